@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(mpimedic VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MPIMEDIC_TESTS "Build the tests and the benchmark, for every MPI that scripts/mpis finds" OFF)
+option(MPIMEDIC_WERROR "Treat warnings as errors" OFF)
+set(MPIMEDIC_SANITIZE "" CACHE STRING "Value for -fsanitize=; such a build holds only the tests that need no MPI")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra $<$<BOOL:${MPIMEDIC_WERROR}>:-Werror>)
+if(MPIMEDIC_SANITIZE)
+  add_compile_options(-fsanitize=${MPIMEDIC_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${MPIMEDIC_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+include_directories(src)
+
+add_subdirectory(src)
+add_subdirectory(tests/sim)
+
+if(MPIMEDIC_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

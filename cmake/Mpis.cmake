@@ -1,0 +1,50 @@
+# Builds programs and registers tests for every MPI that scripts/mpis finds.
+#
+#   MPIMEDIC_MPIS                                     their names
+#   add_mpi_program(NAME SOURCES ... [LIBRARIES ...]) build/mpi/MPI/NAME, as target NAME.MPI, for each of them
+#   add_mpi_test(NAME MPI COMMAND ...)                the test MPI.NAME, run by `scripts/mpis with MPI`
+
+set(MPIMEDIC_MPIS_SCRIPT ${PROJECT_SOURCE_DIR}/scripts/mpis)
+
+function(ask_mpis result)
+  execute_process(COMMAND ${MPIMEDIC_MPIS_SCRIPT} ${ARGN} OUTPUT_VARIABLE lines
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  string(REPLACE "\n" ";" lines "${lines}")
+  set(${result} "${lines}" PARENT_SCOPE)
+endfunction()
+
+ask_mpis(MPIMEDIC_MPIS list)
+message(STATUS "MPI libraries to test: ${MPIMEDIC_MPIS}")
+
+foreach(mpi IN LISTS MPIMEDIC_MPIS)
+  ask_mpis(MPIMEDIC_HEADERS_OF_${mpi} headers-of ${mpi})
+  ask_mpis(include_dirs include-dirs ${mpi})
+  ask_mpis(link_flags link-flags ${mpi})
+  add_library(mpi::${mpi} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(mpi::${mpi} INTERFACE ${include_dirs})
+  target_compile_definitions(mpi::${mpi} INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(mpi::${mpi} INTERFACE ${link_flags})
+endforeach()
+
+function(add_mpi_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  foreach(mpi IN LISTS MPIMEDIC_MPIS)
+    # MPIs that share headers share the compiled objects.
+    set(objects ${name}.${MPIMEDIC_HEADERS_OF_${mpi}}.objects)
+    if(NOT TARGET ${objects})
+      add_library(${objects} OBJECT ${arg_SOURCES})
+      target_link_libraries(${objects} PRIVATE mpi::${mpi} ${arg_LIBRARIES})
+    endif()
+    add_executable(${name}.${mpi} $<TARGET_OBJECTS:${objects}>)
+    target_link_libraries(${name}.${mpi} PRIVATE ${arg_LIBRARIES} mpi::${mpi})
+    set_target_properties(${name}.${mpi} PROPERTIES
+      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mpi/${mpi})
+  endforeach()
+endfunction()
+
+function(add_mpi_test name mpi)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "COMMAND")
+  add_test(NAME ${mpi}.${name} COMMAND ${MPIMEDIC_MPIS_SCRIPT} with ${mpi} ${arg_COMMAND})
+  # Ranks spin while they wait, so two jobs at once are slower than one after the other.
+  set_tests_properties(${mpi}.${name} PROPERTIES LABELS "mpi;${mpi}" PROCESSORS 3 TIMEOUT 600)
+endfunction()

@@ -1,0 +1,9 @@
+# Inside the user's process: glibc only.
+add_subdirectory(abi)
+add_subdirectory(device)
+add_subdirectory(guard)
+
+# The mpimedic command.
+add_subdirectory(diagnose)
+add_subdirectory(launch)
+add_subdirectory(cli)

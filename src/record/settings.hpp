@@ -1,0 +1,70 @@
+// The settings that reach the guard through the environment, and their syntax.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace mpimedic::record {
+
+namespace variable {
+inline constexpr const char* gpu_mode = "MPIMEDIC_GPU";
+inline constexpr const char* pinned_limit = "MPIMEDIC_PINNED_LIMIT";
+inline constexpr const char* quiet = "MPIMEDIC_QUIET";
+inline constexpr const char* run_id = "MPIMEDIC_RUN_ID";
+}  // namespace variable
+
+enum class GpuMode { automatic, stage, native, strict };
+inline constexpr std::array<std::string_view, 4> gpu_mode_names{"auto", "stage", "native", "strict"};
+
+inline constexpr std::size_t default_pinned_limit = std::size_t{512} << 20;
+
+constexpr std::string_view name_of(GpuMode mode) { return gpu_mode_names[static_cast<std::size_t>(mode)]; }
+
+constexpr bool equal_ignoring_case(std::string_view text, std::string_view lower) {
+  if (text.size() != lower.size()) return false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool upper = text[i] >= 'A' && text[i] <= 'Z';
+    if ((upper ? text[i] - 'A' + 'a' : text[i]) != lower[i]) return false;
+  }
+  return true;
+}
+
+constexpr std::optional<GpuMode> parse_gpu_mode(std::string_view text) {
+  for (std::size_t i = 0; i < gpu_mode_names.size(); ++i) {
+    if (equal_ignoring_case(text, gpu_mode_names[i])) return static_cast<GpuMode>(i);
+  }
+  return std::nullopt;
+}
+
+constexpr std::optional<bool> parse_switch(std::string_view text) {
+  for (const std::string_view on : {"1", "true", "yes", "on"}) {
+    if (equal_ignoring_case(text, on)) return true;
+  }
+  for (const std::string_view off : {"0", "false", "no", "off"}) {
+    if (equal_ignoring_case(text, off)) return false;
+  }
+  return std::nullopt;
+}
+
+// Bytes, or a whole number with K, M or G (powers of 1024; KB and KiB mean the same).
+inline std::optional<std::size_t> parse_size(std::string_view text) {
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{}) return std::nullopt;
+  const std::string_view unit = text.substr(static_cast<std::size_t>(end - text.data()));
+  if (unit.empty()) return number;
+
+  const std::string_view rest = unit.substr(1);
+  if (!rest.empty() && !equal_ignoring_case(rest, "b") && !equal_ignoring_case(rest, "ib")) return std::nullopt;
+  const std::size_t letter = std::string_view("kKmMgG").find(unit.front());
+  if (letter == std::string_view::npos) return std::nullopt;
+  const std::size_t shift = 10 * (letter / 2 + 1);
+  if (number > (SIZE_MAX >> shift)) return std::nullopt;
+  return number << shift;
+}
+
+}  // namespace mpimedic::record

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+include_directories(.)
+
+# Tests are compiled once per MPI; optimising them would only slow the build.
+add_compile_options(-O0 -g1)
+
+add_subdirectory(conformance)
+add_subdirectory(unit)
+
+if(NOT MPIMEDIC_SANITIZE)
+  include(${PROJECT_SOURCE_DIR}/cmake/Mpis.cmake)
+  add_subdirectory(cli)
+  add_subdirectory(mpi)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
+endif()

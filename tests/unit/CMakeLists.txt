@@ -1,0 +1,2 @@
+add_subdirectory(guard)
+add_subdirectory(launch)
