@@ -1,0 +1,59 @@
+# A new test program needs a folder, and in it:
+#
+#   add_guard_test_program(NAME [OWN_MAIN] SOURCES ...)
+#       GoogleTest files that include harness.hpp, or with OWN_MAIN a plain program that uses the rest
+#   add_guard_test(NAME PROGRAM p SETUPS host guarded ... RANKS 2 3 [MPIS ...] [ENV A=B ...] [ARGS ...])
+#       the tests MPI.NAME.SETUP.RANKS; `launch` explains the setups
+
+set(MPIMEDIC_TEST_LAUNCH ${CMAKE_CURRENT_SOURCE_DIR}/launch CACHE INTERNAL "")
+
+# The code that needs no MPI is compiled once. It touches every byte of every buffer, so it is optimised.
+add_library(gpu_test_support STATIC buffer.cpp bytes.cpp driver.cpp write_log.cpp)
+target_compile_options(gpu_test_support PRIVATE -O2)
+target_link_libraries(gpu_test_support PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
+
+add_library(yield_when_idle MODULE yield_when_idle.cpp)
+target_link_libraries(yield_when_idle PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(yield_when_idle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mpi)
+
+foreach(mpi IN LISTS MPIMEDIC_MPIS)
+  set(headers ${MPIMEDIC_HEADERS_OF_${mpi}})
+  if(NOT TARGET mpi_test_support.${headers})
+    add_library(mpi_test_support.${headers} OBJECT datatype.cpp trial.cpp world.cpp)
+    target_link_libraries(mpi_test_support.${headers} PRIVATE mpi::${mpi})
+    add_library(mpi_test_harness.${headers} OBJECT harness.cpp)
+    target_link_libraries(mpi_test_harness.${headers} PRIVATE mpi::${mpi} GTest::gtest)
+  endif()
+endforeach()
+
+function(add_guard_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OWN_MAIN" "" "SOURCES")
+  set(parts mpi_test_support)
+  set(libraries gpu_test_support)
+  if(NOT arg_OWN_MAIN)
+    list(APPEND parts mpi_test_harness)
+    list(APPEND libraries GTest::gtest)
+  endif()
+  add_mpi_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${libraries})
+  foreach(mpi IN LISTS MPIMEDIC_MPIS)
+    foreach(part IN LISTS parts)
+      target_sources(${name}.${mpi} PRIVATE $<TARGET_OBJECTS:${part}.${MPIMEDIC_HEADERS_OF_${mpi}}>)
+    endforeach()
+    add_dependencies(${name}.${mpi} yield_when_idle)
+  endforeach()
+endfunction()
+
+function(add_guard_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROGRAM" "SETUPS;RANKS;MPIS;ENV;ARGS")
+  foreach(mpi IN LISTS MPIMEDIC_MPIS)
+    if(arg_MPIS AND NOT mpi IN_LIST arg_MPIS)
+      continue()
+    endif()
+    foreach(setup IN LISTS arg_SETUPS)
+      foreach(ranks IN LISTS arg_RANKS)
+        add_mpi_test(${name}.${setup}.${ranks} ${mpi} COMMAND env ${arg_ENV}
+                     ${MPIMEDIC_TEST_LAUNCH} ${PROJECT_BINARY_DIR} ${setup} ${ranks} ${arg_PROGRAM} ${arg_ARGS})
+      endforeach()
+    endforeach()
+  endforeach()
+endfunction()

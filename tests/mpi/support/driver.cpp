@@ -1,0 +1,126 @@
+#include "mpi/support/driver.hpp"
+
+#include <dlfcn.h>
+
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace mpimedic::test::driver {
+namespace {
+
+bool gpu_wanted = true;
+std::vector<void*> primary_contexts;
+
+void* library() {
+  static void* const handle = dlopen("libcuda.so.1", RTLD_NOW);
+  if (handle == nullptr) throw std::runtime_error("cannot load libcuda.so.1");
+  return handle;
+}
+
+template <class Function>
+Function* control(const char* name) {
+  return reinterpret_cast<Function*>(require(name));
+}
+
+std::uint64_t failures_injected() {
+  return control<decltype(cudaSimFailuresInjected)>("cudaSimFailuresInjected")();
+}
+
+}  // namespace
+
+void do_without_gpu() { gpu_wanted = false; }
+bool wanted() { return gpu_wanted; }
+
+void* find(const char* name) { return dlsym(library(), name); }
+
+void* require(const char* name) {
+  void* function = find(name);
+  if (function == nullptr) throw std::runtime_error(std::string("the driver has no ") + name);
+  return function;
+}
+
+void check(const char* name, int result) {
+  if (result != 0) throw std::runtime_error(name + (" failed with " + std::to_string(result)));
+}
+
+void start() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    call("cuInit", 0U);
+    int count = 0;
+    call("cuDeviceGetCount", &count);
+    primary_contexts.resize(count);
+    for (int device = 0; device < count; ++device) {
+      call("cuDevicePrimaryCtxRetain", &primary_contexts[device], device);
+    }
+    call("cuCtxSetCurrent", primary_contexts.at(0));
+  });
+}
+
+bool simulated() { return wanted() && find("cudaSimGetCounters") != nullptr; }
+
+int device_count() {
+  if (!wanted()) return 1;
+  start();
+  return static_cast<int>(primary_contexts.size());
+}
+
+void* current_context() {
+  void* context = nullptr;
+  call("cuCtxGetCurrent", &context);
+  return context;
+}
+
+void* primary_context(int device) {
+  start();
+  return primary_contexts.at(device);
+}
+
+void reset(int device) {
+  const bool was_current = primary_context(device) == current_context();
+  call("cuDevicePrimaryCtxReset_v2", device);
+  call("cuDevicePrimaryCtxRetain", &primary_contexts[device], device);
+  if (was_current) call("cuCtxSetCurrent", primary_contexts[device]);
+}
+
+OnDevice::OnDevice(int device) { call("cuCtxPushCurrent_v2", primary_context(device)); }
+
+OnDevice::~OnDevice() {
+  void* popped = nullptr;
+  attempt("cuCtxPopCurrent_v2", &popped);
+}
+
+Stream::Stream() {
+  constexpr unsigned non_blocking = 1;
+  call("cuStreamCreate", &handle_, non_blocking);
+}
+
+Stream::~Stream() { attempt("cuStreamDestroy_v2", handle_); }
+
+void Stream::wait() const { call("cuStreamSynchronize", handle_); }
+
+void copy(void* to, const void* from, std::size_t bytes, int device) {
+  const OnDevice on_device(device);
+  const Stream stream;
+  call("cuMemcpyAsync", to, from, bytes, stream.handle());
+  stream.wait();
+}
+
+CudaSimCounters counters() {
+  CudaSimCounters now{};
+  control<decltype(cudaSimGetCounters)>("cudaSimGetCounters")(&now);
+  return now;
+}
+
+InjectedFailure::InjectedFailure(const char* name, std::uint64_t nth, int code)
+    : earlier_failures_(failures_injected()) {
+  control<decltype(cudaSimFail)>("cudaSimFail")(name, nth, code);
+}
+
+InjectedFailure::~InjectedFailure() { control<decltype(cudaSimFail)>("cudaSimFail")(nullptr, 0, 0); }
+
+bool InjectedFailure::happened() const { return failures_injected() != earlier_failures_; }
+
+}  // namespace mpimedic::test::driver

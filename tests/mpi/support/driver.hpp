@@ -1,0 +1,85 @@
+// The GPU driver as an application sees it: libcuda.so.1, real or simulated, loaded on first use.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "sim/control.hpp"
+
+namespace mpimedic::test::driver {
+
+// Without a GPU, every kind of memory is host memory and the driver is never loaded.
+void do_without_gpu();
+bool wanted();
+
+// Loads and initialises the driver once, and makes device 0 current in the thread that came first.
+void start();
+bool simulated();
+int device_count();
+
+// Looks a function up without initialising the driver; null if there is none.
+void* find(const char* name);
+void* require(const char* name);
+void check(const char* name, int result);
+
+// The arguments must have the widths that the driver declares.
+template <class... Arguments>
+int attempt(const char* name, Arguments... arguments) {
+  return reinterpret_cast<int (*)(Arguments...)>(require(name))(arguments...);
+}
+
+template <class... Arguments>
+void call(const char* name, Arguments... arguments) {
+  check(name, attempt(name, arguments...));
+}
+
+void* current_context();
+void* primary_context(int device);
+// What cudaDeviceReset does: the device's memory, streams and events are gone.
+void reset(int device);
+
+// Makes a device's primary context current for a scope.
+class OnDevice {
+ public:
+  explicit OnDevice(int device);
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+  ~OnDevice();
+};
+
+// A stream that does not wait for the legacy default stream, in the current context.
+class Stream {
+ public:
+  Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
+
+  void* handle() const { return handle_; }
+  void wait() const;
+
+ private:
+  void* handle_ = nullptr;
+};
+
+// Waits for this copy alone. Waiting for the context would also finish copies that the guard forgot.
+void copy(void* to, const void* from, std::size_t bytes, int device);
+
+// The rest needs the simulator.
+CudaSimCounters counters();
+
+// Makes the nth next call of `name` fail, for a scope: see cudaSimFail.
+class InjectedFailure {
+ public:
+  InjectedFailure(const char* name, std::uint64_t nth, int code = 999);
+  InjectedFailure(const InjectedFailure&) = delete;
+  InjectedFailure& operator=(const InjectedFailure&) = delete;
+  ~InjectedFailure();
+
+  bool happened() const;
+
+ private:
+  std::uint64_t earlier_failures_;
+};
+
+}  // namespace mpimedic::test::driver

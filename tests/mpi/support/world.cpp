@@ -1,0 +1,118 @@
+#include "mpi/support/world.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+namespace mpimedic::test {
+namespace {
+
+constexpr unsigned patience_in_seconds = 60;
+std::array<char, 512> watched{};
+
+void report_and_die(int signal) {
+  const auto say = [](const char* text) { return write(STDERR_FILENO, text, std::strlen(text)); };
+  say(signal == SIGALRM ? "HANG: " : "CRASH: ");
+  say(watched.data());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+Library identify_library() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view version = text.data();
+  if (version.starts_with("Intel")) return Library::intel_mpi;
+  const std::size_t digit = version.find_first_of("0123456789");
+  const bool old = digit != std::string_view::npos && version[digit] <= '4';
+  if (version.starts_with("Open MPI")) return old ? Library::open_mpi_4 : Library::open_mpi_5;
+  if (version.starts_with("MPICH")) return old ? Library::mpich_4 : Library::mpich_5;
+  return Library::other;
+}
+
+}  // namespace
+
+int rank(MPI_Comm comm) {
+  int result = 0;
+  MPI_Comm_rank(comm, &result);
+  return result;
+}
+
+int ranks(MPI_Comm comm) {
+  int result = 0;
+  MPI_Comm_size(comm, &result);
+  return result;
+}
+
+int peers(MPI_Comm comm) {
+  int inter = 0;
+  MPI_Comm_test_inter(comm, &inter);
+  if (inter == 0) return ranks(comm);
+  int result = 0;
+  MPI_Comm_remote_size(comm, &result);
+  return result;
+}
+
+int next_rank() { return (rank() + 1) % ranks(); }
+int previous_rank() { return (rank() + ranks() - 1) % ranks(); }
+
+bool on_all_ranks(bool condition) {
+  int all = condition ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  return all != 0;
+}
+
+bool on_any_rank(bool condition) { return !on_all_ranks(!condition); }
+
+int error_class(int code) {
+  int result = MPI_SUCCESS;
+  MPI_Error_class(code, &result);
+  return result;
+}
+
+Library library() {
+  static const Library identified = identify_library();
+  return identified;
+}
+
+bool is_open_mpi() { return library() == Library::open_mpi_4 || library() == Library::open_mpi_5; }
+
+Communicator Communicator::duplicate_of_world() {
+  MPI_Comm duplicate = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &duplicate);
+  return Communicator(duplicate);
+}
+
+Communicator Communicator::between_first_and_rest() {
+  const bool first = rank() == 0;
+  MPI_Comm split = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, first ? 0 : 1, 0, &split);
+  const Communicator side(split);
+  MPI_Comm inter = MPI_COMM_NULL;
+  MPI_Intercomm_create(side, 0, MPI_COMM_WORLD, first ? 1 : 0, 0, &inter);
+  return Communicator(inter);
+}
+
+void abort_job(const std::string& reason) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "FAILED: %s%s\n", watched.data(), reason.c_str());
+  // Unlike MPI_Abort, this lets every launcher pass on the last output before it ends the other ranks.
+  std::_Exit(EXIT_FAILURE);
+}
+
+void watch(const std::string& activity) {
+  static const int own_rank = [] {
+    for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGABRT}) std::signal(signal, report_and_die);
+    return rank();
+  }();
+  std::snprintf(watched.data(), watched.size(), "rank %d in %s\n", own_rank, activity.c_str());
+  alarm(patience_in_seconds);
+}
+
+}  // namespace mpimedic::test
