@@ -1,0 +1,58 @@
+#include "control.hpp"
+
+#include <unistd.h>
+
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+
+#include "driver.hpp"
+
+using sim::driver;
+
+namespace {
+
+[[gnu::destructor]] void print_counters_at_exit() {
+  if (std::getenv("CUDA_SIM_STATS") == nullptr || !driver().settings.print_counters) return;
+  CudaSimCounters now;
+  cudaSimGetCounters(&now);
+  std::fprintf(stderr,
+               "cuda-sim: pid=%d calls=%" PRIu64 " pointer_queries=%" PRIu64 " copies=%" PRIu64
+               " waits=%" PRIu64 " bytes_to_host=%" PRIu64 " bytes_to_device=%" PRIu64
+               " bytes_on_device=%" PRIu64 " default_stream_copies=%" PRIu64 " pinnings=%" PRIu64
+               " pinned_bytes=%" PRIu64 " peak_pinned_bytes=%" PRIu64 " live_streams=%" PRIu64
+               " contexts_created=%" PRIu64 "\n",
+               getpid(), now.calls, now.pointer_queries, now.copies, now.waits, now.bytes_to_host,
+               now.bytes_to_device, now.bytes_on_device, now.default_stream_copies, now.pinnings,
+               now.pinned_bytes, now.peak_pinned_bytes, now.live_streams, now.contexts_created);
+}
+
+}  // namespace
+
+void cudaSimGetCounters(CudaSimCounters* counters) {
+  const std::lock_guard lock(driver().mutex);
+  *counters = driver().counters;
+  counters->live_streams = driver().streams.size();
+}
+
+void cudaSimFail(const char* name, std::uint64_t nth, int code) {
+  const std::lock_guard lock(driver().mutex);
+  if (name == nullptr) return driver().injection.clear();
+  if (!sim::names_a_call(name)) {
+    // A test that carried on would pass without having tested anything.
+    std::fprintf(stderr, "cuda-sim: cudaSimFail: there is no call '%s'; leave out any _v2\n", name);
+    std::abort();
+  }
+  driver().injection.add({name, nth, code});
+}
+
+std::uint64_t cudaSimFailuresInjected() {
+  const std::lock_guard lock(driver().mutex);
+  return driver().injection.injected();
+}
+
+void cudaSimObserveWrites(CudaSimWriteObserver observer, void* user) {
+  const std::lock_guard lock(driver().mutex);
+  driver().write_observer = observer;
+  driver().write_observer_user = user;
+}

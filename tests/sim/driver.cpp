@@ -1,0 +1,82 @@
+#include "driver.hpp"
+
+#include <cstdio>
+
+namespace sim {
+
+Driver::Driver() {
+  if (!settings.valid) return;
+  if (settings.failure) injection.add(*settings.failure);
+  for (int device = 0; device < settings.devices; ++device) primaries.push_back({contexts.add(nullptr)});
+}
+
+void Driver::require_device(CUdevice device) const {
+  require(device >= 0 && device < settings.devices, CUDA_ERROR_INVALID_DEVICE, "no such device");
+}
+
+void Driver::start_context(CUcontext handle, CUdevice device) {
+  contexts.at(handle) = std::make_shared<Context>(handle, device, ++counters.contexts_created);
+}
+
+void Driver::end_context(CUcontext handle) {
+  const std::shared_ptr<Context> context = std::move(contexts.at(handle));
+  if (!context) return;
+  context->drop_all();
+  const auto owned = [&](const auto& object) { return object.context == context; };
+  streams.remove_if(owned);
+  events.remove_if(owned);
+  memory.release_all_of(handle);
+}
+
+const std::shared_ptr<Context>& Driver::live_context(CUcontext handle) {
+  const std::shared_ptr<Context>& context = contexts.at(handle);
+  require(context != nullptr, CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context was destroyed or reset");
+  return context;
+}
+
+const std::shared_ptr<Context>& Driver::current_context() {
+  CUcontext handle = context_stack().top();
+  require(handle != nullptr, CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context");
+  const std::shared_ptr<Context>& context = live_context(handle);
+  context->require_healthy();
+  return context;
+}
+
+StreamRef Driver::stream(CUstream handle) {
+  const std::shared_ptr<Context>& context = current_context();
+  if (address_of(handle) == kPerThreadStream) return {context, context->stream_of_this_thread()};
+  if (is_default_stream(handle)) return {context, context->legacy_stream()};
+  const StreamRef& found = streams.at(handle);
+  require(found.context == context, CUDA_ERROR_INVALID_HANDLE, "the stream belongs to another context");
+  return found;
+}
+
+Driver& driver() {
+  // Never destroyed: exit handlers and other threads may still call.
+  static auto* const state = new Driver;
+  return *state;
+}
+
+void ContextStack::push(CUcontext context) {
+  require(depth_ < kCapacity, CUDA_ERROR_OUT_OF_MEMORY, "too many contexts pushed and not popped");
+  entries_[depth_++] = context;
+}
+
+CUcontext ContextStack::pop() {
+  require(depth_ > 0, CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context");
+  return entries_[--depth_];
+}
+
+ContextStack& context_stack() {
+  thread_local ContextStack stack;
+  return stack;
+}
+
+CUresult report(const char* call, const Error& error) {
+  if (driver().settings.explain_errors) {
+    std::fprintf(stderr, "cuda-sim: %s returns %d: %s\n", call, error.code, error.reason);
+  }
+  return error.code;
+}
+
+}  // namespace sim

@@ -1,0 +1,119 @@
+// The state of the simulated driver, and the gate that every call passes. One lock covers everything.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <new>
+#include <vector>
+
+#include "context.hpp"
+#include "control.hpp"
+#include "cuda_calls.hpp"
+#include "handle_table.hpp"
+#include "memory.hpp"
+#include "settings.hpp"
+
+namespace sim {
+
+constexpr size_t kMaxPitch = 0x7fffffff;
+constexpr unsigned kMaxThreadsPerBlock = 1024;
+
+// A stream, or with a ticket a point in it.
+struct StreamRef {
+  std::shared_ptr<Context> context;
+  std::shared_ptr<Stream> stream;
+  Ticket ticket = 0;
+
+  void enqueue(std::function<void()> work) const { context->enqueue(*stream, std::move(work)); }
+};
+
+struct PrimaryContext {
+  CUcontext handle = nullptr;
+  int retained = 0;
+};
+
+struct Driver {
+  Driver();
+
+  // Recursive, so that a write observer may call the driver.
+  std::recursive_mutex mutex;
+  const Settings settings = settings_from_environment();
+  bool initialised = false;
+
+  CudaSimCounters counters{};
+  Injection injection;
+  CudaSimWriteObserver write_observer = nullptr;
+  void* write_observer_user = nullptr;
+
+  Memory memory{settings.valid ? settings.devices : 0, settings.bytes_per_device, counters};
+  std::vector<PrimaryContext> primaries;
+  // Null while a context is destroyed or a primary one inactive.
+  HandleTable<CUcontext, std::shared_ptr<Context>> contexts{{CUDA_ERROR_INVALID_CONTEXT, "no such context"}};
+  HandleTable<CUstream, StreamRef> streams{{CUDA_ERROR_INVALID_HANDLE, "no such stream, or no longer"}};
+  HandleTable<CUevent, StreamRef> events{{CUDA_ERROR_INVALID_HANDLE, "no such event, or no longer"}};
+
+  void require_device(CUdevice device) const;
+  void start_context(CUcontext handle, CUdevice device);
+  // Ends all that the context owns. Pool memory belongs to the device, and stays.
+  void end_context(CUcontext handle);
+  const std::shared_ptr<Context>& live_context(CUcontext handle);
+  const std::shared_ptr<Context>& current_context();
+  // The stream must belong to the current context.
+  StreamRef stream(CUstream handle);
+};
+
+Driver& driver();
+
+inline bool is_default_stream(CUstream handle) { return address_of(handle) <= kPerThreadStream; }
+
+// The calling thread's contexts. It has no destructor, since programs call the driver from exit handlers.
+class ContextStack {
+ public:
+  CUcontext top() const { return depth_ == 0 ? nullptr : entries_[depth_ - 1]; }
+  void push(CUcontext context);
+  CUcontext pop();
+
+ private:
+  static constexpr size_t kCapacity = 64;
+  CUcontext entries_[kCapacity] = {};
+  size_t depth_ = 0;
+};
+
+ContextStack& context_stack();
+
+CUresult report(const char* call, const Error& error);
+
+// Runs `body(driver)` under the lock. If a failure is injected, `abandon(driver)` runs instead.
+template <class Body, class Abandon>
+CUresult early_driver_call(const char* call, Body body, Abandon abandon) {
+  Driver& state = driver();
+  const std::lock_guard lock(state.mutex);
+  ++state.counters.calls;
+  const CUresult injected = state.injection.result_for(call);
+  try {
+    if (injected == CUDA_SUCCESS) {
+      body(state);
+      return CUDA_SUCCESS;
+    }
+    abandon(state);
+  } catch (const Error& error) {
+    if (injected == CUDA_SUCCESS) return report(call, error);
+  } catch (const std::bad_alloc&) {
+    return report(call, {CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory left"});
+  }
+  return report(call, {injected, "failed on purpose"});
+}
+
+inline void leave_as_is(Driver& /*state*/) {}
+
+// The same for a call that needs cuInit first, as nearly all do.
+template <class Body, class Abandon = decltype(&leave_as_is)>
+CUresult driver_call(const char* call, Body body, Abandon abandon = leave_as_is) {
+  const auto checked_body = [&](Driver& state) {
+    require(state.initialised, CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
+    body(state);
+  };
+  return early_driver_call(call, checked_body, abandon);
+}
+
+}  // namespace sim

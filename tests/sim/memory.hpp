@@ -1,0 +1,67 @@
+// All memory that the driver knows: what it allocated, and what was registered with it.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "arena.hpp"
+#include "control.hpp"
+
+namespace sim {
+
+enum class Kind { device, pool, managed, pinned, registered };
+
+struct Allocation {
+  CUdeviceptr base = 0;
+  size_t bytes = 0;
+  Kind kind = Kind::device;
+  CUdevice device = 0;
+  CUcontext context = nullptr;  // pool memory has none
+  unsigned long long buffer_id = 0;
+  bool sync_memops = false;
+  std::byte* contents = nullptr;
+  // Hidden memory is poisoned piece by piece as it is first used, so a huge sparse buffer costs little.
+  std::vector<bool> untouched;
+
+  bool on_gpu() const { return kind != Kind::pinned && kind != Kind::registered; }
+  bool hidden() const { return kind == Kind::device || kind == Kind::pool; }
+  bool holds(CUdeviceptr address, size_t length) const {
+    return address >= base && address - base <= bytes && length <= bytes - (address - base);
+  }
+
+  // Where the CPU can read and write a range that this allocation holds.
+  std::byte* reach(CUdeviceptr address, size_t length);
+};
+
+class Memory {
+ public:
+  Memory(int devices, size_t bytes_per_device, CudaSimCounters& counters);
+
+  CUdeviceptr allocate(Kind kind, size_t bytes, CUdevice device, CUcontext context);
+  void register_host(CUdeviceptr base, size_t bytes, CUdevice device, CUcontext context);
+  void release(CUdeviceptr base);
+  void release_all_of(CUcontext context);
+
+  // Null for pageable host memory.
+  Allocation* find(CUdeviceptr address);
+  // True also between allocations, in a page that holds GPU memory.
+  bool in_gpu_page(CUdeviceptr address) const;
+  size_t free_bytes(CUdevice device) const { return devices_[device].free_bytes; }
+
+ private:
+  struct DeviceMemory {
+    size_t free_bytes = 0;
+    Arena plain{true}, pool{true}, managed{false};
+
+    Arena& arena(Kind kind) { return kind == Kind::device ? plain : kind == Kind::pool ? pool : managed; }
+  };
+
+  Allocation& add(Kind kind, Arena::Block block, size_t bytes, CUdevice device, CUcontext context);
+
+  std::vector<DeviceMemory> devices_;
+  std::map<CUdeviceptr, Allocation> allocations_;
+  unsigned long long last_buffer_id_ = 0;
+  CudaSimCounters& counters_;
+};
+
+}  // namespace sim

@@ -1,0 +1,132 @@
+// Allocating, pinning and freeing.
+#include "driver.hpp"
+
+namespace sim {
+namespace {
+
+CUdeviceptr allocate(Driver& state, Kind kind, size_t bytes) {
+  const Context& context = *state.current_context();
+  return state.memory.allocate(kind, bytes, context.device, kind == Kind::pool ? nullptr : context.handle);
+}
+
+CUresult allocate_pinned(const char* call, void** pointer, size_t bytes) {
+  return driver_call(call, [&](Driver& state) {
+    void*& result = pointee(pointer);
+    state.current_context();
+    result = bytes == 0 ? nullptr : pointer_to(allocate(state, Kind::pinned, bytes));
+  });
+}
+
+const Allocation& allocation_at(Driver& state, CUdeviceptr base,
+                                CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  const Allocation* found = state.memory.find(base);
+  if (found == nullptr || found->base != base) throw Error{otherwise, "no allocation starts at this address"};
+  return *found;
+}
+
+// Freeing waits for the owner's work, which may still use the memory. Pool memory has no owner.
+void free_when_idle(Driver& state, const Allocation& allocation) {
+  if (allocation.context != nullptr) state.live_context(allocation.context)->finish_all();
+  state.memory.release(allocation.base);
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
+  return driver_call(__func__, [&](Driver& state) {
+    CUdeviceptr& result = pointee(address);
+    result = allocate(state, Kind::device, bytes);
+  });
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t width, size_t height,
+                            unsigned element_bytes) {
+  return driver_call(__func__, [&](Driver& state) {
+    require_argument(element_bytes == 4 || element_bytes == 8 || element_bytes == 16,
+                     "an element has 4, 8 or 16 bytes");
+    require_argument(width <= kMaxPitch, "the width is above the largest pitch");
+    CUdeviceptr& result = pointee(address);
+    pointee(pitch) = round_up(width, kAllocationAlignment);
+    result = allocate(state, Kind::device, checked_multiply_add(*pitch, height, 0));
+  });
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
+  return driver_call(__func__, [&](Driver& state) {
+    require_argument(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, "unknown attach flags");
+    CUdeviceptr& result = pointee(address);
+    result = allocate(state, Kind::managed, bytes);
+  });
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
+  return driver_call(__func__, [&](Driver& state) {
+    state.stream(stream);
+    CUdeviceptr& result = pointee(address);
+    result = bytes == 0 ? 0 : allocate(state, Kind::pool, bytes);
+  });
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+  return driver_call(__func__, [&](Driver& state) {
+    state.current_context();
+    if (address == 0) return;
+    const Allocation& allocation = allocation_at(state, address);
+    require_argument(allocation.on_gpu(), "this is host memory");
+    free_when_idle(state, allocation);
+  });
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  return driver_call(__func__, [&](Driver& state) {
+    const StreamRef queue = state.stream(stream);
+    if (address == 0) return;
+    require_argument(allocation_at(state, address).kind == Kind::pool, "this is not pool memory");
+    queue.enqueue([&state, address] { state.memory.release(allocation_at(state, address).base); });
+  });
+}
+
+CUresult cuMemGetInfo_v2(size_t* free_bytes, size_t* total_bytes) {
+  return driver_call(__func__, [&](Driver& state) {
+    pointee(free_bytes) = state.memory.free_bytes(state.current_context()->device);
+    pointee(total_bytes) = state.settings.bytes_per_device;
+  });
+}
+
+CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+  return allocate_pinned(__func__, pointer, bytes);
+}
+
+CUresult cuMemAllocHost_v2(void** pointer, size_t bytes) { return allocate_pinned(__func__, pointer, bytes); }
+
+CUresult cuMemFreeHost(void* pointer) {
+  return driver_call(__func__, [&](Driver& state) {
+    state.current_context();
+    if (pointer == nullptr) return;
+    const Allocation& allocation = allocation_at(state, address_of(pointer));
+    require_argument(allocation.kind == Kind::pinned, "this is not from cuMemHostAlloc");
+    free_when_idle(state, allocation);
+  });
+}
+
+CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned /*flags*/) {
+  return driver_call(__func__, [&](Driver& state) {
+    const Context& context = *state.current_context();
+    state.memory.register_host(address_of(pointer), bytes, context.device, context.handle);
+  });
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  return driver_call(__func__, [&](Driver& state) {
+    state.current_context();
+    const Allocation& allocation =
+        allocation_at(state, address_of(pointer), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    require_argument(allocation.kind == Kind::registered, "this is not from cuMemHostRegister");
+    state.memory.release(allocation.base);
+  });
+}
+
+}  // extern "C"
+}  // namespace sim

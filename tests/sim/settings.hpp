@@ -1,0 +1,22 @@
+// The CUDA_SIM_* environment variables.
+#pragma once
+
+#include <optional>
+
+#include "injection.hpp"
+
+namespace sim {
+
+struct Settings {
+  int devices = 1;
+  size_t bytes_per_device = size_t{16} << 30;
+  std::optional<Failure> failure;
+  bool print_counters = false;
+  bool explain_errors = false;
+  bool valid = true;
+};
+
+// Reports a malformed variable on standard error.
+Settings settings_from_environment();
+
+}  // namespace sim
