@@ -9,9 +9,14 @@ add_library(cuda_sim SHARED
   device_calls.cpp
   driver.cpp
   injection.cpp
+  kernel_calls.cpp
   memory.cpp
   memory_calls.cpp
   pointer_calls.cpp
+  ptx/instruction_set.cpp
+  ptx/interpreter.cpp
+  ptx/parser.cpp
+  ptx/tokens.cpp
   settings.cpp
   stream_calls.cpp)
 set_target_properties(cuda_sim PROPERTIES

@@ -75,7 +75,12 @@
   X(cuEventDestroy_v2, CUevent) \
   X(cuEventRecord, CUevent, CUstream) \
   X(cuEventSynchronize, CUevent) \
-  X(cuEventQuery, CUevent)
+  X(cuEventQuery, CUevent) \
+  X(cuModuleLoadData, CUmodule*, const void*) \
+  X(cuModuleUnload, CUmodule) \
+  X(cuModuleGetFunction, CUfunction*, CUmodule, const char*) \
+  X(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    CUstream, void**, void**)
 // clang-format on
 
 namespace sim {

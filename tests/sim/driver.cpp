@@ -25,6 +25,8 @@ void Driver::end_context(CUcontext handle) {
   const auto owned = [&](const auto& object) { return object.context == context; };
   streams.remove_if(owned);
   events.remove_if(owned);
+  modules.remove_if(owned);
+  functions.remove_if(owned);
   memory.release_all_of(handle);
 }
 

@@ -11,6 +11,7 @@
 #include "cuda_calls.hpp"
 #include "handle_table.hpp"
 #include "memory.hpp"
+#include "ptx/program.hpp"
 #include "settings.hpp"
 
 namespace sim {
@@ -25,6 +26,16 @@ struct StreamRef {
   Ticket ticket = 0;
 
   void enqueue(std::function<void()> work) const { context->enqueue(*stream, std::move(work)); }
+};
+
+struct Module {
+  std::shared_ptr<Context> context;
+  std::map<std::string, CUfunction> functions;
+};
+
+struct Function {
+  std::shared_ptr<Context> context;
+  std::shared_ptr<const ptx::Kernel> kernel;
 };
 
 struct PrimaryContext {
@@ -51,6 +62,8 @@ struct Driver {
   HandleTable<CUcontext, std::shared_ptr<Context>> contexts{{CUDA_ERROR_INVALID_CONTEXT, "no such context"}};
   HandleTable<CUstream, StreamRef> streams{{CUDA_ERROR_INVALID_HANDLE, "no such stream, or no longer"}};
   HandleTable<CUevent, StreamRef> events{{CUDA_ERROR_INVALID_HANDLE, "no such event, or no longer"}};
+  HandleTable<CUmodule, Module> modules{{CUDA_ERROR_INVALID_HANDLE, "no such module, or no longer"}};
+  HandleTable<CUfunction, Function> functions{{CUDA_ERROR_INVALID_HANDLE, "no such kernel, or no longer"}};
 
   void require_device(CUdevice device) const;
   void start_context(CUcontext handle, CUdevice device);

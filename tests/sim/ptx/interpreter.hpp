@@ -1,0 +1,19 @@
+#pragma once
+
+#include "../memory.hpp"
+#include "program.hpp"
+
+namespace sim::ptx {
+
+using Extent = std::array<unsigned, 3>;
+
+struct Launch {
+  Extent grid;
+  Extent block;
+  std::vector<Word> parameters;
+};
+
+// Runs the threads one after the other. A fault is thrown as an Error.
+void run(const Kernel& kernel, const Launch& launch, Memory& memory);
+
+}  // namespace sim::ptx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "program.hpp"
+#include "tokens.hpp"
+
+namespace sim::ptx {
+
+// Throws a Rejection for anything outside the subset that docs/simulator.md states.
+Kernels parse(std::string_view text);
+
+}  // namespace sim::ptx
