@@ -1,0 +1,22 @@
+find_package(fmt REQUIRED)
+
+add_library(launch STATIC
+  exec.cpp
+  fold.cpp
+  grammar.cpp
+  grammars.cpp
+  job_plan.cpp
+  job_process.cpp
+  launch_line.cpp
+  launcher_identity.cpp
+  line_label.cpp
+  posix.cpp
+  preload.cpp
+  program_search.cpp
+  rank_record.cpp
+  record_filter.cpp
+  relay.cpp
+  report_file.cpp
+  run.cpp
+  signal_witness.cpp)
+target_link_libraries(launch PUBLIC diagnose PRIVATE fmt::fmt)

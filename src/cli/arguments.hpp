@@ -1,0 +1,39 @@
+// What the user asked for, from the command line and the MPIMEDIC_* variables.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "launch/options.hpp"
+#include "launch/posix.hpp"
+
+namespace mpimedic::cli {
+
+// Help or the version.
+struct Print {
+  std::string text;
+};
+
+struct Run {
+  launch::Command command;
+  launch::Options options;
+};
+
+struct Exec {
+  launch::Command command;
+  launch::Options options;
+  launch::Insertion insertion;
+};
+
+struct Locate {
+  std::string object;
+  std::uint64_t address = 0;
+};
+
+using Request = std::variant<Print, Run, Exec, Locate>;
+
+// `words` is without the program's name. Throws a launch::Failure for bad usage.
+Request parse_arguments(const launch::Command& words);
+
+}  // namespace mpimedic::cli

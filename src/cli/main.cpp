@@ -1,0 +1,45 @@
+#include <cerrno>
+#include <cstring>
+
+#include "cli/arguments.hpp"
+#include "diagnose/source_location.hpp"
+#include "launch/exec.hpp"
+#include "launch/failure.hpp"
+#include "launch/run.hpp"
+
+namespace mpimedic::cli {
+namespace {
+
+int carry_out(const Print& print) {
+  if (launch::write_all(STDOUT_FILENO, print.text)) return 0;
+  throw launch::Failure(std::string("cannot write to standard output: ") + std::strerror(errno));
+}
+
+int carry_out(const Run& run) { return launch::run_job(run.command, run.options); }
+
+int carry_out(const Exec& exec) { return launch::exec_rank(exec.command, exec.options, exec.insertion); }
+
+int carry_out(const Locate& locate) {
+  const std::optional<std::string> location = diagnose::source_location(locate.object, locate.address);
+  return location ? carry_out(Print{*location + '\n'}) : 1;
+}
+
+int fail(const char* text, int status) {
+  launch::write_all(STDERR_FILENO, launch::own_line(text));
+  return status;
+}
+
+}  // namespace
+}  // namespace mpimedic::cli
+
+int main(int argc, char** argv) {
+  using namespace mpimedic;
+  try {
+    const cli::Request request = cli::parse_arguments({argv + (argc > 0 ? 1 : 0), argv + argc});
+    return std::visit([](const auto& one) { return cli::carry_out(one); }, request);
+  } catch (const launch::Failure& failure) {
+    return cli::fail(failure.what(), failure.status());
+  } catch (const std::exception& error) {
+    return cli::fail(error.what(), launch::exit_status::own_failure);
+  }
+}

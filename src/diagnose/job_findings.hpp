@@ -1,0 +1,18 @@
+// From the facts of a live job to findings.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "diagnose/finding.hpp"
+#include "diagnose/job_facts.hpp"
+
+namespace mpimedic::diagnose {
+
+// One finding per cause. The earliest comes first, since later errors often follow from it.
+std::vector<Finding> error_findings(const JobFacts& facts);
+
+// For a job that was required to use a GPU: the finding, unless it did.
+std::optional<Finding> unused_gpu_finding(const JobFacts& facts);
+
+}  // namespace mpimedic::diagnose

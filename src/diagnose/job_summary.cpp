@@ -1,0 +1,99 @@
+#include "diagnose/job_summary.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace mpimedic::diagnose {
+namespace {
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string byte_size(std::uint64_t bytes) {
+  if (bytes < 1000) return counted(bytes, "byte");
+  constexpr std::array units{"kB", "MB", "GB", "TB", "PB", "EB"};
+  double value = static_cast<double>(bytes) / 1000;
+  std::size_t unit = 0;
+  for (; value >= 999.95; ++unit) value /= 1000;
+  return fmt::format("{:.1f} {}", value, units.at(unit));
+}
+
+std::string on_ranks(const RankSet& ranks) { return ranks.empty() ? "" : " on " + ranks.phrase(); }
+
+// " (device memory: MPI_Recv, MPI_Send; managed memory: MPI_Bcast)"
+std::string native_uses(const JobFacts& facts) {
+  constexpr std::size_t most_calls = 6;
+  std::string text;
+  for (const auto& [memory, calls] : facts.native_calls_by_memory) {
+    text += fmt::format("{}{} memory:", text.empty() ? " (" : "; ", memory);
+    std::size_t shown = 0;
+    for (auto call = calls.begin(); call != calls.end() && shown < most_calls; ++call) {
+      text += (shown++ == 0 ? " " : ", ") + *call;
+    }
+    if (shown < calls.size()) text += fmt::format(" and {} more", calls.size() - shown);
+  }
+  return text.empty() ? text : text + ')';
+}
+
+void add_folded(const MessageGroup& group, std::string_view kind, std::vector<std::string>& texts) {
+  for (const Message& message : group.messages) {
+    if (message.ranks.size() > 1) texts.push_back(attributed_text(message));
+  }
+  if (group.omitted > 0) texts.push_back(counted(group.omitted, fmt::format("more {}", kind)) + " not shown");
+}
+
+}  // namespace
+
+std::string attributed_text(const Message& message) {
+  return message.ranks.empty() ? message.text : message.ranks.phrase() + ": " + message.text;
+}
+
+std::vector<std::string> folded_texts(const JobFacts& facts) {
+  std::vector<std::string> texts;
+  add_folded(facts.notes, "note", texts);
+  for (const MessageGroup& group : facts.errors) add_folded(group, group.cause + " error", texts);
+  return texts;
+}
+
+std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
+  const std::uint64_t expected = facts.attached + facts.unseen;
+  const std::uint64_t reported = facts.attached - facts.unfinished;
+  const bool staged = facts.gpu.staged_calls > 0;
+
+  std::string text;
+  const auto add = [&text](const std::string& clause) { text += (text.empty() ? "" : "; ") + clause; };
+  if (staged) {
+    add(fmt::format("staged {} ({}) through host memory{}", counted(facts.gpu.staged_calls, "MPI call"),
+                    byte_size(facts.gpu.staged_bytes), on_ranks(facts.staging_ranks)));
+  }
+  if (facts.gpu.native_calls > 0) {
+    add(fmt::format("passed GPU buffers straight to MPI in {}{}{}{}", reported < expected ? "at least " : "",
+                    counted(facts.gpu.native_calls, "call"), on_ranks(facts.native_ranks),
+                    native_uses(facts)));
+  }
+  if (text.empty() && facts.attached == 0) {
+    return "the guard never attached: no MPI call was seen. The program may not have started MPI, may be "
+           "linked to it statically or run in a container, or the ranks' standard error may be redirected";
+  }
+  if (text.empty() && reported > 0) {
+    add(fmt::format("staged nothing: no GPU buffer was passed to MPI{}", on_ranks(facts.reporting_ranks)));
+  }
+  if (reported < expected) {
+    add(fmt::format("{} of {} did not report {} totals", expected - reported, counted(expected, "rank"),
+                    expected - reported == 1 ? "its" : "their"));
+  }
+  if (staged && facts.mpi_claims_gpu && mode == record::GpuMode::automatic) {
+    add("this MPI claims GPU support, so --gpu=native may be faster where it is known to work");
+  }
+  return text;
+}
+
+std::string finding_text(const Finding& finding) {
+  std::string text = finding.cause + ": " + finding.summary;
+  for (const Fix& fix : finding.fixes) text += "; " + fix.text;
+  return text;
+}
+
+}  // namespace mpimedic::diagnose

@@ -1,0 +1,42 @@
+#include "diagnose/rank_set.hpp"
+
+#include <fmt/core.h>
+
+#include <iterator>
+
+namespace mpimedic::diagnose {
+
+void RankSet::insert(int rank) {
+  if (rank < 0) return;
+  const auto above = last_by_first_.upper_bound(rank);
+  const auto below = above == last_by_first_.begin() ? last_by_first_.end() : std::prev(above);
+  const bool has_below = below != last_by_first_.end();
+  if (has_below && below->second >= rank) return;
+
+  ++size_;
+  int last = rank;
+  if (above != last_by_first_.end() && above->first - 1 == rank) {
+    last = above->second;
+    last_by_first_.erase(above);
+  }
+  last_by_first_[has_below && below->second == rank - 1 ? below->first : rank] = last;
+}
+
+std::string RankSet::ranges() const {
+  std::string text;
+  for (const auto& [first, last] : last_by_first_) {
+    if (!text.empty()) text += ',';
+    text += first == last ? std::to_string(first) : fmt::format("{}-{}", first, last);
+  }
+  return text;
+}
+
+std::string RankSet::phrase() const {
+  if (empty()) return {};
+  constexpr std::size_t longest = 48;
+  const std::string text = ranges();
+  if (text.size() <= longest) return (size_ == 1 ? "rank " : "ranks ") + text;
+  return fmt::format("ranks {},... ({} in all)", text.substr(0, text.rfind(',', longest)), size_);
+}
+
+}  // namespace mpimedic::diagnose

@@ -1,0 +1,15 @@
+// Findings for programs: the JSON report.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "diagnose/finding.hpp"
+#include "diagnose/job_facts.hpp"
+
+namespace mpimedic::diagnose {
+
+// Bytes that are not UTF-8 become U+FFFD.
+std::string report_json(const std::vector<Finding>& findings, const GpuCounters& gpu);
+
+}  // namespace mpimedic::diagnose

@@ -1,0 +1,83 @@
+#include "diagnose/source_location.hpp"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <memory>
+#include <span>
+
+namespace mpimedic::diagnose {
+namespace {
+
+template <class T>
+using Malloced = std::unique_ptr<T, decltype([](T* memory) { std::free(memory); })>;
+
+std::string demangled(const char* name) {
+  // Without this test a C function named "f" would come out as "float".
+  if (!std::string_view(name).starts_with("_Z")) return name;
+  const Malloced<char> readable(abi::__cxa_demangle(name, nullptr, nullptr, nullptr));
+  return readable ? readable.get() : name;
+}
+
+// Clang writes no address index, which libdw's own look-up needs.
+Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
+  if (Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias)) {
+    if (dwarf_haspc(unit, address - bias) > 0) return unit;
+  }
+  Dwarf_Die* unit = nullptr;
+  while ((unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr) {
+    if (dwarf_haspc(unit, address - bias) > 0) break;
+  }
+  return unit;
+}
+
+// The line of inlined code belongs to the inlined function, which the symbol table does not know.
+const char* inlined_function_at(Dwarf_Die* unit, Dwarf_Addr address) {
+  Dwarf_Die* scopes = nullptr;
+  const int count = dwarf_getscopes(unit, address, &scopes);
+  const Malloced<Dwarf_Die> owner(scopes);
+  for (Dwarf_Die& scope : std::span(scopes, count > 0 ? count : 0)) {
+    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) return dwarf_diename(&scope);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<std::string> source_location(const std::string& object, std::uint64_t address) {
+  // Thousands of ranks may ask at once, and compute nodes often have no route out.
+  unsetenv("DEBUGINFOD_URLS");
+
+  Dwfl_Callbacks callbacks{};
+  callbacks.find_elf = dwfl_build_id_find_elf;
+  callbacks.find_debuginfo = dwfl_standard_find_debuginfo;
+  callbacks.section_address = dwfl_offline_section_address;
+  const std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl(dwfl_begin(&callbacks), dwfl_end);
+  if (!dwfl) return std::nullopt;
+  Dwfl_Module* module = dwfl_report_elf(dwfl.get(), object.c_str(), object.c_str(), -1, 0, true);
+  if (module == nullptr || dwfl_report_end(dwfl.get(), nullptr, nullptr) != 0) return std::nullopt;
+
+  // In a stripped object the nearest symbol may be any label, so it has to cover the address.
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* function = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  if (offset >= symbol.st_size) function = nullptr;
+
+  std::string place;
+  Dwarf_Addr bias = 0;
+  if (Dwarf_Die* unit = unit_at(module, address, bias)) {
+    if (const char* inlined = inlined_function_at(unit, address - bias)) function = inlined;
+    Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
+    const char* file = dwarf_linesrc(line, nullptr, nullptr);
+    int number = 0;
+    if (file != nullptr && dwarf_lineno(line, &number) == 0) place = fmt::format("{}:{}", file, number);
+  }
+
+  if (function == nullptr) return place.empty() ? std::nullopt : std::optional(place);
+  return place.empty() ? demangled(function) : fmt::format("{} ({})", place, demangled(function));
+}
+
+}  // namespace mpimedic::diagnose

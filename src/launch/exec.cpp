@@ -1,0 +1,80 @@
+#include "launch/exec.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "diagnose/job_facts.hpp"
+#include "launch/failure.hpp"
+#include "launch/preload.hpp"
+#include "launch/program_search.hpp"
+#include "launch/record_filter.hpp"
+#include "launch/run.hpp"
+#include "launch/text.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+// The schedulers come last: a launcher inside a batch job passes the batch step's number to all its ranks.
+std::optional<int> rank_from_launcher() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK", "JSM_NAMESPACE_RANK",
+                           "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK", "SLURM_PROCID"}) {
+    if (const std::optional<int> rank = parse_number<int>(environment_value(name))) return rank;
+  }
+  return std::nullopt;
+}
+
+void export_settings(const GuardOptions& options, const std::string& run_id) {
+  const auto set = [](const char* name, const auto& value) {
+    setenv(name, fmt::format("{}", value).c_str(), 1);
+  };
+  if (options.gpu) set(record::variable::gpu_mode, record::name_of(*options.gpu));
+  if (options.pinned_limit) set(record::variable::pinned_limit, *options.pinned_limit);
+  if (options.quiet) set(record::variable::quiet, *options.quiet ? 1 : 0);
+  if (!run_id.empty()) set(record::variable::run_id, run_id);
+}
+
+// As a record, so that `run` says it once for all ranks.
+void report_start_failure(const std::string& run_id, int status, std::string text) {
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char byte) { return byte < ' '; }, '?');
+  std::string line = fmt::format("{}{} rank={} cause={}{}{}", record_start(run_id), record::event::error,
+                                 rank_from_launcher().value_or(-1),
+                                 status == exit_status::not_found ? diagnose::cause::program_not_found
+                                                                  : diagnose::cause::program_not_executable,
+                                 record::text_separator, text);
+  line.resize(std::min(line.size(), record::max_line - 1));
+  write_all(STDERR_FILENO, line + '\n');
+}
+
+}  // namespace
+
+std::string report_of_rank(std::string name, int rank) {
+  constexpr std::string_view placeholder = "%r";
+  if (!contains(name, placeholder)) return rank == 0 ? name : "";
+  for (std::size_t at = 0; (at = name.find(placeholder, at)) != std::string::npos;) {
+    name.replace(at, placeholder.size(), std::to_string(rank));
+  }
+  return name;
+}
+
+int exec_rank(const Command& command, const Options& options, const Insertion& insertion) {
+  if (insertion.run_id.empty() && (!options.report.empty() || options.require_gpu)) {
+    Options own = options;
+    own.report = report_of_rank(options.report, rank_from_launcher().value_or(0));
+    return supervise_rank(command, own);
+  }
+
+  export_settings(options.guard, insertion.run_id);
+  preload_guard();
+  const std::string& name = command.front();
+  const int error = execute(find_program(name, insertion.search).value_or(name), command);
+  const int status = start_failure_status(error);
+  if (insertion.run_id.empty()) throw Failure(start_failure_text(name, error), status);
+  report_start_failure(insertion.run_id, status, start_failure_text(name, error));
+  return status;
+}
+
+}  // namespace mpimedic::launch

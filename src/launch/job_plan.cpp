@@ -1,0 +1,42 @@
+#include "launch/job_plan.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/launch_line.hpp"
+#include "launch/line_label.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+Command exec_words(const ExecStep& step, const ProgramSearch& search) {
+  Command words{step.executable, "exec"};
+  const auto add = [&words](const char* flag, const auto& value) {
+    words.push_back(fmt::format("{}={}", flag, value));
+  };
+  add(flag::run_id, step.run_id);
+  if (step.guard.gpu) add(flag::gpu, record::name_of(*step.guard.gpu));
+  if (step.guard.pinned_limit) add(flag::pinned_limit, *step.guard.pinned_limit);
+  if (step.guard.quiet) add(flag::quiet, *step.guard.quiet);
+  if (!search.before_path.empty()) add(flag::search_first, search.before_path);
+  if (search.then_working_directory) words.emplace_back(flag::search_here);
+  words.emplace_back("--");
+  return words;
+}
+
+}  // namespace
+
+JobPlan plan_job(const Command& command, const Grammar* launcher, const ExecStep& step) {
+  // A bare program may be a script that starts a launcher, with options that we never see.
+  const LaunchLine line = launcher != nullptr ? parse_launch_line(*launcher, command)
+                                              : LaunchLine{.programs = {{}}, .labels = hydra_labels()};
+  JobPlan plan{command, step.run_id, launcher != nullptr, open_mpi_labels(), line.merges_output};
+  plan.labels.insert(plan.labels.end(), line.labels.begin(), line.labels.end());
+  for (auto program = line.programs.rbegin(); program != line.programs.rend(); ++program) {
+    const Command words = exec_words(step, program->search);
+    plan.command.insert(plan.command.begin() + static_cast<std::ptrdiff_t>(program->index), words.begin(),
+                        words.end());
+  }
+  return plan;
+}
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,66 @@
+// Runs a command as a child, and stands in for it: whoever started mpimedic should not notice the difference.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "launch/posix.hpp"
+#include "launch/relay.hpp"
+#include "launch/signal_witness.hpp"
+
+namespace mpimedic::launch {
+
+struct Ending {
+  int exit_status = 0;
+  int signal = 0;  // not 0 if it was killed
+
+  bool succeeded() const { return exit_status == 0 && signal == 0; }
+};
+
+// Returns the exit status, or kills this process by the signal.
+int end_like(const Ending& ending);
+
+// Call before opening anything. A closed standard descriptor stays closed for the job, but its number is not
+// given to one of ours.
+void reserve_standard_descriptors();
+
+// From here on the process has all signals blocked, and has given its inherited descriptors to the job.
+class JobProcess {
+ public:
+  // The first relay is standard error's. `orphan_signal` goes to the job if this process is killed.
+  JobProcess(const Command& command, std::vector<Relay> relays, int orphan_signal);
+
+  // Passes on output and signals until the job has ended and its output is written.
+  Ending wait();
+
+  // After `wait`: writes mpimedic's own lines after the job's.
+  void say(std::string_view lines);
+
+  // Last of all. If the job left processes behind that can still write, a copy of this one serves them.
+  void leave();
+
+ private:
+  [[noreturn]] void become_job(const Command& command, pid_t supervisor, int orphan_signal) const;
+  void serve_once();
+  void flush();
+  void take_signals();
+  void pass_on(int signal, int origin, pid_t sender);
+  void check_job();
+
+  std::vector<Relay> relays_;
+  sigset_t inherited_mask_{};
+  struct sigaction inherited_child_action_ {};
+  Descriptor signals_;
+  std::optional<SignalWitness> witness_;
+  pid_t pid_ = -1;
+  std::optional<Ending> ending_;
+  int stop_signal_ = 0;  // asked for since the last SIGCONT
+  bool job_stopped_ = false;
+  bool told_to_end_ = false;
+};
+
+}  // namespace mpimedic::launch

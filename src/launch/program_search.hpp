@@ -1,0 +1,18 @@
+// Finding a program's file as a shell or a launcher would.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "launch/options.hpp"
+
+namespace mpimedic::launch {
+
+// A path, with a slash in it, to an executable file.
+std::optional<std::string> find_program(const std::string& name, const ProgramSearch& search = {});
+
+// Why `name` did not start, given exec's errno.
+std::string start_failure_text(const std::string& name, int error);
+int start_failure_status(int error);
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,16 @@
+// `mpimedic run`: start a job under the guard, watch it, and report.
+#pragma once
+
+#include "launch/options.hpp"
+#include "launch/posix.hpp"
+
+namespace mpimedic::launch {
+
+// Both return the exit status, die by the signal that killed the job, or throw a Failure before it starts.
+int run_job(const Command& command, const Options& options);
+
+// The same for one rank of somebody else's job: the program is never taken for a launcher, and the other
+// ranks are not missed.
+int supervise_rank(const Command& command, const Options& options);
+
+}  // namespace mpimedic::launch
