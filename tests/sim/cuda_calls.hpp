@@ -82,11 +82,3 @@
   X(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     CUstream, void**, void**)
 // clang-format on
-
-namespace sim {
-
-#define CUDA_SIM_DECLARE(name, ...) extern "C" CUresult name(__VA_ARGS__);
-CUDA_SIM_CALLS(CUDA_SIM_DECLARE)
-#undef CUDA_SIM_DECLARE
-
-}  // namespace sim

@@ -16,6 +16,10 @@
 
 namespace sim {
 
+#define CUDA_SIM_DECLARE(name, ...) extern "C" CUresult name(__VA_ARGS__);
+CUDA_SIM_CALLS(CUDA_SIM_DECLARE)
+#undef CUDA_SIM_DECLARE
+
 constexpr size_t kMaxPitch = 0x7fffffff;
 constexpr unsigned kMaxThreadsPerBlock = 1024;
 

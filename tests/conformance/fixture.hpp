@@ -1,0 +1,67 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <vector>
+
+#include "loaded_driver.hpp"
+
+namespace conformance {
+
+using Bytes = std::vector<unsigned char>;
+
+enum class Kind { pinned, device, managed, pool };
+constexpr Kind kGpuKinds[] = {Kind::device, Kind::managed, Kind::pool};
+
+// Differs from place to place, and from seed to seed.
+Bytes pattern(size_t size, unsigned seed = 0);
+
+// These two wait for the whole context.
+void upload(CUdeviceptr to, const Bytes& bytes);
+Bytes download(CUdeviceptr from, size_t size);
+
+CUstream create_stream(unsigned flags = CU_STREAM_DEFAULT);
+CUcontext current_context();
+
+// The guard's query. Each field starts as something that no driver would answer.
+struct PointerFacts {
+  CUresult result = CUDA_ERROR_UNKNOWN;
+  unsigned type = 77;
+  unsigned managed = 0;  // zero, since a driver may write only one byte
+  CUcontext context = reinterpret_cast<CUcontext>(77);
+  int ordinal = 77;
+  CUdeviceptr start = 77;
+  size_t size = 77;
+};
+PointerFacts ask_about(CUdeviceptr address);
+
+CUDA_MEMCPY2D unified_2d(CUdeviceptr to, size_t to_pitch, CUdeviceptr from, size_t from_pitch, size_t width,
+                         size_t height);
+
+struct Grid {
+  CUdeviceptr start;
+  size_t pitch, rows;
+};
+CUDA_MEMCPY3D unified_3d(Grid to, Grid from, size_t width, size_t height, size_t depth);
+
+// Runs `body` in a new process that has not loaded the driver yet; its standard error must match `pattern`.
+void in_fresh_process(const std::function<void()>& body, const char* pattern = "");
+
+// Each test has the primary context of device 0 current, and resets it at the end.
+class WithContext : public testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  CUdeviceptr allocate(Kind kind, size_t size);
+  CUdeviceptr allocate_with(Kind kind, const Bytes& bytes);
+  void restart_context();
+
+  CUcontext primary = nullptr;
+
+ private:
+  std::vector<CUdeviceptr> pool_memory_;
+};
+
+}  // namespace conformance

@@ -1,0 +1,20 @@
+// The calls that only the simulator has.
+#pragma once
+
+#include "../fixture.hpp"
+#include "sim/control.hpp"
+
+namespace conformance {
+
+inline constexpr Call<decltype(::cudaSimGetCounters)> cudaSimGetCounters{"cudaSimGetCounters"};
+inline constexpr Call<decltype(::cudaSimFail)> cudaSimFail{"cudaSimFail"};
+inline constexpr Call<decltype(::cudaSimFailuresInjected)> cudaSimFailuresInjected{"cudaSimFailuresInjected"};
+inline constexpr Call<decltype(::cudaSimObserveWrites)> cudaSimObserveWrites{"cudaSimObserveWrites"};
+
+inline CudaSimCounters counters() {
+  CudaSimCounters now{};
+  cudaSimGetCounters(&now);
+  return now;
+}
+
+}  // namespace conformance

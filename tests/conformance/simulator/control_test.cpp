@@ -1,0 +1,167 @@
+// Counters, injected failures, the write observer and the environment variables.
+#include <cstdlib>
+
+#include "control_calls.hpp"
+
+namespace conformance {
+namespace {
+
+class Control : public WithContext {
+ protected:
+  void TearDown() override {
+    cudaSimFail(nullptr, 0, 0);
+    cudaSimObserveWrites(nullptr, nullptr);
+    WithContext::TearDown();
+  }
+};
+
+TEST_F(Control, CopiesAreCountedByDirection) {
+  const CUdeviceptr first = allocate(Kind::device, 100);
+  const CUdeviceptr second = allocate(Kind::managed, 100);
+  Bytes host(100);
+  CUstream stream = create_stream();
+  const auto rows = unified_2d(address_of(host.data()), 2, first, 10, 2, 5);
+  const CudaSimCounters before = counters();
+  must(cuMemcpy(first, address_of(host.data()), 100));
+  must(cuMemcpyAsync(second, first, 30, stream));
+  must(cuMemcpy2DAsync_v2(&rows, stream));
+  must(cuStreamSynchronize(stream));
+  ask_about(first);
+  const CudaSimCounters after = counters();
+  EXPECT_EQ(after.calls - before.calls, 5);
+  EXPECT_EQ(after.pointer_queries - before.pointer_queries, 1);
+  EXPECT_EQ(after.copies - before.copies, 3);
+  EXPECT_EQ(after.default_stream_copies - before.default_stream_copies, 1);
+  EXPECT_EQ(after.waits - before.waits, 1);
+  EXPECT_EQ(after.bytes_to_device - before.bytes_to_device, 100);
+  EXPECT_EQ(after.bytes_on_device - before.bytes_on_device, 30);
+  EXPECT_EQ(after.bytes_to_host - before.bytes_to_host, 10);
+}
+
+TEST_F(Control, ResourcesAreCountedUntilAResetEndsThem) {
+  Bytes host(5000);
+  const CudaSimCounters before = counters();
+  must(cuMemHostRegister_v2(host.data(), host.size(), 0));
+  must(cuMemFreeHost(pointer_to(allocate(Kind::pinned, 1000))));
+  create_stream();
+  EXPECT_EQ(counters().pinnings - before.pinnings, 2);
+  EXPECT_EQ(counters().pinned_bytes, 5000);
+  EXPECT_EQ(counters().peak_pinned_bytes, std::max<std::uint64_t>(before.peak_pinned_bytes, 6000));
+  EXPECT_EQ(counters().live_streams, 1);
+  restart_context();
+  EXPECT_EQ(counters().pinned_bytes, 0);
+  EXPECT_EQ(counters().live_streams, 0);
+  EXPECT_EQ(counters().contexts_created - before.contexts_created, 1);
+}
+
+TEST_F(Control, OnlyTheChosenCallFails) {
+  CUdeviceptr address = 0;
+  const std::uint64_t before = cudaSimFailuresInjected();
+  cudaSimFail("cuMemAlloc", 2, CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_EQ(cuMemAlloc_v2(&address, 1), CUDA_SUCCESS);
+  EXPECT_EQ(cuMemAllocManaged(&address, 1, CU_MEM_ATTACH_GLOBAL), CUDA_SUCCESS);
+  EXPECT_EQ(cuMemAlloc_v2(&address, 1), CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_EQ(cuMemAlloc_v2(&address, 1), CUDA_SUCCESS);
+  EXPECT_EQ(cudaSimFailuresInjected() - before, 1);
+}
+
+TEST_F(Control, EveryCallCanFailButErrorsKeepTheirNames) {
+  const char* name = nullptr;
+  cudaSimFail("*", 0, CUDA_ERROR_UNKNOWN);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_UNKNOWN);
+  EXPECT_EQ(ask_about(0).result, CUDA_ERROR_UNKNOWN);
+  EXPECT_EQ(cuGetErrorName(CUDA_ERROR_UNKNOWN, &name), CUDA_SUCCESS);
+  cudaSimFail(nullptr, 0, 0);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
+}
+
+TEST_F(Control, AFailedWaitDropsItsCopies) {
+  const CUdeviceptr memory = allocate_with(Kind::device, {1});
+  CUstream stream = create_stream();
+  CUevent event = nullptr;
+  must(cuEventCreate(&event, 0));
+  const std::function<CUresult()> waits[] = {[&] { return cuStreamSynchronize(stream); },
+                                             [&] { return cuEventSynchronize(event); }, cuCtxSynchronize};
+  for (const auto& wait : waits) {
+    unsigned char fetched = 0;
+    must(cuMemcpyAsync(address_of(&fetched), memory, 1, stream));
+    must(cuEventRecord(event, stream));
+    cudaSimFail("*", 1, CUDA_ERROR_LAUNCH_FAILED);
+    EXPECT_EQ(wait(), CUDA_ERROR_LAUNCH_FAILED);
+    must(cuCtxSynchronize());
+    EXPECT_EQ(fetched, 0);
+  }
+}
+
+TEST_F(Control, TheObserverSeesEachRowWrittenToTheDevice) {
+  using Ranges = std::vector<std::pair<CUdeviceptr, std::uint64_t>>;
+  const CUdeviceptr memory = allocate(Kind::device, 100);
+  const Bytes same_as_before(6, kCudaSimPoison);
+  Ranges seen;
+  const auto record = [](const void* address, std::uint64_t bytes, void* user) {
+    static_cast<Ranges*>(user)->emplace_back(address_of(address), bytes);
+  };
+  cudaSimObserveWrites(record, &seen);
+  const auto rows = unified_2d(memory + 1, 10, address_of(same_as_before.data()), 3, 3, 2);
+  must(cuMemcpy2D_v2(&rows));
+  download(memory, 100);
+  EXPECT_EQ(seen, (Ranges{{memory + 1, 3}, {memory + 11, 3}}));
+}
+
+void with_variable(const char* name, const char* value, const std::function<void()>& body,
+                   const char* output = "") {
+  const auto set_and_run = [&] {
+    setenv(name, value, 1);
+    body();
+  };
+  in_fresh_process(set_and_run, output);
+}
+
+TEST(Variables, SetTheNumberOfDevices) {
+  with_variable("CUDA_SIM_DEVICES", "0", [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_NO_DEVICE); });
+  with_variable("CUDA_SIM_DEVICES", "5", [] {
+    int count = 0;
+    must(cuInit(0));
+    must(cuDeviceGetCount(&count));
+    EXPECT_EQ(count, 5);
+  });
+}
+
+TEST(Variables, SetTheSizeOfADevice) {
+  with_variable("CUDA_SIM_MEMORY_MIB", "3", [] {
+    CUcontext context = nullptr;
+    CUdeviceptr address = 0;
+    must(cuInit(0));
+    must(cuCtxCreate_v2(&context, 0, 0));
+    must(cuMemAlloc_v2(&address, 2 << 20));
+    EXPECT_EQ(cuMemAlloc_v2(&address, 2 << 20), CUDA_ERROR_OUT_OF_MEMORY);
+    must(cuMemFree_v2(address));
+    EXPECT_EQ(cuMemAlloc_v2(&address, 3 << 20), CUDA_SUCCESS);
+  });
+}
+
+TEST(Variables, InjectAFailure) {
+  with_variable("CUDA_SIM_FAIL", "cuInit", [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_UNKNOWN); });
+  with_variable("CUDA_SIM_FAIL", "cuInit:2:304", [] {
+    EXPECT_EQ(cuInit(0), CUDA_SUCCESS);
+    EXPECT_EQ(cuInit(0), CUDA_ERROR_OPERATING_SYSTEM);
+    EXPECT_EQ(cuInit(0), CUDA_SUCCESS);
+  });
+}
+
+TEST(Variables, PrintCountersAndReasons) {
+  with_variable(
+      "CUDA_SIM_STATS", "1", [] { must(cuInit(0)); }, "cuda-sim: pid=[0-9]+ calls=1 ");
+  with_variable(
+      "CUDA_SIM_EXPLAIN", "1", [] { cuCtxSynchronize(); }, "cuCtxSynchronize returns 3: cuInit has not");
+}
+
+TEST(Variables, AMalformedOneIsNamedAndStopsInit) {
+  const auto refused = [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_INVALID_VALUE); };
+  with_variable("CUDA_SIM_DEVICES", "-1", refused, "CUDA_SIM_DEVICES is '-1'");
+  with_variable("CUDA_SIM_FAIL", "cuMemAlloc_v2", refused, "without _v2");
+  with_variable("CUDA_SIM_FAIL", "cuInit:x", refused, "CUDA_SIM_FAIL is 'cuInit:x'");
+}
+
+}  // namespace
+}  // namespace conformance
