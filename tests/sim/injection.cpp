@@ -15,9 +15,9 @@ bool matches(std::string_view pattern, std::string_view call) {
 
 bool names_a_call(std::string_view name) {
 #define CUDA_SIM_NAME(call, ...) #call,
-  static constexpr std::string_view kCalls[] = {CUDA_SIM_CALLS(CUDA_SIM_NAME)};
+  static constexpr std::string_view calls[] = {CUDA_SIM_CALLS(CUDA_SIM_NAME)};
 #undef CUDA_SIM_NAME
-  return std::ranges::any_of(kCalls, [&](std::string_view call) { return matches(name, call); });
+  return std::ranges::any_of(calls, [&](std::string_view call) { return matches(name, call); });
 }
 
 CUresult Injection::count_down(std::string_view call) {
