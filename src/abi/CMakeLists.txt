@@ -1,0 +1,2 @@
+add_library(abi STATIC library.cpp)
+target_link_libraries(abi PUBLIC ${CMAKE_DL_LIBS})

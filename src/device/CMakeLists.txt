@@ -1,0 +1,9 @@
+add_library(device STATIC
+  cuda_context.cpp
+  cuda_copy.cpp
+  cuda_driver.cpp
+  cuda_memory.cpp
+  host_memory.cpp
+  loader_watch.cpp
+)
+target_link_libraries(device PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)

@@ -1,0 +1,49 @@
+add_library(call_table STATIC table/table.cpp)
+
+# All of the guard but its exported names, so that unit tests can link it.
+add_library(guard_core STATIC
+  datatype/contents.cpp
+  datatype/flatten.cpp
+  datatype/layout.cpp
+  datatype/plan.cpp
+  datatype/signature.cpp
+  process/activity.cpp
+  process/call_site.cpp
+  process/failure.cpp
+  process/output.cpp
+  process/settings.cpp
+  requests/operation.cpp
+  requests/orphans.cpp
+  requests/registry.cpp
+  serve/attached_buffers.cpp
+  serve/completion.cpp
+  serve/data_calls.cpp
+  serve/dispatch.cpp
+  serve/lifecycle.cpp
+  serve/request_calls.cpp
+  serve/window_calls.cpp
+  staging/host_pool.cpp
+  staging/operand.cpp
+  staging/staged_buffer.cpp
+  staging/staging.cpp
+  staging/transfer.cpp
+  windows/shadow.cpp
+  windows/window.cpp
+)
+target_link_libraries(guard_core PUBLIC call_table abi device)
+
+add_library(guard SHARED
+  exports/entry.cpp
+  exports/exports.cpp
+  exports/large_counts.cpp
+  exports/missing_calls.cpp
+)
+target_link_libraries(guard PRIVATE guard_core)
+
+# A guest in other people's processes: its C++ runtime is linked in, and only MPI names are visible.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports/exports.map)
+target_link_options(guard PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,nodelete)
+set_target_properties(guard PROPERTIES
+  OUTPUT_NAME mpimedic LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
+set_target_properties(abi device call_table guard_core guard PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -59,7 +59,8 @@ inline std::optional<std::size_t> parse_size(std::string_view text) {
   if (unit.empty()) return number;
 
   const std::string_view rest = unit.substr(1);
-  if (!rest.empty() && !equal_ignoring_case(rest, "b") && !equal_ignoring_case(rest, "ib")) return std::nullopt;
+  if (!rest.empty() && !equal_ignoring_case(rest, "b") && !equal_ignoring_case(rest, "ib"))
+    return std::nullopt;
   const std::size_t letter = std::string_view("kKmMgG").find(unit.front());
   if (letter == std::string_view::npos) return std::nullopt;
   const std::size_t shift = 10 * (letter / 2 + 1);

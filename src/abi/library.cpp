@@ -1,0 +1,118 @@
+#include "abi/library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <array>
+#include <bit>
+#include <climits>
+#include <cstdio>
+#include <new>
+
+namespace mpimedic::abi {
+namespace {
+
+// A failed look-up must not show in the program's next dlerror().
+void* look_up(void* scope, const char* name) {
+  void* address = dlsym(scope, name);
+  if (address == nullptr) dlerror();
+  return address;
+}
+
+Dl_info object_of(const void* address) {
+  Dl_info object{};
+  dladdr(address, &object);
+  return object;
+}
+
+bool is_ours(const void* address) {
+  return object_of(address).dli_fbase == object_of(&detail::library).dli_fbase;
+}
+
+// The definition of `name` among all objects, also those in a local scope, where Python loads its modules.
+void* search_every_object(const char* name) {
+  struct Cursor {
+    int skip;
+    std::array<char, PATH_MAX> path;
+  };
+  // dlopen must not run inside dl_iterate_phdr, so each round fetches one path.
+  const auto fetch = [](dl_phdr_info* object, std::size_t, void* data) {
+    auto* cursor = static_cast<Cursor*>(data);
+    if (cursor->skip-- > 0) return 0;
+    std::snprintf(cursor->path.data(), cursor->path.size(), "%s", object->dlpi_name);
+    return 1;
+  };
+  for (int index = 1;; ++index) {
+    Cursor cursor{index, {}};
+    if (dl_iterate_phdr(fetch, &cursor) == 0) return nullptr;
+    void* object = dlopen(cursor.path.data(), RTLD_LAZY | RTLD_NOLOAD);
+    if (object == nullptr) continue;
+    void* address = look_up(object, name);
+    dlclose(object);
+    if (address != nullptr && !is_ours(address)) return address;
+  }
+}
+
+// Profilers define MPI_Init too, so the PMPI name comes first. Only stub libraries lack it.
+void* find_init_function() {
+  for (const char* name : {"PMPI_Init", "MPI_Init"}) {
+    if (void* address = look_up(RTLD_NEXT, name)) return address;
+    if (void* address = search_every_object(name)) return address;
+  }
+  return nullptr;
+}
+
+// Sonames do not tell: Open MPI 1.10 had MPICH's.
+const Abi* identify(void* loaded) {
+  if (void* get_version = look_up(loaded, "PMPI_Abi_get_version")) {
+    int major = 0;
+    int minor = 0;
+    reinterpret_cast<int (*)(int*, int*)>(get_version)(&major, &minor);
+    if (major == 1) return &standard;
+    if (major > 1) return nullptr;
+  }
+  if (look_up(loaded, "ompi_mpi_comm_world") != nullptr) return &open_mpi;
+  if (look_up(loaded, "MPIR_Dup_fn") != nullptr) return &mpich;
+  return nullptr;
+}
+
+Predefined<Handle> resolve(const Predefined<HandleSource>& predefined, void* loaded) {
+  constexpr std::size_t count = sizeof(Predefined<Handle>) / sizeof(Handle);
+  const auto sources = std::bit_cast<std::array<HandleSource, count>>(predefined);
+  std::array<Handle, count> handles{};
+  for (std::size_t i = 0; i < count; ++i) {
+    handles[i] = sources[i].value;
+    if (sources[i].symbol == nullptr) continue;
+    // An executable that names such an object holds the live copy; the library's own is then unused.
+    void* object = look_up(RTLD_DEFAULT, sources[i].symbol);
+    handles[i] = reinterpret_cast<Handle>(object != nullptr ? object : look_up(loaded, sources[i].symbol));
+  }
+  return std::bit_cast<Predefined<Handle>>(handles);
+}
+
+}  // namespace
+
+// No lock: a constructor may call MPI while its thread holds the loader's.
+const Library* detail::search() {
+  void* init = find_init_function();
+  if (init == nullptr) return nullptr;
+  auto* found = new (std::nothrow) Library;
+  if (found == nullptr) return nullptr;
+  found->path = object_of(init).dli_fname;
+  found->loaded = dlopen(found->path, RTLD_LAZY | RTLD_NOLOAD);
+  if (found->loaded != nullptr) found->abi = identify(found->loaded);
+  if (found->abi != nullptr) found->handles = resolve(found->abi->handles, found->loaded);
+
+  const Library* earlier = nullptr;
+  if (library.compare_exchange_strong(earlier, found)) return found;
+  delete found;
+  return earlier;
+}
+
+void* next_definition(const char* name) {
+  if (void* address = look_up(RTLD_NEXT, name)) return address;
+  const Library* library = find_library();
+  return library != nullptr && library->loaded != nullptr ? look_up(library->loaded, name) : nullptr;
+}
+
+}  // namespace mpimedic::abi

@@ -1,0 +1,148 @@
+// The MPI calls that mpimedic makes for itself. They go to the PMPI names, past any profiler.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+#include "abi/library.hpp"
+
+namespace mpimedic::abi {
+
+// Room for one handle of any ABI, for calls that take its address.
+class HandleSlot {
+ public:
+  HandleSlot() = default;
+  explicit HandleSlot(Handle handle) { store_handle(address(), 0, handle); }
+
+  void* address() { return &storage_; }
+  Handle get() const { return load_handle(&storage_); }
+
+ private:
+  union {
+    Handle wide;
+    int narrow;
+  } storage_{};
+};
+
+// An array of handles as the library lays it out.
+class HandleArray {
+ public:
+  std::size_t size() const { return bytes_.size() / constants().handle_size; }
+  void resize(std::size_t size) { bytes_.resize(size * constants().handle_size); }
+  void* data() { return bytes_.data(); }
+  Handle operator[](std::size_t index) const { return load_handle(bytes_.data(), index); }
+  void set(std::size_t index, Handle handle) { store_handle(data(), index, handle); }
+  void push_back(Handle handle) {
+    resize(size() + 1);
+    set(size() - 1, handle);
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
+
+struct alignas(8) StatusSlot {
+  std::byte bytes[max_status_size]{};
+};
+
+inline void* status_at(void* statuses, std::size_t index) {
+  return static_cast<std::byte*>(statuses) + index * constants().status_size;
+}
+
+inline int& error_field(void* status) {
+  return *reinterpret_cast<int*>(static_cast<std::byte*>(status) + constants().status_error_offset);
+}
+
+template <class Value>
+Word to_word(Value value) {
+  if constexpr (std::is_integral_v<Value>) {
+    return static_cast<Word>(value);
+  } else {
+    return reinterpret_cast<Word>(value);
+  }
+}
+
+class Function {
+ public:
+  constexpr explicit Function(const char* name) : name_(name) {}
+
+  explicit operator bool() const { return address() != nullptr; }
+
+  template <class... Arguments>
+  int operator()(Arguments... arguments) const {
+    void* function = address();
+    if (function == nullptr) return constants().error.unsupported_operation;
+    return reinterpret_cast<int (*)(decltype(to_word(arguments))...)>(function)(to_word(arguments)...);
+  }
+
+ private:
+  void* address() const {
+    if (!resolved_.load(std::memory_order_acquire)) {
+      address_.store(next_definition(name_), std::memory_order_relaxed);
+      resolved_.store(true, std::memory_order_release);
+    }
+    return address_.load(std::memory_order_relaxed);
+  }
+
+  const char* name_;
+  mutable std::atomic<void*> address_{nullptr};
+  mutable std::atomic<bool> resolved_{false};
+};
+
+}  // namespace mpimedic::abi
+
+namespace mpimedic::pmpi {
+
+#define MPIMEDIC_USES(name) inline constinit const abi::Function name("PMPI_" #name)
+MPIMEDIC_USES(Cart_shift);
+MPIMEDIC_USES(Cartdim_get);
+MPIMEDIC_USES(Comm_call_errhandler);
+MPIMEDIC_USES(Comm_rank);
+MPIMEDIC_USES(Comm_remote_size);
+MPIMEDIC_USES(Comm_size);
+MPIMEDIC_USES(Comm_test_inter);
+MPIMEDIC_USES(Dist_graph_neighbors);
+MPIMEDIC_USES(Dist_graph_neighbors_count);
+MPIMEDIC_USES(Error_class);
+MPIMEDIC_USES(File_call_errhandler);
+MPIMEDIC_USES(Get_elements_x);
+MPIMEDIC_USES(Get_library_version);
+MPIMEDIC_USES(Graph_neighbors_count);
+MPIMEDIC_USES(Info_get);
+MPIMEDIC_USES(Initialized);
+MPIMEDIC_USES(Isend);
+MPIMEDIC_USES(Pack_external_size);
+MPIMEDIC_USES(Pack_size);
+MPIMEDIC_USES(Request_free);
+MPIMEDIC_USES(Request_get_status);
+MPIMEDIC_USES(Test_cancelled);
+MPIMEDIC_USES(Testsome);
+MPIMEDIC_USES(Topo_test);
+MPIMEDIC_USES(Type_commit);
+MPIMEDIC_USES(Type_contiguous);
+MPIMEDIC_USES(Type_create_keyval);
+MPIMEDIC_USES(Type_create_resized);
+MPIMEDIC_USES(Type_create_struct);
+MPIMEDIC_USES(Type_free);
+MPIMEDIC_USES(Type_get_attr);
+MPIMEDIC_USES(Type_get_contents);
+MPIMEDIC_USES(Type_get_contents_c);
+MPIMEDIC_USES(Type_get_envelope);
+MPIMEDIC_USES(Type_get_envelope_c);
+MPIMEDIC_USES(Type_get_extent_x);
+MPIMEDIC_USES(Type_get_true_extent_x);
+MPIMEDIC_USES(Type_set_attr);
+MPIMEDIC_USES(Type_size_x);
+MPIMEDIC_USES(Win_call_errhandler);
+#undef MPIMEDIC_USES
+
+inline int class_of(int code) {
+  int error_class = code;
+  if (code != abi::success) Error_class(code, &error_class);
+  return error_class;
+}
+
+}  // namespace mpimedic::pmpi

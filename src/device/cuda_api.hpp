@@ -1,0 +1,62 @@
+// The part of the CUDA driver API that the guard uses. A test compares it with the real cuda.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mpimedic::device::cuda {
+
+enum Result : int {
+  success = 0,
+  not_initialized = 3,
+  deinitialized = 4,
+  stub_library = 34,
+  no_device = 100,
+  not_found = 500,
+  host_memory_not_registered = 713,
+};
+
+enum MemoryType : unsigned { memory_device = 2, memory_unified = 4 };
+
+enum Attribute : int {
+  attribute_context = 1,
+  attribute_memory_type = 2,
+  attribute_is_managed = 8,
+  attribute_device_ordinal = 9,
+  attribute_range_start = 11,
+  attribute_range_size = 12,
+};
+
+inline constexpr unsigned stream_blocking = 0;
+inline constexpr unsigned host_register_portable = 1;
+
+struct Side2D {
+  std::size_t x = 0, y = 0;
+  MemoryType type = memory_unified;
+  void* host = nullptr;
+  std::uintptr_t device = 0;
+  void* array = nullptr;
+  std::size_t pitch = 0;
+};
+
+struct Copy2D {
+  Side2D from, to;
+  std::size_t width, height;
+};
+
+struct Side3D {
+  std::size_t x = 0, y = 0, z = 0, level = 0;
+  MemoryType type = memory_unified;
+  void* host = nullptr;
+  std::uintptr_t device = 0;
+  void* array = nullptr;
+  void* reserved = nullptr;
+  std::size_t pitch = 0, height = 0;
+};
+
+struct Copy3D {
+  Side3D from, to;
+  std::size_t width, height, depth;
+};
+
+}  // namespace mpimedic::device::cuda

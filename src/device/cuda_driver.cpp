@@ -1,0 +1,50 @@
+#include "device/cuda_driver.hpp"
+
+#include <dlfcn.h>
+
+#include "device/device.hpp"
+
+namespace mpimedic::device {
+namespace {
+
+constinit std::atomic<void*> driver{nullptr};
+constinit std::atomic<std::uint64_t> libraries_at_last_search{0};
+
+}  // namespace
+
+bool driver_loaded() {
+  if (cuda::driver_found()) return true;
+  if (surely_absent()) return false;
+  const std::uint64_t libraries = libraries_ever_loaded();
+  // A search that misses costs 40 microseconds.
+  if (libraries != libraries_at_last_search.load()) {
+    if (void* found = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
+      driver.store(found);
+    } else {
+      dlerror();
+      libraries_at_last_search.store(libraries);
+    }
+  }
+  return cuda::driver_found();
+}
+
+void watch_for_driver(LoaderMark mark) {
+  const LoaderMark anchor = hold_last_library(mark);
+  if (anchor != nullptr && !driver_loaded()) set_anchor(anchor);
+}
+
+bool cuda::driver_found() { return driver.load(std::memory_order_acquire) != nullptr; }
+
+void* cuda::find_symbol(const char* name) {
+  void* address = dlsym(driver.load(), name);
+  if (address == nullptr) dlerror();
+  return address;
+}
+
+void cuda::throw_error(const char* call, int code) {
+  const char* name = nullptr;
+  if (error_name.try_call(code, &name) != success || name == nullptr) name = "an unknown error";
+  throw Error{call, code, name};
+}
+
+}  // namespace mpimedic::device

@@ -1,0 +1,66 @@
+// The functions of the libcuda.so.1 that the program has loaded.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "device/cuda_api.hpp"
+
+namespace mpimedic::device::cuda {
+
+// Whether `driver_loaded` has found one.
+bool driver_found();
+void* find_symbol(const char* name);
+[[noreturn]] void throw_error(const char* call, int code);
+
+template <class... Parameters>
+class Function {
+ public:
+  constexpr explicit Function(const char* name) : name_(name) {}
+
+  int try_call(Parameters... arguments) const {
+    if (!resolved_.load(std::memory_order_acquire)) {
+      address_.store(find_symbol(name_), std::memory_order_relaxed);
+      resolved_.store(true, std::memory_order_release);
+    }
+    const auto function = reinterpret_cast<int (*)(Parameters...)>(address_.load(std::memory_order_relaxed));
+    return function != nullptr ? function(arguments...) : not_found;
+  }
+
+  void operator()(Parameters... arguments) const { check(try_call(arguments...)); }
+
+  void check(int result) const {
+    if (result != success) throw_error(name_, result);
+  }
+
+ private:
+  const char* name_;
+  mutable std::atomic<void*> address_{nullptr};
+  mutable std::atomic<bool> resolved_{false};
+};
+
+template <class... Parameters>
+using Uses = const Function<Parameters...>;
+
+inline constinit Uses<int, const char**> error_name("cuGetErrorName");
+inline constinit Uses<unsigned, const Attribute*, void**, std::uintptr_t> pointer_attributes(
+    "cuPointerGetAttributes");
+inline constinit Uses<int*> device_count("cuDeviceGetCount");
+inline constinit Uses<int*, int> device_get("cuDeviceGet");
+inline constinit Uses<int, unsigned*, int*> primary_context_state("cuDevicePrimaryCtxGetState");
+inline constinit Uses<void**, int> primary_context_retain("cuDevicePrimaryCtxRetain");
+inline constinit Uses<void**> context_current("cuCtxGetCurrent");
+inline constinit Uses<int*> context_device("cuCtxGetDevice");
+inline constinit Uses<void*, std::uint64_t*> context_id("cuCtxGetId");  // from CUDA 12
+inline constinit Uses<void*> context_push("cuCtxPushCurrent_v2");
+inline constinit Uses<void**> context_pop("cuCtxPopCurrent_v2");
+inline constinit Uses<void**, unsigned> stream_create("cuStreamCreate");
+inline constinit Uses<void*> stream_destroy("cuStreamDestroy_v2");
+inline constinit Uses<void*> stream_synchronize("cuStreamSynchronize");
+inline constinit Uses<std::uintptr_t, std::uintptr_t, std::size_t, void*> copy_1d("cuMemcpyAsync");
+inline constinit Uses<const Copy2D*, void*> copy_2d("cuMemcpy2DAsync_v2");
+inline constinit Uses<const Copy3D*, void*> copy_3d("cuMemcpy3DAsync_v2");
+inline constinit Uses<void*, std::size_t, unsigned> host_register("cuMemHostRegister_v2");
+inline constinit Uses<void*> host_unregister("cuMemHostUnregister");
+
+}  // namespace mpimedic::device::cuda

@@ -1,0 +1,116 @@
+// All that the guard needs of a GPU. The driver is the one that the program loaded: nothing here loads or
+// initialises it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "device/loader_watch.hpp"
+
+namespace mpimedic::device {
+
+enum class MemoryKind { host, device, pool, managed };
+
+constexpr const char* name_of(MemoryKind kind) {
+  constexpr const char* names[] = {"host", "device", "pool", "managed"};
+  return names[static_cast<int>(kind)];
+}
+
+// Drivers reserve GPU addresses in aligned ranges of this size, so one look at a range speaks for all of it
+// when it finds host memory.
+inline constexpr std::uintptr_t address_granule = std::uintptr_t{2} << 20;
+
+struct Allocation {
+  MemoryKind kind = MemoryKind::host;
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+  void* context = nullptr;  // null for pool memory
+  int ordinal = 0;
+
+  bool on_gpu() const { return kind != MemoryKind::host; }
+  bool holds(std::uintptr_t address) const { return address >= begin && address < end; }
+};
+
+// Thrown when a driver call fails.
+struct Error {
+  const char* call;
+  int code;
+  const char* name;
+};
+
+bool driver_loaded();
+
+// Lets `surely_absent` answer from now on. Call it when `mark` was taken just before MPI loaded its plugins.
+void watch_for_driver(LoaderMark mark);
+
+// True only if no driver is loaded, at the cost of two loads. False says nothing.
+inline bool surely_absent() { return nothing_loaded_since_anchor(); }
+
+// False too while `driver_loaded` has not found a driver; this does not look for one.
+bool thread_has_context();
+
+// The rest needs a loaded driver.
+
+Allocation locate(std::uintptr_t address);
+
+bool driver_initialised();
+bool process_has_context();
+
+// Makes host memory quick to copy, using the context of `near`. Unpinned memory works too, so these two
+// report failure instead of throwing.
+bool pin(void* memory, std::size_t bytes, const Allocation& near);
+bool unpin(void* memory, const Allocation& near);
+
+// One end of a copy of `slices` times `rows` times `width` bytes.
+struct BoxEnd {
+  std::uintptr_t address;
+  std::size_t row_pitch = 0;
+  std::size_t rows_per_slice = 0;
+};
+
+struct Box {
+  BoxEnd to, from;
+  std::size_t width;
+  std::size_t rows = 1;
+  std::size_t slices = 1;
+};
+
+inline constexpr std::int64_t max_pitch = INT32_MAX;
+
+// Makes the context of an allocation current, and puts back the thread's own.
+class ContextScope {
+ public:
+  explicit ContextScope(const Allocation& allocation);
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+  void* context() const { return context_; }
+
+ private:
+  void* context_ = nullptr;
+  bool pushed_ = false;
+};
+
+// Copies to or from one context's memory, on a stream that nobody else is using.
+class CopyQueue {
+ public:
+  explicit CopyQueue(const Allocation& allocation);
+  CopyQueue(const CopyQueue&) = delete;
+  CopyQueue& operator=(const CopyQueue&) = delete;
+  ~CopyQueue();
+
+  bool serves(const Allocation& allocation) const;
+  void copy(const Box& box);
+  void wait();
+
+ private:
+  ContextScope scope_;
+  int ordinal_;
+  std::uint64_t context_id_ = 0;
+  bool reusable_ = false;
+  void* stream_ = nullptr;
+  bool busy_ = false;
+};
+
+}  // namespace mpimedic::device

@@ -1,0 +1,42 @@
+#include "device/loader_watch.hpp"
+
+#include <dlfcn.h>
+
+namespace mpimedic::device {
+namespace {
+
+const LoaderMark last_at_startup = last_library();
+
+}  // namespace
+
+std::uint64_t libraries_ever_loaded() {
+  std::uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* result) {
+        *static_cast<std::uint64_t*>(result) = object->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+LoaderMark last_library() {
+  LoaderMark last = _r_debug.r_map;
+  // The list cannot change during the callback.
+  dl_iterate_phdr(
+      [](dl_phdr_info*, std::size_t, void* data) {
+        auto& entry = *static_cast<LoaderMark*>(data);
+        while (entry != nullptr && entry->l_next != nullptr) entry = entry->l_next;
+        return 1;
+      },
+      &last);
+  return last;
+}
+
+LoaderMark hold_last_library(LoaderMark mark) {
+  const LoaderMark last = last_library();
+  if (last == nullptr || (last == mark && last != last_at_startup)) return nullptr;
+  return dlopen(last->l_name, RTLD_LAZY | RTLD_NOLOAD) != nullptr ? last : nullptr;
+}
+
+}  // namespace mpimedic::device

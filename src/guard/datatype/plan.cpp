@@ -1,0 +1,150 @@
+#include "guard/datatype/plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "device/device.hpp"
+#include "guard/datatype/contents.hpp"
+#include "guard/process/failure.hpp"
+
+namespace mpimedic::guard {
+namespace {
+
+using abi::Handle;
+using SharedPlan = std::shared_ptr<const TypePlan>;
+
+// The ends of all runs, less those between two that are too close for a granule of GPU addresses to fit.
+std::vector<std::int64_t> choose_probes(const Layout& layout) {
+  std::vector<std::int64_t> ends;
+  for (const Run& run : layout.runs()) {
+    const Interval bounds = run.bounds();
+    ends.insert(ends.end(), {bounds.begin, bounds.end - 1});
+  }
+  std::ranges::sort(ends);
+  std::vector<std::int64_t> probes;
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    const bool inner = i > 0 && i + 1 < ends.size();
+    if (!inner || ends[i + 1] - probes.back() >= std::int64_t{device::address_granule})
+      probes.push_back(ends[i]);
+  }
+  return probes;
+}
+
+SharedPlan make_plan(Handle type) {
+  auto plan = std::make_shared<TypePlan>();
+  const TypeBounds& bounds = plan->bounds = TypeBounds::of(type);
+  plan->flat = flatten(type);
+  if (!plan->flat) {
+    plan->probes = {bounds.true_lower_bound, bounds.true_lower_bound + bounds.true_extent - 1};
+    return plan;
+  }
+  const std::vector<Run>& runs = plan->flat->layout.runs();
+  plan->dense =
+      runs.size() == 1 && runs[0].offset == 0 && runs[0].width == bounds.size && bounds.extent == bounds.size;
+  plan->probes = choose_probes(plan->flat->layout);
+  return plan;
+}
+
+// The predefined types, which most calls use: found without a lock or an MPI call, and never removed.
+class NamedPlans {
+ public:
+  const TypePlan* find(Handle type) const {
+    for (std::size_t i = home(type);; i = (i + 1) % slots_.size()) {
+      const Entry* entry = slots_[i].load(std::memory_order_acquire);
+      if (entry == nullptr) return nullptr;
+      if (entry->type == type) return entry->plan.get();
+    }
+  }
+
+  const TypePlan* add(Handle type) {
+    const auto* entry = new Entry{type, make_plan(type)};
+    for (std::size_t i = home(type);; i = (i + 1) % slots_.size()) {
+      const Entry* other = nullptr;
+      if (slots_[i].compare_exchange_strong(other, entry)) return entry->plan.get();
+      if (other->type != type) continue;
+      delete entry;
+      return other->plan.get();
+    }
+  }
+
+ private:
+  struct Entry {
+    Handle type;
+    SharedPlan plan;
+  };
+
+  static constexpr int bits = 9;  // MPIs name about a hundred types
+  static std::size_t home(Handle type) {
+    return static_cast<std::uint64_t>(type) * 0x9e3779b97f4a7c15 >> (64 - bits);
+  }
+
+  std::array<std::atomic<const Entry*>, 1 << bits> slots_{};
+};
+
+// Other plans are attributes of their type. MPI then tells us of its end however it is freed, before the
+// handle can come back as another type.
+class AttachedPlans {
+ public:
+  const TypePlan* find(Handle type) const {
+    const int key = key_.load();
+    SharedPlan* plan = nullptr;
+    int found = 0;
+    if (key != no_key) pmpi::Type_get_attr(type, key, &plan, &found);
+    return found != 0 ? plan->get() : nullptr;
+  }
+
+  const TypePlan* add(Handle type) {
+    auto plan = std::make_unique<SharedPlan>(make_plan(type));
+    // Replacing an attribute would free a plan that another thread is using.
+    const std::lock_guard lock(mutex_);
+    if (const TypePlan* known = find(type)) return known;
+    if (int key = no_key;
+        key_ == no_key && pmpi::Type_create_keyval(&do_not_copy, &release, &key, nullptr) == abi::success) {
+      key_ = key;
+    }
+    if (key_ == no_key || pmpi::Type_set_attr(type, key_.load(), plan.get()) != abi::success) {
+      throw Failure(Reason::no_memory, "MPI could not attach an attribute to the datatype");
+    }
+    return plan.release()->get();
+  }
+
+  void forget_key() { key_ = no_key; }
+
+ private:
+  static constexpr int no_key = -1;
+
+  static int do_not_copy(abi::Word /*type*/, int /*key*/, void* /*state*/, void* /*in*/, void* /*out*/,
+                         int* copied) {
+    *copied = 0;
+    return abi::success;
+  }
+
+  static int release(abi::Word /*type*/, int /*key*/, void* plan, void* /*state*/) {
+    delete static_cast<SharedPlan*>(plan);
+    return abi::success;
+  }
+
+  std::mutex mutex_;
+  std::atomic<int> key_{no_key};
+};
+
+constinit NamedPlans named_plans;
+constinit AttachedPlans attached_plans;
+
+}  // namespace
+
+const TypePlan* plan_of(Handle type) {
+  if (const TypePlan* plan = named_plans.find(type)) return plan;
+  // Asking about these would raise the error on another communicator than the call's.
+  if (type == 0 || type == abi::predefined().datatype_null) return nullptr;
+  if (const TypePlan* plan = attached_plans.find(type)) return plan;
+  const Envelope envelope = Envelope::of(type);
+  if (envelope.combiner == abi::absent) return nullptr;
+  return envelope.named() ? named_plans.add(type) : attached_plans.add(type);
+}
+
+void forget_type_key() { attached_plans.forget_key(); }
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,51 @@
+// The way into the guard, behind every exported name.
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "device/device.hpp"
+#include "guard/requests/orphans.hpp"
+#include "guard/requests/registry.hpp"
+#include "guard/table/invocation.hpp"
+
+namespace mpimedic::guard {
+
+using Arguments = std::array<Word, max_parameters>;
+
+namespace detail {
+
+struct Definition {
+  std::atomic<void*> address{nullptr};
+  std::atomic<bool> resolved{false};
+};
+
+inline constinit std::array<std::array<Definition, 2>, call_count> definitions{};
+
+inline Definition& definition_of(CallId call, Entry entry) {
+  return definitions[static_cast<std::size_t>(call)][static_cast<std::size_t>(entry)];
+}
+
+}  // namespace detail
+
+int enter(CallId call, Entry entry, const Arguments& arguments);
+
+// Out of line, so that the wrapper needs no stack frame.
+template <CallId call, Entry entry, class... Words>
+[[gnu::noinline]] int enter_slowly(Words... words) {
+  return enter(call, entry, {words...});
+}
+
+// Without a GPU driver in the process, this is a few loads and a jump.
+template <CallId call, Entry entry, Kind kind, class... Words>
+[[gnu::always_inline]] inline int wrapper(Words... words) {
+  if constexpr (!always_intercepted(kind)) {
+    void* next = detail::definition_of(call, entry).address.load(std::memory_order_relaxed);
+    if (next != nullptr && device::surely_absent() && !requests::any() && !orphans::any()) [[likely]] {
+      return reinterpret_cast<int (*)(Words...)>(next)(words...);
+    }
+  }
+  return enter_slowly<call, entry>(words...);
+}
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,33 @@
+// The exported functions: MPI_X and PMPI_X for each row of the table. Fortran bindings call either.
+#include "guard/exports/entry.hpp"
+
+// Turns (a, b) into (Word a, Word b), for up to max_parameters names.
+#define TYPED_1(first, ...) Word first
+#define TYPED_2(first, ...) Word first __VA_OPT__(, TYPED_1(__VA_ARGS__))
+#define TYPED_3(first, ...) Word first __VA_OPT__(, TYPED_2(__VA_ARGS__))
+#define TYPED_4(first, ...) Word first __VA_OPT__(, TYPED_3(__VA_ARGS__))
+#define TYPED_5(first, ...) Word first __VA_OPT__(, TYPED_4(__VA_ARGS__))
+#define TYPED_6(first, ...) Word first __VA_OPT__(, TYPED_5(__VA_ARGS__))
+#define TYPED_7(first, ...) Word first __VA_OPT__(, TYPED_6(__VA_ARGS__))
+#define TYPED_8(first, ...) Word first __VA_OPT__(, TYPED_7(__VA_ARGS__))
+#define TYPED_9(first, ...) Word first __VA_OPT__(, TYPED_8(__VA_ARGS__))
+#define TYPED_10(first, ...) Word first __VA_OPT__(, TYPED_9(__VA_ARGS__))
+#define TYPED_11(first, ...) Word first __VA_OPT__(, TYPED_10(__VA_ARGS__))
+#define TYPED_12(first, ...) Word first __VA_OPT__(, TYPED_11(__VA_ARGS__))
+#define TYPED_13(first, ...) Word first __VA_OPT__(, TYPED_12(__VA_ARGS__))
+#define TYPED(...) (__VA_OPT__(TYPED_13(__VA_ARGS__)))
+
+#define EXPORT(symbol, name, entry, kind, parameters)                     \
+  extern "C" [[gnu::visibility("default")]] int symbol TYPED parameters { \
+    return wrapper<CallId::name, Entry::entry, Kind::kind> parameters;    \
+  }
+
+#define MPIMEDIC_CALL(name, kind, parameters, ...) \
+  EXPORT(name, name, mpi, kind, parameters)        \
+  EXPORT(P##name, name, pmpi, kind, parameters)
+
+namespace mpimedic::guard {
+
+#include "guard/table/calls.def"
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,123 @@
+#include "guard/process/activity.hpp"
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <cinttypes>
+#include <cstdlib>
+#include <cstring>
+
+#include "abi/pmpi.hpp"
+#include "guard/process/output.hpp"
+#include "guard/process/settings.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::guard::activity {
+namespace {
+
+constinit std::atomic<bool> announced{false}, used_gpu{false}, summarised{false};
+constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_calls{0};
+constinit std::array<std::atomic<std::uint8_t>, call_count> native_kinds_seen{};
+
+// MPICH 3.4's MPIX_Query_cuda_support can abort, so its general query comes first.
+bool mpi_claims_gpu() {
+  static constinit const abi::Function general("MPIX_GPU_query_support");
+  static constinit const abi::Function cuda_only("MPIX_Query_cuda_support");
+  constexpr int cuda = 0;
+  int supported = 0;
+  if (general) return general(cuda, &supported) == abi::success && supported != 0;
+  return cuda_only && cuda_only() != 0;
+}
+
+Line library_version() {
+  static std::array<char, 8192> version{};  // MPICH's limit, the largest
+  int length = 0;
+  pmpi::Get_library_version(version.data(), &length);
+  const auto first_line = static_cast<int>(std::strcspn(version.data(), "\n,"));
+  return Line("%.*s", first_line, version.data());
+}
+
+// A serial program has no MPI call at which to look, and CUDA's runtime drops its context before we run.
+__attribute__((destructor)) void summarise_at_exit() {
+  if (!announced) {
+    const bool reader = std::getenv(record::variable::run_id) != nullptr;
+    if (!reader || !device::driver_loaded() || !device::driver_initialised()) return;
+    note_gpu_use();
+  }
+  summarise();
+}
+
+}  // namespace
+
+void announce() {
+  if (announced.load(std::memory_order_relaxed) || announced.exchange(true)) return;
+  // The counts are the parent's to report.
+  pthread_atfork(nullptr, nullptr, [] { summarised = true; });
+
+  const abi::Library& library = *abi::find_library();
+  if (library.abi == nullptr) {
+    write_record(record::event::note, {},
+                 Line("%s has none of the MPI ABIs that mpimedic knows; all calls pass through unguarded",
+                      library.path));
+    if (settings().under_run) {
+      write_record(record::event::attach, Line("size=0 abi=unknown claims_gpu=0"), Line("%s", library.path));
+    }
+    return;
+  }
+  int size = 0;
+  int has_world = 0;  // a program that uses sessions has not
+  pmpi::Initialized(&has_world);
+  if (has_world != 0) {
+    int rank = 0;
+    pmpi::Comm_rank(library.handles.comm_world, &rank);
+    pmpi::Comm_size(library.handles.comm_world, &size);
+    set_rank(rank);
+  }
+  if (!settings().under_run) return;
+  const bool claims_gpu = has_world != 0 && mpi_claims_gpu();
+  write_record(record::event::attach,
+               Line("size=%d abi=%s claims_gpu=%d", size, library.abi->name.data(), claims_gpu),
+               library_version());
+}
+
+void count_staged_call() { staged_calls.fetch_add(1, std::memory_order_relaxed); }
+
+void count_staged_bytes(std::int64_t bytes) { staged_bytes.fetch_add(bytes, std::memory_order_relaxed); }
+
+void count_native_call(const Call& call, device::MemoryKind kind) {
+  native_calls.fetch_add(1, std::memory_order_relaxed);
+  const auto bit = static_cast<std::uint8_t>(1 << static_cast<int>(kind));
+  if ((native_kinds_seen[static_cast<std::size_t>(id_of(call))].fetch_or(bit) & bit) != 0) return;
+  if (settings().quiet && !settings().under_run) return;
+  write_record(record::event::native, Line("call=%s memory=%s", call.name, name_of(kind)),
+               Line("%s passes %s memory to MPI", call.name, name_of(kind)));
+  wait_until_output_is_read();
+}
+
+void note_gpu_use() { used_gpu.store(true, std::memory_order_relaxed); }
+
+void check_thread_for_gpu_use() {
+  if (!used_gpu.load(std::memory_order_relaxed) && device::thread_has_context()) note_gpu_use();
+}
+
+void check_process_for_gpu_use() {
+  if (!used_gpu && device::driver_loaded() && device::process_has_context()) note_gpu_use();
+}
+
+void summarise() {
+  if (summarised.exchange(true)) return;
+  check_process_for_gpu_use();
+  const std::int64_t staged = staged_calls;
+  const std::int64_t bytes = staged_bytes;
+  const std::int64_t native = native_calls;
+  if (!settings().under_run && (settings().quiet || staged + native == 0)) return;
+  write_record(record::event::summary,
+               Line("mpi=%d gpu=%d staged_calls=%" PRId64 " staged_bytes=%" PRId64 " native_calls=%" PRId64,
+                    announced.load(), used_gpu.load(), staged, bytes, native),
+               native > 0
+                   ? Line("passed GPU buffers to MPI in %" PRId64 " calls", native)
+                   : Line("staged GPU buffers in %" PRId64 " calls (%" PRId64 " bytes)", staged, bytes));
+}
+
+}  // namespace mpimedic::guard::activity

@@ -1,0 +1,27 @@
+// What this process has done with MPI and GPUs, and the records that tell of it.
+#pragma once
+
+#include <cstdint>
+
+#include "device/device.hpp"
+#include "guard/table/table.hpp"
+
+namespace mpimedic::guard::activity {
+
+// Tells `run` which MPI this is. Only the first call counts.
+void announce();
+
+void count_staged_call();
+void count_staged_bytes(std::int64_t bytes);
+// Records the first of each call and kind at once: MPI may kill the process over it without a word.
+void count_native_call(const Call& call, device::MemoryKind kind);
+
+void note_gpu_use();
+// Cheap enough for every call. Programs often release their context before MPI_Finalize.
+void check_thread_for_gpu_use();
+void check_process_for_gpu_use();
+
+// Writes what has been counted, once. It is also called as the process exits.
+void summarise();
+
+}  // namespace mpimedic::guard::activity

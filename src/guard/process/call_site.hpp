@@ -1,0 +1,30 @@
+// Where the program called MPI from.
+#pragma once
+
+#include <cstdint>
+
+#include "guard/process/output.hpp"
+
+namespace mpimedic::guard {
+
+class CallSite {
+ public:
+  // The innermost caller outside the guard and MPI's own libraries, such as its Fortran bindings.
+  static CallSite here();
+
+  // Whether this is the first time that `what` has happened here. False for all past the first 64.
+  bool first_time(const void* what, int detail) const;
+
+  // " at solver.c:42 (exchange)", or less without debug information. Reading that is left to the mpimedic
+  // command, in another process.
+  Line describe() const;
+
+ private:
+  std::uintptr_t address_ = 0;
+};
+
+// The guard has an unwinder of its own, which must have run once before an exception from the program's
+// error handler can pass through the guard's frames.
+void prepare_unwinder();
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,72 @@
+#include "guard/process/failure.hpp"
+
+#include <cstdarg>
+#include <cstdio>
+
+#include "guard/process/call_site.hpp"
+#include "guard/process/output.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::guard {
+namespace {
+
+std::string_view cause_of(Reason reason) {
+  switch (reason) {
+    case Reason::strict: return record::cause::strict;
+    case Reason::driver: return record::cause::driver;
+    case Reason::no_memory: return record::cause::no_memory;
+    case Reason::bad_buffer: return record::cause::usage;
+    case Reason::unsupported:
+    case Reason::bad_count: break;
+  }
+  return record::cause::unsupported;
+}
+
+}  // namespace
+
+Failure::Failure(Reason why, const char* format, ...) : reason(why) {
+  std::va_list values;
+  va_start(values, format);
+  std::vsnprintf(text.data(), text.size(), format, values);
+  va_end(values);
+}
+
+int Failure::error_class() const {
+  const abi::ErrorClasses& error = abi::constants().error;
+  switch (reason) {
+    case Reason::strict:
+    case Reason::bad_buffer: return error.buffer;
+    case Reason::unsupported: return error.unsupported_operation;
+    case Reason::no_memory: return error.no_mem;
+    case Reason::bad_count: return error.count;
+    case Reason::driver: break;
+  }
+  return error.other;
+}
+
+ErrorOwner ErrorOwner::of(const Invocation& invocation) {
+  const Roles& at = invocation.call->at;
+  if (at.comm != none) return {&pmpi::Comm_call_errhandler, invocation.handle(at.comm)};
+  if (at.win != none) return {&pmpi::Win_call_errhandler, invocation.handle(at.win)};
+  if (at.fh != none) return {&pmpi::File_call_errhandler, invocation.arguments[at.fh]};
+  return {&pmpi::Comm_call_errhandler, abi::predefined().comm_world};
+}
+
+void report(const Call& call, const Failure& failure) {
+  const CallSite site = CallSite::here();
+  // A program that ignores errors may repeat this one a million times.
+  if (!site.first_time(call.name, static_cast<int>(failure.reason))) return;
+  const std::string_view cause = cause_of(failure.reason);
+  Line keys("cause=%.*s call=%s", static_cast<int>(cause.size()), cause.data(), call.name);
+  write_record(record::event::error, keys,
+               Line("%s%s: %s", call.name, site.describe().c_str(), failure.text.data()));
+  wait_until_output_is_read();
+}
+
+int fail(const Call& call, const ErrorOwner& owner, const Failure& failure) {
+  report(call, failure);
+  (*owner.raise)(owner.handle, failure.error_class());
+  return failure.error_class();
+}
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,58 @@
+// How the guard fails a call: one line, then an MPI error through the program's own error handler.
+#pragma once
+
+#include <array>
+#include <new>
+#include <optional>
+
+#include "device/device.hpp"
+#include "guard/table/invocation.hpp"
+
+namespace mpimedic::guard {
+
+enum class Reason { strict, unsupported, driver, no_memory, bad_buffer, bad_count };
+
+// Allocates nothing, since it also reports that memory has run out.
+struct Failure {
+  Failure(Reason why, const char* format, ...) __attribute__((format(printf, 3, 4)));
+
+  int error_class() const;
+
+  Reason reason;
+  std::array<char, 400> text{};
+};
+
+// The object whose error handler hears of a failure.
+struct ErrorOwner {
+  static ErrorOwner of(const Invocation& invocation);
+
+  const abi::Function* raise;
+  Handle handle;
+};
+
+void report(const Call& call, const Failure& failure);
+
+// Reports, calls the handler, and gives the code to return.
+int fail(const Call& call, const ErrorOwner& owner, const Failure& failure);
+
+inline int fail(const Invocation& invocation, const Failure& failure) {
+  return fail(*invocation.call, ErrorOwner::of(invocation), failure);
+}
+
+// Gives what `work` threw. Error handlers may throw or jump, so they are called outside of any catch block.
+template <class Work>
+std::optional<Failure> attempt(const Work& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Failure& failure) {
+    return failure;
+  } catch (const device::Error& error) {
+    return Failure(Reason::driver, "the GPU driver failed: %s returned %d (%s)", error.call, error.code,
+                   error.name);
+  } catch (const std::bad_alloc&) {
+    return Failure(Reason::no_memory, "out of host memory");
+  }
+}
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,76 @@
+#include "guard/process/output.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+
+#include "record/format.hpp"
+#include "record/settings.hpp"
+
+namespace mpimedic::guard {
+namespace {
+
+constexpr int unknown_rank = -1;
+constinit std::atomic<int> world_rank{unknown_rank};
+
+int rank() {
+  if (world_rank != unknown_rank) return world_rank;
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const char* value = std::getenv(variable)) return std::atoi(value);
+  }
+  return unknown_rank;
+}
+
+int length_of(std::string_view text) { return static_cast<int>(text.size()); }
+
+}  // namespace
+
+Line::Line(const char* format, ...) {
+  std::va_list values;
+  va_start(values, format);
+  std::vsnprintf(text_.data(), text_.size(), format, values);
+  va_end(values);
+}
+
+void set_rank(int rank) { world_rank = rank; }
+
+void write_record(std::string_view event, const Line& keys, const Line& text) {
+  const int saved_errno = errno;
+  std::array<char, record::max_line> line{};
+  int length = 0;
+  if (const char* id = std::getenv(record::variable::run_id); id != nullptr && *id != '\0') {
+    length = std::snprintf(line.data(), line.size(), "%s%s %.*s rank=%d%s%s%s%s", record::marker.data(), id,
+                           length_of(event), event.data(), rank(), *keys.c_str() != '\0' ? " " : "",
+                           keys.c_str(), record::text_separator.data(), text.c_str());
+  } else if (rank() != unknown_rank) {
+    length = std::snprintf(line.data(), line.size(), "mpimedic: rank %d: %s", rank(), text.c_str());
+  } else {
+    length = std::snprintf(line.data(), line.size(), "mpimedic: %s", text.c_str());
+  }
+  const std::size_t end = std::min<std::size_t>(length, line.size() - 1);
+  std::replace_if(
+      line.begin(), line.begin() + end, [](unsigned char letter) { return letter < ' '; }, ' ');
+  line[end] = '\n';
+  while (write(STDERR_FILENO, line.data(), end + 1) < 0 && errno == EINTR) {
+  }
+  errno = saved_errno;
+}
+
+void wait_until_output_is_read() {
+  struct stat output {};
+  if (fstat(STDERR_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
+  for (int tries = 0; tries < 200; ++tries) {
+    int unread = 0;
+    if (ioctl(STDERR_FILENO, FIONREAD, &unread) != 0 || unread == 0) return;
+    usleep(1000);
+  }
+}
+
+}  // namespace mpimedic::guard

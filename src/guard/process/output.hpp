@@ -1,0 +1,28 @@
+// The guard's lines on standard error, in the form of record/format.hpp. No stdio stream, no allocation.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace mpimedic::guard {
+
+class Line {
+ public:
+  Line() = default;
+  explicit Line(const char* format, ...) __attribute__((format(printf, 2, 3)));
+
+  const char* c_str() const { return text_.data(); }
+
+ private:
+  std::array<char, 1024> text_{};
+};
+
+// The rank in MPI_COMM_WORLD. Until it is set, the launcher's variables tell.
+void set_rank(int rank);
+
+void write_record(std::string_view event, const Line& keys, const Line& text);
+
+// A launcher that is told to abort may drop what it has not yet read. Waits a fraction of a second at most.
+void wait_until_output_is_read();
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,45 @@
+#include "guard/process/settings.hpp"
+
+#include <cstdlib>
+
+#include "guard/process/output.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::guard {
+namespace {
+
+const char* value_of(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' ? value : nullptr;
+}
+
+// The command refuses a bad value before the job starts. Here the job is running, and every default is safe.
+template <class Value>
+void read(Value& setting, const char* variable, std::optional<Value> (*parse)(std::string_view),
+          const char* valid) {
+  const char* text = value_of(variable);
+  if (text == nullptr) return;
+  if (const std::optional<Value> value = parse(text)) {
+    setting = *value;
+  } else {
+    write_record(record::event::note, {}, Line("%s=%s is ignored: it must be %s", variable, text, valid));
+  }
+}
+
+Settings read_settings() {
+  Settings result;
+  read(result.mode, record::variable::gpu_mode, record::parse_gpu_mode, "auto, stage, native or strict");
+  read(result.pinned_limit, record::variable::pinned_limit, record::parse_size, "a size such as 512M");
+  read(result.quiet, record::variable::quiet, record::parse_switch, "0 or 1");
+  result.under_run = value_of(record::variable::run_id) != nullptr;
+  return result;
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const Settings values = read_settings();
+  return values;
+}
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,53 @@
+// The operations behind request handles. The program holds MPI's own handles, never ours.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <vector>
+
+#include "guard/requests/operation.hpp"
+
+namespace mpimedic::guard::requests {
+
+namespace detail {
+inline constinit std::atomic<std::size_t> tracked{0};
+}
+
+inline bool any() { return detail::tracked.load(std::memory_order_relaxed) != 0; }
+
+// The handle must belong to this request alone.
+void track(Handle request, const SharedOperation& operation);
+
+// Also one that is claimed.
+SharedOperation find(Handle request);
+
+// The operations of an array of requests, for the length of one MPI call on it.
+//
+// MPI may free a request in that call and hand its handle to another thread before we hear of it. A claimed
+// operation is hidden from other claims, so that it is never taken for the new request. That also hides it
+// from the PMPI call of a profiler behind the guard.
+class Claim {
+ public:
+  struct Item {
+    std::size_t position;
+    Handle request;
+    SharedOperation operation;
+  };
+
+  Claim(const void* handles, std::size_t count);
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+  // Forgets requests that are now null, and follows those that MPI has replaced, as Open MPI's MPI_Start may.
+  ~Claim();
+
+  // In order of position.
+  const std::vector<Item>& items() const { return items_; }
+  const Item* at(std::size_t position) const;
+  bool was_freed(const Item& item) const;
+
+ private:
+  const void* handles_;
+  std::vector<Item> items_;
+};
+
+}  // namespace mpimedic::guard::requests

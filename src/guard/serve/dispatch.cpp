@@ -1,0 +1,137 @@
+#include "guard/serve/dispatch.hpp"
+
+#include "guard/process/activity.hpp"
+#include "guard/process/settings.hpp"
+#include "guard/requests/orphans.hpp"
+#include "guard/serve/handlers.hpp"
+#include "guard/windows/window.hpp"
+
+namespace mpimedic::guard::serve {
+namespace {
+
+// A profiler, or MPI itself, may pass the buffer through our wrappers again. It counts once.
+int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
+  static constinit thread_local bool inside = false;
+  if (inside) return invocation.forward();
+  struct Scope {
+    ~Scope() { inside = false; }
+  };
+  activity::count_native_call(*invocation.call, gpu.memory[gpu.first()]->kind);
+  inside = true;
+  const Scope scope;
+  return invocation.forward();
+}
+
+[[noreturn]] void forbid(const Call& call, const GpuBuffers& gpu) {
+  const std::string_view argument = call.parameter(call.buffers()[gpu.first()].pointer);
+  throw Failure(Reason::strict, "%.*s is %s memory, which --gpu=strict forbids",
+                static_cast<int>(argument.size()), argument.data(), name_of(gpu.memory[gpu.first()]->kind));
+}
+
+int with_buffers(Invocation& invocation) {
+  if (!device::driver_loaded()) return invocation.forward();
+  const GpuBuffers gpu = GpuBuffers::of(invocation);
+  if (!gpu.any()) return invocation.forward();
+  activity::note_gpu_use();
+  if (settings().mode == record::GpuMode::native) return pass_through(invocation, gpu);
+  if (settings().mode == record::GpuMode::strict) forbid(*invocation.call, gpu);
+
+  switch (invocation.call->kind) {
+    case Kind::blocking: return blocking(invocation, gpu);
+    case Kind::one_sided: return one_sided(invocation, gpu);
+    case Kind::split_begin: return split_begin(invocation, gpu);
+    case Kind::window_create: return window_create(invocation, gpu);
+    case Kind::window_attach: return window_attach(invocation, gpu);
+    case Kind::buffer_attach: return buffer_attach(invocation);
+    default: return with_request(invocation, gpu);
+  }
+}
+
+int by_kind(Invocation& invocation) {
+  switch (invocation.call->kind) {
+    case Kind::blocking:
+    case Kind::nonblocking:
+    case Kind::persistent:
+    case Kind::partitioned:
+    case Kind::one_sided:
+    case Kind::split_begin:
+    case Kind::window_create:
+    case Kind::window_attach:
+    case Kind::buffer_attach: return with_buffers(invocation);
+    case Kind::split_end: return split_end(invocation);
+    case Kind::completion: return completion(invocation);
+    case Kind::start: return start(invocation);
+    case Kind::request_free: return request_free(invocation);
+    case Kind::partition_ready: return partition_ready(invocation);
+    case Kind::partition_arrived: return partition_arrived(invocation);
+    case Kind::window_sync: return window_sync(invocation);
+    case Kind::window_free: return window_free(invocation);
+    case Kind::window_attribute: return window_attribute(invocation);
+    case Kind::buffer_detach: return buffer_detach(invocation);
+    case Kind::init: return init(invocation);
+    case Kind::finalize: return finalize(invocation);
+    case Kind::session_finalize: return session_finalize(invocation);
+    case Kind::abort: return abort(invocation);
+    case Kind::gpu_query: return gpu_query(invocation);
+    case Kind::synchronising:
+    case Kind::probe: break;
+  }
+  return invocation.forward();
+}
+
+bool is_local(const Call& call) {
+  return call.at.position != none || (call.at.op != none && call.at.comm == none);
+}
+
+// A peer may conclude from this call that what this rank has stored is ready.
+bool tells_peers(const Call& call) {
+  switch (call.kind) {
+    case Kind::blocking: return !is_local(call);
+    case Kind::nonblocking:
+    case Kind::start:
+    case Kind::partition_ready:
+    case Kind::window_create:
+    case Kind::synchronising: return true;
+    default: return false;
+  }
+}
+
+// The program may conclude from this call that a peer has finished sending or writing.
+bool hears_from_peers(const Call& call) {
+  switch (call.kind) {
+    case Kind::blocking: return !is_local(call);
+    case Kind::completion:
+    case Kind::partition_arrived:
+    case Kind::split_end:
+    case Kind::window_create:
+    case Kind::window_sync:
+    case Kind::window_free:
+    case Kind::buffer_detach:
+    case Kind::synchronising:
+    case Kind::probe: return true;
+    default: return false;
+  }
+}
+
+int serve_and_catch_up(Invocation& invocation) {
+  const Call& call = *invocation.call;
+  if (tells_peers(call)) windows::publish_lockable(nullptr);
+  const int result = by_kind(invocation);
+  if (!hears_from_peers(call)) return result;
+  orphans::collect();
+  if (call.kind != Kind::window_sync && call.kind != Kind::window_free) windows::refresh_lockable(nullptr);
+  return result;
+}
+
+}  // namespace
+
+int dispatch(Invocation& invocation) {
+  const Kind kind = invocation.call->kind;
+  if (kind != Kind::init && kind != Kind::gpu_query) announce_unless_starting();
+  activity::check_thread_for_gpu_use();
+  int result = abi::success;
+  const std::optional<Failure> failure = attempt([&] { result = serve_and_catch_up(invocation); });
+  return failure ? fail(invocation, *failure) : result;
+}
+
+}  // namespace mpimedic::guard::serve

@@ -1,0 +1,47 @@
+// One handler for each kind of call in the table. Each forwards the call and gives MPI's return code, or
+// throws what `attempt` catches.
+#pragma once
+
+#include "guard/requests/operation.hpp"
+
+namespace mpimedic::guard::serve {
+
+// data_calls.cpp
+int blocking(Invocation& invocation, const GpuBuffers& gpu);
+int with_request(Invocation& invocation, const GpuBuffers& gpu);
+int split_begin(Invocation& invocation, const GpuBuffers& gpu);
+int split_end(Invocation& invocation);
+// After the call has made a request for `operation`.
+void follow_request(const Invocation& invocation, const SharedOperation& operation);
+
+// completion.cpp
+int completion(Invocation& invocation);
+
+// request_calls.cpp
+int start(Invocation& invocation);
+int request_free(Invocation& invocation);
+int partition_ready(Invocation& invocation);
+int partition_arrived(Invocation& invocation);
+
+// window_calls.cpp
+int one_sided(Invocation& invocation, GpuBuffers gpu);
+int window_create(Invocation& invocation, const GpuBuffers& gpu);
+int window_attach(Invocation& invocation, const GpuBuffers& gpu);
+int window_sync(Invocation& invocation);
+int window_free(Invocation& invocation);
+int window_attribute(Invocation& invocation);
+
+// attached_buffers.cpp
+int buffer_attach(Invocation& invocation);
+int buffer_detach(Invocation& invocation);
+
+// lifecycle.cpp
+int init(Invocation& invocation);
+int finalize(Invocation& invocation);
+int session_finalize(Invocation& invocation);
+int abort(Invocation& invocation);
+int gpu_query(Invocation& invocation);
+// For programs that start MPI in another way than MPI_Init.
+void announce_unless_starting();
+
+}  // namespace mpimedic::guard::serve

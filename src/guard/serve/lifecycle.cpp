@@ -1,0 +1,70 @@
+// The start and end of MPI, and its questions about GPU support.
+#include <atomic>
+
+#include "guard/datatype/plan.hpp"
+#include "guard/process/activity.hpp"
+#include "guard/process/output.hpp"
+#include "guard/process/settings.hpp"
+#include "guard/requests/orphans.hpp"
+#include "guard/serve/handlers.hpp"
+
+namespace mpimedic::guard::serve {
+namespace {
+
+constinit std::atomic<int> inside_init{0};
+
+}  // namespace
+
+void announce_unless_starting() {
+  if (inside_init.load(std::memory_order_relaxed) == 0) activity::announce();
+}
+
+int init(Invocation& invocation) {
+  const device::LoaderMark before = device::last_library();
+  // Before MPI starts, which may make a context for itself.
+  activity::check_process_for_gpu_use();
+  ++inside_init;
+  const int result = invocation.forward();
+  --inside_init;
+  if (result != abi::success) return result;
+  activity::announce();
+  device::watch_for_driver(before);
+  return result;
+}
+
+// Staging stays usable: attribute destructors make MPI calls inside MPI_Finalize.
+int finalize(Invocation& invocation) {
+  orphans::release_all();
+  activity::check_process_for_gpu_use();
+  const int result = invocation.forward();
+  forget_type_key();
+  activity::summarise();
+  return result;
+}
+
+int session_finalize(Invocation& invocation) {
+  orphans::collect();
+  activity::check_process_for_gpu_use();
+  const int result = invocation.forward();
+  forget_type_key();
+  return result;
+}
+
+int abort(Invocation& invocation) {
+  activity::summarise();
+  wait_until_output_is_read();
+  return invocation.forward();
+}
+
+// MPIX_Query_cuda_support returns its answer. MPIX_GPU_query_support stores it, for one kind of GPU.
+int gpu_query(Invocation& invocation) {
+  constexpr int cuda = 0;
+  const Index flag = invocation.call->at.flag;
+  const bool served = settings().stages() && (flag == none || invocation.integer(0) == cuda);
+  if (!served && invocation.next != nullptr) return invocation.forward();
+  if (flag == none) return served ? 1 : 0;
+  *invocation.pointer<int>(flag) = served ? 1 : 0;
+  return abi::success;
+}
+
+}  // namespace mpimedic::guard::serve

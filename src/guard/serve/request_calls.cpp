@@ -1,0 +1,80 @@
+// Starting and freeing requests, and the partitions of partitioned ones.
+#include <vector>
+
+#include "guard/requests/orphans.hpp"
+#include "guard/serve/claimed_requests.hpp"
+#include "guard/serve/handlers.hpp"
+
+namespace mpimedic::guard::serve {
+namespace {
+
+SharedOperation polled_operation(const Invocation& invocation) {
+  return requests::find(invocation.handle(invocation.call->at.polled));
+}
+
+void fetch_ready_partitions(const Invocation& invocation, Operation& operation) {
+  const Roles& at = invocation.call->at;
+  if (at.partitions == none) {
+    // One partition or a range: all that comes before the request.
+    return operation.move_partitions(invocation.integer(0),
+                                     invocation.integer(static_cast<Index>(at.polled - 1)));
+  }
+  const int* list = invocation.pointer<int>(at.partitions);
+  for (int i = 0; list != nullptr && i < invocation.integer(at.count); ++i)
+    operation.move_partitions(list[i], list[i]);
+}
+
+}  // namespace
+
+int start(Invocation& invocation) {
+  const ClaimedRequests claimed(invocation);
+  std::vector<Operation*> started;
+  started.reserve(claimed->items().size());
+  const auto take_back = [&] {
+    for (Operation* operation : started) operation->cancel_start();
+  };
+  for (const requests::Claim::Item& item : claimed->items()) {
+    const std::optional<Failure> failure = attempt([&] {
+      if (item.operation->persistent() && item.operation->start()) started.push_back(item.operation.get());
+    });
+    if (!failure) continue;
+    take_back();
+    return item.operation->fail(*failure);
+  }
+  const int result = invocation.forward();
+  // If MPI_Startall fails, some of its requests may be running.
+  if (result != abi::success && invocation.call->at.requests == none) take_back();
+  return result;
+}
+
+int request_free(Invocation& invocation) {
+  const ClaimedRequests claimed(invocation);
+  const requests::Claim::Item* item = claimed->at(0);
+  if (item == nullptr || !item->operation->in_flight()) return invocation.forward();
+  orphans::adopt(item->request, item->operation);
+  abi::store_handle(invocation.pointer(invocation.call->at.request), 0, abi::predefined().request_null);
+  return abi::success;
+}
+
+int partition_ready(Invocation& invocation) {
+  const SharedOperation operation = polled_operation(invocation);
+  if (operation && !operation->is_written()) {
+    if (const auto failure = attempt([&] { fetch_ready_partitions(invocation, *operation); }))
+      return operation->fail(*failure);
+  }
+  return invocation.forward();
+}
+
+int partition_arrived(Invocation& invocation) {
+  const SharedOperation operation = polled_operation(invocation);
+  const int result = invocation.forward();
+  if (!operation || !operation->is_written() || result != abi::success ||
+      *invocation.pointer<int>(invocation.call->at.flag) == 0) {
+    return result;
+  }
+  const int partition = invocation.integer(1);
+  const std::optional<Failure> failure = attempt([&] { operation->move_partitions(partition, partition); });
+  return failure ? operation->fail(*failure) : result;
+}
+
+}  // namespace mpimedic::guard::serve

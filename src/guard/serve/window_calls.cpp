@@ -1,0 +1,157 @@
+// One-sided communication: GPU buffers at the origin, and windows on GPU memory at the target.
+#include <array>
+#include <string_view>
+
+#include "guard/process/activity.hpp"
+#include "guard/serve/handlers.hpp"
+#include "guard/windows/window.hpp"
+
+namespace mpimedic::guard::serve {
+namespace {
+
+bool promises_no_locks(Handle info) {
+  if (info == 0 || info == abi::predefined().info_null) return false;
+  std::array<char, 8> value{};
+  int found = 0;
+  pmpi::Info_get(info, "no_locks", value.size() - 1, value.data(), &found);
+  return found != 0 && std::string_view(value.data()) == "true";
+}
+
+bool completes_operations(CallId call) {
+  return call != CallId::MPI_Win_post && call != CallId::MPI_Win_start && call != CallId::MPI_Win_wait &&
+         call != CallId::MPI_Win_test && call != CallId::MPI_Win_lock && call != CallId::MPI_Win_lock_all &&
+         call != CallId::MPI_Win_sync;
+}
+
+// The standard has local stores reach the window's public copy at these calls, and not at a flush.
+bool publishes_stores(CallId call) {
+  return call != CallId::MPI_Win_flush && call != CallId::MPI_Win_flush_all &&
+         call != CallId::MPI_Win_flush_local && call != CallId::MPI_Win_flush_local_all &&
+         call != CallId::MPI_Win_wait && call != CallId::MPI_Win_test;
+}
+
+// Peers may read a result that lies in this rank's window as soon as their own fence has returned, before we
+// could deliver it. So MPI writes it to the shadow itself, and it reaches the GPU like a peer's write.
+bool redirect_to_shadow(Invocation& invocation, const Buffer& buffer, Shadow& shadow) {
+  if (buffer.access != Access::write) return false;
+  const Interval span = Operand(invocation, buffer).block(0).span();
+  if (span.begin < shadow.addresses().begin || span.end > shadow.addresses().end) return false;
+  shadow.publish(span);
+  invocation.arguments[buffer.pointer] +=
+      reinterpret_cast<Word>(shadow.exposed()) - static_cast<Word>(shadow.window());
+  return true;
+}
+
+// One that fails does not keep the others from their data.
+void finish_all(const std::vector<SharedOperation>& operations) {
+  std::optional<Failure> first_failure;
+  for (const SharedOperation& operation : operations) {
+    const std::optional<Failure> failure = attempt([&] { operation->finish({}); });
+    if (!first_failure) first_failure = failure;
+  }
+  if (first_failure) throw Failure(*first_failure);
+}
+
+// Forwards a call that synchronises `window`, which is null if the guard has nothing for it.
+int synchronise(Invocation& invocation, Window* window) {
+  const Index target_rank = invocation.call->at.target_rank;
+  const std::optional<int> target =
+      target_rank != none ? std::optional(invocation.integer(target_rank)) : std::nullopt;
+  const CallId call = id_of(*invocation.call);
+  Shadow* shadow = window != nullptr ? window->shadow() : nullptr;
+  std::vector<SharedOperation> due;
+  if (window != nullptr && completes_operations(call)) due = window->pending(target);
+
+  if (publishes_stores(call)) {
+    if (shadow != nullptr) shadow->publish(shadow->addresses());
+    windows::publish_lockable(window);
+  }
+  const int result = invocation.forward();
+  if (result != abi::success) return result;
+
+  if (shadow != nullptr) shadow->refresh();
+  windows::refresh_lockable(window);
+  finish_all(due);
+  if (!due.empty()) window->drop_finished(target);
+  return result;
+}
+
+}  // namespace
+
+int one_sided(Invocation& invocation, GpuBuffers gpu) {
+  const Call& call = *invocation.call;
+  const std::shared_ptr<Window> window = windows::find_or_add(invocation.handle(call.at.win));
+  for (std::size_t i = 0; window->shadow() != nullptr && i < call.buffer_count; ++i) {
+    if (gpu.memory[i] && redirect_to_shadow(invocation, call.buffers()[i], *window->shadow()))
+      gpu.memory[i].reset();
+  }
+  if (!gpu.any()) {
+    activity::count_staged_call();
+    return invocation.forward();
+  }
+
+  const auto operation = std::make_shared<Operation>(invocation, gpu);
+  const int result = invocation.forward();
+  if (result != abi::success) return result;
+  window->add(invocation.integer(call.at.target_rank), operation);
+  if (call.at.request != none) follow_request(invocation, operation);
+  return result;
+}
+
+int window_create(Invocation& invocation, const GpuBuffers& gpu) {
+  const Call& call = *invocation.call;
+  const Buffer& memory = call.buffers().front();
+  const auto window =
+      std::make_shared<Window>(std::make_unique<Shadow>(invocation.arguments[memory.pointer],
+                                                        invocation.arguments[memory.count], *gpu.memory[0]),
+                               !promises_no_locks(invocation.handle(call.at.info)));
+  activity::count_staged_call();
+  invocation.set(memory.pointer, window->shadow()->exposed());
+  const int result = invocation.forward();
+  if (result == abi::success)
+    windows::add(abi::load_handle(invocation.pointer(static_cast<Index>(call.arity - 1))), window);
+  return result;
+}
+
+// Origins name attached memory by its address, so a shadow elsewhere cannot stand in for it.
+int window_attach(Invocation& invocation, const GpuBuffers& gpu) {
+  const device::MemoryKind kind = gpu.memory[0]->kind;
+  if (kind != device::MemoryKind::managed) {
+    throw Failure(
+        Reason::unsupported,
+        "base is %s memory, which mpimedic cannot stage in a dynamic window; use MPI_Win_create, or "
+        "--gpu=native if this MPI can attach it",
+        name_of(kind));
+  }
+  activity::count_native_call(*invocation.call, kind);
+  return invocation.forward();
+}
+
+int window_sync(Invocation& invocation) {
+  return synchronise(invocation, windows::find(invocation.handle(invocation.call->at.win)).get());
+}
+
+// It leaves the registry first: afterwards its handle may be another thread's new window.
+int window_free(Invocation& invocation) {
+  if (invocation.pointer(0) == nullptr) return invocation.forward();
+  const Handle handle = abi::load_handle(invocation.pointer(0));
+  const std::shared_ptr<Window> window = windows::remove(handle);
+  int result = abi::success;
+  const std::optional<Failure> failure = attempt([&] { result = synchronise(invocation, window.get()); });
+  if (window && abi::load_handle(invocation.pointer(0)) == handle) windows::add(handle, window);
+  if (failure) throw Failure(*failure);
+  return result;
+}
+
+int window_attribute(Invocation& invocation) {
+  constexpr Index key = 1;
+  constexpr Index value = 2;
+  const int result = invocation.forward();
+  if (result != abi::success || invocation.integer(key) != abi::constants().win_base) return result;
+  const std::shared_ptr<Window> window = windows::find(invocation.handle(invocation.call->at.win));
+  if (window && window->shadow() != nullptr)
+    *invocation.pointer<std::uintptr_t>(value) = window->shadow()->window();
+  return result;
+}
+
+}  // namespace mpimedic::guard::serve

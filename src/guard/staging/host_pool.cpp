@@ -1,0 +1,152 @@
+#include "guard/staging/host_pool.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <utility>
+
+#include "guard/process/failure.hpp"
+#include "guard/process/settings.hpp"
+
+namespace mpimedic::guard {
+namespace {
+
+constexpr std::size_t small_block = 64 << 10;
+constexpr std::size_t largest_block = std::size_t{1} << 60;
+
+std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
+
+// Four sizes to each power of two, so that at most a fifth of a block is unused.
+std::size_t capacity_for(std::size_t bytes) {
+  bytes = std::clamp<std::size_t>(bytes, 1, largest_block);
+  const std::size_t step = std::max(page_size(), std::bit_floor(bytes) / 4);
+  return (bytes + step - 1) / step * step;
+}
+
+std::size_t size_class(std::size_t capacity) {
+  const std::size_t power = std::bit_width(capacity) - 1;
+  return power * 4 + (capacity >> (power - 2)) % 4;
+}
+
+HostBlock or_fail(HostBlock block, std::size_t bytes) {
+  if (block.data() == nullptr) {
+    throw Failure(
+        Reason::no_memory,
+        "cannot allocate %zu bytes of host memory to stage a GPU buffer; send smaller messages, or allow "
+        "the job more memory",
+        bytes);
+  }
+  return block;
+}
+
+}  // namespace
+
+HostBlock::~HostBlock() {
+  if (state_.data != nullptr) state_.pool->give_back(state_);
+}
+
+HostBlock HostPool::allocate(std::size_t capacity, int flags) {
+  if (mapped_blocks_ >= (capacity <= small_block ? max_mapped_small_blocks : max_mapped_blocks)) {
+    return HostBlock({this, static_cast<std::byte*>(std::aligned_alloc(64, capacity)), capacity});
+  }
+  void* mapping = mmap(nullptr, capacity + page_size(), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  if (mapping == MAP_FAILED) return {};
+  ++mapped_blocks_;
+  HostBlock block({this, static_cast<std::byte*>(mapping), capacity, HostBlock::Origin::mapped});
+  if (mprotect(block.data() + capacity, page_size(), PROT_NONE) != 0) return {};
+  return block;
+}
+
+void HostPool::unmap(void* data, std::size_t capacity) {
+  munmap(data, capacity + page_size());
+  --mapped_blocks_;
+}
+
+std::byte* HostPool::take_idle(std::size_t capacity) {
+  const std::lock_guard lock(mutex_);
+  Idle*& first = idle_[size_class(capacity)];
+  if (first == nullptr) return nullptr;
+  idle_bytes_ -= capacity;
+  return reinterpret_cast<std::byte*>(std::exchange(first, first->next));
+}
+
+// The largest goes first. One that cannot be unpinned must stay mapped, and stays counted.
+bool HostPool::drop_one_idle(const device::Allocation& near) {
+  const auto list =
+      std::find_if(idle_.rbegin(), idle_.rend(), [](const Idle* first) { return first != nullptr; });
+  if (list == idle_.rend()) return false;
+  Idle* block = std::exchange(*list, (*list)->next);
+  idle_bytes_ -= block->capacity;
+  if (device::unpin(block, near)) {
+    pinned_bytes_ -= block->capacity;
+    unmap(block, block->capacity);
+  }
+  return true;
+}
+
+bool HostPool::reserve_pinned(std::size_t capacity, const device::Allocation& near) {
+  const std::lock_guard lock(mutex_);
+  if (pinned_bytes_ - idle_bytes_ + capacity > pinned_limit_) return false;
+  while (pinned_bytes_ + capacity > pinned_limit_) {
+    if (!drop_one_idle(near)) return false;
+  }
+  pinned_bytes_ += capacity;
+  return true;
+}
+
+void HostPool::trim(const device::Allocation& near) {
+  const std::lock_guard lock(mutex_);
+  while (drop_one_idle(near)) {
+  }
+}
+
+HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near) {
+  const std::size_t capacity = capacity_for(bytes);
+  if (std::byte* data = take_idle(capacity))
+    return HostBlock({this, data, capacity, HostBlock::Origin::pinned});
+
+  HostBlock block = allocate(capacity, 0);
+  if (block.data() == nullptr) {
+    trim(near);
+    block = or_fail(allocate(capacity, 0), bytes);
+  }
+  if (block.state_.origin != HostBlock::Origin::mapped || !reserve_pinned(capacity, near)) return block;
+  // After a fork, copy-on-write could move the pages away from under the GPU.
+  madvise(block.data(), capacity, MADV_DONTFORK);
+  if (device::pin(block.data(), capacity, near)) {
+    block.state_.origin = HostBlock::Origin::pinned;
+  } else {
+    const std::lock_guard lock(mutex_);
+    pinned_bytes_ -= capacity;
+  }
+  return block;
+}
+
+HostBlock HostPool::take_pageable(std::size_t bytes) {
+  return or_fail(allocate(capacity_for(bytes), 0), bytes);
+}
+
+HostBlock HostPool::take_sparse(std::size_t bytes) {
+  return or_fail(allocate(capacity_for(bytes), MAP_NORESERVE), bytes);
+}
+
+void HostPool::give_back(const HostBlock::State& block) {
+  if (block.origin == HostBlock::Origin::heap) return std::free(block.data);
+  if (block.origin == HostBlock::Origin::mapped) return unmap(block.data, block.capacity);
+  const std::lock_guard lock(mutex_);
+  Idle*& first = idle_[size_class(block.capacity)];
+  first = new (block.data) Idle{first, block.capacity};
+  idle_bytes_ += block.capacity;
+}
+
+HostPool& host_pool() {
+  static HostPool pool(settings().pinned_limit);
+  static_assert(std::is_trivially_destructible_v<HostPool>, "exit handlers call MPI too");
+  return pool;
+}
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,73 @@
+// One buffer of one call as MPI will use it on this rank: the table's row applied to the arguments.
+// It reads no argument that MPI ignores, and allocates nothing while looking for GPU memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "device/device.hpp"
+#include "guard/datatype/plan.hpp"
+#include "guard/table/invocation.hpp"
+
+namespace mpimedic::guard {
+
+// `count` elements at `address`, of which MPI reads the first `reads` and may write the first `writes`.
+struct Block {
+  std::uintptr_t address = 0;
+  const TypePlan* plan = nullptr;
+  std::int64_t count = 0, reads = 0, writes = 0;
+
+  // The addresses from its lowest byte to its highest.
+  Interval span() const;
+};
+
+class Operand {
+ public:
+  Operand(const Invocation& invocation, const Buffer& buffer);
+
+  const Buffer& buffer() const { return buffer_; }
+
+  // Zero if MPI ignores the buffer here, or is going to reject the call.
+  int block_count() const { return block_count_; }
+  // The length of its arrays of counts and displacements; zero if MPI ignores them.
+  int array_length() const;
+  // An empty block has a count of zero.
+  Block block(int index) const;
+
+  // Some GPU allocation that the buffer touches.
+  std::optional<device::Allocation> find_gpu_memory() const;
+
+  // Makes `block` know which neighbours of a distributed graph are MPI_PROC_NULL. This allocates.
+  void load_neighbours();
+
+ private:
+  bool is_used();
+  bool plays_its_part() const;
+  int count_blocks();
+  int count_neighbours();
+  bool neighbour_is_null(int index) const;
+
+  int own_rank() const;
+  int local_size() const;
+  bool is_intercommunicator() const;
+
+  std::int64_t count_at(int index) const;
+  std::int64_t total_of_shares() const;
+  std::int64_t element_count(int index) const;
+  Block pack_space() const;
+  void apply_in_place(int index, Block& block) const;
+
+  const Invocation& invocation_;
+  const Buffer& buffer_;
+  Handle comm_ = 0;
+  bool reads_ = false, writes_ = false, in_place_ = false;
+  int own_block_ = -1;
+  int topology_ = abi::undefined;
+  int slots_ = 0;  // blocks, also where all are empty
+  int block_count_ = 0;
+  const TypePlan* plan_ = nullptr;  // unless each block has a type
+  std::vector<int> neighbours_;
+};
+
+}  // namespace mpimedic::guard

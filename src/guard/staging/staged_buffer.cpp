@@ -1,0 +1,225 @@
+#include "guard/staging/staged_buffer.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <unordered_map>
+#include <utility>
+
+#include "guard/process/failure.hpp"
+#include "guard/staging/differences.hpp"
+
+namespace mpimedic::guard {
+namespace {
+
+// MPICH 4.0 writes nothing of a truncated message and leaves a stale count. Then this mark is still there.
+constexpr std::uint64_t unwritten_mark = 0xd1c3'8b5a'e7f2'96adULL;
+
+// Visits the runs of `count` elements, as far as the first `limit` packed bytes reach.
+template <class Visit>
+void for_each_run(const TypePlan& plan, std::int64_t count, std::int64_t limit, const Visit& visit) {
+  if (count == 0 || limit <= 0) return;
+  if (plan.dense) return visit(Run{0, 0, std::min(count * plan.bounds.size, limit)});
+  for (Run run : plan.flat->layout.runs()) {
+    run.repeat({count, plan.bounds.extent, plan.bounds.size});
+    clip(run, limit, visit);
+  }
+}
+
+bool is_point_to_point(const Call& call, const Buffer& buffer) {
+  return (buffer.written_by != none || call.at.message != none) && call.at.win == none &&
+         call.kind != Kind::partitioned;
+}
+
+// File reads report the full count past the end of the file, and MPICH's MPI_Isendrecv reports none.
+bool count_is_unreliable(const Call& call, const Buffer& buffer) {
+  const bool sends_too = call.buffer_count > 1 || buffer.access == Access::update;
+  return call.at.fh != none ||
+         (is_point_to_point(call, buffer) && sends_too && call.kind == Kind::nonblocking);
+}
+
+// A user's operation is given the datatype and expects its layout. A one-sided one is predefined, and only
+// needs pairs to stay pairs.
+bool must_keep_type(const Call& call, const TypePlan& plan) {
+  return call.at.op != none && (call.at.win == none || plan.flat->has_padded_pair);
+}
+
+}  // namespace
+
+StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const device::Allocation& gpu) {
+  const Call& call = *invocation.call;
+  const Buffer& buffer = operand.buffer();
+  collect_pieces(operand);
+  packed_ = host_pool().take(packed_size_, gpu);
+  argument_ = packed_.data();
+
+  if (is_written() && count_is_unreliable(call, buffer)) {
+    extent_written_ = Written::by_comparison;
+    original_ = host_pool().take_pageable(packed_size_);
+    pieces_.front().reads = pieces_.front().count;
+  } else if (is_written() && is_point_to_point(call, buffer)) {
+    extent_written_ = Written::by_status;
+  }
+
+  if (buffer.shape == Shape::pack_space) {
+    argument_ = packed_.data() - (pieces_.front().address - invocation.arguments[buffer.pointer]);
+  } else if (!must_keep_type(call, *pieces_.front().plan)) {
+    replace_types(invocation, buffer, operand.block_count());
+    if (buffer.displacements != none) replace_displacements(invocation, buffer, operand.block_count());
+  } else if (!pieces_.front().plan->dense) {
+    argument_ = make_image();
+  }
+  invocation.set(buffer.pointer, argument_);
+}
+
+void StagedBuffer::collect_pieces(const Operand& operand) {
+  for (int index = 0; index < operand.block_count(); ++index) {
+    const Block block = operand.block(index);
+    if (block.count == 0) continue;
+    if (!block.plan->flat) {
+      throw Failure(
+          Reason::unsupported,
+          "cannot stage this datatype: it has an unknown constructor, nests more than %d deep, or MPI's "
+          "account of it is inconsistent",
+          max_type_nesting);
+    }
+    // Blocks of different types start aligned, as they did in the program.
+    if (operand.buffer().type_per_block && !pieces_.empty() && pieces_.back().plan != block.plan) {
+      packed_size_ = (packed_size_ + 15) / 16 * 16;
+    }
+    pieces_.push_back({block, block.plan->shared_from_this(), index, packed_size_});
+    std::int64_t bytes = 0;
+    if (__builtin_mul_overflow(block.count, block.plan->bounds.size, &bytes) ||
+        __builtin_add_overflow(packed_size_, bytes, &packed_size_)) {
+      throw Failure(Reason::bad_buffer, "count times the datatype's size is more than any memory holds");
+    }
+  }
+}
+
+bool StagedBuffer::is_written() const {
+  return std::ranges::any_of(pieces_, [](const Piece& piece) { return piece.writes > 0; });
+}
+
+// It covers the elements' padding too, since an operation may assign whole structures, and is aligned as
+// the program's buffer is.
+void* StagedBuffer::make_image() {
+  const Piece& piece = pieces_.front();
+  const TypeBounds& bounds = piece.plan->bounds;
+  const std::int64_t last = (piece.count - 1) * bounds.extent;
+  const std::int64_t data_end = bounds.true_lower_bound + bounds.true_extent;
+  const std::int64_t upper_bound = bounds.lower_bound + bounds.extent;
+  std::int64_t begin =
+      std::min({bounds.true_lower_bound, bounds.lower_bound, upper_bound}) + std::min<std::int64_t>(last, 0);
+  const std::int64_t end =
+      std::max({data_end, bounds.lower_bound, upper_bound}) + std::max<std::int64_t>(last, 0);
+  begin -= static_cast<std::int64_t>((piece.address + begin) % 64);
+  image_ = host_pool().take_sparse(end - begin);
+  return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(image_.data()) - begin);
+}
+
+void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, int blocks) {
+  if (!buffer.type_per_block) {
+    const TypePlan& plan = *pieces_.front().plan;
+    if (!plan.dense) invocation.set(buffer.type, types_.packed(plan.flat->signature));
+    return;
+  }
+  for (int i = 0; i < blocks; ++i)
+    block_types_.push_back(abi::load_handle(invocation.pointer(buffer.type), i));
+  std::unordered_map<const TypePlan*, Handle> made;
+  for (const Piece& piece : pieces_) {
+    if (piece.plan->dense) continue;
+    const auto [entry, is_new] = made.try_emplace(piece.plan);
+    if (is_new) entry->second = types_.packed(piece.plan->flat->signature);
+    block_types_.set(piece.index, entry->second);
+  }
+  invocation.set(buffer.type, block_types_.data());
+}
+
+void StagedBuffer::replace_displacements(Invocation& invocation, const Buffer& buffer, int blocks) {
+  wide_displacements_.resize(blocks);
+  for (const Piece& piece : pieces_) {
+    wide_displacements_[piece.index] =
+        piece.packed_offset / (buffer.type_per_block ? 1 : piece.plan->bounds.size);
+  }
+  invocation.set(buffer.displacements, wide_displacements_.data());
+  if (buffer.wide_displacements) return;
+
+  for (int i = 0; i < blocks; ++i) {
+    if (wide_displacements_[i] <= INT_MAX) continue;
+    if (!buffer.type_per_block) {
+      throw Failure(Reason::bad_count,
+                    "staged side by side, the blocks need displacements beyond an int; use the _c form");
+    }
+    block_types_.set(i, types_.shifted(block_types_[i], std::exchange(wide_displacements_[i], 0)));
+  }
+  displacements_.assign(wide_displacements_.begin(), wide_displacements_.end());
+  invocation.set(buffer.displacements, displacements_.data());
+}
+
+void StagedBuffer::add_to(Transfer& transfer, const Piece& piece, std::int64_t count,
+                          std::int64_t limit) const {
+  for_each_run(*piece.plan, count, limit, [&](const Run& run) {
+    transfer.add(piece.address, packed_.data() + piece.packed_offset, run);
+  });
+}
+
+void StagedBuffer::copy_image(Direction direction, std::int64_t count) {
+  if (image_.data() == nullptr) return;
+  Transfer transfer(direction);
+  for_each_run(*pieces_.front().plan, count, INT64_MAX, [&](const Run& run) {
+    transfer.add(reinterpret_cast<std::uintptr_t>(argument_), packed_.data(), run);
+  });
+  transfer.finish();
+}
+
+void StagedBuffer::fetch(Transfer& transfer) const {
+  for (const Piece& piece : pieces_) add_to(transfer, piece, piece.reads, INT64_MAX);
+}
+
+void StagedBuffer::prepare() {
+  copy_image(Direction::to_program, pieces_.front().reads);
+  if (extent_written_ == Written::by_comparison) std::memcpy(original_.data(), packed_.data(), packed_size_);
+  if (extent_written_ == Written::by_status && pieces_.front().reads == 0) {
+    std::memcpy(packed_.data(), &unwritten_mark, sizeof unwritten_mark);
+  }
+}
+
+// After truncation, Open MPI's count is the sender's length.
+std::int64_t StagedBuffer::bytes_received(const Outcome& outcome) const {
+  if (outcome.error != abi::success) {
+    const std::size_t marked = std::min<std::size_t>(sizeof unwritten_mark, packed_size_);
+    if (pmpi::class_of(outcome.error) != abi::constants().error.truncate ||
+        std::memcmp(packed_.data(), &unwritten_mark, marked) == 0) {
+      return 0;
+    }
+  }
+  int cancelled = 0;
+  pmpi::Test_cancelled(outcome.status, &cancelled);
+  std::int64_t bytes = 0;
+  if (cancelled == 0) pmpi::Get_elements_x(outcome.status, abi::predefined().byte_type, &bytes);
+  return bytes;
+}
+
+std::int64_t StagedBuffer::bytes_written(const Outcome& outcome) const {
+  switch (extent_written_) {
+    case Written::by_status: return bytes_received(outcome);
+    case Written::by_comparison: return end_of_differences(packed_.data(), original_.data(), packed_size_);
+    case Written::all: break;
+  }
+  return outcome.error == abi::success ? outcome.packed_bytes : 0;
+}
+
+void StagedBuffer::deliver(Transfer& transfer, const Outcome& outcome) {
+  const std::int64_t limit = bytes_written(outcome);
+  copy_image(Direction::to_staging, pieces_.front().writes);
+  for (const Piece& piece : pieces_) add_to(transfer, piece, piece.writes, limit);
+}
+
+void StagedBuffer::move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const {
+  Piece part = pieces_.front();
+  part.address += first * part.plan->bounds.extent;
+  part.packed_offset += first * part.plan->bounds.size;
+  add_to(transfer, part, count, INT64_MAX);
+}
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,73 @@
+// The host memory that MPI gets in place of one buffer.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "guard/datatype/signature.hpp"
+#include "guard/staging/host_pool.hpp"
+#include "guard/staging/operand.hpp"
+#include "guard/staging/transfer.hpp"
+
+namespace mpimedic::guard {
+
+// How an operation ended.
+struct Outcome {
+  int error = abi::success;
+  void* status = nullptr;
+  std::int64_t packed_bytes = INT64_MAX;  // how far MPI_Pack or MPI_Unpack got
+};
+
+class StagedBuffer {
+ public:
+  // Takes memory and points the invocation's arguments at it. Copies nothing yet.
+  StagedBuffer(Invocation& invocation, const Operand& operand, const device::Allocation& gpu);
+
+  bool is_written() const;
+  // Whether the status tells how much MPI wrote.
+  bool needs_status() const { return extent_written_ == Written::by_status; }
+  void* argument() const { return argument_; }
+
+  // First the copies that fetch what MPI reads, then, when they have finished, `prepare`.
+  void fetch(Transfer& transfer) const;
+  void prepare();
+
+  // The copies that deliver what MPI wrote.
+  void deliver(Transfer& transfer, const Outcome& outcome);
+
+  // Elements of a buffer that is one block, in the transfer's direction.
+  void move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const;
+
+ private:
+  enum class Written { all, by_status, by_comparison };
+
+  struct Piece : Block {
+    std::shared_ptr<const TypePlan> keep_plan;
+    int index;
+    std::int64_t packed_offset;
+  };
+
+  void collect_pieces(const Operand& operand);
+  void* make_image();
+  void replace_types(Invocation& invocation, const Buffer& buffer, int blocks);
+  void replace_displacements(Invocation& invocation, const Buffer& buffer, int blocks);
+  std::int64_t bytes_written(const Outcome& outcome) const;
+  std::int64_t bytes_received(const Outcome& outcome) const;
+  void add_to(Transfer& transfer, const Piece& piece, std::int64_t count, std::int64_t limit) const;
+  void copy_image(Direction direction, std::int64_t count);
+
+  std::vector<Piece> pieces_;
+  std::int64_t packed_size_ = 0;
+  Written extent_written_ = Written::all;
+  void* argument_ = nullptr;
+  HostBlock packed_;
+  HostBlock image_;     // the data in the program's own layout, where MPI must keep the program's datatype
+  HostBlock original_;  // what the buffer held before, for Written::by_comparison
+  OwnedTypes types_;
+  abi::HandleArray block_types_;
+  std::vector<std::int64_t> wide_displacements_;
+  std::vector<int> displacements_;
+};
+
+}  // namespace mpimedic::guard

@@ -1,0 +1,210 @@
+// What a row of the call table says about one MPI function.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace mpimedic::guard {
+
+// The position of a parameter.
+using Index = std::int8_t;
+inline constexpr Index none = -1;
+inline constexpr std::size_t max_parameters = 13;
+inline constexpr std::size_t max_buffers = 3;
+
+enum class Kind : std::uint8_t {
+  // Calls with data buffers, by when MPI is done with them.
+  blocking,
+  nonblocking,
+  persistent,
+  partitioned,
+  one_sided,    // at the window's next synchronisation, or with the request if there is one
+  split_begin,  // at the file's split_end call
+  // Calls that end or steer those.
+  split_end,
+  completion,
+  start,
+  request_free,
+  partition_ready,
+  partition_arrived,
+  // Memory that MPI keeps.
+  window_create,
+  window_attach,
+  window_sync,
+  window_free,
+  window_attribute,
+  buffer_attach,
+  buffer_detach,
+  // Other calls through which a rank can learn of its peers' progress.
+  synchronising,
+  probe,
+  // Calls that the guard sees even in a process without a GPU driver.
+  init,
+  finalize,
+  session_finalize,
+  abort,
+  gpu_query,
+};
+
+constexpr bool always_intercepted(Kind kind) { return kind >= Kind::init; }
+
+enum class Access : std::uint8_t { read, write, update };
+
+enum class Shape : std::uint8_t {
+  single,         // count elements; one if there is no count
+  per_peer,       // a block for each rank of the (remote) group
+  per_neighbour,  // a block for each destination if read, for each source if written
+  all_shares,     // the sum of what all ranks receive
+  own_share,      // what this rank receives
+  partitions,     // count elements for each partition
+  pack_space,     // bytes from `position` on; count is the size of the whole
+  memory,         // count bytes
+};
+
+// The ranks on which MPI looks at a buffer.
+enum class Ranks : std::uint8_t {
+  all,
+  root,
+  members,    // those that exchange data with the root, and so the root itself in an intracommunicator
+  receivers,  // members other than the root
+};
+
+// What changes for a buffer when the call's other buffer is MPI_IN_PLACE.
+enum class InPlace : std::uint8_t {
+  nothing,
+  skips_own_block,
+  reads_own_block,
+  reads_other_blocks,
+  reads_all
+};
+
+struct Buffer {
+  Index pointer = none, count = none, type = none, displacements = none;
+  Index read_for = none, written_by = none;
+  Access access = Access::read;
+  Shape shape = Shape::single;
+  Ranks ranks = Ranks::all;
+  InPlace in_place = InPlace::nothing;
+  bool unwritten_on_rank_zero = false;
+  bool unread_for_no_op = false;
+  // These follow from the rest of the row.
+  bool count_per_block = false, type_per_block = false;
+  bool wide_count = false, wide_displacements = false;  // 64 bits, not an int
+
+  // Unused if the rank in this parameter is MPI_PROC_NULL.
+  constexpr Buffer with(Index rank) const { return with(rank, rank); }
+  constexpr Buffer with(Index dest, Index source) const {
+    return changed(&Buffer::read_for, dest).changed(&Buffer::written_by, source);
+  }
+  constexpr Buffer as(Shape value) const { return changed(&Buffer::shape, value); }
+  constexpr Buffer per_peer(Index at = none) const {
+    return as(Shape::per_peer).changed(&Buffer::displacements, at);
+  }
+  constexpr Buffer per_neighbour(Index at = none) const { return per_peer(at).as(Shape::per_neighbour); }
+  constexpr Buffer on(Ranks value) const { return changed(&Buffer::ranks, value); }
+  constexpr Buffer if_in_place(InPlace value) const { return changed(&Buffer::in_place, value); }
+  constexpr Buffer except_on_rank_zero() const { return changed(&Buffer::unwritten_on_rank_zero, true); }
+  constexpr Buffer unless_no_op() const { return changed(&Buffer::unread_for_no_op, true); }
+
+  template <class Value>
+  constexpr Buffer changed(Value Buffer::*field, Value value) const {
+    Buffer copy = *this;
+    copy.*field = value;
+    return copy;
+  }
+};
+
+constexpr Buffer reads(Index pointer, Index count, Index type) { return {pointer, count, type}; }
+
+constexpr Buffer writes(Index pointer, Index count, Index type) {
+  return reads(pointer, count, type).changed(&Buffer::access, Access::write);
+}
+
+constexpr Buffer updates(Index pointer, Index count, Index type) {
+  return reads(pointer, count, type).changed(&Buffer::access, Access::update);
+}
+
+constexpr Buffer keeps(Index pointer, Index bytes) { return updates(pointer, bytes, none).as(Shape::memory); }
+
+// Parameters that have the same name and meaning in every call.
+struct Roles {
+  Index comm, win, fh, root, op, info, message, datarep, position, partitions, size_addr;
+  Index target_rank, target_count, target_datatype;
+  Index request;   // the address of one handle
+  Index requests;  // the address of `count` handles
+  Index polled;    // one handle, by value
+  Index count, flag, index, outcount, indices, status, statuses;
+};
+
+struct Call {
+  const char* name;
+  std::string_view parameter_list;  // "buf, count, datatype"
+  Kind kind;
+  Index arity;
+  bool large;  // a _c form
+  std::array<Buffer, max_buffers> buffer_slots;
+  std::size_t buffer_count;
+  Roles at;
+
+  constexpr std::span<const Buffer> buffers() const { return {buffer_slots.data(), buffer_count}; }
+
+  constexpr std::string_view parameter(Index index) const {
+    std::string_view rest = parameter_list;
+    for (; index > 0; --index) rest.remove_prefix(rest.find(',') + 2);
+    return rest.substr(0, rest.find(','));
+  }
+};
+
+namespace detail {
+
+constexpr Roles find_roles(const Call& call) {
+  std::array<std::string_view, max_parameters> names{};
+  for (Index i = 0; i < call.arity; ++i) names[i] = call.parameter(i);
+  const auto at = [&](std::string_view name) {
+    for (Index i = 0; i < call.arity; ++i) {
+      if (names[i] == name) return i;
+    }
+    return none;
+  };
+  return {at("comm"),         at("win"),
+          at("fh"),           at("root"),
+          at("op"),           at("info"),
+          at("message"),      at("datarep"),
+          at("position"),     at("partitions"),
+          at("size_addr"),    at("target_rank"),
+          at("target_count"), at("target_datatype"),
+          at("request"),      at("requests"),
+          at("polled"),       at("count"),
+          at("flag"),         at("index"),
+          at("outcount"),     at("indices"),
+          at("status"),       at("statuses")};
+}
+
+constexpr void complete(Buffer& buffer, const Call& call) {
+  buffer.count_per_block = buffer.count != none && call.parameter(buffer.count).ends_with("counts");
+  buffer.type_per_block = buffer.type != none && call.parameter(buffer.type).ends_with("types");
+  const bool window = call.kind == Kind::window_create || call.kind == Kind::window_attach;
+  const bool external_space = buffer.shape == Shape::pack_space && call.at.datarep != none;
+  buffer.wide_count = call.large || window || external_space || buffer.shape == Shape::partitions;
+  buffer.wide_displacements = call.large || (buffer.type_per_block && buffer.shape == Shape::per_neighbour);
+}
+
+}  // namespace detail
+
+template <class... Buffers>
+constexpr Call describe(const char* name, std::string_view parameters, Kind kind, Buffers... buffers) {
+  const std::string_view text = name;
+  Call call{name, parameters, kind, 0, text.ends_with("_c"), {buffers...}, sizeof...(buffers), {}};
+  if (!parameters.empty()) ++call.arity;
+  for (const char letter : parameters) {
+    if (letter == ',') ++call.arity;
+  }
+  call.at = detail::find_roles(call);
+  for (std::size_t i = 0; i < call.buffer_count; ++i) detail::complete(call.buffer_slots[i], call);
+  return call;
+}
+
+}  // namespace mpimedic::guard

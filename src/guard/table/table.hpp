@@ -1,0 +1,29 @@
+// The rows of calls.def as data.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "guard/table/call.hpp"
+
+namespace mpimedic::guard {
+
+enum class CallId : std::uint16_t {
+#define MPIMEDIC_CALL(name, ...) name,
+#include "guard/table/calls.def"
+#undef MPIMEDIC_CALL
+  count
+};
+
+inline constexpr std::size_t call_count = static_cast<std::size_t>(CallId::count);
+
+extern const std::array<Call, call_count> calls;
+
+inline const Call& call_of(CallId id) { return calls[static_cast<std::size_t>(id)]; }
+inline CallId id_of(const Call& call) { return static_cast<CallId>(&call - calls.data()); }
+
+// The table puts each _c form right after the form with int counts.
+inline const Call& small_form_of(const Call& large) { return *(&large - 1); }
+
+}  // namespace mpimedic::guard
