@@ -1,5 +1,36 @@
 add_guard_test_program(behaviour SOURCES
+  callback_test.cpp
+  collective_test.cpp
+  completion_test.cpp
+  cost_test.cpp
+  datatype_test.cpp
+  errors.cpp
+  gpu_state_test.cpp
+  guard_failure_test.cpp
+  ignored_argument_test.cpp
+  mpi_error_test.cpp
   point_to_point_test.cpp
+  reduction_test.cpp
   ring.cpp)
 
-add_guard_test(behaviour PROGRAM behaviour SETUPS host guarded RANKS 2 3)
+# Starting a job costs more than most tests do, so all share one unless they need a setting of their own.
+set(ordinary --gtest_filter=-FreshProcess.*:LowPinnedLimit.*:Threads.*)
+add_guard_test(behaviour PROGRAM behaviour SETUPS guarded RANKS 2 3 ARGS ${ordinary})
+add_guard_test(behaviour PROGRAM behaviour SETUPS host RANKS 3 ARGS ${ordinary})
+add_guard_test(behaviour PROGRAM behaviour SETUPS mixed RANKS 2 ARGS ${ordinary})
+
+add_guard_test(threads PROGRAM behaviour SETUPS host guarded RANKS 2 3 ARGS --threads --gtest_filter=Threads.*)
+add_guard_test(fresh_process PROGRAM behaviour SETUPS guarded RANKS 2 ARGS --gtest_filter=FreshProcess.*)
+add_guard_test(low_pinned_limit PROGRAM behaviour SETUPS guarded RANKS 2 3
+               ENV MPIMEDIC_PINNED_LIMIT=4M ARGS --gtest_filter=LowPinnedLimit.*)
+add_guard_test(segmented_bcast PROGRAM behaviour SETUPS guarded mixed RANKS 3 MPIS ompi4 ompi5
+               ENV OMPI_MCA_coll_tuned_use_dynamic_rules=1 OMPI_MCA_coll_tuned_bcast_algorithm=3
+                   OMPI_MCA_coll_tuned_bcast_algorithm_segmentsize=65536
+               ARGS --gtest_filter=SegmentedBcast.*)
+
+# The control: the tests above prove something only if this MPI cannot read the simulator's memory by itself.
+add_guard_test(control PROGRAM behaviour SETUPS unguarded RANKS 2
+               ENV MPIMEDIC_TEST_GPU=simulated ARGS --gtest_filter=Send.DeliversFromEveryKindOfMemory)
+foreach(mpi IN LISTS MPIMEDIC_MPIS)
+  set_tests_properties(${mpi}.control.unguarded.2 PROPERTIES PASS_REGULAR_EXPRESSION "CRASH: rank . in Send")
+endforeach()

@@ -6,19 +6,6 @@
 namespace mpimedic::test {
 namespace {
 
-class AttachedBuffer {
- public:
-  AttachedBuffer() { MPI_Buffer_attach(space_.data(), static_cast<int>(space_.size())); }
-  ~AttachedBuffer() {
-    void* address = nullptr;
-    int size = 0;
-    MPI_Buffer_detach(&address, &size);
-  }
-
- private:
-  Bytes space_ = Bytes(4 * (many * sizeof(int) + MPI_BSEND_OVERHEAD));
-};
-
 // The receive is posted before any rank sends, as ready mode requires.
 void expect_send_works(const std::function<void(const void* data, int count)>& send) {
   expect_same_as_on_host([&](Trial& trial, int count) {

@@ -27,7 +27,7 @@ namespace mpimedic::test {
 
 // Counts of ints on either side of every MPI's eager limit.
 inline constexpr int few = 37;
-inline constexpr int many = 20'011;
+inline constexpr int many = 17'011;
 
 // Runs the scenario on host memory, and then on several mixes of GPU and host memory. Each of those trials
 // must observe what the first did, and write no byte that it left alone.

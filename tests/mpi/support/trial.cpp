@@ -50,26 +50,27 @@ void Trial::note(const std::string& name, long long value) { note(name + " " + s
 
 void Trial::note(const MPI_Status& status, MPI_Datatype type) {
   int count = 0;
-  int elements = 0;
+  int bytes = 0;
   int cancelled = 0;
   MPI_Get_count(&status, type, &count);
-  if (size_of(type) != 0) MPI_Get_elements(&status, type, &elements);
+  // Not MPI_Get_elements: MPICH divides by zero there if a struct has an empty member.
+  MPI_Get_count(&status, MPI_BYTE, &bytes);
   MPI_Test_cancelled(&status, &cancelled);
   note("status: source " + std::to_string(status.MPI_SOURCE) + ", tag " + std::to_string(status.MPI_TAG) +
-       ", count " + std::to_string(count) + ", elements " + std::to_string(elements) +
+       ", count " + std::to_string(count) + ", bytes " + std::to_string(bytes) +
        (cancelled != 0 ? ", cancelled" : ""));
 }
 
-void Trial::record_buffer(std::size_t number) {
-  const Buffer& buffer = buffers_[number];
-  observations_.push_back({"buffer " + std::to_string(number), buffer.image(), buffer.origin()});
-}
+void Trial::look_at(const void* address) { note_image(address, buffer_at(address).image()); }
 
-void Trial::look_at(const void* address) { record_buffer(number_of(address)); }
+void Trial::note_image(const void* address, Bytes image) {
+  const std::size_t number = number_of(address);
+  observations_.push_back({"buffer " + std::to_string(number), std::move(image), buffers_[number].origin()});
+}
 
 std::string Trial::finish() {
   for (std::size_t number = 0; number < buffers_.size(); ++number) {
-    record_buffer(number);
+    look_at(buffers_[number].data());
     const std::string fault = buffers_[number].needless_write();
     if (!fault.empty()) return "buffer " + std::to_string(number) + ": " + fault;
   }

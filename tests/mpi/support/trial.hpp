@@ -51,6 +51,8 @@ class Trial {
   void note(const MPI_Status& status, MPI_Datatype type);
   // Records the whole buffer as it is now.
   void look_at(const void* address);
+  // Records it as it was.
+  void note_image(const void* address, Bytes image);
   // Records every buffer, and says whether any suffered a needless write.
   [[nodiscard]] std::string finish();
 
@@ -59,7 +61,6 @@ class Trial {
  private:
   Buffer& add_buffer(Span span);
   std::size_t number_of(const void* address) const;
-  void record_buffer(std::size_t number);
 
   Placement placement_;
   Random random_;

@@ -12,8 +12,12 @@
 namespace mpimedic::test {
 namespace {
 
-constexpr unsigned patience_in_seconds = 60;
-std::array<char, 512> watched{};
+std::array<char, 2048> watched{};
+
+unsigned patience_in_seconds() {
+  const char* setting = std::getenv("MPIMEDIC_TEST_PATIENCE");
+  return setting == nullptr ? 60 : std::stoi(setting);
+}
 
 void report_and_die(int signal) {
   const auto say = [](const char* text) { return write(STDERR_FILENO, text, std::strlen(text)); };
@@ -83,10 +87,12 @@ Library library() {
 
 bool is_open_mpi() { return library() == Library::open_mpi_4 || library() == Library::open_mpi_5; }
 
-Communicator Communicator::duplicate_of_world() {
-  MPI_Comm duplicate = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &duplicate);
-  return Communicator(duplicate);
+bool like_mpich_4() { return library() == Library::mpich_4 || library() == Library::intel_mpi; }
+
+Communicator Communicator::duplicate(MPI_Comm original) {
+  MPI_Comm copy = MPI_COMM_NULL;
+  MPI_Comm_dup(original, &copy);
+  return Communicator(copy);
 }
 
 Communicator Communicator::between_first_and_rest() {
@@ -99,6 +105,17 @@ Communicator Communicator::between_first_and_rest() {
   return Communicator(inter);
 }
 
+AttachedBuffer::AttachedBuffer() {
+  static std::array<char, 4 << 20> space;
+  MPI_Buffer_attach(space.data(), space.size());
+}
+
+AttachedBuffer::~AttachedBuffer() {
+  void* address = nullptr;
+  int size = 0;
+  MPI_Buffer_detach(&address, &size);
+}
+
 void abort_job(const std::string& reason) {
   std::fflush(stdout);
   std::fprintf(stderr, "FAILED: %s%s\n", watched.data(), reason.c_str());
@@ -108,11 +125,11 @@ void abort_job(const std::string& reason) {
 
 void watch(const std::string& activity) {
   static const int own_rank = [] {
-    for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGABRT}) std::signal(signal, report_and_die);
+    for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) std::signal(signal, report_and_die);
     return rank();
   }();
   std::snprintf(watched.data(), watched.size(), "rank %d in %s\n", own_rank, activity.c_str());
-  alarm(patience_in_seconds);
+  alarm(patience_in_seconds());
 }
 
 }  // namespace mpimedic::test

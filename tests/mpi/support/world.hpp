@@ -33,11 +33,13 @@ int error_class(int code);
 enum class Library { open_mpi_4, open_mpi_5, mpich_4, mpich_5, intel_mpi, other };
 Library library();
 bool is_open_mpi();
+// MPICH 4.0 or Intel MPI, which shares many of its faults.
+bool like_mpich_4();
 
 // Owns a communicator.
 class Communicator {
  public:
-  static Communicator duplicate_of_world();
+  static Communicator duplicate(MPI_Comm original);
   // Rank 0 on one side, all others on the other.
   static Communicator between_first_and_rest();
 
@@ -52,9 +54,19 @@ class Communicator {
   MPI_Comm handle_;
 };
 
+// Gives buffered sends their space, for a scope.
+class AttachedBuffer {
+ public:
+  AttachedBuffer();
+  AttachedBuffer(const AttachedBuffer&) = delete;
+  AttachedBuffer& operator=(const AttachedBuffer&) = delete;
+  ~AttachedBuffer();
+};
+
 [[noreturn]] void abort_job(const std::string& reason);
 
-// Ends the job, naming `activity`, if this process crashes or if it is not called again in good time.
+// Ends the job, naming `activity`, if this process crashes or if it is not called again within a minute
+// (or MPIMEDIC_TEST_PATIENCE seconds).
 void watch(const std::string& activity);
 
 }  // namespace mpimedic::test

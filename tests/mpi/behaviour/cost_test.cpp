@@ -1,0 +1,128 @@
+// Rules 4 and 8: what staging costs, in the simulator's counts of calls, bytes and pinned memory.
+#include <array>
+#include <cstdlib>
+#include <deque>
+
+#include "mpi/behaviour/ring.hpp"
+#include "record/settings.hpp"
+
+namespace mpimedic::test {
+namespace {
+
+CudaSimCounters cost_of(const std::function<void()>& work) {
+  const CudaSimCounters before = driver::counters();
+  work();
+  CudaSimCounters cost = driver::counters();
+  for (const auto counter :
+       {&CudaSimCounters::calls, &CudaSimCounters::copies, &CudaSimCounters::bytes_to_host,
+        &CudaSimCounters::bytes_to_device, &CudaSimCounters::pinnings}) {
+    cost.*counter -= before.*counter;
+  }
+  return cost;
+}
+
+TEST(Cost, OneFaceOfACubeMovesOneFace) {
+  NEEDS_SIMULATOR();
+  constexpr int edge = 192;
+  constexpr std::size_t face_bytes = sizeof(double) * edge * edge;
+  // Not a Buffer: the simulator then backs only the pages that are used.
+  driver::start();
+  void* cube = nullptr;
+  driver::call("cuMemAlloc_v2", &cube, face_bytes * edge);
+
+  const auto face = [](int axis, int plane) {
+    constexpr std::array sizes{edge, edge, edge};
+    std::array parts = sizes;
+    std::array starts{0, 0, 0};
+    parts[axis] = 1;
+    starts[axis] = plane;
+    return Type::make(MPI_Type_create_subarray, 3, sizes.data(), parts.data(), starts.data(), MPI_ORDER_C,
+                      MPI_DOUBLE);
+  };
+  for (const Type& type : {face(0, 1), face(1, 1), face(2, 1), strided(edge * edge, 1, edge, MPI_DOUBLE)}) {
+    const Exchange exchange(face_bytes, 0, Memory::host);
+    const auto through_the_cube = [&] {
+      MPI_Sendrecv(exchange.out.data(), face_bytes, MPI_BYTE, 0, 0, cube, 1, type, 0, 0, MPI_COMM_SELF,
+                   MPI_STATUS_IGNORE);
+      MPI_Sendrecv(cube, 1, type, next_rank(), 0, exchange.in.data(), face_bytes, MPI_BYTE, previous_rank(),
+                   0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    };
+    const CudaSimCounters cost = cost_of(through_the_cube);
+    EXPECT_TRUE(exchange.arrived());
+    EXPECT_EQ(cost.bytes_to_device, face_bytes);
+    EXPECT_EQ(cost.bytes_to_host, face_bytes);
+    EXPECT_LE(cost.copies, 4);
+    EXPECT_LE(cost.calls, 40);
+  }
+  driver::call("cuMemFree_v2", cube);
+}
+
+TEST(Cost, AShortMessageMovesOnlyItself) {
+  NEEDS_SIMULATOR();
+  const Exchange exchange(few, 0, Memory::host);
+  const Buffer in(Memory::device, many);
+  const CudaSimCounters cost = cost_of([&] {
+    MPI_Request receive = start_receive(in.data(), many, MPI_BYTE);
+    wait_for(exchange.start_send());
+    wait_for(receive);
+  });
+  EXPECT_EQ(cost.bytes_to_device, few);
+  EXPECT_EQ(cost.bytes_to_host, 0);
+}
+
+TEST(Cost, TheGapsOfAVCollectiveAreNotMoved) {
+  NEEDS_SIMULATOR();
+  const std::vector<int> counts(ranks(), few);
+  std::vector<int> displacements(ranks());
+  for (int peer = 0; peer < ranks(); ++peer) displacements[peer] = peer * many;
+  const Buffer out(Memory::device, std::size_t{many} * ranks());
+  const Buffer in(Memory::device, std::size_t{many} * ranks());
+  const CudaSimCounters cost = cost_of([&] {
+    MPI_Alltoallv(out.data(), counts.data(), displacements.data(), MPI_BYTE, in.data(), counts.data(),
+                  displacements.data(), MPI_BYTE, MPI_COMM_WORLD);
+  });
+  EXPECT_LE(cost.bytes_to_host, few * ranks());
+  EXPECT_LE(cost.bytes_to_device, few * ranks());
+}
+
+TEST(Cost, HostAndPinnedBuffersAreNotCopied) {
+  NEEDS_SIMULATOR();
+  for (const Memory memory : {Memory::host, Memory::pinned}) {
+    const Exchange exchange(many, 0, memory);
+    EXPECT_EQ(cost_of([&] { exchange.run(); }).copies, 0) << name_of(memory);
+  }
+}
+
+TEST(Cost, PinnedMemoryIsReused) {
+  NEEDS_SIMULATOR();
+  const Exchange exchange(4 * many);
+  exchange.run();
+  const CudaSimCounters cost = cost_of([&] {
+    for (int i = 0; i < 20; ++i) exchange.run();
+  });
+  EXPECT_EQ(cost.pinnings, 0);
+}
+
+// This suite has a launch of its own, which sets the limit.
+TEST(LowPinnedLimit, MoreInFlightThanTheLimitUsesPageableMemory) {
+  const char* setting = std::getenv(record::variable::pinned_limit);
+  const int limit = static_cast<int>(record::parse_size(setting == nullptr ? "" : setting).value_or(0));
+  ASSERT_GT(limit, 0);
+
+  std::deque<Exchange> exchanges;
+  std::vector<MPI_Request> requests;
+  for (const int size : {few, limit / 4, limit / 4, limit / 2, 2 * limit, few}) {
+    const Exchange& exchange = exchanges.emplace_back(size, exchanges.size());
+    requests.push_back(exchange.start_receive());
+    requests.push_back(exchange.start_send());
+  }
+  MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+  for (const Exchange& exchange : exchanges) EXPECT_TRUE(exchange.arrived());
+
+  NEEDS_SIMULATOR();
+  EXPECT_GT(driver::counters().peak_pinned_bytes, 0);
+  EXPECT_LE(driver::counters().peak_pinned_bytes, limit);
+}
+
+}  // namespace
+}  // namespace mpimedic::test

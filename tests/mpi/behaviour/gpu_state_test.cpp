@@ -1,0 +1,199 @@
+// Rule 7: threads, devices, contexts and streams. The guard is a guest of the program's GPU state.
+#include <link.h>
+
+#include <deque>
+#include <string_view>
+#include <thread>
+
+#include "mpi/behaviour/ring.hpp"
+
+namespace mpimedic::test {
+namespace {
+
+void run_without_blocking(const Exchange& exchange) {
+  MPI_Request receive = exchange.start_receive();
+  wait_for(exchange.start_send());
+  wait_for(receive);
+}
+
+int last_device() { return driver::device_count() - 1; }
+
+TEST(Context, IsLeftAsFound) {
+  NEEDS_GPU();
+  for (const Memory memory : {Memory::device, Memory::pool, Memory::managed}) {
+    const Exchange exchange(few, 0, memory, last_device());
+    run_without_blocking(exchange);
+    EXPECT_EQ(driver::current_context(), driver::primary_context(0));
+    EXPECT_TRUE(exchange.arrived());
+  }
+}
+
+TEST(Context, StackKeepsItsDepth) {
+  NEEDS_GPU();
+  const Exchange exchange(few);
+  {
+    const driver::OnDevice pushed(last_device());
+    exchange.run();
+    EXPECT_EQ(driver::current_context(), driver::primary_context(last_device()));
+  }
+  EXPECT_EQ(driver::current_context(), driver::primary_context(0));
+  EXPECT_TRUE(exchange.arrived());
+}
+
+TEST(Context, OneCallMayUseTwoDevices) {
+  for (const Memory memory : {Memory::device, Memory::pool}) {
+    Buffer out(memory, few, 0);
+    const Buffer in(memory, few, last_device());
+    out.write(outgoing(few));
+    MPI_Sendrecv(out.data(), few, MPI_BYTE, next_rank(), 0, in.data(), few, MPI_BYTE, previous_rank(), 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    EXPECT_TRUE(holds(in, incoming(few)));
+  }
+}
+
+TEST(Context, MayBeResetBetweenMessages) {
+  NEEDS_GPU();
+  for (int serial = 0; serial < 3; ++serial) {
+    for (const Memory memory : {Memory::device, Memory::pool}) {
+      const Exchange exchange(many, serial, memory);
+      run_without_blocking(exchange);
+      EXPECT_TRUE(exchange.arrived());
+    }
+    driver::reset(0);
+  }
+}
+
+TEST(Streams, TheGuardCopiesOnItsOwn) {
+  NEEDS_SIMULATOR();
+  const Exchange exchange(many);
+  const CudaSimCounters before = driver::counters();
+  exchange.run();
+  const CudaSimCounters after = driver::counters();
+  EXPECT_GT(after.copies, before.copies);
+  EXPECT_EQ(after.default_stream_copies, before.default_stream_copies);
+  EXPECT_EQ(after.contexts_created, before.contexts_created);
+}
+
+TEST(Streams, AreNotMadeAnewForEveryMessage) {
+  NEEDS_SIMULATOR();
+  const Exchange exchange(few);
+  run_without_blocking(exchange);
+  const std::uint64_t streams = driver::counters().live_streams;
+  for (int i = 0; i < 20; ++i) run_without_blocking(exchange);
+  EXPECT_EQ(driver::counters().live_streams, streams);
+}
+
+// Programs that stage by hand with cudaMemcpy, and most GPU-aware MPIs, keep this order.
+TEST(Streams, WorkPendingOnTheLegacyDefaultStreamComesFirst) {
+  NEEDS_GPU();
+  Exchange exchange(few);
+  void* const default_stream = nullptr;
+  const Buffer out(Memory::device, few);
+  driver::call("cuMemcpyAsync", out.data(), exchange.out.data(), std::size_t{few}, default_stream);
+  wait_for(start_send(out.data(), few, MPI_BYTE));
+  driver::call("cuMemcpyAsync", exchange.in.data(), exchange.out.data(), std::size_t{few}, default_stream);
+  wait_for(exchange.start_receive());
+  driver::call("cuCtxSynchronize");
+  EXPECT_TRUE(exchange.arrived());
+}
+
+// The suites below have launches of their own.
+
+class Threads : public testing::Test {
+ protected:
+  void SetUp() override {
+    int provided = 0;
+    MPI_Query_thread(&provided);
+    ASSERT_EQ(provided, MPI_THREAD_MULTIPLE);
+    if (driver::wanted()) driver::start();
+  }
+};
+
+TEST_F(Threads, OneWithoutAContextStillHasNoneAfterwards) {
+  for (const Memory memory : {Memory::device, Memory::pool, Memory::managed}) {
+    const Exchange exchange(few, 0, memory, last_device());
+    std::jthread([&] {
+      run_without_blocking(exchange);
+      EXPECT_TRUE(!driver::wanted() || driver::current_context() == nullptr);
+    }).join();
+    EXPECT_TRUE(exchange.arrived()) << name_of(memory);
+  }
+}
+
+TEST_F(Threads, OneStartsARequestAndAnotherCompletesIt) {
+  const Exchange exchange(many);
+  MPI_Request receive = MPI_REQUEST_NULL;
+  MPI_Request send = MPI_REQUEST_NULL;
+  std::jthread([&] {
+    receive = exchange.start_receive();
+    send = exchange.start_send();
+  }).join();
+  std::jthread([&] { wait_for(receive); }).join();
+  wait_for(send);
+  EXPECT_TRUE(exchange.arrived());
+}
+
+TEST_F(Threads, ABlockedReceiveHoldsNoOtherThreadUp) {
+  const Exchange late(few, 1);
+  const Exchange early(few, 2);
+  std::jthread blocked([&] {
+    MPI_Recv(late.in.data(), few, MPI_BYTE, previous_rank(), late.serial, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  });
+  for (int i = 0; i < 5; ++i) early.run();
+  wait_for(late.start_send());
+  blocked.join();
+  EXPECT_TRUE(early.arrived());
+  EXPECT_TRUE(late.arrived());
+}
+
+TEST_F(Threads, ManyAtOnceOnSeveralDevices) {
+  constexpr int threads = 3;
+  constexpr int rounds = 15;
+  std::vector<std::jthread> running;
+  running.reserve(threads);
+  for (int thread = 0; thread < threads; ++thread) {
+    running.emplace_back([thread] {
+      for (int round = 0; round < rounds; ++round) {
+        const Exchange exchange(round % 4 == 0 ? 4 * many : few, thread * rounds + round,
+                                round % 3 == 0 ? Memory::pool : Memory::device,
+                                thread % driver::device_count());
+        round % 2 == 0 ? run_without_blocking(exchange) : static_cast<void>(exchange.run());
+        EXPECT_TRUE(exchange.arrived());
+      }
+    });
+  }
+}
+
+bool driver_is_loaded() {
+  const auto is_driver = [](dl_phdr_info* object, std::size_t, void*) {
+    return std::string_view(object->dlpi_name).find("libcuda.so") != std::string_view::npos ? 1 : 0;
+  };
+  return dl_iterate_phdr(is_driver, nullptr) != 0;
+}
+
+// One test, since each stage needs a process that has not been through the next.
+TEST(FreshProcess, TheGuardNeitherLoadsNorInitialisesTheDriver) {
+  const auto exchange_on = [](Memory memory) {
+    const Exchange exchange(few, 0, memory);
+    exchange.run();
+    EXPECT_TRUE(exchange.arrived());
+  };
+  const bool loaded_by_mpi = driver_is_loaded();
+  exchange_on(Memory::host);
+  EXPECT_EQ(driver_is_loaded(), loaded_by_mpi);
+  NEEDS_SIMULATOR();
+
+  exchange_on(Memory::host);
+  constexpr int not_initialised = 3;
+  int devices = 0;
+  EXPECT_EQ(driver::attempt("cuDeviceGetCount", &devices), not_initialised);
+
+  driver::call("cuInit", 0U);
+  exchange_on(Memory::host);
+  EXPECT_EQ(driver::counters().contexts_created, 0);
+
+  exchange_on(Memory::device);
+}
+
+}  // namespace
+}  // namespace mpimedic::test

@@ -1,0 +1,169 @@
+// Rule 8: a driver error or a lack of memory is an MPI error, never wrong data. Each rank talks to itself
+// here, so that a call that fails leaves no peer waiting.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+#include "mpi/behaviour/errors.hpp"
+#include "mpi/behaviour/ring.hpp"
+
+namespace mpimedic::test {
+namespace {
+
+// Moves `count` elements of `type` from `out` to `in`, and returns the first error.
+using Transfer = std::function<int(const void* out, void* in, int count, MPI_Datatype type, MPI_Comm comm)>;
+
+int by_sendrecv(const void* out, void* in, int count, MPI_Datatype type, MPI_Comm comm) {
+  return MPI_Sendrecv(out, count, type, 0, 0, in, count, type, 0, 0, comm, MPI_STATUS_IGNORE);
+}
+
+// Takes whatever a failed transfer left on its way.
+void drain(MPI_Comm comm) {
+  int found = 0;
+  MPI_Status status{};
+  MPI_Iprobe(0, 0, comm, &found, &status);
+  if (found == 0) return;
+  int size = 0;
+  MPI_Get_count(&status, MPI_BYTE, &size);
+  MPI_Recv(Bytes(size).data(), size, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+}
+
+// Fails the first driver call of the transfer, then the second, and so on to its last.
+void expect_error_or_right_data(const Transfer& transfer) {
+  const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
+  for (const Type& type : {Type(MPI_INT), ints_with_holes()}) {
+    int errors_seen = 0;
+    bool injected = true;
+    for (std::uint64_t nth = 1; injected; ++nth) {
+      const Field field{few, 0, type};
+      Buffer out(Memory::device, span_of(field));
+      const Buffer in(Memory::device, span_of(field));
+      fill(out, field, nth);
+      const ErrorRecorder errors(comm);
+      int result = MPI_SUCCESS;
+      {
+        const driver::InjectedFailure failure("*", nth);
+        result = transfer(out.data(), in.data(), few, type, comm);
+        injected = failure.happened();
+      }
+      SCOPED_TRACE("driver call " + std::to_string(nth));
+      EXPECT_EQ(errors.classes().size(), result == MPI_SUCCESS ? 0 : 1);
+      EXPECT_TRUE(injected || result == MPI_SUCCESS);
+      if (result == MPI_SUCCESS) {
+        EXPECT_EQ(difference(in.image(), out.image(), in.origin()), "");
+      }
+      errors_seen += result == MPI_SUCCESS ? 0 : 1;
+      drain(comm);
+      // Popping the context is a driver call too, and may have been the one that failed.
+      driver::call("cuCtxSetCurrent", driver::primary_context(0));
+    }
+    EXPECT_GT(errors_seen, 0);
+  }
+}
+
+TEST(DriverFailure, InABlockingCall) {
+  NEEDS_SIMULATOR();
+  expect_error_or_right_data(by_sendrecv);
+}
+
+TEST(DriverFailure, InACollective) {
+  NEEDS_SIMULATOR();
+  expect_error_or_right_data([](const void* out, void* in, int count, MPI_Datatype type, MPI_Comm comm) {
+    return MPI_Allgather(out, count, type, in, count, type, comm);
+  });
+}
+
+// `finish` completes the receive that `post` made.
+void expect_request_fails_cleanly(decltype(MPI_Irecv) post, const std::function<int(MPI_Request*)>& finish) {
+  expect_error_or_right_data([&](const void* out, void* in, int count, MPI_Datatype type, MPI_Comm comm) {
+    MPI_Request send = MPI_REQUEST_NULL;
+    MPI_Request receive = MPI_REQUEST_NULL;
+    int result = MPI_Isend(out, count, type, 0, 0, comm, &send);
+    if (result != MPI_SUCCESS) return result;
+    result = post(in, count, type, 0, 0, comm, &receive);
+    if (result == MPI_SUCCESS) result = finish(&receive);
+    if (receive != MPI_REQUEST_NULL) MPI_Request_free(&receive);
+    drain(comm);
+    wait_for(send);
+    return result;
+  });
+}
+
+TEST(DriverFailure, InWait) {
+  NEEDS_SIMULATOR();
+  expect_request_fails_cleanly(MPI_Irecv,
+                               [](MPI_Request* receive) { return MPI_Wait(receive, MPI_STATUS_IGNORE); });
+}
+
+TEST(DriverFailure, InWaitallIsAnErrorInTheStatus) {
+  NEEDS_SIMULATOR();
+  expect_request_fails_cleanly(MPI_Irecv, [](MPI_Request* receive) {
+    MPI_Status status{};
+    const int result = MPI_Waitall(1, receive, &status);
+    EXPECT_TRUE(result == MPI_SUCCESS ||
+                (error_class(result) == MPI_ERR_IN_STATUS && status.MPI_ERROR != MPI_SUCCESS));
+    return result;
+  });
+}
+
+TEST(DriverFailure, InAPersistentRequest) {
+  NEEDS_SIMULATOR();
+  expect_request_fails_cleanly(MPI_Recv_init, [](MPI_Request* receive) {
+    const int result = MPI_Start(receive);
+    return result != MPI_SUCCESS ? result : MPI_Wait(receive, MPI_STATUS_IGNORE);
+  });
+}
+
+TEST(DriverFailure, ToPinFallsBackOnPageableMemory) {
+  NEEDS_SIMULATOR();
+  constexpr int out_of_memory = 2;
+  for (const char* call : {"cuMemHostAlloc", "cuMemHostRegister"}) {
+    const Exchange exchange(3 << 20);
+    const driver::InjectedFailure failure(call, 0, out_of_memory);
+    exchange.run();
+    EXPECT_TRUE(exchange.arrived());
+  }
+}
+
+// Lets the address space grow by no more than `headroom`, for a scope.
+class AddressSpaceLimit {
+ public:
+  explicit AddressSpaceLimit(std::size_t headroom) {
+    std::size_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    getrlimit(RLIMIT_AS, &earlier_);
+    const rlimit lowered{pages * getpagesize() + headroom, earlier_.rlim_max};
+    setrlimit(RLIMIT_AS, &lowered);
+  }
+  ~AddressSpaceLimit() { setrlimit(RLIMIT_AS, &earlier_); }
+
+ private:
+  rlimit earlier_{};
+};
+
+TEST(LowPinnedLimit, NoPageableMemoryEitherIsAnError) {
+  NEEDS_SIMULATOR();
+  constexpr int size = 256 << 20;
+  const Exchange later(few);
+  std::byte* halves = nullptr;
+  driver::call("cuMemAlloc_v2", &halves, std::size_t{2} * size);
+  const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
+  const ErrorRecorder errors(comm);
+  {
+    const AddressSpaceLimit limit(16 << 20);
+    MPI_Request request = MPI_REQUEST_NULL;
+    const std::array results{by_sendrecv(halves, halves + size, size, MPI_BYTE, comm),
+                             MPI_Irecv(halves, size, MPI_BYTE, 0, 0, comm, &request),
+                             MPI_Allreduce(halves, halves + size, size, MPI_BYTE, MPI_BOR, comm)};
+    for (const int result : results) EXPECT_NE(result, MPI_SUCCESS);
+    EXPECT_EQ(errors.classes().size(), results.size());
+  }
+  driver::call("cuMemFree_v2", halves);
+  later.run();
+  EXPECT_TRUE(later.arrived());
+}
+
+}  // namespace
+}  // namespace mpimedic::test

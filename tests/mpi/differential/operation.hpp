@@ -1,0 +1,44 @@
+// A random reduction and a datatype for it. All are exact, so the order in which MPI combines does not show.
+#pragma once
+
+#include <optional>
+
+#include "mpi/differential/step.hpp"
+#include "mpi/support/user_operation.hpp"
+
+namespace mpimedic::test {
+
+class Operation {
+ public:
+  Operation(Step& step, const Payload& payload) {
+    Random& random = step.shared;
+    const int kind = random.below(5);
+    if (kind == 0) {
+      type = random.pick<MPI_Datatype>({MPI_FLOAT, MPI_DOUBLE});
+      op = random.pick<MPI_Op>({MPI_MAX, MPI_MIN});
+    } else if (kind == 1) {
+      type = random.pick<MPI_Datatype>({MPI_DOUBLE_INT, MPI_SHORT_INT, MPI_2INT});
+      op = random.pick<MPI_Op>({MPI_MAXLOC, MPI_MINLOC});
+    } else if (kind == 2) {
+      type = random.pick<MPI_Datatype>({MPI_UNSIGNED_CHAR, MPI_UNSIGNED, MPI_UINT64_T});
+      op = random.pick<MPI_Op>({MPI_SUM, MPI_BXOR, MPI_BAND, MPI_LAND});
+    } else {
+      const Layout layout = draw_layout(random, payload);
+      step.describe("user-operation on " + layout.name);
+      // Open MPI and MPICH 5 overrun their own scratch space unless the data starts at the lower bound, zero.
+      const Span span = span_of({1, 0, layout.type});
+      type = resized(structure({{1, -span.lower, layout.type}}), 0, extent_of(layout.type));
+      op = user_.emplace(type, kind == 3 ? UserOperation::ordered : UserOperation::commutative);
+    }
+  }
+
+  std::vector<Field> elements(int count) const { return {{count, 0, type}}; }
+
+  Type type = MPI_DATATYPE_NULL;
+  MPI_Op op = MPI_OP_NULL;
+
+ private:
+  std::optional<UserOperation> user_;
+};
+
+}  // namespace mpimedic::test
