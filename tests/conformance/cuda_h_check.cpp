@@ -54,7 +54,7 @@ template <class Ours, class Theirs>
 constexpr bool alike() {
   if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
     using Pointee = std::remove_pointer_t<Ours>;
-    if constexpr (requires { sizeof(Pointee); }) return alike<Pointee, std::remove_pointer_t<Theirs>>();
+    if constexpr (requires { alignof(Pointee); }) return alike<Pointee, std::remove_pointer_t<Theirs>>();
     return true;
   } else {
     return std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> && sizeof(Ours) == sizeof(Theirs);
