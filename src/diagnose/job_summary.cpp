@@ -37,6 +37,10 @@ std::string native_uses(const JobFacts& facts) {
   return text.empty() ? text : text + ')';
 }
 
+bool is_start_failure(std::string_view id) {
+  return id == cause::program_not_found || id == cause::program_not_executable;
+}
+
 void add_folded(const MessageGroup& group, std::string_view kind, std::vector<std::string>& texts) {
   for (const Message& message : group.messages) {
     if (message.ranks.size() > 1) texts.push_back(attributed_text(message));
@@ -78,7 +82,13 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
            "linked to it statically or run in a container, or the ranks' standard error may be redirected";
   }
   if (text.empty() && reported > 0) {
-    add(fmt::format("staged nothing: no GPU buffer was passed to MPI{}", on_ranks(facts.reporting_ranks)));
+    add(facts.errors.empty()
+            ? "staged nothing: no GPU buffer was passed to MPI" + on_ranks(facts.reporting_ranks)
+            : "staged nothing");
+  }
+  for (const MessageGroup& group : facts.errors) {
+    if (!is_start_failure(group.cause))
+      add(fmt::format("the guard failed MPI calls{} ({})", on_ranks(group.ranks), group.cause));
   }
   if (reported < expected) {
     add(fmt::format("{} of {} did not report {} totals", expected - reported, counted(expected, "rank"),

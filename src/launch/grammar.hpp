@@ -46,6 +46,7 @@ struct Grammar {
   bool ends_options = false;        // -- before the program
   bool searches_here = false;       // the working directory, after PATH
   bool shares_search_path = false;  // among all the programs of the line
+  bool joins_search_path = false;   // to any program, even to an absolute path such as mpimedic's
 };
 
 extern const Grammar open_mpi_4;

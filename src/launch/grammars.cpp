@@ -115,7 +115,8 @@ const Grammar open_mpi_5{.name = "Open MPI 5's mpirun",
                          .attaches_values = true,
                          .abbreviates = true,
                          .ends_options = true,
-                         .searches_here = true};
+                         .searches_here = true,
+                         .joins_search_path = true};
 
 const Grammar mpich_hydra{
     .name = "MPICH's Hydra", .options = mpich_hydra_options, .ignores_case = true, .attaches_values = true};

@@ -29,12 +29,15 @@ JobPlan plan_job(const Command& command, const Grammar* launcher, const ExecStep
   // A bare program may be a script that starts a launcher, with options that we never see.
   const LaunchLine line = launcher != nullptr ? parse_launch_line(*launcher, command)
                                               : LaunchLine{.programs = {{}}, .labels = hydra_labels()};
-  JobPlan plan{command, step.run_id, launcher != nullptr, open_mpi_labels(), line.merges_output};
+  JobPlan plan{{}, step.run_id, launcher != nullptr, open_mpi_labels(), line.merges_output};
   plan.labels.insert(plan.labels.end(), line.labels.begin(), line.labels.end());
-  for (auto program = line.programs.rbegin(); program != line.programs.rend(); ++program) {
-    const Command words = exec_words(step, program->search);
-    plan.command.insert(plan.command.begin() + static_cast<std::ptrdiff_t>(program->index), words.begin(),
-                        words.end());
+  auto program = line.programs.begin();
+  for (std::size_t index = 0; index < command.size(); ++index) {
+    if (program != line.programs.end() && program->index == index) {
+      const Command words = exec_words(step, program++->search);
+      plan.command.insert(plan.command.end(), words.begin(), words.end());
+    }
+    if (!line.taken_over.contains(index)) plan.command.push_back(command[index]);
   }
   return plan;
 }

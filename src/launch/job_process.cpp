@@ -176,6 +176,8 @@ void JobProcess::check_job() {
     if (WIFEXITED(status)) ending_ = Ending{.exit_status = WEXITSTATUS(status)};
     if (WIFSIGNALED(status)) ending_ = Ending{.signal = WTERMSIG(status)};
   }
+  // A request to stop that the job never followed ends with it.
+  if (ending_) stop_signal_ = 0;
 }
 
 }  // namespace mpimedic::launch

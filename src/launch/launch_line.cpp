@@ -62,11 +62,14 @@ class Parser {
                       grammar_.name),
           command_.front());
     }
-    ++at_;
+    const std::size_t first = at_++;
     const std::string_view value = match->attached_value.value_or(word());
     const std::size_t values = count_values(match->takes, value);
     at_ += match->attached_value && values > 0 ? values - 1 : values;
     apply(match->role, option, value);
+    if (match->role == Role::search_path && grammar_.joins_search_path) {
+      for (std::size_t index = first; index < at_; ++index) line_.taken_over.insert(index);
+    }
   }
 
   void apply(Role role, std::string_view option, std::string_view value) {

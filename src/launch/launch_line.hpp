@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,8 +21,9 @@ struct ProgramWord {
 
 struct LaunchLine {
   std::vector<ProgramWord> programs;
-  std::vector<std::string> labels;  // patterns of line_label.hpp
-  bool merges_output = false;       // the ranks' standard error arrives on standard output
+  std::set<std::size_t> taken_over{};  // indexes of options that `exec` serves in the launcher's place
+  std::vector<std::string> labels;     // patterns of line_label.hpp
+  bool merges_output = false;          // the ranks' standard error arrives on standard output
 };
 
 // A line that names no program is the launcher's to answer. Throws a Failure where the split would be a

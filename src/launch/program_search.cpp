@@ -22,7 +22,12 @@ bool is_executable_file(const std::string& path) {
 }  // namespace
 
 std::optional<std::string> find_program(const std::string& name, const ProgramSearch& search) {
-  if (contains(name, "/")) return is_executable_file(name) ? std::optional(name) : std::nullopt;
+  if (contains(name, "/")) {
+    if (is_executable_file(name)) return name;
+    // Open MPI 5 puts its --path before these too.
+    std::string file = fmt::format("{}/{}", search.before_path, name);
+    return !search.before_path.empty() && is_executable_file(file) ? std::optional(file) : std::nullopt;
+  }
 
   const char* path = std::getenv("PATH");
   std::string directories = path != nullptr ? path : "/bin:/usr/bin";

@@ -1,0 +1,27 @@
+find_package(nlohmann_json REQUIRED)
+
+add_executable(cli_actor actor.cpp)
+add_library(cli_bystander SHARED bystander.cpp)
+add_mpi_program(cli_rank SOURCES rank.cpp LIBRARIES cuda_sim)
+
+add_executable(cli_test command_test.cpp launcher_test.cpp process.cpp)
+target_link_libraries(cli_test PRIVATE GTest::gtest_main nlohmann_json::nlohmann_json util)
+target_compile_definitions(cli_test PRIVATE
+  BUILD_DIR="${PROJECT_BINARY_DIR}"
+  ACTOR="$<TARGET_FILE:cli_actor>"
+  BYSTANDER="$<TARGET_FILE:cli_bystander>")
+
+# Not every compiler installation has the sanitizer's runtime.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fsanitize=address MPIMEDIC_HAVE_ASAN)
+if(MPIMEDIC_HAVE_ASAN)
+  add_executable(cli_actor_asan actor.cpp)
+  target_link_options(cli_actor_asan PRIVATE -fsanitize=address)
+  target_compile_definitions(cli_test PRIVATE ACTOR_ASAN="$<TARGET_FILE:cli_actor_asan>")
+endif()
+
+add_test(NAME cli.command COMMAND cli_test --gtest_filter=-Launcher.*)
+set_tests_properties(cli.command PROPERTIES LABELS cli TIMEOUT 300)
+foreach(mpi IN LISTS MPIMEDIC_MPIS)
+  add_mpi_test(cli ${mpi} COMMAND $<TARGET_FILE:cli_test> --gtest_filter=Launcher.*)
+endforeach()

@@ -1,0 +1,191 @@
+#include "launch/launch_line.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "launch/exec.hpp"
+#include "launch/job_plan.hpp"
+#include "launch/preload.hpp"
+#include "launch/text.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+const std::array grammars{&open_mpi_4, &open_mpi_5, &mpich_hydra, &intel_hydra, &standard_mpiexec};
+
+Command words(std::string_view line) {
+  const auto pieces = split(line, " ");
+  return {pieces.begin(), pieces.end()};
+}
+
+LaunchLine parse(const Grammar& grammar, const std::string& arguments) {
+  return parse_launch_line(grammar, words("mpiexec " + arguments));
+}
+
+// The programs with spaces between them, or the refusal.
+std::string programs(const Grammar& grammar, const std::string& arguments) {
+  try {
+    std::string found;
+    for (const ProgramWord& program : parse(grammar, arguments).programs) {
+      found += (found.empty() ? "" : " ") + words(arguments).at(program.index - 1);
+    }
+    return found;
+  } catch (const Failure& failure) {
+    return failure.what();
+  }
+}
+
+TEST(LaunchLine, OpenMpi) {
+  for (const Grammar* grammar : {&open_mpi_4, &open_mpi_5}) {
+    EXPECT_EQ(programs(*grammar, "-np 4 --mca btl self,vader -x A=1 -bind-to none app -n 2"), "app");
+    EXPECT_EQ(programs(*grammar, "--map-by ppr:2:node -N 2 a x : -c 1 -- -b"), "a -b");
+  }
+  EXPECT_EQ(programs(open_mpi_4, "-qvn 4 --dvm --display-topo app"), "app");
+  EXPECT_EQ(programs(open_mpi_5, "--dvm file --np=4 --oversub --prtemca a b --mca=a b app"), "app");
+}
+
+TEST(LaunchLine, Hydra) {
+  for (const Grammar* grammar : {&mpich_hydra, &intel_hydra}) {
+    EXPECT_EQ(programs(*grammar, "-genv A 1 -genv B=2 -genv=C 3 -genv=D=4 --np=2 a : -env E x=y b"), "a b");
+  }
+  EXPECT_EQ(programs(mpich_hydra, "--NP 2 -Prepend-Rank app"), "app");
+  EXPECT_EQ(programs(intel_hydra, "-check_mpi libVTmc.so -perhost 2 -s all app"), "app");
+  EXPECT_EQ(programs(intel_hydra, "-check_mpi app"), "app");
+}
+
+TEST(LaunchLine, LeavesALineWithoutAProgramToTheLauncher) {
+  for (const char* line : {"--version", "-n", "-n 2", "--mca a", ": :"})
+    EXPECT_EQ(programs(open_mpi_4, line), "");
+}
+
+TEST(LaunchLine, NeverGuesses) {
+  for (const Grammar* grammar : grammars) {
+    EXPECT_TRUE(contains(programs(*grammar, "--frobnicate 2 app"), "unknown option '--frobnicate'"));
+    EXPECT_TRUE(contains(programs(*grammar, "-n 1 a : - b"), "mpimedic exec"));
+  }
+  EXPECT_TRUE(contains(programs(open_mpi_5, "--report x app"), "unknown option"));
+  EXPECT_TRUE(contains(programs(open_mpi_4, "-nq 2 app"), "unknown option"));
+  EXPECT_TRUE(contains(programs(open_mpi_4, "--app file"), "mpimedic exec"));
+  EXPECT_TRUE(contains(programs(mpich_hydra, "-configfile file"), "mpimedic exec"));
+  EXPECT_TRUE(contains(programs(open_mpi_5, "--preload-binary app"), "leave that option out"));
+}
+
+TEST(LaunchLine, KnowsWhereProgramsAreLookedFor) {
+  EXPECT_EQ(parse(open_mpi_4, "--path p a : b").programs.at(1).search.before_path, "p");
+  EXPECT_EQ(parse(open_mpi_5, "--path p a : b").programs.at(1).search.before_path, "");
+  EXPECT_TRUE(parse(open_mpi_5, "a").programs.at(0).search.then_working_directory);
+  EXPECT_FALSE(parse(mpich_hydra, "a").programs.at(0).search.then_working_directory);
+}
+
+TEST(LaunchLine, KnowsWhereRecordsWillArrive) {
+  EXPECT_TRUE(parse(open_mpi_5, "--output tag,merge-stderr-to-stdout a").merges_output);
+  EXPECT_FALSE(parse(open_mpi_5, "--output tag a").merges_output);
+  EXPECT_EQ(parse(mpich_hydra, "-prepend-pattern %r: a").labels, Command{"%r:"});
+}
+
+TEST(Grammars, ListEachNameOnce) {
+  for (const Grammar* grammar : grammars) {
+    std::set<std::string_view> names;
+    for (const OptionGroup& group : grammar->options) {
+      for (const std::string_view name : split(group.names, " ")) {
+        EXPECT_TRUE(!name.empty() && names.insert(name).second) << grammar->name << ": " << name;
+      }
+    }
+  }
+}
+
+class RandomLine {
+ public:
+  RandomLine(const Grammar& grammar, unsigned seed) : grammar_(grammar), random_(seed) {
+    for (auto parts = 1 + random_() % 3; parts > 0; --parts) {
+      for (auto options = random_() % 6; options > 0; --options) add_option();
+      program_indexes.push_back(command.size());
+      command.emplace_back("./app");
+      for (auto arguments = random_() % 4; arguments > 0; --arguments) command.push_back(awkward_word());
+      if (parts > 1) command.emplace_back(":");
+    }
+  }
+
+  Command command{"mpiexec"};
+  std::vector<std::size_t> program_indexes;
+
+ private:
+  std::string awkward_word() {
+    static const Command choices{"4", "-n", "--", "", "a b", "./app", "--unknown"};
+    return choices[random_() % choices.size()];
+  }
+
+  void add_option() {
+    const OptionGroup& group = grammar_.options[random_() % grammar_.options.size()];
+    if (group.role == Role::job_file || group.role == Role::needs_program) return;
+    const auto names = split(group.names, " ");
+    command.push_back(std::string(1 + random_() % 2, '-').append(names[random_() % names.size()]));
+
+    Command values;
+    if (group.takes == Takes::one) values = {awkward_word()};
+    if (group.takes == Takes::two) values = {awkward_word(), awkward_word()};
+    if (group.takes == Takes::assignment)
+      values = random_() % 2 != 0 ? Command{"A=1"} : Command{"A", awkward_word()};
+    if (group.takes == Takes::optional_library) values = {"libVT.so"};
+    const bool attach = grammar_.attaches_values && !values.empty() && random_() % 2 != 0;
+    if (attach) command.back() += '=' + values.front();
+    command.insert(command.end(), values.begin() + (attach ? 1 : 0), values.end());
+  }
+
+  const Grammar& grammar_;
+  std::mt19937 random_;
+};
+
+TEST(Grammars, FindTheProgramsOfRandomLines) {
+  for (const Grammar* grammar : grammars) {
+    for (unsigned seed = 0; seed < 300; ++seed) {
+      const RandomLine line(*grammar, seed);
+      std::vector<std::size_t> found;
+      for (const auto& program : parse_launch_line(*grammar, line.command).programs)
+        found.push_back(program.index);
+      ASSERT_EQ(found, line.program_indexes) << grammar->name << ", seed " << seed;
+    }
+  }
+}
+
+TEST(Grammars, StayInsideACutLine) {
+  for (const Grammar* grammar : grammars) {
+    for (unsigned seed = 0; seed < 50; ++seed) {
+      for (Command command = RandomLine(*grammar, seed).command; !command.empty(); command.pop_back()) {
+        for (const auto& program : parse_launch_line(*grammar, command).programs) {
+          ASSERT_EQ(command.at(program.index), "./app") << grammar->name << ", seed " << seed;
+        }
+      }
+    }
+  }
+}
+
+TEST(JobPlan, PutsExecBeforeEachProgram) {
+  const ExecStep step{"/m", {record::GpuMode::strict, 1024, false}, "7"};
+  const std::string exec = "/m exec --run-id=7 --gpu=strict --pinned-limit=1024 --quiet=false -- ";
+  EXPECT_EQ(plan_job(words("mpiexec -n 1 a x : b"), &mpich_hydra, step).command,
+            words("mpiexec -n 1 " + exec + "a x : " + exec + "b"));
+  EXPECT_EQ(plan_job(words("a : b"), nullptr, step).command, words(exec + "a : b"));
+  EXPECT_EQ(plan_job(words("mpirun --path p a"), &open_mpi_4, {"/m", {}, "7"}).command,
+            words("mpirun --path p /m exec --run-id=7 --search-first=p --search-here -- a"));
+  EXPECT_EQ(plan_job(words("mpirun --path p a"), &open_mpi_5, {"/m", {}, "7"}).command,
+            words("mpirun /m exec --run-id=7 --search-first=p --search-here -- a"));
+}
+
+TEST(Preload, HoldsTheGuardOnce) {
+  EXPECT_EQ(with_guard("", "/l/libmpimedic.so"), "/l/libmpimedic.so");
+  EXPECT_EQ(with_guard("a.so b.so:", "/l/libmpimedic.so"), "a.so:b.so:/l/libmpimedic.so");
+  EXPECT_EQ(with_guard("/old/libmpimedic.so:a.so:libmpimedic.so", "/l/libmpimedic.so"),
+            "/l/libmpimedic.so:a.so");
+}
+
+TEST(ReportOfRank, IsPerRankOrRankZeroOnly) {
+  EXPECT_EQ(report_of_rank("%r/r%r.json", 12), "12/r12.json");
+  EXPECT_EQ(report_of_rank("r.json", 0), "r.json");
+  EXPECT_EQ(report_of_rank("r.json", 1), "");
+}
+
+}  // namespace
+}  // namespace mpimedic::launch

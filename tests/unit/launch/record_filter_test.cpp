@@ -1,0 +1,178 @@
+#include "launch/record_filter.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "launch/line_label.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+std::vector<std::string> all_labels() {
+  std::vector<std::string> labels = open_mpi_labels();
+  for (const std::string& label : hydra_labels()) labels.push_back(label);
+  labels.emplace_back("<%h:%r %%>");
+  return labels;
+}
+
+const std::vector<std::string> sample_labels{"",
+                                             "[12] ",
+                                             "[1,0]<stderr>:",
+                                             "[1,0]<stderr>: ",
+                                             "[1,0][node7:9225]<stderr>: ",
+                                             "[prterun-node7-9233@1,0]<stderr>: ",
+                                             "[Fri Dec 25 12:25:01 2026][1,0]<stderr>: ",
+                                             "Fri Dec  4 12:24:59 2026<stderr>:",
+                                             "Fri Dec 25 12:25:00 2026[1,0]<stderr>:",
+                                             "2026-12-25 12:24:57 : ",
+                                             "<node7.site:3 %>"};
+
+struct Stream {
+  explicit Stream(std::vector<std::string> labels = all_labels(), bool keep_records = false)
+      : filter({"id7", std::move(labels), keep_records}, [this](const RankRecord& record) {
+          texts.emplace_back(record.text);
+          return shown;
+        }) {}
+
+  const std::string& feed(std::string_view bytes) {
+    filter.feed(bytes, output);
+    return output;
+  }
+
+  std::vector<std::string> texts;
+  std::string shown;
+  std::string output;
+  RecordFilter filter;
+};
+
+std::string note(const std::string& text) { return "mpimedic@id7 note rank=0 | " + text + '\n'; }
+
+TEST(RankRecord, HasEventRankFieldsAndText) {
+  const RankRecord record = parse_record("error rank=3 cause=x bytes=12 | a=b | c\r").value_or(RankRecord{});
+  EXPECT_EQ(record.event, "error");
+  EXPECT_EQ(record.rank, 3);
+  EXPECT_EQ(record.value("cause"), "x");
+  EXPECT_EQ(record.number("bytes"), 12U);
+  EXPECT_EQ(record.number("missing"), 0U);
+  EXPECT_EQ(record.text, "a=b | c");
+}
+
+TEST(RankRecord, RefusesWhatTheGuardNeverWrites) {
+  for (const char* body :
+       {"", "note", "note rank=x", "note rank=99999999999", "note rank=0 stray", "note rank=0 | \t"}) {
+    EXPECT_FALSE(parse_record(body)) << body;
+  }
+}
+
+TEST(RecordFilter, DropsEachLabelWithItsRecord) {
+  for (const std::string& label : sample_labels) {
+    Stream stream;
+    EXPECT_EQ(stream.feed((label + "before\n").append(label).append(note("x")) + "after\n"),
+              label + "before\nafter\n");
+    EXPECT_EQ(stream.texts.size(), 1U);
+  }
+}
+
+TEST(RecordFilter, KeepsTextThatOnlyLooksLikeALabel) {
+  Stream stream(open_mpi_labels());
+  EXPECT_EQ(stream.feed("[3] " + note("x")), "[3] ");
+}
+
+TEST(RecordFilter, PassesAnUnfinishedLineAtOnce) {
+  Stream stream;
+  EXPECT_EQ(stream.feed("\r[===>   ] 40%"), "\r[===>   ] 40%");
+  EXPECT_FALSE(stream.filter.holds_a_guess());
+}
+
+TEST(RecordFilter, ReleasesAWrongGuess) {
+  Stream stream;
+  EXPECT_EQ(stream.feed("starting mpi"), "starting ");
+  ASSERT_TRUE(stream.filter.holds_a_guess());
+  stream.filter.release(stream.output);
+  EXPECT_EQ(stream.output, "starting mpi");
+}
+
+TEST(RecordFilter, WaitsForTheRestOfARecord) {
+  Stream stream;
+  EXPECT_EQ(stream.feed("mpimedic@id7 note ra"), "");
+  EXPECT_FALSE(stream.filter.holds_a_guess());
+  EXPECT_EQ(stream.feed("nk=0 | x\n"), "");
+  EXPECT_EQ(stream.texts, std::vector<std::string>{"x"});
+}
+
+TEST(RecordFilter, HoldsNoMoreThanALine) {
+  const std::string endless = "mpimedic@id7 note rank=0 | " + std::string(record::max_line, 'x') + '!';
+  EXPECT_EQ(Stream().feed(endless), endless);
+}
+
+TEST(RecordFilter, FindsARecordAfterACutOne) {
+  Stream stream;
+  EXPECT_EQ(stream.feed("mpimedic@id7 note rank=1 | cut" + note("whole")), "mpimedic@id7 note rank=1 | cut");
+  EXPECT_EQ(stream.texts, std::vector<std::string>{"whole"});
+}
+
+TEST(RecordFilter, ShowsOwnLinesOnAFreshLine) {
+  Stream stream;
+  stream.shown = "own\n";
+  EXPECT_EQ(stream.feed("50%" + note("x") + note("y")), "50%\nown\nown\n");
+}
+
+TEST(RecordFilter, CanLeaveRecordsIn) {
+  Stream stream(all_labels(), true);
+  EXPECT_EQ(stream.feed("[0] " + note("x")), "[0] " + note("x"));
+  EXPECT_EQ(stream.texts.size(), 1U);
+}
+
+std::string random_job_output(std::mt19937& random) {
+  static const std::vector<std::string> near_misses{"mpimedic@",
+                                                    "mpimedic@id7",
+                                                    "mpimedic@id77 note rank=0 | other job\n",
+                                                    "mpimedic@id7 no record\n",
+                                                    "mmmpi",
+                                                    "[[0] ",
+                                                    "\r\n"};
+  std::string bytes;
+  switch (random() % 4) {
+    case 0: bytes = near_misses[random() % near_misses.size()]; break;
+    case 1: bytes = sample_labels[random() % sample_labels.size()]; break;
+    case 2: bytes.assign(random() % 3000, 'x'); break;
+    default:
+      std::generate_n(std::back_inserter(bytes), random() % 200, [&] { return static_cast<char>(random()); });
+  }
+  // Text that ends like a label cannot be told from one.
+  return bytes + "!\n"[random() % 2];
+}
+
+TEST(RecordFilter, AnyChunkingGivesTheSameBytesAndRecords) {
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    std::mt19937 random(seed);
+    std::string input;
+    std::string expected;
+    std::vector<std::string> texts;
+    for (int piece = 0; piece < 12; ++piece) {
+      if (random() % 3 == 0) {
+        texts.push_back("text " + std::to_string(random()));
+        input += sample_labels[random() % sample_labels.size()] + note(texts.back());
+      } else {
+        const std::string bytes = random_job_output(random);
+        input += bytes;
+        expected += bytes;
+      }
+    }
+
+    Stream stream;
+    const std::size_t largest_chunk = std::size_t{4} << random() % 11;
+    for (std::size_t at = 0, length = 0; at < input.size(); at += length) {
+      length = 1 + random() % largest_chunk;
+      stream.feed(std::string_view(input).substr(at, length));
+    }
+    stream.filter.release(stream.output);
+    ASSERT_EQ(stream.output, expected) << "seed " << seed;
+    ASSERT_EQ(stream.texts, texts) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace mpimedic::launch
