@@ -114,6 +114,7 @@ MPIMEDIC_USES(Graph_neighbors_count);
 MPIMEDIC_USES(Info_get);
 MPIMEDIC_USES(Initialized);
 MPIMEDIC_USES(Isend);
+MPIMEDIC_USES(Pack);
 MPIMEDIC_USES(Pack_external_size);
 MPIMEDIC_USES(Pack_size);
 MPIMEDIC_USES(Request_free);

@@ -1,6 +1,7 @@
 // What the guard knows of a datatype, worked out once and kept until MPI destroys the type.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -17,6 +18,7 @@ struct TypePlan : std::enable_shared_from_this<TypePlan> {
   bool dense = false;
   // Ascending offsets of bytes of an element. If all are host memory, so is the element.
   std::vector<std::int64_t> probes;
+  mutable std::atomic<bool> known_committed{false};
 };
 
 // Null for a handle that MPI is going to reject. The plan lives as long as the type, unless shared.

@@ -35,6 +35,11 @@ int with_buffers(Invocation& invocation) {
   activity::note_gpu_use();
   if (settings().mode == record::GpuMode::native) return pass_through(invocation, gpu);
   if (settings().mode == record::GpuMode::strict) forbid(*invocation.call, gpu);
+  for (std::size_t i = 0; i < max_buffers; ++i) {
+    const int error =
+        gpu.memory[i] ? Operand(invocation, invocation.call->buffers()[i]).check_types() : abi::success;
+    if (error != abi::success) return error;
+  }
 
   switch (invocation.call->kind) {
     case Kind::blocking: return blocking(invocation, gpu);

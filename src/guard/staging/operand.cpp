@@ -20,7 +20,7 @@ Operand::Operand(const Invocation& invocation, const Buffer& buffer)
     bool empty = buffer.shape != Shape::all_shares && !in_place_;
     for (int i = 0; empty && i < slots_; ++i) empty = element_count(i) <= 0;
     if (empty) return;
-    plan_ = plan_of(buffer.type == none ? abi::predefined().byte_type : invocation.handle(buffer.type));
+    plan_ = plan_of(type_at(0));
     if (plan_ == nullptr) return;
   }
   block_count_ = slots_;
@@ -146,6 +146,25 @@ bool Operand::neighbour_is_null(int index) const {
   return (index % 2 == 0 ? below : above) == abi::constants().proc_null;
 }
 
+Handle Operand::type_at(int index) const {
+  if (buffer_.type == none) return abi::predefined().byte_type;
+  return buffer_.type_per_block ? abi::load_handle(invocation_.pointer(buffer_.type), index)
+                                : invocation_.handle(buffer_.type);
+}
+
+int Operand::check_types() const {
+  for (int i = 0; comm_ != 0 && i < block_count_; ++i) {
+    const TypePlan* plan = block(i).plan;
+    if (plan == nullptr || plan->dense || plan->known_committed.load(std::memory_order_relaxed)) continue;
+    std::byte nothing{};
+    int position = 0;
+    const int error = pmpi::Pack(&nothing, 0, type_at(i), &nothing, 1, &position, comm_);
+    if (error != abi::success) return error;
+    plan->known_committed.store(true, std::memory_order_relaxed);
+  }
+  return abi::success;
+}
+
 std::int64_t Operand::count_at(int index) const {
   if (buffer_.count == none) return 1;
   return buffer_.count_per_block ? invocation_.element(buffer_.count, index, buffer_.wide_count)
@@ -209,8 +228,7 @@ Block Operand::block(int index) const {
   if (buffer_.shape == Shape::pack_space) return pack_space();
   const std::int64_t count = element_count(index);
   if (count <= 0) return {};
-  const TypePlan* plan =
-      buffer_.type_per_block ? plan_of(abi::load_handle(invocation_.pointer(buffer_.type), index)) : plan_;
+  const TypePlan* plan = buffer_.type_per_block ? plan_of(type_at(index)) : plan_;
   if (plan == nullptr || plan->bounds.size == 0) return {};
 
   std::int64_t offset = buffer_.displacements == none

@@ -38,6 +38,10 @@ class Operand {
   // Some GPU allocation that the buffer touches.
   std::optional<device::Allocation> find_gpu_memory() const;
 
+  // Staging replaces derived datatypes, so MPI would miss one that is not committed. This shows it each of
+  // them, and gives the error that it raised.
+  int check_types() const;
+
   // Makes `block` know which neighbours of a distributed graph are MPI_PROC_NULL. This allocates.
   void load_neighbours();
 
@@ -52,6 +56,7 @@ class Operand {
   int local_size() const;
   bool is_intercommunicator() const;
 
+  Handle type_at(int index) const;
   std::int64_t count_at(int index) const;
   std::int64_t total_of_shares() const;
   std::int64_t element_count(int index) const;
