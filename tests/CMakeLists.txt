@@ -9,6 +9,7 @@ add_subdirectory(unit)
 
 if(NOT MPIMEDIC_SANITIZE)
   include(${PROJECT_SOURCE_DIR}/cmake/Mpis.cmake)
+  add_subdirectory(headers)
   add_subdirectory(cli)
   add_subdirectory(mpi)
   add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)

@@ -1,0 +1,170 @@
+// What the guard costs, for two ranks under `mpimedic run`:   guard_cost PATH_OF_SIMULATED_DRIVER
+// The driver is loaded by its path, half-way, so that the MPI cannot load it earlier.
+#include <dlfcn.h>
+#include <mpi.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <fstream>
+#include <vector>
+
+#include "mpi/support/driver.hpp"
+
+namespace {
+
+namespace driver = mpimedic::test::driver;
+
+int rank = 0;
+int peer() { return 1 - rank; }
+
+struct Calls {
+  decltype(&MPI_Send) send;
+  decltype(&MPI_Recv) receive;
+};
+
+// The guard does not define MPI_Comm_rank, so that leads to the library and its own functions.
+Calls unguarded_calls() {
+  Dl_info library{};
+  dladdr(dlsym(RTLD_NEXT, "MPI_Comm_rank"), &library);
+  void* handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  return {reinterpret_cast<decltype(&MPI_Send)>(dlsym(handle, "MPI_Send")),
+          reinterpret_cast<decltype(&MPI_Recv)>(dlsym(handle, "MPI_Recv"))};
+}
+
+double one_way_seconds(const Calls& calls, void* buffer) {
+  constexpr int trips = 2000;
+  MPI_Barrier(MPI_COMM_WORLD);
+  const double start = MPI_Wtime();
+  for (int trip = 0; trip < trips; ++trip) {
+    if (rank == 0) calls.send(buffer, 8, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    calls.receive(buffer, 8, MPI_BYTE, peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) calls.send(buffer, 8, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+  }
+  return (MPI_Wtime() - start) / trips / 2;
+}
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
+// Guarded and unguarded rounds take turns, so that both meet the same noise.
+void ping_pong(const char* name, void* buffer) {
+  const Calls guarded{MPI_Send, MPI_Recv};
+  const Calls unguarded = unguarded_calls();
+  std::vector<double> ratios;
+  std::vector<double> times;
+  for (int round = 0; round < 201; ++round) {
+    const double before = one_way_seconds(round % 2 == 0 ? guarded : unguarded, buffer);
+    const double after = one_way_seconds(round % 2 == 0 ? unguarded : guarded, buffer);
+    ratios.push_back(round % 2 == 0 ? before / after : after / before);
+    times.push_back(round % 2 == 0 ? after : before);
+  }
+  if (rank == 0)
+    std::printf("8-byte ping-pong, %-40s %.3f x %.0f ns\n", name, median(ratios), median(times) * 1e9);
+}
+
+void* on_device(std::size_t bytes) {
+  void* memory = nullptr;
+  driver::call("cuMemAlloc_v2", &memory, bytes);
+  return memory;
+}
+
+void strided_face() {
+  constexpr int edge = 192;
+  constexpr std::size_t cube_bytes = sizeof(double) * edge * edge * edge;
+  void* out = on_device(cube_bytes);
+  void* in = on_device(cube_bytes);
+  MPI_Datatype face = MPI_DATATYPE_NULL;
+  MPI_Type_vector(edge * edge, 1, edge, MPI_DOUBLE, &face);
+  MPI_Type_commit(&face);
+  CudaSimCounters before{};
+  for (int round = 0; round < 2; ++round) {
+    before = driver::counters();
+    MPI_Sendrecv(out, 1, face, peer(), 0, in, 1, face, peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  const CudaSimCounters after = driver::counters();
+  MPI_Type_free(&face);
+  const double face_bytes = sizeof(double) * edge * edge;
+  if (rank != 0) return;
+  std::printf(
+      "strided face of 192^3, sent and received: %lu driver calls (%lu copies, %lu waits), %.2f + %.2f faces "
+      "moved\n",
+      after.calls - before.calls, after.copies - before.copies, after.waits - before.waits,
+      static_cast<double>(after.bytes_to_host - before.bytes_to_host) / face_bytes,
+      static_cast<double>(after.bytes_to_device - before.bytes_to_device) / face_bytes);
+}
+
+double resident_mib() {
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * getpagesize() / (1 << 20);
+}
+
+// Each round sends four messages: nonblocking with a new datatype, persistent, freed, and blocking.
+void exchange_rounds(int rounds, void* out, void* in) {
+  for (int round = 0; round < rounds; ++round) {
+    const int count = 1 + round % 2000;
+    std::array<MPI_Request, 2> requests{};
+    MPI_Datatype strided = MPI_DATATYPE_NULL;
+    MPI_Type_vector(1 + round % 16, 1, 2, MPI_INT, &strided);
+    MPI_Type_commit(&strided);
+    MPI_Irecv(in, 1, strided, peer(), 0, MPI_COMM_WORLD, &requests[0]);
+    MPI_Isend(out, 1, strided, peer(), 0, MPI_COMM_WORLD, &requests[1]);
+    MPI_Type_free(&strided);
+    MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+
+    MPI_Recv_init(in, count, MPI_INT, peer(), 1, MPI_COMM_WORLD, &requests[0]);
+    MPI_Send_init(out, count, MPI_INT, peer(), 1, MPI_COMM_WORLD, &requests[1]);
+    MPI_Startall(2, requests.data());
+    MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+    for (MPI_Request& request : requests) MPI_Request_free(&request);
+
+    MPI_Issend(out, count, MPI_INT, peer(), 2, MPI_COMM_WORLD, &requests[0]);
+    MPI_Request_free(&requests[0]);
+    MPI_Recv(in, count, MPI_INT, peer(), 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+
+    MPI_Sendrecv(out, count, MPI_INT, peer(), 3, in, count, MPI_INT, peer(), 3, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+  }
+}
+
+void memory_over_time() {
+  void* out = on_device(8000);
+  void* in = on_device(8000);
+  exchange_rounds(10'000, out, in);
+  const double warm = resident_mib();
+  exchange_rounds(250'000, out, in);
+  if (rank == 0)
+    std::printf("resident memory after a million staged messages: %.3f x %.1f MiB\n", resident_mib() / warm,
+                warm);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  int size = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (argc != 2 || size != 2 || unguarded_calls().send == dlsym(RTLD_DEFAULT, "MPI_Send")) {
+    std::fputs("usage: mpimedic run -- mpiexec -n 2 guard_cost PATH_OF_SIMULATED_DRIVER\n", stderr);
+    MPI_Abort(MPI_COMM_WORLD, 2);
+  }
+  std::vector<char> small(8);
+  std::vector<char> large(64 << 20);
+  ping_pong("no CUDA:", large.data());
+
+  dlopen("libanl.so.1", RTLD_LAZY);
+  ping_pong("no CUDA, a library loaded after MPI_Init:", large.data());
+
+  dlopen(argv[1], RTLD_LAZY);
+  driver::start();
+  ping_pong("CUDA in use, buffer on the heap:", small.data());
+  ping_pong("CUDA in use, buffer in a large array:", large.data());
+  strided_face();
+  memory_over_time();
+  MPI_Finalize();
+}

@@ -1,0 +1,28 @@
+# The guard is built without mpi.h and cuda.h. These tests hold its own declarations against the real ones.
+add_mpi_program(abi_check SOURCES abi_check.cpp LIBRARIES abi)
+
+add_executable(prototype_test prototype_test.cpp)
+target_link_libraries(prototype_test PRIVATE call_table GTest::gtest_main)
+
+foreach(mpi IN LISTS MPIMEDIC_MPIS)
+  add_mpi_test(abi ${mpi} COMMAND $<TARGET_FILE:abi_check.${mpi}>)
+  if(NOT mpi STREQUAL MPIMEDIC_HEADERS_OF_${mpi})
+    continue()
+  endif()
+  add_custom_command(OUTPUT ${mpi}.i COMMAND_EXPAND_LISTS VERBATIM COMMAND ${CMAKE_C_COMPILER} -E -P
+    "-I$<JOIN:$<TARGET_PROPERTY:mpi::${mpi},INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
+    "-D$<JOIN:$<TARGET_PROPERTY:mpi::${mpi},INTERFACE_COMPILE_DEFINITIONS>,;-D>"
+    -include mpi.h -x c /dev/null -o ${mpi}.i)
+  target_sources(prototype_test PRIVATE ${mpi}.i)
+  add_test(NAME ${mpi}.prototypes COMMAND prototype_test)
+  set_tests_properties(${mpi}.prototypes PROPERTIES ENVIRONMENT PREPROCESSED_MPI_H=${mpi}.i)
+endforeach()
+
+if(TARGET cuda_h_check)
+  target_sources(cuda_h_check PRIVATE cuda_api_check.cpp)
+endif()
+
+add_executable(coverage_page coverage_page.cpp)
+target_link_libraries(coverage_page PRIVATE call_table)
+add_test(NAME docs.coverage_page_is_current
+  COMMAND sh -c "\"$0\" | diff - \"$1\"" $<TARGET_FILE:coverage_page> ${PROJECT_SOURCE_DIR}/docs/coverage.md)

@@ -1,0 +1,105 @@
+// Compares the guard's description of an ABI with this MPI's mpi.h, and with what it finds in the library.
+#include <mpi.h>
+
+#include <cstddef>
+#include <cstdio>
+
+#include "abi/pmpi.hpp"
+
+namespace {
+
+using namespace mpimedic::abi;
+
+#if defined(MPI_ABI_VERSION) && MPI_ABI_VERSION >= 1
+constexpr const Abi& expected = standard;
+#elif defined(OPEN_MPI)
+constexpr const Abi& expected = open_mpi;
+#else
+constexpr const Abi& expected = mpich;
+#endif
+
+template <class... Handles>
+constexpr bool are_handles = ((sizeof(Handles) == expected.handle_size) && ...);
+
+static_assert(are_handles<MPI_Comm, MPI_Datatype, MPI_Request, MPI_Message, MPI_Op, MPI_Info, MPI_Win>);
+static_assert(sizeof(MPI_File) == sizeof(Word) && sizeof(MPI_Aint) == 8 && sizeof(MPI_Count) == 8);
+static_assert(sizeof(MPI_Status) == expected.status_size && sizeof(MPI_Status) <= max_status_size);
+static_assert(offsetof(MPI_Status, MPI_ERROR) == expected.status_error_offset);
+static_assert(MPI_SUCCESS == success && MPI_UNDEFINED == undefined);
+static_assert(MPI_PROC_NULL == expected.proc_null && MPI_ROOT == expected.root &&
+              MPI_WIN_BASE == expected.win_base);
+
+constexpr const ErrorClasses& error = expected.error;
+static_assert(MPI_ERR_BUFFER == error.buffer && MPI_ERR_COUNT == error.count && MPI_ERR_OTHER == error.other);
+static_assert(MPI_ERR_TRUNCATE == error.truncate && MPI_ERR_NO_MEM == error.no_mem);
+static_assert(MPI_ERR_IN_STATUS == error.in_status && MPI_ERR_PENDING == error.pending);
+static_assert(MPI_ERR_UNSUPPORTED_OPERATION == error.unsupported_operation);
+
+constexpr const Combiners& combiner = expected.combiner;
+static_assert(MPI_COMBINER_NAMED == combiner.named && MPI_COMBINER_DUP == combiner.dup);
+static_assert(MPI_COMBINER_CONTIGUOUS == combiner.contiguous && MPI_COMBINER_RESIZED == combiner.resized);
+static_assert(MPI_COMBINER_VECTOR == combiner.vector && MPI_COMBINER_HVECTOR == combiner.hvector);
+static_assert(MPI_COMBINER_INDEXED == combiner.indexed && MPI_COMBINER_HINDEXED == combiner.hindexed);
+static_assert(MPI_COMBINER_INDEXED_BLOCK == combiner.indexed_block);
+static_assert(MPI_COMBINER_HINDEXED_BLOCK == combiner.hindexed_block &&
+              MPI_COMBINER_STRUCT == combiner.structure);
+static_assert(MPI_COMBINER_SUBARRAY == combiner.subarray && MPI_COMBINER_DARRAY == combiner.darray);
+static_assert(MPI_COMBINER_F90_REAL == combiner.f90_real && MPI_COMBINER_F90_COMPLEX == combiner.f90_complex);
+static_assert(MPI_COMBINER_F90_INTEGER == combiner.f90_integer);
+#if MPI_VERSION >= 5
+static_assert(MPI_COMBINER_VALUE_INDEX == combiner.value_index);
+#endif
+
+static_assert(MPI_ORDER_C == expected.array.order_c &&
+              MPI_DISTRIBUTE_DFLT_DARG == expected.array.default_darg);
+static_assert(MPI_DISTRIBUTE_BLOCK == expected.array.distribute_block);
+static_assert(MPI_DISTRIBUTE_NONE == expected.array.distribute_none);
+static_assert(MPI_CART == expected.topology.cartesian && MPI_GRAPH == expected.topology.graph);
+static_assert(MPI_DIST_GRAPH == expected.topology.distributed_graph);
+
+int mismatches = 0;
+
+void compare(const char* name, Word theirs, Word ours) {
+  if (theirs == ours) return;
+  std::printf("%s is %#lx, not %#lx\n", name, theirs, ours);
+  ++mismatches;
+}
+
+}  // namespace
+
+// Pointers are no constant expressions.
+#define COMPARE(theirs, ours) compare(#theirs, to_word(theirs), ours)
+
+int main() {
+  // This also keeps the library linked.
+  int initialised = 0;
+  MPI_Initialized(&initialised);
+  if (find_library() == nullptr || find_library()->abi != &expected) {
+    std::printf("the library was not recognised as %s\n", expected.name.data());
+    return 1;
+  }
+  COMPARE(MPI_IN_PLACE, expected.in_place);
+  COMPARE(MPI_STATUS_IGNORE, expected.status_ignore);
+  COMPARE(MPI_STATUSES_IGNORE, expected.status_ignore);
+
+  const Predefined<Handle>& handles = predefined();
+  COMPARE(MPI_COMM_WORLD, handles.comm_world);
+  COMPARE(MPI_COMM_NULL, handles.comm_null);
+  COMPARE(MPI_DATATYPE_NULL, handles.datatype_null);
+  COMPARE(MPI_REQUEST_NULL, handles.request_null);
+  COMPARE(MPI_MESSAGE_NO_PROC, handles.message_no_proc);
+  COMPARE(MPI_NO_OP, handles.no_op);
+  COMPARE(MPI_INFO_NULL, handles.info_null);
+  COMPARE(MPI_BYTE, handles.byte_type);
+  COMPARE(MPI_PACKED, handles.packed_type);
+  COMPARE(MPI_INT, handles.int_type);
+  COMPARE(MPI_SHORT_INT, handles.short_int);
+  COMPARE(MPI_LONG_INT, handles.long_int);
+  COMPARE(MPI_DOUBLE_INT, handles.double_int);
+  COMPARE(MPI_LONG_DOUBLE_INT, handles.long_double_int);
+  COMPARE(MPI_SHORT, handles.short_type);
+  COMPARE(MPI_LONG, handles.long_type);
+  COMPARE(MPI_DOUBLE, handles.double_type);
+  COMPARE(MPI_LONG_DOUBLE, handles.long_double_type);
+  return mismatches;
+}

@@ -1,0 +1,45 @@
+// Compiles only if the guard's CUDA constants and layouts are those of the real cuda.h.
+#include <cuda.h>
+
+#include <cstddef>
+
+#include "device/cuda_api.hpp"
+
+namespace mpimedic::device::cuda {
+
+constexpr bool same(long ours, long theirs) { return ours == theirs; }
+
+static_assert(same(success, CUDA_SUCCESS) && same(not_initialized, CUDA_ERROR_NOT_INITIALIZED));
+static_assert(same(deinitialized, CUDA_ERROR_DEINITIALIZED) && same(stub_library, CUDA_ERROR_STUB_LIBRARY));
+static_assert(same(no_device, CUDA_ERROR_NO_DEVICE) && same(not_found, CUDA_ERROR_NOT_FOUND));
+static_assert(same(host_memory_not_registered, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED));
+static_assert(same(memory_device, CU_MEMORYTYPE_DEVICE) && same(memory_unified, CU_MEMORYTYPE_UNIFIED));
+static_assert(same(attribute_context, CU_POINTER_ATTRIBUTE_CONTEXT));
+static_assert(same(attribute_memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
+static_assert(same(attribute_is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED));
+static_assert(same(attribute_device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));
+static_assert(same(attribute_range_start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR));
+static_assert(same(attribute_range_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE));
+static_assert(same(stream_blocking, CU_STREAM_DEFAULT) &&
+              same(host_register_portable, CU_MEMHOSTREGISTER_PORTABLE));
+
+#define SAME_FIELD(shape, ours, theirs) \
+  static_assert(offsetof(Copy##shape, ours) == offsetof(CUDA_MEMCPY##shape, theirs));
+#define SAME_FIELDS(shape)                                          \
+  static_assert(sizeof(Copy##shape) == sizeof(CUDA_MEMCPY##shape)); \
+  SAME_FIELD(shape, from.type, srcMemoryType)                       \
+  SAME_FIELD(shape, from.device, srcDevice)                         \
+  SAME_FIELD(shape, from.pitch, srcPitch)                           \
+  SAME_FIELD(shape, to.type, dstMemoryType)                         \
+  SAME_FIELD(shape, to.device, dstDevice)                           \
+  SAME_FIELD(shape, to.pitch, dstPitch)                             \
+  SAME_FIELD(shape, width, WidthInBytes)                            \
+  SAME_FIELD(shape, height, Height)
+
+SAME_FIELDS(2D)
+SAME_FIELDS(3D)
+SAME_FIELD(3D, from.height, srcHeight)
+SAME_FIELD(3D, to.height, dstHeight)
+SAME_FIELD(3D, depth, Depth)
+
+}  // namespace mpimedic::device::cuda
