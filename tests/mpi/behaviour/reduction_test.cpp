@@ -24,13 +24,19 @@ struct Reduction {
   }
 };
 
-void expect_reduction_works(const std::function<void(const Reduction&)>& call) {
+void expect_reduction_works(const std::function<void(const Reduction&)>& call,
+                            UserOperation::Order order = UserOperation::ordered) {
   expect_same_as_on_host([&](Trial& trial, int count) { call({trial, count, MPI_INT, MPI_SUM}); });
 
-  SCOPED_TRACE("with an operation that does not commute, on a type with holes");
+  SCOPED_TRACE("with a user operation on a type with holes");
   const Type holes = ints_with_holes();
-  const UserOperation operation(holes, UserOperation::ordered);
+  const UserOperation operation(holes, order);
   expect_same_as_on_host([&](Trial& trial) { call({trial, few, holes, operation}); });
+}
+
+void expect_reduce_scatter_works(const std::function<void(const Reduction&)>& call) {
+  expect_reduction_works(call,
+                         can_reduce_scatter_in_order() ? UserOperation::ordered : UserOperation::commutative);
 }
 
 std::vector<int> uneven_shares(int count, MPI_Comm comm = MPI_COMM_WORLD) {
@@ -68,14 +74,14 @@ TEST(Reduction, Allreduce) {
 }
 
 TEST(Reduction, ReduceScatterBlock) {
-  expect_reduction_works([](const Reduction& r) {
+  expect_reduce_scatter_works([](const Reduction& r) {
     MPI_Reduce_scatter_block(r.input(r.count * ranks()), r.output(r.count), r.count, r.type, r.op,
                              MPI_COMM_WORLD);
   });
 }
 
 TEST(Reduction, ReduceScatter) {
-  expect_reduction_works([](const Reduction& r) {
+  expect_reduce_scatter_works([](const Reduction& r) {
     const std::vector<int> shares = uneven_shares(r.count);
     MPI_Reduce_scatter(r.input(sum_of(shares)), r.output(shares[rank()]), shares.data(), r.type, r.op,
                        MPI_COMM_WORLD);
@@ -127,7 +133,7 @@ TEST(InPlace, Allreduce) {
 }
 
 TEST(InPlace, ReduceScatterBlock) {
-  expect_reduction_works([](const Reduction& r) {
+  expect_reduce_scatter_works([](const Reduction& r) {
     void* data = r.in_out(r.count * ranks());
     MPI_Reduce_scatter_block(MPI_IN_PLACE, data, r.count, r.type, r.op, MPI_COMM_WORLD);
     r.forget(data, r.count, r.count * ranks());
@@ -135,7 +141,7 @@ TEST(InPlace, ReduceScatterBlock) {
 }
 
 TEST(InPlace, ReduceScatter) {
-  expect_reduction_works([](const Reduction& r) {
+  expect_reduce_scatter_works([](const Reduction& r) {
     const std::vector<int> shares = uneven_shares(r.count);
     void* data = r.in_out(sum_of(shares));
     MPI_Reduce_scatter(MPI_IN_PLACE, data, shares.data(), r.type, r.op, MPI_COMM_WORLD);
@@ -173,7 +179,7 @@ TEST(ReductionBetweenGroups, Allreduce) {
 // Both groups reduce vectors of one length, and each splits the result among its own members.
 TEST(ReductionBetweenGroups, ReduceScatterBlock) {
   const Communicator inter = Communicator::between_first_and_rest();
-  expect_reduction_works([&](const Reduction& r) {
+  expect_reduce_scatter_works([&](const Reduction& r) {
     const int share = r.count * peers(inter);
     MPI_Reduce_scatter_block(r.input(share * ranks(inter)), r.output(share), share, r.type, r.op, inter);
   });
@@ -181,7 +187,7 @@ TEST(ReductionBetweenGroups, ReduceScatterBlock) {
 
 TEST(ReductionBetweenGroups, ReduceScatter) {
   const Communicator inter = Communicator::between_first_and_rest();
-  expect_reduction_works([&](const Reduction& r) {
+  expect_reduce_scatter_works([&](const Reduction& r) {
     std::vector<int> shares(ranks(inter), 1);
     shares.back() += r.count - ranks(inter);
     MPI_Reduce_scatter(r.input(r.count), r.output(shares[rank(inter)]), shares.data(), r.type, r.op, inter);

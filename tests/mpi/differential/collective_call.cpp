@@ -31,7 +31,8 @@ CollectiveCall::CollectiveCall(Step& step, MPI_Comm comm)
       comm(comm),
       form(static_cast<Form>(step.shared.below(HAVE_MPI_4_CALLS ? 3 : 2))),
       large(step.draw_large()),
-      payload(draw_payload(step.shared)),
+      // In MPICH 4.0 and Intel MPI, Gather and in-place Alltoall fail on mixed basic types.
+      payload(draw_payload(step.shared, like_mpich_4() ? Leaves::plain : Leaves::any)),
       counts_(step.shared.next()) {
   int flag = 0;
   MPI_Comm_test_inter(comm, &flag);

@@ -33,6 +33,9 @@ void bcast(CollectiveCall& c) {
 }
 
 void gather(CollectiveCall& c, bool to_all) {
+  // In MPICH 4.0 and Intel MPI, a persistent Gather reads its data at init and not at start. Their Allgather
+  // uses it between groups, and MPICH's frees a derived type twice.
+  if (like_mpich_4() && c.form == Form::persistent) c.form = Form::nonblocking;
   const Root root = to_all ? Root{true, 0} : c.draw_root();
   const bool in_place = c.draw_in_place() && root.is_here;
   const Row one(c, 1);
@@ -66,7 +69,7 @@ void gatherv(CollectiveCall& c, bool to_all) {
 }
 
 void scatter(CollectiveCall& c) {
-  // There a persistent Scatter fails at its second start.
+  // In MPICH 4.0 and Intel MPI, a persistent Scatter fails at its second start.
   if (like_mpich_4() && c.form == Form::persistent) c.form = Form::nonblocking;
   const Root root = c.draw_root();
   const bool in_place = c.draw_in_place() && root.is_here;

@@ -47,8 +47,11 @@ void pack_and_unpack(Step& step) {
   const bool large = step.draw_large();
   const Leaves leaves = external ? Leaves::plain : Leaves::any;
   std::vector items{draw_payload(step.own, leaves), draw_payload(step.own, leaves)};
-  // MPICH and Intel MPI crash when they convert a struct.
-  for (Payload& item : items) item.allows_structs = !external || is_open_mpi();
+  for (Payload& item : items) {
+    // MPICH crashes when it converts a struct, and Intel MPI with other derived types too.
+    item.allows_structs = !external || is_open_mpi();
+    if (external && library() == Library::intel_mpi) item = without_layout(item);
+  }
   const int start = 8 * step.own.below(3);
   int size = start + step.own.between(1, 20);
   for (const Payload& item : items) size += item.count * item.leaves * size_of(item.leaf.type);

@@ -10,7 +10,7 @@ namespace mpimedic::test {
 
 class Operation {
  public:
-  Operation(Step& step, const Payload& payload) {
+  Operation(Step& step, const Payload& payload, bool may_be_ordered = true) {
     Random& random = step.shared;
     const int kind = random.below(5);
     if (kind == 0) {
@@ -28,7 +28,8 @@ class Operation {
       // Open MPI and MPICH 5 overrun their own scratch space unless the data starts at the lower bound, zero.
       const Span span = span_of({1, 0, layout.type});
       type = resized(structure({{1, -span.lower, layout.type}}), 0, extent_of(layout.type));
-      op = user_.emplace(type, kind == 3 ? UserOperation::ordered : UserOperation::commutative);
+      op = user_.emplace(type,
+                         kind == 3 && may_be_ordered ? UserOperation::ordered : UserOperation::commutative);
     }
   }
 

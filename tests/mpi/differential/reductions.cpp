@@ -17,7 +17,7 @@ struct Operands {
 
 void reduce(CollectiveCall& c, const Operation& o, int count) {
   const Root root = c.draw_root();
-  // There an in-place Reduce crashes or goes wrong unless the root is rank 0.
+  // In MPICH 4.0 and Intel MPI, an in-place Reduce crashes or goes wrong unless the root is rank 0.
   const bool may_be_in_place = root.is_here && (root.argument == 0 || !like_mpich_4());
   const Operands x(c, o, c.draw_in_place() && may_be_in_place, count, count);
   RUN_COLLECTIVE(c, x.in, Reduce, reduce, x.out, x.in, count, o.type, o.op, root.argument, c.comm);
@@ -70,9 +70,11 @@ void reduce_scatter(CollectiveCall& c, const Operation& o, int count, bool evenl
 void combine_data(Step& step) {
   const Communicator comm = step.draw_communicator(true);
   CollectiveCall c(step, comm);
-  const Operation operation(step, c.payload);
+  const int call = step.shared.below(c.inter ? 4 : 6);
+  const bool scatters = call == 2 || call == 3;
+  const Operation operation(step, c.payload, !scatters || can_reduce_scatter_in_order());
   const int count = c.payload.count;
-  switch (step.shared.below(c.inter ? 4 : 6)) {
+  switch (call) {
     case 0: return reduce(c, operation, count);
     case 1: return allreduce(c, operation, count);
     case 2: return reduce_scatter(c, operation, count, true);

@@ -8,10 +8,10 @@ void shift(Step& step) {
   const Communicator comm = step.draw_communicator(false);
   const bool large = step.draw_large();
   const bool may_not_block = step.shared.one_in(2) && HAVE_MPI_4_CALLS;
+  // MPICH 4.0 takes a replacing call's message of mixed basic types for a truncated one.
+  Payload payload = draw_payload(step.shared, library() == Library::mpich_4 ? Leaves::plain : Leaves::any);
   // With derived types, MPICH's and Intel's Isendrecv calls send garbage or free the type twice.
-  const Payload payload = may_not_block && !is_open_mpi()
-                              ? without_layout(draw_payload(step.shared, Leaves::plain))
-                              : draw_payload(step.shared);
+  if (may_not_block && !is_open_mpi()) payload = without_layout(draw_payload(step.shared, Leaves::plain));
   const bool chain = step.shared.one_in(3);
   const int to = chain && rank(comm) == ranks() - 1 ? MPI_PROC_NULL : (rank(comm) + 1) % ranks();
   const int from = chain && rank(comm) == 0 ? MPI_PROC_NULL : (rank(comm) + ranks() - 1) % ranks();

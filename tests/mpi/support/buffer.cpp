@@ -11,8 +11,9 @@ namespace {
 
 constexpr std::ptrdiff_t margin = 64;
 
-// Keeps data() as well aligned as the allocation, whatever the lower bound.
-std::ptrdiff_t origin_for(Span span) { return margin - (span.lower & -margin); }
+// data() is inside the allocation, so that it names one buffer, and as well aligned, whatever the lower
+// bound.
+std::ptrdiff_t origin_for(Span span) { return margin - (std::min<std::ptrdiff_t>(span.lower, 0) & -margin); }
 
 }  // namespace
 
@@ -25,7 +26,7 @@ Buffer::Buffer(Memory memory, Span span, int device)
     : memory_(driver::wanted() ? memory : Memory::host),
       device_(device),
       origin_(origin_for(span)),
-      size_(origin_ + span.upper + margin) {
+      size_(origin_ + std::max<std::ptrdiff_t>(span.upper, 0) + margin) {
   allocate();
   copy(start_, blank_bytes(size_).data(), size_);
   if (on_gpu()) writes_ = std::make_unique<WriteLog>(start_, size_);

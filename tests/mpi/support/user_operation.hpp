@@ -3,6 +3,8 @@
 
 #include <mpi.h>
 
+#include "mpi/support/world.hpp"
+
 namespace mpimedic::test {
 
 // It works on the type's bytes where the type says they are, and ends the job if MPI hands it another type.
@@ -21,5 +23,8 @@ class UserOperation {
  private:
   MPI_Op handle_ = MPI_OP_NULL;
 };
+
+// On types with holes, MPICH and Intel MPI overrun their own scratch space if the operation does not commute.
+inline bool can_reduce_scatter_in_order() { return is_open_mpi(); }
 
 }  // namespace mpimedic::test

@@ -27,6 +27,13 @@ void report_and_die(int signal) {
   std::raise(signal);
 }
 
+// A failed assertion inside MPI ends the process this way.
+void report_early_exit() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  if (finalized == 0) std::fprintf(stderr, "EXIT: %s", watched.data());
+}
+
 Library identify_library() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
@@ -126,6 +133,7 @@ void abort_job(const std::string& reason) {
 void watch(const std::string& activity) {
   static const int own_rank = [] {
     for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) std::signal(signal, report_and_die);
+    std::atexit(report_early_exit);
     return rank();
   }();
   std::snprintf(watched.data(), watched.size(), "rank %d in %s\n", own_rank, activity.c_str());
