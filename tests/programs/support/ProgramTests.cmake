@@ -1,0 +1,61 @@
+# add_program_test(NAME [FULL] [MPIS ...] [NEEDS FILE ...] [ENV A=B ...] COMMAND SCRIPT [ARGUMENT ...])
+#
+# The test MPI.programs.NAME for each of MPIS that is installed, or without MPIS the one test programs.NAME.
+# SCRIPT is relative to the current folder. In its arguments and in NEEDS, <MPI> stands for the MPI's name.
+# FULL gives the label `full`. If a file in NEEDS is missing, the test fails where it is expected to run, which
+# is in CI or with that label, and is left out elsewhere.
+
+function(first_missing_file result)
+  set(${result} "" PARENT_SCOPE)
+  foreach(file IN LISTS ARGN)
+    if(NOT EXISTS ${file})
+      set(${result} ${file} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+endfunction()
+
+# Reads the arg_ variables of add_program_test.
+function(register_program_test name mpi)
+  string(REPLACE <MPI> "${mpi}" command "${arg_COMMAND}")
+  string(REPLACE <MPI> "${mpi}" needs "${arg_NEEDS}")
+  set(test programs.${name})
+  if(mpi)
+    set(test ${mpi}.${test})
+  endif()
+
+  first_missing_file(missing ${needs})
+  set(complaint "${test} needs ${missing}: run scripts/install-extras, then CMake again")
+  if(NOT missing AND mpi)
+    add_mpi_test(programs.${name} ${mpi} COMMAND ${command})
+  elseif(NOT missing)
+    add_test(NAME ${test} COMMAND ${command})
+  elseif(arg_FULL OR "$ENV{CI}" STREQUAL true)
+    add_test(NAME ${test} COMMAND ${CMAKE_COMMAND} -E echo ${complaint})
+    set_tests_properties(${test} PROPERTIES FAIL_REGULAR_EXPRESSION needs)
+  else()
+    message(STATUS "Left out: ${complaint}")
+    return()
+  endif()
+
+  set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} ${arg_ENV})
+  set_property(TEST ${test} APPEND PROPERTY LABELS programs)
+  if(arg_FULL)
+    set_property(TEST ${test} APPEND PROPERTY LABELS full)
+  endif()
+endfunction()
+
+function(add_program_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg FULL "" "MPIS;NEEDS;ENV;COMMAND")
+  list(POP_FRONT arg_COMMAND script)
+  cmake_path(ABSOLUTE_PATH script)
+  list(PREPEND arg_COMMAND ${script})
+  if(NOT arg_MPIS AND NOT MPIS IN_LIST arg_KEYWORDS_MISSING_VALUES)
+    register_program_test(${name} "")
+  endif()
+  foreach(mpi IN LISTS arg_MPIS)
+    if(mpi IN_LIST MPIMEDIC_MPIS)
+      register_program_test(${name} ${mpi})
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# Sourced by the test scripts: starts jobs and judges the last one. CTest sets $BUILD to the build directory,
+# and `scripts/mpis with` sets $MPIEXEC and $MPI_NAME.
+set -euo pipefail
+ulimit -c 0
+
+mpimedic=$BUILD/bin/mpimedic
+export guard=$BUILD/lib/libmpimedic.so programs=$BUILD/mpi/${MPI_NAME:-}
+
+# Open MPI would give the survivors of a crash a second to end.
+export OMPI_MCA_odls_base_sigkill_timeout=0 PRTE_MCA_odls_base_sigkill_timeout=0
+
+use_simulator() { export LD_LIBRARY_PATH=$BUILD/sim${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}; }
+
+fail() {
+  echo "TEST FAILED: $*"
+  exit 1
+}
+
+# Sets $output and $status.
+capture() {
+  echo "\$ $*"
+  status=0
+  output=$(timeout --kill-after=10 "${MPIMEDIC_TEST_TIMEOUT:-120}" "$@" 2>&1 </dev/null) || status=$?
+  printf '%s\nexit status %d\n\n' "$output" "$status"
+}
+
+# unguarded RANKS COMMAND...
+unguarded() {
+  ranks=$1
+  capture "$MPIEXEC" -n "$@"
+}
+
+# guarded RANKS COMMAND...: the JSON report is part of the output.
+guarded() {
+  ranks=$1
+  capture "$mpimedic" run --report /dev/stdout -- "$MPIEXEC" -n "$@"
+}
+
+# expect_matches COUNT REGEX. Matches are counted, not lines, since a launcher may join two ranks' lines.
+expect_matches() {
+  local found
+  found=$({ grep -oE -- "$2" <<<"$output" || true; } | wc -l)
+  ((found == $1)) || fail "expected $1 of '$2', found $found"
+}
+
+expect_success() { ((status == 0)) || fail "exit status $status"; }
+
+expect_passed() {
+  expect_success
+  expect_matches "$ranks" PASSED
+}
+
+# expect_counter NAME VALUE
+expect_counter() { expect_matches 1 "\"$1\": *$2\\b"; }
+
+# expect_failure REGEX
+expect_failure() {
+  [[ $status != 0 && $output =~ $1 ]] || fail "expected the job to fail with '$1'"
+  expect_matches 0 PASSED
+}
+
+# An MPI that reads device memory faults, or has a system call do so.
+expect_crash() { expect_failure 'Segmentation fault|Bad address|errno = 14'; }
+
+# passes_under_guard COMMAND...: at each number of ranks in $RANKS.
+passes_under_guard() {
+  local count
+  for count in ${RANKS:-2 3}; do
+    guarded "$count" "$@"
+    expect_passed
+    expect_counter staged_calls '[1-9][0-9]*'
+  done
+}
+
+# needs_guard COMMAND...
+needs_guard() {
+  unguarded 2 "$@"
+  expect_crash
+  passes_under_guard "$@"
+}
