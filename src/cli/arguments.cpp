@@ -58,6 +58,9 @@ constexpr Setting gpu{
 constexpr Setting pinned_limit{launch::flag::pinned_limit, record::variable::pinned_limit, "SIZE",
                                "a number of bytes, or a whole number with K, M or G",
                                "The most pinned memory per rank, such as 64M"};
+constexpr Setting no_window_locks{
+    launch::flag::no_window_locks, record::variable::no_window_locks, nullptr, switch_values,
+    "Promise that no window on GPU memory is locked, which\nmakes other MPI calls faster while one exists"};
 constexpr Setting quiet{launch::flag::quiet, record::variable::quiet, nullptr, switch_values,
                         "Print no summary; errors are still shown"};
 constexpr Setting report{"--report", launch::variable::report, "FILE", "a file name",
@@ -86,7 +89,7 @@ class JobParser {
  public:
   explicit JobParser(const JobCommand& command) : command_(command), app_(command.description, command.name) {
     app_.set_version_flag("--version", version_line, "Print the version and exit");
-    for (const Setting& setting : {gpu, pinned_limit, quiet, report, require_gpu}) {
+    for (const Setting& setting : {gpu, pinned_limit, no_window_locks, quiet, report, require_gpu}) {
       CLI::Option* option = setting.value_name != nullptr
                                 ? app_.add_option(setting.flag)->type_name(setting.value_name)
                                 : app_.add_flag(setting.flag);
@@ -119,7 +122,7 @@ class JobParser {
     if (job.empty()) throw Failure(fmt::format("no program was given; for example: {}", command_.example));
 
     options.guard = {value(gpu, record::parse_gpu_mode), value(pinned_limit, record::parse_size),
-                     value(quiet, record::parse_switch)};
+                     value(quiet, record::parse_switch), value(no_window_locks, record::parse_switch)};
     options.report = value(report, parse_file_name).value_or("");
     options.require_gpu = value(require_gpu, record::parse_switch).value_or(false);
     return std::nullopt;

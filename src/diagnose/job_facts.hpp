@@ -45,7 +45,9 @@ struct JobFacts {
   std::uint64_t unseen = 0;      // belong to the job, by its size, but said nothing
 
   bool mpi_claims_gpu = false;
+  bool mpi_has_mpich_abi = false;
   bool gpu_used = false;
+  bool driver_initialised = false;
   GpuCounters gpu;
   RankSet reporting_ranks;
   RankSet staging_ranks;

@@ -85,6 +85,12 @@ std::optional<Finding> unused_gpu_finding(const JobFacts& facts) {
     finding.confidence = Confidence::likely;
     finding.summary =
         fmt::format("a GPU was required, but no rank that reported had used one ({} did not report)", silent);
+  } else if (facts.driver_initialised) {
+    // A context can come and go between two MPI calls.
+    finding.confidence = Confidence::likely;
+    finding.summary =
+        "a GPU was required, and CUDA was initialised, but no rank had a context or a GPU buffer at an MPI "
+        "call";
   } else {
     finding.confidence = Confidence::certain;
     finding.summary = "a GPU was required, but no rank had a CUDA context or a GPU buffer";

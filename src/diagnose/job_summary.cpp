@@ -48,6 +48,20 @@ void add_folded(const MessageGroup& group, std::string_view kind, std::vector<st
   if (group.omitted > 0) texts.push_back(counted(group.omitted, fmt::format("more {}", kind)) + " not shown");
 }
 
+const char* advice_for(const JobFacts& facts, record::GpuMode mode) {
+  if (facts.gpu.staged_calls > 0) {
+    if (!facts.mpi_claims_gpu || mode != record::GpuMode::automatic) return nullptr;
+    return "this MPI claims GPU support, so --gpu=native may be faster where it is known to work";
+  }
+  // These variables also change the MPI library, so setting them is left to the user.
+  if (record::stages(mode) && facts.gpu_used && facts.mpi_has_mpich_abi && facts.errors.empty()) {
+    return "some programs pass GPU buffers only if you set the MPI's own switch: MPICH_GPU_SUPPORT_ENABLED=1 "
+           "or "
+           "MV2_USE_CUDA=1 for LAMMPS, I_MPI_OFFLOAD=1 for GROMACS on Intel MPI";
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string attributed_text(const Message& message) {
@@ -94,9 +108,7 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
     add(fmt::format("{} of {} did not report {} totals", expected - reported, counted(expected, "rank"),
                     expected - reported == 1 ? "its" : "their"));
   }
-  if (staged && facts.mpi_claims_gpu && mode == record::GpuMode::automatic) {
-    add("this MPI claims GPU support, so --gpu=native may be faster where it is known to work");
-  }
+  if (const char* advice = advice_for(facts, mode)) add(advice);
   return text;
 }
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "diagnose/job_facts.hpp"
+#include "launch/application_switches.hpp"
 #include "launch/failure.hpp"
 #include "launch/preload.hpp"
 #include "launch/program_search.hpp"
@@ -17,10 +18,8 @@
 namespace mpimedic::launch {
 namespace {
 
-// The schedulers come last: a launcher inside a batch job passes the batch step's number to all its ranks.
 std::optional<int> rank_from_launcher() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK", "JSM_NAMESPACE_RANK",
-                           "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK", "SLURM_PROCID"}) {
+  for (const char* name : record::variable::rank) {
     if (const std::optional<int> rank = parse_number<int>(environment_value(name))) return rank;
   }
   return std::nullopt;
@@ -32,8 +31,15 @@ void export_settings(const GuardOptions& options, const std::string& run_id) {
   };
   if (options.gpu) set(record::variable::gpu_mode, record::name_of(*options.gpu));
   if (options.pinned_limit) set(record::variable::pinned_limit, *options.pinned_limit);
+  if (options.no_window_locks) set(record::variable::no_window_locks, *options.no_window_locks ? 1 : 0);
   if (options.quiet) set(record::variable::quiet, *options.quiet ? 1 : 0);
   if (!run_id.empty()) set(record::variable::run_id, run_id);
+}
+
+void tell_applications(const GuardOptions& options) {
+  if (!record::stages(options.gpu.value_or(record::GpuMode::automatic))) return;
+  constexpr int keep_the_users_value = 0;
+  for (const auto& [variable, value] : application_switches) setenv(variable, value, keep_the_users_value);
 }
 
 // As a record, so that `run` says it once for all ranks.
@@ -68,6 +74,7 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
   }
 
   export_settings(options.guard, insertion.run_id);
+  tell_applications(options.guard);
   preload_guard();
   const std::string& name = command.front();
   const int error = execute(find_program(name, insertion.search).value_or(name), command);

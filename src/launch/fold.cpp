@@ -58,6 +58,7 @@ void Fold::add_attach(const RankRecord& record) {
   ++running_by_rank_[record.rank];
   attached_ranks_.insert(record.rank);
   largest_size_ = std::max(largest_size_, record.number("size"));
+  if (record.value("abi") == "mpich") facts_.mpi_has_mpich_abi = true;
   if (record.number("claims_gpu") != 0) facts_.mpi_claims_gpu = true;
 }
 
@@ -74,6 +75,7 @@ void Fold::add_summary(const RankRecord& record) {
     facts_.reporting_ranks.insert(record.rank);
   }
   if (record.number("gpu") != 0) facts_.gpu_used = true;
+  if (record.number("driver") != 0) facts_.driver_initialised = true;
   if (record.number("staged_calls") != 0) facts_.staging_ranks.insert(record.rank);
   if (record.number("native_calls") != 0) facts_.native_ranks.insert(record.rank);
   facts_.gpu.staged_calls += record.number("staged_calls");

@@ -14,6 +14,7 @@ struct GuardOptions {
   std::optional<record::GpuMode> gpu;
   std::optional<std::size_t> pinned_limit;
   std::optional<bool> quiet;
+  std::optional<bool> no_window_locks{};
 };
 
 struct Options {
@@ -38,6 +39,7 @@ struct Insertion {
 namespace flag {
 inline constexpr const char* gpu = "--gpu";
 inline constexpr const char* pinned_limit = "--pinned-limit";
+inline constexpr const char* no_window_locks = "--no-window-locks";
 inline constexpr const char* quiet = "--quiet";
 inline constexpr const char* run_id = "--run-id";
 inline constexpr const char* search_first = "--search-first";

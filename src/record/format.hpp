@@ -28,7 +28,7 @@ inline constexpr std::string_view native = "native";
 // The guard is about to fail a call with an MPI error. Keys: cause, call.
 inline constexpr std::string_view error = "error";
 // Once per process that called MPI or used a GPU, as it ends. Keys: mpi, gpu (0 or 1: it did so),
-// staged_calls, staged_bytes, native_calls.
+// driver (0 or 1: CUDA was initialised), staged_calls, staged_bytes, native_calls.
 inline constexpr std::string_view summary = "summary";
 }  // namespace event
 

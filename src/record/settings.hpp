@@ -13,14 +13,23 @@ namespace mpimedic::record {
 namespace variable {
 inline constexpr const char* gpu_mode = "MPIMEDIC_GPU";
 inline constexpr const char* pinned_limit = "MPIMEDIC_PINNED_LIMIT";
+inline constexpr const char* no_window_locks = "MPIMEDIC_NO_WINDOW_LOCKS";
 inline constexpr const char* quiet = "MPIMEDIC_QUIET";
 inline constexpr const char* run_id = "MPIMEDIC_RUN_ID";
+
+// Where launchers put the rank. The schedulers come last: a launcher inside a batch job passes the batch
+// step's number to all its ranks.
+inline constexpr std::array rank{"OMPI_COMM_WORLD_RANK", "PMI_RANK",    "PMI_ID",      "PMIX_RANK",
+                                 "JSM_NAMESPACE_RANK",   "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK",
+                                 "SLURM_PROCID"};
 }  // namespace variable
 
 enum class GpuMode { automatic, stage, native, strict };
 inline constexpr std::array<std::string_view, 4> gpu_mode_names{"auto", "stage", "native", "strict"};
 
 inline constexpr std::size_t default_pinned_limit = std::size_t{512} << 20;
+
+constexpr bool stages(GpuMode mode) { return mode == GpuMode::automatic || mode == GpuMode::stage; }
 
 constexpr std::string_view name_of(GpuMode mode) { return gpu_mode_names[static_cast<std::size_t>(mode)]; }
 

@@ -76,6 +76,17 @@ TEST_F(Usage, AFlagBeatsItsVariableAndAnEmptyVariableIsUnset) {
   EXPECT_EQ(result.ending, "exit 0");
 }
 
+TEST_F(Usage, ApplicationsAreToldOfStagingUnlessTheUserHasSpoken) {
+  const Words job = shell("echo $JULIA_MPI_HAS_CUDA,$MPI4JAX_USE_CUDA_MPI,$MPICH_GPU_SUPPORT_ENABLED");
+  EXPECT_EQ(run(under_run(job)).out, "true,1,\n");
+  EXPECT_EQ(run(under_run(job), {{"JULIA_MPI_HAS_CUDA=false"}}).out, "false,1,\n");
+  EXPECT_EQ(run(under_run(job, {"--gpu=native"})).out, ",,\n");
+}
+
+TEST_F(Usage, ThePromiseOfNoLocksReachesTheRank) {
+  EXPECT_EQ(run(under_run(shell("echo $MPIMEDIC_NO_WINDOW_LOCKS"), {"--no-window-locks"})).out, "1\n");
+}
+
 TEST_F(Usage, TheJobsWordsAreItsOwn) {
   const Words job{"printf", "<%s>", "", "--", "--help", "[a,b]", "++", "a b", ":", "run", "--gpu=x"};
   EXPECT_EQ(same_as_without(job).out, run(Words{mpimedic, "exec"} + job).out);

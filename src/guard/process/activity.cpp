@@ -112,12 +112,13 @@ void summarise() {
   const std::int64_t bytes = staged_bytes;
   const std::int64_t native = native_calls;
   if (!settings().under_run && (settings().quiet || staged + native == 0)) return;
-  write_record(record::event::summary,
-               Line("mpi=%d gpu=%d staged_calls=%" PRId64 " staged_bytes=%" PRId64 " native_calls=%" PRId64,
-                    announced.load(), used_gpu.load(), staged, bytes, native),
-               native > 0
-                   ? Line("passed GPU buffers to MPI in %" PRId64 " calls", native)
-                   : Line("staged GPU buffers in %" PRId64 " calls (%" PRId64 " bytes)", staged, bytes));
+  const bool driver = device::driver_loaded() && device::driver_initialised();
+  write_record(
+      record::event::summary,
+      Line("mpi=%d gpu=%d driver=%d staged_calls=%" PRId64 " staged_bytes=%" PRId64 " native_calls=%" PRId64,
+           announced.load(), used_gpu.load(), driver, staged, bytes, native),
+      native > 0 ? Line("passed GPU buffers to MPI in %" PRId64 " calls", native)
+                 : Line("staged GPU buffers in %" PRId64 " calls (%" PRId64 " bytes)", staged, bytes));
 }
 
 }  // namespace mpimedic::guard::activity

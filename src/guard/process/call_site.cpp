@@ -45,8 +45,11 @@ Line output_of(const std::array<const char*, 5>& command) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
   pid_t child = 0;
-  // Without the environment, which preloads the guard and profilers.
-  std::array<char*, 1> environment{};
+  // Without the rest of the environment, which preloads the guard and profilers.
+  std::array<char*, 2> environment{};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (std::string_view(*entry).starts_with("LD_LIBRARY_PATH=")) environment[0] = *entry;
+  }
   const bool started = posix_spawn(&child, command[0], &actions, nullptr,
                                    const_cast<char* const*>(command.data()), environment.data()) == 0;
   posix_spawn_file_actions_destroy(&actions);

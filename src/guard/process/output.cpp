@@ -22,7 +22,7 @@ constinit std::atomic<int> world_rank{unknown_rank};
 
 int rank() {
   if (world_rank != unknown_rank) return world_rank;
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+  for (const char* variable : record::variable::rank) {
     if (const char* value = std::getenv(variable)) return std::atoi(value);
   }
   return unknown_rank;

@@ -30,6 +30,7 @@ Settings read_settings() {
   Settings result;
   read(result.mode, record::variable::gpu_mode, record::parse_gpu_mode, "auto, stage, native or strict");
   read(result.pinned_limit, record::variable::pinned_limit, record::parse_size, "a size such as 512M");
+  read(result.no_window_locks, record::variable::no_window_locks, record::parse_switch, "0 or 1");
   read(result.quiet, record::variable::quiet, record::parse_switch, "0 or 1");
   result.under_run = value_of(record::variable::run_id) != nullptr;
   return result;

@@ -10,10 +10,9 @@ namespace mpimedic::guard {
 struct Settings {
   record::GpuMode mode = record::GpuMode::automatic;
   std::size_t pinned_limit = record::default_pinned_limit;
+  bool no_window_locks = false;
   bool quiet = false;
   bool under_run = false;  // a `mpimedic run` is reading the records
-
-  bool stages() const { return mode == record::GpuMode::automatic || mode == record::GpuMode::stage; }
 };
 
 const Settings& settings();

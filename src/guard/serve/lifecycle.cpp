@@ -60,7 +60,7 @@ int abort(Invocation& invocation) {
 int gpu_query(Invocation& invocation) {
   constexpr int cuda = 0;
   const Index flag = invocation.call->at.flag;
-  const bool served = settings().stages() && (flag == none || invocation.integer(0) == cuda);
+  const bool served = record::stages(settings().mode) && (flag == none || invocation.integer(0) == cuda);
   if (!served && invocation.next != nullptr) return invocation.forward();
   if (flag == none) return served ? 1 : 0;
   *invocation.pointer<int>(flag) = served ? 1 : 0;

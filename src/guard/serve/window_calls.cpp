@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "guard/process/activity.hpp"
+#include "guard/process/settings.hpp"
 #include "guard/serve/handlers.hpp"
 #include "guard/windows/window.hpp"
 
@@ -10,6 +11,7 @@ namespace mpimedic::guard::serve {
 namespace {
 
 bool promises_no_locks(Handle info) {
+  if (settings().no_window_locks) return true;
   if (info == 0 || info == abi::predefined().info_null) return false;
   std::array<char, 8> value{};
   int found = 0;

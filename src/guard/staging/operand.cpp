@@ -4,11 +4,22 @@
 
 namespace mpimedic::guard {
 
-Interval Block::span() const {
-  const std::int64_t first = static_cast<std::int64_t>(address) + plan->bounds.true_lower_bound;
-  const std::int64_t last = first + (count - 1) * plan->bounds.extent;
-  return {std::min(first, last), std::max(first, last) + plan->bounds.true_extent};
+namespace {
+
+Interval span_of(const Block& block, std::int64_t lower_bound, std::int64_t extent) {
+  const std::int64_t first = static_cast<std::int64_t>(block.address) + lower_bound;
+  const std::int64_t last = first + (block.count - 1) * block.plan->bounds.extent;
+  const auto [begin, end] = std::minmax({first, last, first + extent, last + extent});
+  return {begin, end};
 }
+
+}  // namespace
+
+Interval Block::span() const {
+  return span_of(*this, plan->bounds.true_lower_bound, plan->bounds.true_extent);
+}
+
+Interval Block::padded_span() const { return span_of(*this, plan->bounds.lower_bound, plan->bounds.extent); }
 
 Operand::Operand(const Invocation& invocation, const Buffer& buffer)
     : invocation_(invocation), buffer_(buffer) {

@@ -20,6 +20,8 @@ struct Block {
 
   // The addresses from its lowest byte to its highest.
   Interval span() const;
+  // The same by the type's bounds, which may lie inside or outside its data.
+  Interval padded_span() const;
 };
 
 class Operand {

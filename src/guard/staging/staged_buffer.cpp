@@ -40,7 +40,8 @@ bool count_is_unreliable(const Call& call, const Buffer& buffer) {
 
 // A user's operation is given the datatype and expects its layout. A one-sided one is predefined, and only
 // needs pairs to stay pairs.
-bool must_keep_type(const Call& call, const TypePlan& plan) {
+bool must_keep_type(const Call& call, const Buffer& buffer, const TypePlan& plan) {
+  if (buffer.extent_matters) return plan.bounds.extent != plan.bounds.size;
   return call.at.op != none && (call.at.win == none || plan.flat->has_padded_pair);
 }
 
@@ -51,7 +52,6 @@ StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const
   const Buffer& buffer = operand.buffer();
   collect_pieces(operand);
   packed_ = host_pool().take(packed_size_, gpu);
-  argument_ = packed_.data();
 
   if (is_written() && count_is_unreliable(call, buffer)) {
     extent_written_ = Written::by_comparison;
@@ -61,15 +61,17 @@ StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const
     extent_written_ = Written::by_status;
   }
 
+  const auto program = static_cast<std::uintptr_t>(invocation.arguments[buffer.pointer]);
+  auto staged = reinterpret_cast<std::uintptr_t>(packed_.data());
   if (buffer.shape == Shape::pack_space) {
-    argument_ = packed_.data() - (pieces_.front().address - invocation.arguments[buffer.pointer]);
-  } else if (!must_keep_type(call, *pieces_.front().plan)) {
+    staged -= pieces_.front().address - program;
+  } else if (!must_keep_type(call, buffer, *pieces_.front().plan)) {
     replace_types(invocation, buffer, operand.block_count());
     if (buffer.displacements != none) replace_displacements(invocation, buffer, operand.block_count());
   } else if (!pieces_.front().plan->dense) {
-    argument_ = make_image();
+    staged = image_.emplace(pieces_).place_of(program);
   }
-  invocation.set(buffer.pointer, argument_);
+  invocation.set(buffer.pointer, staged);
 }
 
 void StagedBuffer::collect_pieces(const Operand& operand) {
@@ -98,23 +100,6 @@ void StagedBuffer::collect_pieces(const Operand& operand) {
 
 bool StagedBuffer::is_written() const {
   return std::ranges::any_of(pieces_, [](const Piece& piece) { return piece.writes > 0; });
-}
-
-// It covers the elements' padding too, since an operation may assign whole structures, and is aligned as
-// the program's buffer is.
-void* StagedBuffer::make_image() {
-  const Piece& piece = pieces_.front();
-  const TypeBounds& bounds = piece.plan->bounds;
-  const std::int64_t last = (piece.count - 1) * bounds.extent;
-  const std::int64_t data_end = bounds.true_lower_bound + bounds.true_extent;
-  const std::int64_t upper_bound = bounds.lower_bound + bounds.extent;
-  std::int64_t begin =
-      std::min({bounds.true_lower_bound, bounds.lower_bound, upper_bound}) + std::min<std::int64_t>(last, 0);
-  const std::int64_t end =
-      std::max({data_end, bounds.lower_bound, upper_bound}) + std::max<std::int64_t>(last, 0);
-  begin -= static_cast<std::int64_t>((piece.address + begin) % 64);
-  image_ = host_pool().take_sparse(end - begin);
-  return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(image_.data()) - begin);
 }
 
 void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, int blocks) {
@@ -163,12 +148,13 @@ void StagedBuffer::add_to(Transfer& transfer, const Piece& piece, std::int64_t c
   });
 }
 
-void StagedBuffer::copy_image(Direction direction, std::int64_t count) {
-  if (image_.data() == nullptr) return;
+void StagedBuffer::copy_image(Direction direction, std::int64_t Block::*count) const {
+  if (!image_) return;
   Transfer transfer(direction);
-  for_each_run(*pieces_.front().plan, count, INT64_MAX, [&](const Run& run) {
-    transfer.add(reinterpret_cast<std::uintptr_t>(argument_), packed_.data(), run);
-  });
+  for (Piece piece : pieces_) {
+    piece.address = image_->place_of(piece.address);
+    add_to(transfer, piece, piece.*count, INT64_MAX);
+  }
   transfer.finish();
 }
 
@@ -177,7 +163,7 @@ void StagedBuffer::fetch(Transfer& transfer) const {
 }
 
 void StagedBuffer::prepare() {
-  copy_image(Direction::to_program, pieces_.front().reads);
+  copy_image(Direction::to_program, &Block::reads);
   if (extent_written_ == Written::by_comparison) std::memcpy(original_.data(), packed_.data(), packed_size_);
   if (extent_written_ == Written::by_status && pieces_.front().reads == 0) {
     std::memcpy(packed_.data(), &unwritten_mark, sizeof unwritten_mark);
@@ -211,7 +197,7 @@ std::int64_t StagedBuffer::bytes_written(const Outcome& outcome) const {
 
 void StagedBuffer::deliver(Transfer& transfer, const Outcome& outcome) {
   const std::int64_t limit = bytes_written(outcome);
-  copy_image(Direction::to_staging, pieces_.front().writes);
+  copy_image(Direction::to_staging, &Block::writes);
   for (const Piece& piece : pieces_) add_to(transfer, piece, piece.writes, limit);
 }
 

@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "guard/datatype/signature.hpp"
 #include "guard/staging/host_pool.hpp"
+#include "guard/staging/image.hpp"
 #include "guard/staging/operand.hpp"
 #include "guard/staging/transfer.hpp"
 
@@ -27,7 +29,6 @@ class StagedBuffer {
   bool is_written() const;
   // Whether the status tells how much MPI wrote.
   bool needs_status() const { return extent_written_ == Written::by_status; }
-  void* argument() const { return argument_; }
 
   // First the copies that fetch what MPI reads, then, when they have finished, `prepare`.
   void fetch(Transfer& transfer) const;
@@ -49,20 +50,18 @@ class StagedBuffer {
   };
 
   void collect_pieces(const Operand& operand);
-  void* make_image();
   void replace_types(Invocation& invocation, const Buffer& buffer, int blocks);
   void replace_displacements(Invocation& invocation, const Buffer& buffer, int blocks);
   std::int64_t bytes_written(const Outcome& outcome) const;
   std::int64_t bytes_received(const Outcome& outcome) const;
   void add_to(Transfer& transfer, const Piece& piece, std::int64_t count, std::int64_t limit) const;
-  void copy_image(Direction direction, std::int64_t count);
+  void copy_image(Direction direction, std::int64_t Block::*count) const;
 
   std::vector<Piece> pieces_;
   std::int64_t packed_size_ = 0;
   Written extent_written_ = Written::all;
-  void* argument_ = nullptr;
   HostBlock packed_;
-  HostBlock image_;     // the data in the program's own layout, where MPI must keep the program's datatype
+  std::optional<Image> image_;
   HostBlock original_;  // what the buffer held before, for Written::by_comparison
   OwnedTypes types_;
   abi::HandleArray block_types_;

@@ -90,6 +90,7 @@ struct Buffer {
   InPlace in_place = InPlace::nothing;
   bool unwritten_on_rank_zero = false;
   bool unread_for_no_op = false;
+  bool extent_matters = false;  // the staged datatype must have the extent of the program's
   // These follow from the rest of the row.
   bool count_per_block = false, type_per_block = false;
   bool wide_count = false, wide_displacements = false;  // 64 bits, not an int
@@ -107,6 +108,7 @@ struct Buffer {
   constexpr Buffer on(Ranks value) const { return changed(&Buffer::ranks, value); }
   constexpr Buffer if_in_place(InPlace value) const { return changed(&Buffer::in_place, value); }
   constexpr Buffer except_on_rank_zero() const { return changed(&Buffer::unwritten_on_rank_zero, true); }
+  constexpr Buffer keeping_extent() const { return changed(&Buffer::extent_matters, true); }
   constexpr Buffer unless_no_op() const { return changed(&Buffer::unread_for_no_op, true); }
 
   template <class Value>

@@ -127,6 +127,19 @@ TEST_F(Facts, ConfidenceInAnUnusedGpuFollowsWhoReported) {
   EXPECT_EQ(unused_gpu(), std::nullopt);
 }
 
+TEST_F(Facts, AnInitialisedDriverLeavesDoubtAboutAnUnusedGpu) {
+  send("attach", 0, "size=1");
+  send("summary", 0, "mpi=1 gpu=0 driver=1");
+  EXPECT_EQ(unused_gpu(), Confidence::likely);
+}
+
+TEST_F(Facts, AGpuJobThatPassedNoBufferIsToldOfTheMpisOwnSwitch) {
+  send("attach", 0, "size=1 abi=mpich");
+  send("summary", 0, "mpi=1 gpu=1");
+  EXPECT_TRUE(contains(summary(), "MPICH_GPU_SUPPORT_ENABLED=1"));
+  EXPECT_FALSE(contains(summary(GpuMode::native), "MPICH_GPU_SUPPORT_ENABLED=1"));
+}
+
 TEST_F(Facts, ARefusedBufferIsNotCalledAbsent) {
   send("attach", 0, "size=1");
   send("error", 0, "cause=gpu-buffer-strict | refused");

@@ -1,0 +1,37 @@
+// Host memory in the program's own layout, for the calls in which MPI must keep the program's datatype.
+// It spans the whole extent, but only the pages that hold data are touched.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "guard/staging/host_pool.hpp"
+#include "guard/staging/operand.hpp"
+
+namespace mpimedic::guard {
+
+class Image {
+ public:
+  template <class Blocks>
+  explicit Image(const Blocks& blocks) {
+    Interval covered{INT64_MAX, INT64_MIN};
+    for (const Block& block : blocks) {
+      // A user's operation may assign whole structures, padding included.
+      for (const Interval part : {block.span(), block.padded_span()}) {
+        covered = {std::min(covered.begin, part.begin), std::max(covered.end, part.end)};
+      }
+    }
+    // It may also rely on the buffer's alignment.
+    covered.begin &= ~std::int64_t{63};
+    memory_ = host_pool().take_sparse(covered.end - covered.begin);
+    shift_ = reinterpret_cast<std::uintptr_t>(memory_.data()) - covered.begin;
+  }
+
+  std::uintptr_t place_of(std::uintptr_t program_address) const { return program_address + shift_; }
+
+ private:
+  HostBlock memory_;
+  std::uintptr_t shift_;
+};
+
+}  // namespace mpimedic::guard
