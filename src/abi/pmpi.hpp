@@ -106,6 +106,7 @@ MPIMEDIC_USES(Comm_size);
 MPIMEDIC_USES(Comm_test_inter);
 MPIMEDIC_USES(Dist_graph_neighbors);
 MPIMEDIC_USES(Dist_graph_neighbors_count);
+MPIMEDIC_USES(Errhandler_free);
 MPIMEDIC_USES(Error_class);
 MPIMEDIC_USES(File_call_errhandler);
 MPIMEDIC_USES(Get_elements_x);
@@ -119,6 +120,7 @@ MPIMEDIC_USES(Pack_external_size);
 MPIMEDIC_USES(Pack_size);
 MPIMEDIC_USES(Request_free);
 MPIMEDIC_USES(Request_get_status);
+MPIMEDIC_USES(Test);
 MPIMEDIC_USES(Test_cancelled);
 MPIMEDIC_USES(Testsome);
 MPIMEDIC_USES(Topo_test);
@@ -138,6 +140,7 @@ MPIMEDIC_USES(Type_get_true_extent_x);
 MPIMEDIC_USES(Type_set_attr);
 MPIMEDIC_USES(Type_size_x);
 MPIMEDIC_USES(Win_call_errhandler);
+MPIMEDIC_USES(Win_get_errhandler);
 #undef MPIMEDIC_USES
 
 inline int class_of(int code) {

@@ -21,6 +21,7 @@ add_library(guard_core STATIC
   serve/dispatch.cpp
   serve/lifecycle.cpp
   serve/request_calls.cpp
+  serve/statuses.cpp
   serve/window_calls.cpp
   staging/host_pool.cpp
   staging/operand.cpp

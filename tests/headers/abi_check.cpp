@@ -90,6 +90,7 @@ int main() {
   COMPARE(MPI_MESSAGE_NO_PROC, handles.message_no_proc);
   COMPARE(MPI_NO_OP, handles.no_op);
   COMPARE(MPI_INFO_NULL, handles.info_null);
+  COMPARE(MPI_ERRORS_RETURN, handles.errors_return);
   COMPARE(MPI_BYTE, handles.byte_type);
   COMPARE(MPI_PACKED, handles.packed_type);
   COMPARE(MPI_INT, handles.int_type);

@@ -70,7 +70,7 @@ int blocking(Invocation& invocation, const GpuBuffers& gpu) {
 
 void follow_request(const Invocation& invocation, const SharedOperation& operation) {
   const Handle request = abi::load_handle(invocation.pointer(invocation.call->at.request));
-  if (request == abi::predefined().request_null) return operation->finish({});
+  if (request == abi::predefined().request_null) return;
   if (may_share_its_handle(*invocation.call, *operation)) {
     int done = 0;
     abi::StatusSlot status;
@@ -81,6 +81,9 @@ void follow_request(const Invocation& invocation, const SharedOperation& operati
 }
 
 int with_request(Invocation& invocation, const GpuBuffers& gpu) {
+  // After a user's error handler, MPICH 5 reports success for a call that made no request.
+  void* request = invocation.pointer(invocation.call->at.request);
+  if (request != nullptr) abi::store_handle(request, 0, abi::predefined().request_null);
   const auto operation = std::make_shared<Operation>(invocation, gpu);
   const int result = invocation.forward();
   if (result == abi::success) follow_request(invocation, operation);

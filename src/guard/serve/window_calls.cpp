@@ -19,6 +19,14 @@ bool promises_no_locks(Handle info) {
   return found != 0 && std::string_view(value.data()) == "true";
 }
 
+bool returns_errors(Handle window) {
+  abi::HandleSlot handler;
+  if (pmpi::Win_get_errhandler(window, handler.address()) != abi::success) return false;
+  const bool returns = handler.get() == abi::predefined().errors_return;
+  pmpi::Errhandler_free(handler.address());
+  return returns;
+}
+
 bool completes_operations(CallId call) {
   return call != CallId::MPI_Win_post && call != CallId::MPI_Win_start && call != CallId::MPI_Win_wait &&
          call != CallId::MPI_Win_test && call != CallId::MPI_Win_lock && call != CallId::MPI_Win_lock_all &&
@@ -138,11 +146,17 @@ int window_free(Invocation& invocation) {
   if (invocation.pointer(0) == nullptr) return invocation.forward();
   const Handle handle = abi::load_handle(invocation.pointer(0));
   const std::shared_ptr<Window> window = windows::remove(handle);
+  const bool returns = window && returns_errors(handle);
   int result = abi::success;
   const std::optional<Failure> failure = attempt([&] { result = synchronise(invocation, window.get()); });
-  if (window && abi::load_handle(invocation.pointer(0)) == handle) windows::add(handle, window);
-  if (failure) throw Failure(*failure);
-  return result;
+  const bool still_there = abi::load_handle(invocation.pointer(0)) == handle;
+  if (window && still_there) windows::add(handle, window);
+  if (!failure) return result;
+  if (still_there) return fail(*invocation.call, {&pmpi::Win_call_errhandler, handle}, *failure);
+  // The window's error handler has gone with it.
+  if (!returns) return fail(invocation, *failure);
+  report(*invocation.call, *failure);
+  return failure->error_class();
 }
 
 int window_attribute(Invocation& invocation) {
