@@ -103,7 +103,9 @@ void alltoall(CollectiveCall& c) {
 
 void alltoall_with_blocks(CollectiveCall& c, bool own_types) {
   const bool in_place = c.draw_in_place();
-  const auto count_of = [&](int peer) { return c.count_between(rank(c.comm), peer); };
+  // In place and without blocking, Open MPI hangs if one rank has only empty blocks.
+  const int least = in_place && is_open_mpi() && c.form != Form::blocking ? 1 : 0;
+  const auto count_of = [&](int peer) { return least + c.count_between(rank(c.comm), peer); };
   const auto draw_blocks = own_types ? &CollectiveCall::w_blocks : &CollectiveCall::v_blocks;
   const Blocks from = (c.*draw_blocks)(peers(c.comm), count_of);
   const Blocks to = (c.*draw_blocks)(peers(c.comm), count_of);
