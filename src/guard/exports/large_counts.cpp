@@ -15,6 +15,11 @@ class Narrowed {
  public:
   explicit Narrowed(const Invocation& large) : large_(large), small_(large) {
     small_.call = &small_form_of(*large.call);
+    // A count that MPI does not use must still look valid. Buffers share counts, so this comes first.
+    for (const Buffer& buffer : small_.call->buffers()) {
+      const bool scalar = buffer.count != none && !buffer.count_per_block && !buffer.wide_count;
+      if (scalar && large.arguments[buffer.count] > INT_MAX) small_.set(buffer.count, 0);
+    }
     for (std::size_t i = 0; i < large.call->buffer_count; ++i) {
       narrow_buffer(large.call->buffers()[i], small_.call->buffers()[i]);
     }
@@ -78,10 +83,8 @@ class Narrowed {
 // MPI may read the arrays until the request is freed.
 void keep_with_request(const std::shared_ptr<Narrowed>& arguments) {
   Invocation& small = arguments->small();
-  if (const SharedOperation staged =
-          requests::find(abi::load_handle(small.pointer(small.call->at.request)))) {
-    return staged->keep(arguments);
-  }
+  const requests::Claim staged(small.pointer(small.call->at.request), 1);
+  if (!staged.items().empty()) return staged.items().front().operation->keep(arguments);
   const auto holder = std::make_shared<Operation>(small, GpuBuffers{});
   holder->keep(arguments);
   serve::follow_request(small, holder);

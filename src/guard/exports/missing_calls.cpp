@@ -60,7 +60,9 @@ int send_copy(const Invocation& invocation, Word buffer, Word count, Word type, 
     result = pmpi::Isend(copy->data(), position, abi::predefined().packed_type, dest, tag, comm,
                          request.address());
   }
-  if (result == abi::success) orphans::adopt(request.get(), send);
+  if (result != abi::success) return result;
+  orphans::adopt(request.get(), send);
+  orphans::collect_if_many();
   return result;
 }
 

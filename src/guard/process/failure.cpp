@@ -22,6 +22,17 @@ std::string_view cause_of(Reason reason) {
   return record::cause::unsupported;
 }
 
+void report(const Call& call, const Failure& failure) {
+  const CallSite site = CallSite::here();
+  // A program that ignores errors may repeat this one a million times.
+  if (!site.first_time(call.name, static_cast<int>(failure.reason))) return;
+  const std::string_view cause = cause_of(failure.reason);
+  Line keys("cause=%.*s call=%s", static_cast<int>(cause.size()), cause.data(), call.name);
+  write_record(record::event::error, keys,
+               Line("%s%s: %s", call.name, site.describe().c_str(), failure.text.data()));
+  wait_until_output_is_read();
+}
+
 }  // namespace
 
 Failure::Failure(Reason why, const char* format, ...) : reason(why) {
@@ -52,20 +63,17 @@ ErrorOwner ErrorOwner::of(const Invocation& invocation) {
   return {&pmpi::Comm_call_errhandler, abi::predefined().comm_world};
 }
 
-void report(const Call& call, const Failure& failure) {
-  const CallSite site = CallSite::here();
-  // A program that ignores errors may repeat this one a million times.
-  if (!site.first_time(call.name, static_cast<int>(failure.reason))) return;
-  const std::string_view cause = cause_of(failure.reason);
-  Line keys("cause=%.*s call=%s", static_cast<int>(cause.size()), cause.data(), call.name);
-  write_record(record::event::error, keys,
-               Line("%s%s: %s", call.name, site.describe().c_str(), failure.text.data()));
-  wait_until_output_is_read();
+ErrorOwner ErrorOwner::heir(const abi::Function& get_handler) const {
+  abi::HandleSlot handler;
+  const bool known = get_handler(handle, handler.address()) == abi::success;
+  const bool returns = known && handler.get() == abi::predefined().errors_return;
+  if (known) pmpi::Errhandler_free(handler.address());
+  return {returns ? nullptr : &pmpi::Comm_call_errhandler, abi::predefined().comm_world};
 }
 
 int fail(const Call& call, const ErrorOwner& owner, const Failure& failure) {
   report(call, failure);
-  (*owner.raise)(owner.handle, failure.error_class());
+  if (owner.raise != nullptr) (*owner.raise)(owner.handle, failure.error_class());
   return failure.error_class();
 }
 

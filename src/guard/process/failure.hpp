@@ -26,11 +26,12 @@ struct Failure {
 struct ErrorOwner {
   static ErrorOwner of(const Invocation& invocation);
 
-  const abi::Function* raise;
+  // Who hears of it once this communicator or window is freed, with its handler.
+  ErrorOwner heir(const abi::Function& get_handler) const;
+
+  const abi::Function* raise;  // null if the error is only returned
   Handle handle;
 };
-
-void report(const Call& call, const Failure& failure);
 
 // Reports, calls the handler, and gives the code to return.
 int fail(const Call& call, const ErrorOwner& owner, const Failure& failure);

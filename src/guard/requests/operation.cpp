@@ -22,6 +22,23 @@ bool Operation::in_flight() const {
   return in_flight_;
 }
 
+int Operation::fail(const Failure& failure) const {
+  std::unique_lock lock(mutex_);
+  const ErrorOwner owner = owner_;
+  lock.unlock();
+  return guard::fail(call_, owner, failure);
+}
+
+bool Operation::belongs_to(Handle comm) const {
+  const std::lock_guard lock(mutex_);
+  return owner_.raise == &pmpi::Comm_call_errhandler && owner_.handle == comm;
+}
+
+void Operation::change_owner(const ErrorOwner& owner) {
+  const std::lock_guard lock(mutex_);
+  owner_ = owner;
+}
+
 bool Operation::start() {
   const std::lock_guard lock(mutex_);
   if (in_flight_) return false;

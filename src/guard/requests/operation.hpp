@@ -35,7 +35,9 @@ class Operation : public std::enable_shared_from_this<Operation> {
   void keep_forever() { self_ = shared_from_this(); }
 
   // Errors belong to the call that began the operation, and go to its communicator, window or file.
-  int fail(const Failure& failure) const { return guard::fail(call_, owner_, failure); }
+  int fail(const Failure& failure) const;
+  bool belongs_to(Handle comm) const;
+  void change_owner(const ErrorOwner& owner);
 
  private:
   void move_remaining_partitions(int first, int last);

@@ -42,6 +42,7 @@ void finish_those_done(std::vector<Orphan>& orphans) {
   int done = 0;
   const int result = pmpi::Testsome(indices.size(), requests.data(), &done, indices.data(), statuses.data());
 
+  std::optional<Failure> first_failure;
   for (int i = 0; i < done; ++i) {
     void* status = abi::status_at(statuses.data(), i);
     const Outcome outcome{result == abi::success ? result : abi::error_field(status), status};
@@ -49,8 +50,9 @@ void finish_those_done(std::vector<Orphan>& orphans) {
     free_request(requests[indices[i]]);
     const std::optional<Failure> failure = attempt([&] { operation->finish(outcome); });
     count_out(*operation);
-    if (failure) operation->fail(*failure);
+    if (!first_failure) first_failure = failure;
   }
+  if (first_failure) throw Failure(*first_failure);
 }
 
 void collect_locked(Orphanage& home) {
@@ -73,8 +75,6 @@ void collect_locked(Orphanage& home) {
 void adopt(Handle request, const SharedOperation& operation) {
   Orphanage& home = immortal<Orphanage>();
   const std::lock_guard lock(home.mutex);
-  // A loop that only sends and frees makes no call that would collect.
-  if (home.orphans.size() >= 2 * home.size_after_collecting + 16) attempt([&] { collect_locked(home); });
   store_or_keep(operation, [&] { home.orphans.push_back({request, operation}); });
   ++detail::pending;
   if (operation->is_written()) ++pending_receives;
@@ -92,11 +92,26 @@ void collect() {
   collect_locked(home);
 }
 
+void collect_if_many() {
+  Orphanage& home = immortal<Orphanage>();
+  const std::lock_guard lock(home.mutex);
+  if (home.orphans.size() >= 2 * home.size_after_collecting + 16) collect_locked(home);
+}
+
+void wait_for_all_on(Handle comm) {
+  Orphanage& home = immortal<Orphanage>();
+  const auto is_on_comm = [&](const Orphan& orphan) { return orphan.operation->belongs_to(comm); };
+  while (any()) {
+    const std::lock_guard lock(home.mutex);
+    if (home.collecting || std::ranges::none_of(home.orphans, is_on_comm)) return;
+    collect_locked(home);
+  }
+}
+
 void release_all() {
   if (!any()) return;
   Orphanage& home = immortal<Orphanage>();
   const std::lock_guard lock(home.mutex);
-  attempt([&] { collect_locked(home); });
   for (const Orphan& orphan : home.orphans) {
     orphan.operation->keep_forever();
     count_out(*orphan.operation);

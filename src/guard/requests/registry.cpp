@@ -40,6 +40,17 @@ SharedOperation find(Handle request) {
   return found != registry.records.end() ? found->second.operation : nullptr;
 }
 
+std::vector<SharedOperation> of_communicator(Handle comm) {
+  std::vector<SharedOperation> found;
+  if (!any()) return found;
+  Registry& registry = immortal<Registry>();
+  const std::lock_guard lock(registry.mutex);
+  for (const auto& [request, record] : registry.records) {
+    if (record.operation->belongs_to(comm)) found.push_back(record.operation);
+  }
+  return found;
+}
+
 Claim::Claim(const void* handles, std::size_t count) : handles_(handles) {
   if (!any()) return;
   Registry& registry = immortal<Registry>();

@@ -21,6 +21,8 @@ void track(Handle request, const SharedOperation& operation);
 // Also one that is claimed.
 SharedOperation find(Handle request);
 
+std::vector<SharedOperation> of_communicator(Handle comm);
+
 // The operations of an array of requests, for the length of one MPI call on it.
 //
 // MPI may free a request in that call and hand its handle to another thread before we hear of it. A claimed

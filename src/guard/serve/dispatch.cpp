@@ -36,9 +36,8 @@ int with_buffers(Invocation& invocation) {
   if (settings().mode == record::GpuMode::native) return pass_through(invocation, gpu);
   if (settings().mode == record::GpuMode::strict) forbid(*invocation.call, gpu);
   for (std::size_t i = 0; i < max_buffers; ++i) {
-    const int error =
-        gpu.memory[i] ? Operand(invocation, invocation.call->buffers()[i]).check_types() : abi::success;
-    if (error != abi::success) return error;
+    if (!gpu.memory[i]) continue;
+    if (const auto error = Operand(invocation, invocation.call->buffers()[i]).check_types()) return *error;
   }
 
   switch (invocation.call->kind) {
@@ -72,6 +71,9 @@ int by_kind(Invocation& invocation) {
     case Kind::window_sync: return window_sync(invocation);
     case Kind::window_free: return window_free(invocation);
     case Kind::window_attribute: return window_attribute(invocation);
+    case Kind::window_info: return window_info(invocation);
+    case Kind::comm_free: return comm_free(invocation);
+    case Kind::comm_disconnect: return comm_disconnect(invocation);
     case Kind::buffer_detach: return buffer_detach(invocation);
     case Kind::init: return init(invocation);
     case Kind::finalize: return finalize(invocation);
@@ -96,6 +98,7 @@ bool tells_peers(const Call& call) {
     case Kind::start:
     case Kind::partition_ready:
     case Kind::window_create:
+    case Kind::comm_disconnect:
     case Kind::synchronising: return true;
     default: return false;
   }
@@ -112,6 +115,7 @@ bool hears_from_peers(const Call& call) {
     case Kind::window_sync:
     case Kind::window_free:
     case Kind::buffer_detach:
+    case Kind::comm_disconnect:
     case Kind::synchronising:
     case Kind::probe: return true;
     default: return false;

@@ -20,6 +20,8 @@ int completion(Invocation& invocation);
 // request_calls.cpp
 int start(Invocation& invocation);
 int request_free(Invocation& invocation);
+int comm_free(Invocation& invocation);
+int comm_disconnect(Invocation& invocation);
 int partition_ready(Invocation& invocation);
 int partition_arrived(Invocation& invocation);
 
@@ -30,6 +32,7 @@ int window_attach(Invocation& invocation, const GpuBuffers& gpu);
 int window_sync(Invocation& invocation);
 int window_free(Invocation& invocation);
 int window_attribute(Invocation& invocation);
+int window_info(Invocation& invocation);
 
 // attached_buffers.cpp
 int buffer_attach(Invocation& invocation);

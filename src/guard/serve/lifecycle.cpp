@@ -34,12 +34,14 @@ int init(Invocation& invocation) {
 
 // Staging stays usable: attribute destructors make MPI calls inside MPI_Finalize.
 int finalize(Invocation& invocation) {
+  const std::optional<Failure> failure = attempt(orphans::collect);
+  const int error = failure ? fail(invocation, *failure) : abi::success;
   orphans::release_all();
   activity::check_process_for_gpu_use();
   const int result = invocation.forward();
   forget_type_key();
   activity::summarise();
-  return result;
+  return error != abi::success ? error : result;
 }
 
 int session_finalize(Invocation& invocation) {

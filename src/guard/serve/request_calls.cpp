@@ -1,4 +1,4 @@
-// Starting and freeing requests, and the partitions of partitioned ones.
+// Starting and freeing requests, freeing their communicator, and the partitions of partitioned ones.
 #include <vector>
 
 #include "guard/requests/orphans.hpp"
@@ -51,9 +51,34 @@ int request_free(Invocation& invocation) {
   const ClaimedRequests claimed(invocation);
   const requests::Claim::Item* item = claimed->at(0);
   if (item == nullptr || !item->operation->in_flight()) return invocation.forward();
+  // Once it is freed, the program may reuse the buffer of a receive that it knows to be over.
+  int done = 0;
+  abi::StatusSlot status;
+  const int error = pmpi::Request_get_status(item->request, &done, &status);
+  if (done != 0) {
+    const std::optional<Failure> failure = attempt([&] { item->operation->finish({error, &status}); });
+    const int result = invocation.forward();
+    return failure ? item->operation->fail(*failure) : result;
+  }
   orphans::adopt(item->request, item->operation);
   abi::store_handle(invocation.pointer(invocation.call->at.request), 0, abi::predefined().request_null);
+  orphans::collect_if_many();
   return abi::success;
+}
+
+int comm_free(Invocation& invocation) {
+  if (invocation.pointer(0) == nullptr) return invocation.forward();
+  const ErrorOwner comm{&pmpi::Comm_call_errhandler, abi::load_handle(invocation.pointer(0))};
+  for (const SharedOperation& operation : requests::of_communicator(comm.handle)) {
+    operation->change_owner(comm.heir(pmpi::Comm_get_errhandler));
+  }
+  return invocation.forward();
+}
+
+// MPI waits here until the communicator has no request left, and that includes those that we hold.
+int comm_disconnect(Invocation& invocation) {
+  if (invocation.pointer(0) != nullptr) orphans::wait_for_all_on(abi::load_handle(invocation.pointer(0)));
+  return comm_free(invocation);
 }
 
 int partition_ready(Invocation& invocation) {

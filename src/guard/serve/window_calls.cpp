@@ -10,27 +10,20 @@
 namespace mpimedic::guard::serve {
 namespace {
 
-bool promises_no_locks(Handle info) {
-  if (settings().no_window_locks) return true;
-  if (info == 0 || info == abi::predefined().info_null) return false;
+// Nothing if the hints are silent.
+std::optional<bool> may_be_locked(Handle info) {
+  if (settings().no_window_locks) return false;
+  if (info == 0 || info == abi::predefined().info_null) return std::nullopt;
   std::array<char, 8> value{};
   int found = 0;
   pmpi::Info_get(info, "no_locks", value.size() - 1, value.data(), &found);
-  return found != 0 && std::string_view(value.data()) == "true";
-}
-
-bool returns_errors(Handle window) {
-  abi::HandleSlot handler;
-  if (pmpi::Win_get_errhandler(window, handler.address()) != abi::success) return false;
-  const bool returns = handler.get() == abi::predefined().errors_return;
-  pmpi::Errhandler_free(handler.address());
-  return returns;
+  return found != 0 ? std::optional(std::string_view(value.data()) != "true") : std::nullopt;
 }
 
 bool completes_operations(CallId call) {
   return call != CallId::MPI_Win_post && call != CallId::MPI_Win_start && call != CallId::MPI_Win_wait &&
          call != CallId::MPI_Win_test && call != CallId::MPI_Win_lock && call != CallId::MPI_Win_lock_all &&
-         call != CallId::MPI_Win_sync;
+         call != CallId::MPI_Win_sync && call != CallId::MPI_Win_set_info;
 }
 
 // The standard has local stores reach the window's public copy at these calls, and not at a flush.
@@ -43,7 +36,7 @@ bool publishes_stores(CallId call) {
 // Peers may read a result that lies in this rank's window as soon as their own fence has returned, before we
 // could deliver it. So MPI writes it to the shadow itself, and it reaches the GPU like a peer's write.
 bool redirect_to_shadow(Invocation& invocation, const Buffer& buffer, Shadow& shadow) {
-  if (buffer.access != Access::write) return false;
+  if (buffer.access != Access::write || invocation.call->at.request != none) return false;
   const Interval span = Operand(invocation, buffer).block(0).span();
   if (span.begin < shadow.addresses().begin || span.end > shadow.addresses().end) return false;
   shadow.publish(span);
@@ -111,10 +104,11 @@ int one_sided(Invocation& invocation, GpuBuffers gpu) {
 int window_create(Invocation& invocation, const GpuBuffers& gpu) {
   const Call& call = *invocation.call;
   const Buffer& memory = call.buffers().front();
-  const auto window =
-      std::make_shared<Window>(std::make_unique<Shadow>(invocation.arguments[memory.pointer],
-                                                        invocation.arguments[memory.count], *gpu.memory[0]),
-                               !promises_no_locks(invocation.handle(call.at.info)));
+  constexpr Index disp_unit = 2;
+  const auto window = std::make_shared<Window>(
+      std::make_unique<Shadow>(invocation.arguments[memory.pointer], invocation.arguments[memory.count],
+                               invocation.number(disp_unit, call.large), *gpu.memory[0]));
+  window->set_lockable(may_be_locked(invocation.handle(call.at.info)).value_or(true));
   activity::count_staged_call();
   invocation.set(memory.pointer, window->shadow()->exposed());
   const int result = invocation.forward();
@@ -146,28 +140,36 @@ int window_free(Invocation& invocation) {
   if (invocation.pointer(0) == nullptr) return invocation.forward();
   const Handle handle = abi::load_handle(invocation.pointer(0));
   const std::shared_ptr<Window> window = windows::remove(handle);
-  const bool returns = window && returns_errors(handle);
+  const ErrorOwner owner{&pmpi::Win_call_errhandler, handle};
+  const ErrorOwner heir = window ? owner.heir(pmpi::Win_get_errhandler) : ErrorOwner::of(invocation);
   int result = abi::success;
   const std::optional<Failure> failure = attempt([&] { result = synchronise(invocation, window.get()); });
   const bool still_there = abi::load_handle(invocation.pointer(0)) == handle;
   if (window && still_there) windows::add(handle, window);
-  if (!failure) return result;
-  if (still_there) return fail(*invocation.call, {&pmpi::Win_call_errhandler, handle}, *failure);
-  // The window's error handler has gone with it.
-  if (!returns) return fail(invocation, *failure);
-  report(*invocation.call, *failure);
-  return failure->error_class();
+  return failure ? fail(*invocation.call, still_there ? owner : heir, *failure) : result;
 }
 
 int window_attribute(Invocation& invocation) {
   constexpr Index key = 1;
   constexpr Index value = 2;
   const int result = invocation.forward();
-  if (result != abi::success || invocation.integer(key) != abi::constants().win_base) return result;
   const std::shared_ptr<Window> window = windows::find(invocation.handle(invocation.call->at.win));
-  if (window && window->shadow() != nullptr)
-    *invocation.pointer<std::uintptr_t>(value) = window->shadow()->window();
+  if (result != abi::success || !window || window->shadow() == nullptr) return result;
+  const abi::Abi& constants = abi::constants();
+  Word& answer = *invocation.pointer<Word>(value);
+  if (invocation.integer(key) == constants.win_base) answer = abi::to_word(window->shadow()->window());
+  // A shadow is the standard's public copy.
+  if (invocation.integer(key) == constants.win_model) answer = abi::to_word(&constants.win_separate);
   return result;
+}
+
+int window_info(Invocation& invocation) {
+  const std::shared_ptr<Window> window = windows::find(invocation.handle(invocation.call->at.win));
+  if (window && window->shadow() != nullptr) {
+    window->set_lockable(
+        may_be_locked(invocation.handle(invocation.call->at.info)).value_or(window->lockable()));
+  }
+  return synchronise(invocation, window.get());
 }
 
 }  // namespace mpimedic::guard::serve

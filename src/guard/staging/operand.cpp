@@ -74,6 +74,8 @@ bool Operand::is_used() {
               std::ranges::any_of(invocation_.call->buffers(), [&](const Buffer& other) {
                 return invocation_.arguments[other.pointer] == constants.in_place;
               });
+  // The root of an intercommunicator may pass anything for the buffer that it does not use.
+  in_place_ = in_place_ && !is_intercommunicator();
   if (in_place_ || buffer_.shape == Shape::own_share) own_block_ = own_rank();
   return reads_ || writes_;
 }
@@ -163,17 +165,19 @@ Handle Operand::type_at(int index) const {
                                 : invocation_.handle(buffer_.type);
 }
 
-int Operand::check_types() const {
+std::optional<int> Operand::check_types() const {
   for (int i = 0; comm_ != 0 && i < block_count_; ++i) {
     const TypePlan* plan = block(i).plan;
     if (plan == nullptr || plan->dense || plan->known_committed.load(std::memory_order_relaxed)) continue;
-    std::byte nothing{};
-    int position = 0;
-    const int error = pmpi::Pack(&nothing, 0, type_at(i), &nothing, 1, &position, comm_);
-    if (error != abi::success) return error;
+    // The request tells, since MPICH 5 returns success after a user's error handler.
+    abi::HandleSlot request(abi::predefined().request_null);
+    const int error =
+        pmpi::Send_init(&request, 0, type_at(i), abi::constants().proc_null, 0, comm_, request.address());
+    if (request.get() == abi::predefined().request_null) return error;
+    pmpi::Request_free(request.address());
     plan->known_committed.store(true, std::memory_order_relaxed);
   }
-  return abi::success;
+  return std::nullopt;
 }
 
 std::int64_t Operand::count_at(int index) const {

@@ -1,5 +1,7 @@
 #include "guard/staging/staged_buffer.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <climits>
 #include <cstring>
@@ -12,8 +14,19 @@
 namespace mpimedic::guard {
 namespace {
 
-// MPICH 4.0 writes nothing of a truncated message and leaves a stale count. Then this mark is still there.
-constexpr std::uint64_t unwritten_mark = 0xd1c3'8b5a'e7f2'96adULL;
+// The return code and the status do not always tell whether MPI wrote: MPICH 4.0 writes nothing of a
+// truncated message and leaves a stale count, and MPICH 5 returns success after a user's error handler.
+// Then this random mark is still there.
+constexpr std::int64_t mark_size = 8;
+
+const void* unwritten_mark() {
+  static const std::uint64_t mark = [] {
+    std::uint64_t bits = 0xd1c3'8b5a'e7f2'96ad;
+    getentropy(&bits, sizeof bits);
+    return bits;
+  }();
+  return &mark;
+}
 
 // Visits the runs of `count` elements, as far as the first `limit` packed bytes reach.
 template <class Visit>
@@ -31,10 +44,16 @@ bool is_point_to_point(const Call& call, const Buffer& buffer) {
          call.kind != Kind::partitioned;
 }
 
-// File reads report the full count past the end of the file, and MPICH's MPI_Isendrecv reports none.
-bool count_is_unreliable(const Call& call, const Buffer& buffer) {
+bool may_write_less_unnoticed(const Invocation& invocation, const Buffer& buffer, std::int64_t size) {
+  const Call& call = *invocation.call;
+  if (call.at.target_count != none) {
+    const TypePlan* target = plan_of(invocation.handle(call.at.target_datatype));
+    return target != nullptr &&
+           invocation.number(call.at.target_count, call.large) * target->bounds.size < size;
+  }
+  // MPICH's MPI_Isendrecv leaves the status empty.
   const bool sends_too = call.buffer_count > 1 || buffer.access == Access::update;
-  return call.at.fh != none ||
+  return buffer.may_be_short ||
          (is_point_to_point(call, buffer) && sends_too && call.kind == Kind::nonblocking);
 }
 
@@ -53,7 +72,7 @@ StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const
   collect_pieces(operand);
   packed_ = host_pool().take(packed_size_, gpu);
 
-  if (is_written() && count_is_unreliable(call, buffer)) {
+  if (is_written() && may_write_less_unnoticed(invocation, buffer, packed_size_)) {
     extent_written_ = Written::by_comparison;
     original_ = host_pool().take_pageable(packed_size_);
     pieces_.front().reads = pieces_.front().count;
@@ -165,19 +184,30 @@ void StagedBuffer::fetch(Transfer& transfer) const {
 void StagedBuffer::prepare() {
   copy_image(Direction::to_program, &Block::reads);
   if (extent_written_ == Written::by_comparison) std::memcpy(original_.data(), packed_.data(), packed_size_);
-  if (extent_written_ == Written::by_status && pieces_.front().reads == 0) {
-    std::memcpy(packed_.data(), &unwritten_mark, sizeof unwritten_mark);
+  for (const Piece& piece : pieces_) {
+    if (is_marked(piece))
+      std::memcpy(packed_.data() + piece.packed_offset, unwritten_mark(), marked_bytes(piece));
   }
+}
+
+bool StagedBuffer::is_marked(const Piece& piece) const {
+  return piece.writes > 0 && piece.reads == 0 && !image_;
+}
+
+std::int64_t StagedBuffer::marked_bytes(const Piece& piece) {
+  return std::min(mark_size, piece.writes * piece.plan->bounds.size);
+}
+
+bool StagedBuffer::mark_is_intact(const Piece& piece) const {
+  return is_marked(piece) &&
+         std::memcmp(packed_.data() + piece.packed_offset, unwritten_mark(), marked_bytes(piece)) == 0;
 }
 
 // After truncation, Open MPI's count is the sender's length.
 std::int64_t StagedBuffer::bytes_received(const Outcome& outcome) const {
-  if (outcome.error != abi::success) {
-    const std::size_t marked = std::min<std::size_t>(sizeof unwritten_mark, packed_size_);
-    if (pmpi::class_of(outcome.error) != abi::constants().error.truncate ||
-        std::memcmp(packed_.data(), &unwritten_mark, marked) == 0) {
-      return 0;
-    }
+  if (outcome.error != abi::success &&
+      (pmpi::class_of(outcome.error) != abi::constants().error.truncate || mark_is_intact(pieces_.front()))) {
+    return 0;
   }
   int cancelled = 0;
   pmpi::Test_cancelled(outcome.status, &cancelled);
@@ -196,9 +226,13 @@ std::int64_t StagedBuffer::bytes_written(const Outcome& outcome) const {
 }
 
 void StagedBuffer::deliver(Transfer& transfer, const Outcome& outcome) {
-  const std::int64_t limit = bytes_written(outcome);
   copy_image(Direction::to_staging, &Block::writes);
-  for (const Piece& piece : pieces_) add_to(transfer, piece, piece.writes, limit);
+  const std::int64_t limit = bytes_written(outcome);
+  for (const Piece& piece : pieces_) {
+    // Fewer bytes could equal the mark by chance.
+    const bool unwritten = std::min(limit, marked_bytes(piece)) == mark_size && mark_is_intact(piece);
+    if (!unwritten) add_to(transfer, piece, piece.writes, limit);
+  }
 }
 
 void StagedBuffer::move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const {

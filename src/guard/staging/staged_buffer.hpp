@@ -52,6 +52,9 @@ class StagedBuffer {
   void collect_pieces(const Operand& operand);
   void replace_types(Invocation& invocation, const Buffer& buffer, int blocks);
   void replace_displacements(Invocation& invocation, const Buffer& buffer, int blocks);
+  bool is_marked(const Piece& piece) const;
+  static std::int64_t marked_bytes(const Piece& piece);
+  bool mark_is_intact(const Piece& piece) const;
   std::int64_t bytes_written(const Outcome& outcome) const;
   std::int64_t bytes_received(const Outcome& outcome) const;
   void add_to(Transfer& transfer, const Piece& piece, std::int64_t count, std::int64_t limit) const;

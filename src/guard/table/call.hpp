@@ -30,12 +30,15 @@ enum class Kind : std::uint8_t {
   request_free,
   partition_ready,
   partition_arrived,
+  comm_free,
+  comm_disconnect,
   // Memory that MPI keeps.
   window_create,
   window_attach,
   window_sync,
   window_free,
   window_attribute,
+  window_info,
   buffer_attach,
   buffer_detach,
   // Other calls through which a rank can learn of its peers' progress.
@@ -90,6 +93,7 @@ struct Buffer {
   InPlace in_place = InPlace::nothing;
   bool unwritten_on_rank_zero = false;
   bool unread_for_no_op = false;
+  bool may_be_short = false;    // MPI may write less than the count, and not say so
   bool extent_matters = false;  // the staged datatype must have the extent of the program's
   // These follow from the rest of the row.
   bool count_per_block = false, type_per_block = false;
@@ -108,6 +112,7 @@ struct Buffer {
   constexpr Buffer on(Ranks value) const { return changed(&Buffer::ranks, value); }
   constexpr Buffer if_in_place(InPlace value) const { return changed(&Buffer::in_place, value); }
   constexpr Buffer except_on_rank_zero() const { return changed(&Buffer::unwritten_on_rank_zero, true); }
+  constexpr Buffer or_less() const { return changed(&Buffer::may_be_short, true); }
   constexpr Buffer keeping_extent() const { return changed(&Buffer::extent_matters, true); }
   constexpr Buffer unless_no_op() const { return changed(&Buffer::unread_for_no_op, true); }
 

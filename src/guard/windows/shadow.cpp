@@ -2,21 +2,33 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "guard/staging/differences.hpp"
-#include "guard/staging/transfer.hpp"
 
 namespace mpimedic::guard {
 namespace {
 
 // Bounds the pinned memory and the list of changes that one step needs.
 constexpr std::int64_t chunk_size = 4 << 20;
+constexpr std::size_t max_exact_runs = 64;
+
+// Visits each block's offset in memory and in the packed form, and its length.
+template <class Visit>
+void for_each_stretch(const Layout& layout, const Visit& visit) {
+  for (const Run& run : layout.runs()) {
+    for_each_block(run, [&](std::int64_t at, std::int64_t packed_at) { visit(at, packed_at, run.width); });
+  }
+}
 
 }  // namespace
 
-Shadow::Shadow(std::uintptr_t window, std::int64_t size, const device::Allocation& gpu)
+Shadow::Shadow(std::uintptr_t window, std::int64_t size, std::int64_t displacement_unit,
+               const device::Allocation& gpu)
     : window_(window),
       size_(size),
+      element_size_(
+          displacement_unit == 2 || displacement_unit == 4 || displacement_unit == 8 ? displacement_unit : 1),
       gpu_(gpu),
       exposed_(host_pool().take_pageable(size)),
       snapshot_(host_pool().take_pageable(size)) {
@@ -35,8 +47,15 @@ void Shadow::read_window(std::int64_t offset, std::int64_t bytes, std::byte* to)
   transfer.finish();
 }
 
+// Programs get away with freeing a window's memory just before the window.
+bool Shadow::window_exists() const {
+  const device::Allocation now = device::locate(window_);
+  return now.on_gpu() && now.begin == gpu_.begin && now.end == gpu_.end;
+}
+
 void Shadow::publish(Interval addresses) {
   const std::lock_guard lock(mutex_);
+  if (!window_exists()) return;
   const std::int64_t end = addresses.end - static_cast<std::int64_t>(window_);
   const HostBlock now = host_pool().take(std::min(addresses.end - addresses.begin, chunk_size), gpu_);
   for (std::int64_t chunk = addresses.begin - static_cast<std::int64_t>(window_); chunk < end;
@@ -51,35 +70,58 @@ void Shadow::publish(Interval addresses) {
   }
 }
 
-// Peers may be writing already for the next epoch. Each byte is read from the shadow once, and that value
-// goes to both the window and the snapshot, so a write seen in part is completed next time.
 void Shadow::refresh() {
   const std::lock_guard lock(mutex_);
-  for (std::int64_t chunk = 0; chunk < size_; chunk += chunk_size) {
-    const std::int64_t bytes = std::min(chunk_size, size_ - chunk);
-    std::byte* agreed = snapshot_.data() + chunk;
-    Layout changes;
-    for_each_difference(exposed_.data() + chunk, agreed, bytes, [&](std::int64_t at, std::int64_t length) {
-      changes.append(Layout::contiguous(length), at);
-    });
-    if (changes.size() == 0) continue;
-    changes.fold();
+  if (!window_exists()) return;
+  for (std::int64_t chunk = 0; chunk < size_; chunk += chunk_size) refresh_chunk(chunk);
+}
 
-    const HostBlock packed = host_pool().take(changes.size(), gpu_);
-    Transfer transfer(Direction::to_program);
-    for (const Run& run : changes.runs()) {
-      for_each_block(run, [&](std::int64_t at, std::int64_t packed_at) {
-        std::memcpy(packed.data() + packed_at, exposed_.data() + chunk + at, run.width);
-      });
-      transfer.add(window_ + chunk, packed.data(), run);
+// The whole units of `unit` bytes in which peers have changed something.
+Layout Shadow::changes_in(std::int64_t chunk, std::int64_t unit) const {
+  const std::int64_t bytes = std::min(chunk_size, size_ - chunk);
+  Layout changes;
+  std::int64_t covered = 0;
+  for_each_difference(exposed_.data() + chunk, snapshot_.data() + chunk, bytes,
+                      [&](std::int64_t at, std::int64_t length) {
+                        const std::int64_t begin = std::max(covered, at / unit * unit);
+                        covered = std::min(bytes, (at + length + unit - 1) / unit * unit);
+                        changes.append(Layout::contiguous(covered - begin), begin);
+                      });
+  changes.fold();
+  return changes;
+}
+
+void Shadow::move(Direction direction, std::int64_t chunk, const Layout& layout, std::byte* packed) const {
+  Transfer transfer(direction);
+  for (const Run& run : layout.runs()) transfer.add(window_ + chunk, packed, run);
+  transfer.finish();
+}
+
+// Peers may be writing already for the next epoch. Each byte is read from the shadow once, and that value
+// goes to both the window and the snapshot, so a write seen in part is completed next time.
+void Shadow::refresh_chunk(std::int64_t chunk) {
+  Layout changes = changes_in(chunk, 1);
+  if (changes.size() == 0) return;
+  // New numbers share bytes with old ones, which would cost a copy for each. Then whole elements are
+  // written, with their unchanged bytes fresh from the GPU.
+  const bool by_element = changes.runs().size() > max_exact_runs && element_size_ > 1;
+  if (by_element) changes = changes_in(chunk, element_size_);
+  const HostBlock out = host_pool().take(changes.size(), gpu_);
+  if (by_element) move(Direction::to_staging, chunk, changes, out.data());
+
+  std::byte* agreed = snapshot_.data() + chunk;
+  std::vector<std::byte> seen(changes.size());
+  for_each_stretch(changes, [&](std::int64_t at, std::int64_t packed_at, std::int64_t length) {
+    std::memcpy(&seen[packed_at], exposed_.data() + chunk + at, length);
+    for (std::int64_t i = 0; i < length; ++i) {
+      if (!by_element || seen[packed_at + i] != agreed[at + i])
+        out.data()[packed_at + i] = seen[packed_at + i];
     }
-    transfer.finish();
-    for (const Run& run : changes.runs()) {
-      for_each_block(run, [&](std::int64_t at, std::int64_t packed_at) {
-        std::memcpy(agreed + at, packed.data() + packed_at, run.width);
-      });
-    }
-  }
+  });
+  move(Direction::to_program, chunk, changes, out.data());
+  for_each_stretch(changes, [&](std::int64_t at, std::int64_t packed_at, std::int64_t length) {
+    std::memcpy(agreed + at, &seen[packed_at], length);
+  });
 }
 
 }  // namespace mpimedic::guard

@@ -9,12 +9,14 @@
 
 #include "guard/datatype/layout.hpp"
 #include "guard/staging/host_pool.hpp"
+#include "guard/staging/transfer.hpp"
 
 namespace mpimedic::guard {
 
 class Shadow {
  public:
-  Shadow(std::uintptr_t window, std::int64_t size, const device::Allocation& gpu);
+  Shadow(std::uintptr_t window, std::int64_t size, std::int64_t displacement_unit,
+         const device::Allocation& gpu);
 
   std::uintptr_t window() const { return window_; }
   std::byte* exposed() const { return exposed_.data(); }
@@ -26,10 +28,15 @@ class Shadow {
   void refresh();
 
  private:
+  bool window_exists() const;
+  Layout changes_in(std::int64_t chunk, std::int64_t unit) const;
+  void refresh_chunk(std::int64_t chunk);
+  void move(Direction direction, std::int64_t chunk, const Layout& layout, std::byte* packed) const;
   void read_window(std::int64_t offset, std::int64_t bytes, std::byte* to) const;
 
   std::uintptr_t window_;
   std::int64_t size_;
+  std::int64_t element_size_;
   device::Allocation gpu_;
   std::mutex mutex_;
   HostBlock exposed_, snapshot_;

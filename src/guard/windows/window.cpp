@@ -2,8 +2,12 @@
 
 #include <atomic>
 #include <unordered_map>
+#include <utility>
 
 #include "guard/process/immortal.hpp"
+#include "guard/process/output.hpp"
+#include "guard/process/settings.hpp"
+#include "record/format.hpp"
 
 namespace mpimedic::guard {
 
@@ -46,20 +50,32 @@ void Window::drop_finished(std::optional<int> target) {
 namespace windows {
 namespace {
 
-constinit std::atomic<int> known_count{0}, lockable_count{0};
+constexpr std::int64_t costly = std::int64_t{4} << 30;
+constinit std::atomic<int> known_count{0}, shadow_count{0};
 
 struct Registry {
   std::mutex mutex;
   std::unordered_map<Handle, std::shared_ptr<Window>> windows;
+  std::int64_t bytes_compared = 0;
 };
 
 template <class Visit>
 void for_each_lockable(const Window* except, const Visit& visit) {
-  if (lockable_count.load(std::memory_order_relaxed) == 0) return;
+  if (shadow_count.load(std::memory_order_relaxed) == 0) return;
   Registry& registry = immortal<Registry>();
   const std::lock_guard lock(registry.mutex);
   for (const auto& [handle, window] : registry.windows) {
-    if (window->lockable() && window.get() != except) visit(*window->shadow());
+    if (!window->lockable() || window.get() == except) continue;
+    visit(*window->shadow());
+    const Interval addresses = window->shadow()->addresses();
+    const std::int64_t before =
+        std::exchange(registry.bytes_compared, registry.bytes_compared + addresses.end - addresses.begin);
+    if (before < costly && registry.bytes_compared >= costly && !settings().quiet) {
+      write_record(
+          record::event::note, {},
+          Line("a window on GPU memory is compared with its host copy at every MPI call, in case a peer "
+               "has locked it; if none ever does, --no-window-locks is faster"));
+    }
   }
 }
 
@@ -84,7 +100,7 @@ void add(Handle handle, const std::shared_ptr<Window>& window) {
   const std::lock_guard lock(registry.mutex);
   if (!registry.windows.try_emplace(handle, window).second) return;
   ++known_count;
-  if (window->lockable()) ++lockable_count;
+  if (window->shadow() != nullptr) ++shadow_count;
 }
 
 std::shared_ptr<Window> remove(Handle window) {
@@ -94,7 +110,7 @@ std::shared_ptr<Window> remove(Handle window) {
   const auto node = registry.windows.extract(window);
   if (node.empty()) return nullptr;
   --known_count;
-  if (node.mapped()->lockable()) --lockable_count;
+  if (node.mapped()->shadow() != nullptr) --shadow_count;
   return node.mapped();
 }
 

@@ -2,6 +2,7 @@
 // origin.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,12 +17,13 @@ namespace mpimedic::guard {
 class Window {
  public:
   Window() = default;
-  Window(std::unique_ptr<Shadow> shadow, bool lockable) : shadow_(std::move(shadow)), lockable_(lockable) {}
+  explicit Window(std::unique_ptr<Shadow> shadow) : shadow_(std::move(shadow)) {}
 
   // Null for a window on host memory.
   Shadow* shadow() const { return shadow_.get(); }
   // Peers can access it without this rank taking part, so any call may be the one that tells of it.
   bool lockable() const { return lockable_; }
+  void set_lockable(bool lockable) { lockable_ = lockable; }
 
   void add(int target, const SharedOperation& operation);
 
@@ -39,7 +41,7 @@ class Window {
   };
 
   std::unique_ptr<Shadow> shadow_;
-  bool lockable_ = false;
+  std::atomic<bool> lockable_{false};
   mutable std::mutex mutex_;
   std::map<int, Pending> by_target_;
 };

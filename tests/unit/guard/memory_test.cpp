@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <thread>
 
 #include "device/host_memory.hpp"
@@ -138,11 +139,11 @@ TEST(HostPool, ThreadsGetTheirOwnBlocksAndStayWithinTheLimit) {
   EXPECT_EQ(driver::counters().pinned_bytes, pinned_before);
 }
 
-TEST(Shadow, MergesStoresAndRemoteWritesToNeighbouringBytes) {
+void expect_merges(std::int64_t displacement_unit) {
   std::mt19937 random(1);
   Bytes expected = random_bytes(random, 5000);
   OnDevice window(expected);
-  Shadow shadow(window.address(), std::ssize(expected), window.allocation());
+  Shadow shadow(window.address(), std::ssize(expected), displacement_unit, window.allocation());
   for (int epoch = 0; epoch < 20; ++epoch) {
     Bytes stored = expected;
     for (std::size_t at = 0; at < expected.size(); ++at) {
@@ -153,11 +154,35 @@ TEST(Shadow, MergesStoresAndRemoteWritesToNeighbouringBytes) {
       if (writer == 2) expected[at] = shadow.exposed()[at] = value;
     }
     window.write(stored);
+    if (epoch % 2 == 0) shadow.refresh();
     shadow.publish(shadow.addresses());
     shadow.refresh();
     ASSERT_EQ(window.read(), expected) << "epoch " << epoch;
     ASSERT_TRUE(std::equal(expected.begin(), expected.end(), shadow.exposed())) << "epoch " << epoch;
   }
+}
+
+TEST(Shadow, MergesStoresAndRemoteWritesToNeighbouringBytes) {
+  expect_merges(1);
+  expect_merges(8);
+}
+
+TEST(Shadow, NewDoublesOverOldOnesTakeFewCopies) {
+  std::mt19937 random(1);
+  const auto random_doubles = [&] {
+    std::vector<double> values(100'000);
+    for (double& value : values) value = std::uniform_real_distribution()(random);
+    const auto bytes = std::as_bytes(std::span(values));
+    return Bytes(bytes.begin(), bytes.end());
+  };
+  const OnDevice window(random_doubles());
+  const Bytes written = random_doubles();
+  Shadow shadow(window.address(), std::ssize(written), sizeof(double), window.allocation());
+  std::ranges::copy(written, shadow.exposed());
+  const std::uint64_t before = driver::counters().copies;
+  shadow.refresh();
+  EXPECT_EQ(driver::counters().copies - before, 2U);
+  EXPECT_EQ(window.read(), written);
 }
 
 }  // namespace
