@@ -5,11 +5,19 @@
 namespace mpimedic::test {
 namespace {
 
+// ROMIO crashes or misplaces data with nested types and with blocks that are out of order.
+Type draw_memory_type(Step& step, const Payload& payload) {
+  if (uses_ompio()) return step.layout_for(payload);
+  const int stride = step.own.between(1, 3);
+  step.describe("stride " + std::to_string(stride) + " of " + payload.leaf.name);
+  return strided(payload.leaves, 1, stride, payload.leaf.type);
+}
+
 void access_block(Step& step, const ScratchFile& scratch, Direction direction, const Payload& payload,
                   const Type& view) {
   const FileCall call = step.shared.pick(every_file_call());
   step.describe((direction == Direction::write ? "write-" : "read-") + call.name());
-  MPI_Datatype type = step.layout_for(payload);
+  const Type type = draw_memory_type(step, payload);
   void* data = direction == Direction::write ? step.trial.input(payload.count, type)
                                              : step.trial.output(payload.count, type);
   const OpenFile file(scratch);

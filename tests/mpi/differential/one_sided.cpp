@@ -22,8 +22,13 @@ RemoteAccess draw_atomic_access(Step& step, Verb verb) {
 // `target_types` keeps the target's type alive.
 RemoteAccess draw_bulk_access(Step& step, Verb verb, std::vector<Type>& target_types) {
   const bool combines = verb == Verb::accumulate || verb == Verb::get_accumulate;
-  Payload payload = draw_payload(step.shared, combines ? Leaves::plain : Leaves::any);
-  if (!can_lay_out_freely(verb)) payload = without_layout(payload);
+  const bool with_request = step.shared.one_in(2);
+  // MPICH 4.0 completes an Rget with derived types before the data is there.
+  const bool too_early = with_request && verb == Verb::get && library() == Library::mpich_4;
+  Payload payload = draw_payload(step.shared, combines || too_early ? Leaves::plain : Leaves::any);
+  // Open MPI 4 corrupts its heap when it combines into some nested types.
+  const bool corrupts = combines && library() == Library::open_mpi_4;
+  if (too_early || corrupts) payload = without_layout(payload);
   const Layout at_target = draw_layout(step.shared, payload);
   step.describe("at " + at_target.name);
 
@@ -32,7 +37,8 @@ RemoteAccess draw_bulk_access(Step& step, Verb verb, std::vector<Type>& target_t
   access.origin_type = step.layout_for(payload);
   access.result_type = step.layout_for(payload);
   access.large = step.draw_large();
-  access.with_request = step.own.one_in(2);
+  access.with_request = with_request;
+  if (access.with_request) step.describe("with-request");
   return access;
 }
 

@@ -1,0 +1,60 @@
+add_guard_test_program(rma_io SOURCES
+  fault_sweep_test.cpp
+  file.cpp
+  file_test.cpp
+  gpu_window_test.cpp
+  one_sided_test.cpp
+  remote_access.cpp
+  window.cpp)
+
+# Open MPI 5's UCX component complains at every window. Debian's Open MPI 4 switches off the only component
+# that can make a window of one rank; naming another switches it back on.
+set(windows OMPI_MCA_osc=^ucx)
+set(ordinary --gtest_filter=-FaultSweep.*)
+add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 ENV ${windows} ARGS ${ordinary})
+add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ENV ${windows} ARGS ${ordinary})
+add_guard_test(rma_io PROGRAM rma_io SETUPS mixed RANKS 2 ENV ${windows} ARGS ${ordinary})
+add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 1 ENV ${windows} ARGS --gtest_filter=FaultSweep.*)
+add_guard_test(romio PROGRAM rma_io SETUPS host guarded RANKS 2 3 MPIS ompi4 ompi5
+               ENV OMPI_MCA_io=^ompio ARGS --gtest_filter=File.*)
+
+# A test that must fail without the guard, or else it proves nothing.
+# With single-copy on, Open MPI 4 would try for ever to read the GPU.
+function(add_control name mpi program test)
+  add_mpi_test(${name}.control ${mpi} COMMAND env MPIMEDIC_TEST_GPU=simulated ${windows}
+               OMPI_MCA_btl_vader_single_copy_mechanism=none
+               ${CMAKE_CURRENT_SOURCE_DIR}/with_scratch_directory
+               ${MPIMEDIC_TEST_LAUNCH} ${PROJECT_BINARY_DIR} unguarded 2 ${program} --gtest_filter=${test})
+  set_tests_properties(${mpi}.${name}.control PROPERTIES
+                       PASS_REGULAR_EXPRESSION "(CRASH|EXIT|FAILED): rank . in ${test}")
+endfunction()
+
+foreach(mpi IN LISTS MPIMEDIC_MPIS)
+  add_control(one_sided ${mpi} rma_io OneSided.PutAndGetMoveTheRightBytes)
+  add_control(file ${mpi} rma_io File.EveryWriteStoresTheRightBytes)
+endforeach()
+
+# An HDF5 library belongs to one MPI, and only Debian's two have one.
+function(add_hdf5_tests mpi package)
+  if(NOT mpi IN_LIST MPIMEDIC_MPIS)
+    return()
+  endif()
+  pkg_check_modules(hdf5_${mpi} QUIET IMPORTED_TARGET ${package})
+  if(NOT hdf5_${mpi}_FOUND)
+    message(STATUS "No ${package}: HDF5 is not tested on ${mpi}")
+    return()
+  endif()
+  set(MPIMEDIC_MPIS ${mpi})
+  add_guard_test_program(checkpoint SOURCES file.cpp hdf5_test.cpp)
+  target_link_libraries(checkpoint.${mpi}.objects PRIVATE PkgConfig::hdf5_${mpi})
+  target_link_libraries(checkpoint.${mpi} PRIVATE PkgConfig::hdf5_${mpi})
+  add_guard_test(hdf5 PROGRAM checkpoint SETUPS host guarded RANKS 2 3)
+  add_control(hdf5_collective ${mpi} checkpoint Hdf5.WritesAndReadsCollectively)
+  add_control(hdf5_independent ${mpi} checkpoint Hdf5.WritesAndReadsIndependently)
+endfunction()
+
+find_package(PkgConfig)
+if(PkgConfig_FOUND)
+  add_hdf5_tests(ompi4 hdf5-openmpi)
+  add_hdf5_tests(mpich4 hdf5-mpich)
+endif()
