@@ -58,11 +58,23 @@ static void receive_message(uint64_t* buffer, bool as_bytes) {
   CHECK(count == (as_bytes ? bytes_in(message_words) : (MPI_Count)message_words));
 }
 
+// Hydra often loses what a rank prints just before MPI aborts it, and the control has to read the reason.
+static void exit_with_error(MPI_Comm* comm, int* code, ...) {
+  (void)comm;
+  char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  MPI_Error_string(*code, text, &length);
+  FAIL("%s", text);
+}
+
 int main(int argc, char** argv) {
   CHECK(argc == 2);
   const bool as_bytes = strcmp(argv[1], "bytes") == 0;
   use_memory("device");
   MPI_Init(&argc, &argv);
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(exit_with_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
   const Ring ring = ring_of(MPI_COMM_WORLD);
   CHECK(ring.size == 2);
   uint64_t* buffer = allocate(bytes_in(buffer_words));

@@ -61,7 +61,7 @@ expect_failure() {
 }
 
 # An MPI that reads device memory faults, or has a system call do so.
-expect_crash() { expect_failure 'Segmentation fault|Bad address|errno = 14'; }
+expect_crash() { expect_failure 'Segmentation fault|Bad address|errno (= )?14'; }
 
 # passes_under_guard COMMAND...: at each number of ranks in $RANKS.
 passes_under_guard() {
