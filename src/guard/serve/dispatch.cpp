@@ -128,7 +128,10 @@ int serve_and_catch_up(Invocation& invocation) {
   const int result = by_kind(invocation);
   if (!hears_from_peers(call)) return result;
   orphans::collect();
-  if (call.kind != Kind::window_sync && call.kind != Kind::window_free) windows::refresh_lockable(nullptr);
+  if (call.kind == Kind::window_sync || call.kind == Kind::window_free) return result;
+  // Nothing is due in a new window, and an error over it would hide from the program that it exists.
+  const bool made_window = call.kind == Kind::window_create && result == abi::success;
+  windows::refresh_lockable(made_window ? windows::find(new_window(invocation)).get() : nullptr);
   return result;
 }
 

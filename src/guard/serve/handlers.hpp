@@ -28,6 +28,7 @@ int partition_arrived(Invocation& invocation);
 // window_calls.cpp
 int one_sided(Invocation& invocation, GpuBuffers gpu);
 int window_create(Invocation& invocation, const GpuBuffers& gpu);
+Handle new_window(const Invocation& created);
 int window_attach(Invocation& invocation, const GpuBuffers& gpu);
 int window_sync(Invocation& invocation);
 int window_free(Invocation& invocation);

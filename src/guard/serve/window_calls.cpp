@@ -112,9 +112,12 @@ int window_create(Invocation& invocation, const GpuBuffers& gpu) {
   activity::count_staged_call();
   invocation.set(memory.pointer, window->shadow()->exposed());
   const int result = invocation.forward();
-  if (result == abi::success)
-    windows::add(abi::load_handle(invocation.pointer(static_cast<Index>(call.arity - 1))), window);
+  if (result == abi::success) windows::add(new_window(invocation), window);
   return result;
+}
+
+Handle new_window(const Invocation& created) {
+  return abi::load_handle(created.pointer(static_cast<Index>(created.call->arity - 1)));
 }
 
 // Origins name attached memory by its address, so a shadow elsewhere cannot stand in for it.
