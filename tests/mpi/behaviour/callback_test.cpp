@@ -45,7 +45,7 @@ TEST(Callback, ThatCopiesAnAttribute) {
 
 // Libraries clean up this way. The check runs after the last test, and ends the job if it fails.
 TEST(Callback, InsideFinalize) {
-  const auto last_exchange = [](MPI_Comm, int, void*, void*) {
+  const auto last_exchange = [](MPI_Comm, int, void*, void*) -> int {
     const Exchange exchange(few);
     exchange.run();
     if (!exchange.arrived()) abort_job("a message sent from a callback inside MPI_Finalize is wrong");
@@ -71,7 +71,8 @@ TEST(Callback, OfAGeneralizedRequestAmongStagedOnes) {
   const Exchange outer(few, 2);
   std::array requests{outer.start_send(), MPI_REQUEST_NULL, outer.start_receive()};
   MPI_Grequest_start(
-      query, [](void*) { return MPI_SUCCESS; }, [](void*, int) { return MPI_SUCCESS; }, &inner, &requests[1]);
+      query, [](void*) -> int { return MPI_SUCCESS; }, [](void*, int) -> int { return MPI_SUCCESS; }, &inner,
+      &requests[1]);
   MPI_Grequest_complete(requests[1]);
   std::array<MPI_Status, 3> statuses{};
   MPI_Waitall(3, requests.data(), statuses.data());

@@ -287,5 +287,16 @@ TEST(SegmentedBcast, StagingKeepsCountAndTypeSize) {
   broadcast(doubles / 3, triple, dense_triple);
 }
 
+TEST(Collective, ScattervIntoALargerBufferLeavesTheTail) {
+  expect_same_as_on_host([](Trial& trial) {
+    const std::vector<int> counts(ranks(), few);
+    std::vector<int> displacements(ranks());
+    for (int peer = 0; peer < ranks(); ++peer) displacements[peer] = peer * few;
+    const int room = rank() == 0 ? few : 2 * few;
+    MPI_Scatterv(trial.input(few * ranks(), MPI_INT), counts.data(), displacements.data(), MPI_INT,
+                 trial.output(room, MPI_INT), room, MPI_INT, 0, MPI_COMM_WORLD);
+  });
+}
+
 }  // namespace
 }  // namespace mpimedic::test

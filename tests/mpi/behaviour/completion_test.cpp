@@ -246,5 +246,28 @@ TEST(FreedRequest, ReceiveArrivesWithABarrier) {
   EXPECT_TRUE(exchange.arrived());
 }
 
+TEST(FreedRequest, AReceiveThatIsOverArrivesAtOnce) {
+  const Exchange exchange(few);
+  MPI_Request receive = exchange.start_receive();
+  MPI_Ssend(exchange.out.data(), few, MPI_BYTE, next_rank(), 0, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Request_free(&receive);
+  EXPECT_TRUE(exchange.arrived());
+}
+
+TEST(FreedRequest, DoesNotHoldUpDisconnect) {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  const Exchange exchange(1 << 20);
+  if (rank() == 0) {
+    MPI_Request send = exchange.start_send(comm);
+    MPI_Request_free(&send);
+  }
+  if (rank() == 1) wait_for(exchange.start_receive(comm));
+  MPI_Comm_disconnect(&comm);
+  EXPECT_TRUE(rank() == 1 ? exchange.arrived() : is_untouched(exchange.in));
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 }  // namespace
 }  // namespace mpimedic::test

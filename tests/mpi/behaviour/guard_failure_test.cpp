@@ -165,5 +165,32 @@ TEST(LowPinnedLimit, NoPageableMemoryEitherIsAnError) {
   EXPECT_TRUE(later.arrived());
 }
 
+TEST(DriverFailure, OfAFreedReceiveFailsTheCallThatWouldDeliverIt) {
+  NEEDS_SIMULATOR();
+  const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  const Buffer in(Memory::device, few);
+  MPI_Request receive = MPI_REQUEST_NULL;
+  MPI_Irecv(in.data(), few, MPI_BYTE, 0, 0, comm, &receive);
+  MPI_Request_free(&receive);
+  const driver::InjectedFailure failure("cuMemcpyAsync", 1);
+  const int sent = MPI_Ssend(outgoing(few).data(), few, MPI_BYTE, 0, 0, comm);
+  EXPECT_EQ(error_class(sent != MPI_SUCCESS ? sent : MPI_Barrier(comm)), MPI_ERR_OTHER);
+}
+
+TEST(DriverFailure, IsReturnedAfterTheCommunicatorWasFreed) {
+  NEEDS_SIMULATOR();
+  const Buffer in(Memory::device, few);
+  MPI_Request receive = MPI_REQUEST_NULL;
+  {
+    const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Irecv(in.data(), few, MPI_BYTE, 0, 0, comm, &receive);
+    MPI_Send(outgoing(few).data(), few, MPI_BYTE, 0, 0, comm);
+  }
+  const driver::InjectedFailure failure("cuMemcpyAsync", 1);
+  EXPECT_EQ(error_class(MPI_Wait(&receive, MPI_STATUS_IGNORE)), MPI_ERR_OTHER);
+}
+
 }  // namespace
 }  // namespace mpimedic::test

@@ -122,5 +122,18 @@ TEST(Ignored, TheDisplacementOfAnEmptyBlock) {
   });
 }
 
+TEST(Ignored, InPlaceAtTheRootOfAnIntercommunicator) {
+  SKIP_UNLESS(!is_open_mpi(), "Open MPI rejects it");
+  expect_same_as_on_host([](Trial& trial) {
+    const Communicator comm = Communicator::between_first_and_rest();
+    if (rank() == 0) {
+      MPI_Gather(MPI_IN_PLACE, 0, MPI_INT, trial.output(few * peers(comm), MPI_INT), few, MPI_INT, MPI_ROOT,
+                 comm);
+    } else {
+      MPI_Gather(trial.input(few, MPI_INT), few, MPI_INT, nullptr, 0, MPI_INT, 0, comm);
+    }
+  });
+}
+
 }  // namespace
 }  // namespace mpimedic::test
