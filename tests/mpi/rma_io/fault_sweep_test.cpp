@@ -94,7 +94,9 @@ void fence(Move& move, MPI_Win window) {
 // Runs `epochs` between the first fence and the end of a new window.
 void in_window(Move& move, const Self& self, void* base, const std::function<void(MPI_Win)>& epochs) {
   MPI_Win window = MPI_WIN_NULL;
-  if (!move.succeeds(MPI_Win_create(base, move.extent(), 1, MPI_INFO_NULL, self.comm, &window))) return;
+  const bool made = move.succeeds(MPI_Win_create(base, move.extent(), 1, MPI_INFO_NULL, self.comm, &window));
+  EXPECT_EQ(window != MPI_WIN_NULL, made) << "no program frees a window that it was told it did not get";
+  if (window == MPI_WIN_NULL) return;
   MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
   fence(move, window);
   epochs(window);
