@@ -132,14 +132,19 @@ TEST(File, External32) {
   expect_round_trips_as_on_host(calls, {0, MPI_INT, "external32"}, few, dense, spread);
 }
 
+// With a file's requests, MPICH may abort in the calls that test all at once, on host memory
+// too, and MPICH 4.0 makes no progress in MPI_Request_get_status.
+bool works_on_file_requests(Completion call) {
+  if (call == Completion::testall || call == Completion::get_status_all) return is_open_mpi();
+  return call != Completion::get_status || library() != Library::mpich_4;
+}
+
 TEST(File, EveryCompletionCallDeliversAllPendingReads) {
   const ScratchFile scratch(data_bytes(many, 0));
   const OpenFile file(scratch);
   expect_same_as_on_host([&](Trial& trial) {
     for (const Completion call : completion_calls()) {
-      // With a file's requests, MPICH 4.0 fails an assertion in the one and makes no progress in the other.
-      const bool fragile = call == Completion::testall || call == Completion::get_status;
-      if (fragile && library() == Library::mpich_4) continue;
+      if (!works_on_file_requests(call)) continue;
       Requests requests(trial);
       for (MPI_Offset offset = 0; offset < 3; ++offset) {
         void* data = trial.output(few, MPI_INT);
