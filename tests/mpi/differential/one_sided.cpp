@@ -26,8 +26,8 @@ RemoteAccess draw_bulk_access(Step& step, Verb verb, std::vector<Type>& target_t
   // MPICH 4.0 completes an Rget with derived types before the data is there.
   const bool too_early = with_request && verb == Verb::get && library() == Library::mpich_4;
   Payload payload = draw_payload(step.shared, combines || too_early ? Leaves::plain : Leaves::any);
-  // Open MPI 4 corrupts its heap when it combines into some nested types.
-  const bool corrupts = combines && library() == Library::open_mpi_4;
+  // When they combine into some nested types, Open MPI 4 corrupts its heap and MPICH 4.0 fails an assertion.
+  const bool corrupts = combines && (library() == Library::open_mpi_4 || library() == Library::mpich_4);
   if (too_early || corrupts) payload = without_layout(payload);
   const Layout at_target = draw_layout(step.shared, payload);
   step.describe("at " + at_target.name);
