@@ -25,7 +25,9 @@ RemoteAccess draw_bulk_access(Step& step, Verb verb, std::vector<Type>& target_t
   const bool with_request = step.shared.one_in(2);
   // MPICH 4.0 completes an Rget with derived types before the data is there.
   const bool too_early = with_request && verb == Verb::get && library() == Library::mpich_4;
-  Payload payload = draw_payload(step.shared, combines || too_early ? Leaves::plain : Leaves::any);
+  // Intel MPI sometimes crashes on derived types of pairs.
+  const bool plain = combines || too_early || library() == Library::intel_mpi;
+  Payload payload = draw_payload(step.shared, plain ? Leaves::plain : Leaves::any);
   // When they combine into some nested types, Open MPI 4 corrupts its heap and MPICH 4.0 fails an assertion.
   const bool corrupts = combines && (library() == Library::open_mpi_4 || library() == Library::mpich_4);
   if (too_early || corrupts) payload = without_layout(payload);
