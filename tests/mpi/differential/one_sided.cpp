@@ -23,14 +23,13 @@ RemoteAccess draw_atomic_access(Step& step, Verb verb) {
 RemoteAccess draw_bulk_access(Step& step, Verb verb, std::vector<Type>& target_types) {
   const bool combines = verb == Verb::accumulate || verb == Verb::get_accumulate;
   const bool with_request = step.shared.one_in(2);
-  // MPICH 4.0 completes an Rget with derived types before the data is there.
-  const bool too_early = with_request && verb == Verb::get && library() == Library::mpich_4;
-  // Intel MPI sometimes crashes on derived types of pairs.
-  const bool plain = combines || too_early || library() == Library::intel_mpi;
-  Payload payload = draw_payload(step.shared, plain ? Leaves::plain : Leaves::any);
+  // With derived types, MPICH 4.0 completes an Rget before the data is there, and Intel MPI's R forms may
+  // crash.
+  const bool fragile = with_request && like_mpich_4();
+  Payload payload = draw_payload(step.shared, combines || fragile ? Leaves::plain : Leaves::any);
   // When they combine into some nested types, Open MPI 4 corrupts its heap and MPICH 4.0 fails an assertion.
   const bool corrupts = combines && (library() == Library::open_mpi_4 || library() == Library::mpich_4);
-  if (too_early || corrupts) payload = without_layout(payload);
+  if (fragile || corrupts) payload = without_layout(payload);
   const Layout at_target = draw_layout(step.shared, payload);
   step.describe("at " + at_target.name);
 
