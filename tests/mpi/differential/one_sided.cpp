@@ -22,10 +22,10 @@ RemoteAccess draw_atomic_access(Step& step, Verb verb) {
 // `target_types` keeps the target's type alive.
 RemoteAccess draw_bulk_access(Step& step, Verb verb, std::vector<Type>& target_types) {
   const bool combines = verb == Verb::accumulate || verb == Verb::get_accumulate;
-  const bool with_request = step.shared.one_in(2);
-  // With derived types, MPICH 4.0 completes an Rget before the data is there, and Intel MPI's R forms may
-  // crash.
-  const bool fragile = with_request && like_mpich_4();
+  // Intel MPI crashes in epochs with R forms once the program has used other kinds of requests.
+  const bool with_request = step.shared.one_in(2) && library() != Library::intel_mpi;
+  // With derived types, MPICH 4.0 completes an Rget before the data is there.
+  const bool fragile = with_request && library() == Library::mpich_4;
   Payload payload = draw_payload(step.shared, combines || fragile ? Leaves::plain : Leaves::any);
   // When they combine into some nested types, Open MPI 4 corrupts its heap and MPICH 4.0 fails an assertion.
   const bool corrupts = combines && (library() == Library::open_mpi_4 || library() == Library::mpich_4);
