@@ -34,13 +34,14 @@ Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
   return unit;
 }
 
-// The line of inlined code belongs to the inlined function, which the symbol table does not know.
-const char* inlined_function_at(Dwarf_Die* unit, Dwarf_Addr address) {
+// The symbol table does not know inlined functions, and its C++ names can fill several lines.
+const char* function_at(Dwarf_Die* unit, Dwarf_Addr address) {
   Dwarf_Die* scopes = nullptr;
   const int count = dwarf_getscopes(unit, address, &scopes);
   const Malloced<Dwarf_Die> owner(scopes);
   for (Dwarf_Die& scope : std::span(scopes, count > 0 ? count : 0)) {
-    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) return dwarf_diename(&scope);
+    const int tag = dwarf_tag(&scope);
+    if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) return dwarf_diename(&scope);
   }
   return nullptr;
 }
@@ -69,7 +70,7 @@ std::optional<std::string> source_location(const std::string& object, std::uint6
   std::string place;
   Dwarf_Addr bias = 0;
   if (Dwarf_Die* unit = unit_at(module, address, bias)) {
-    if (const char* inlined = inlined_function_at(unit, address - bias)) function = inlined;
+    if (const char* name = function_at(unit, address - bias)) function = name;
     Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
     const char* file = dwarf_linesrc(line, nullptr, nullptr);
     int number = 0;

@@ -66,6 +66,8 @@ int main(int argc, char** argv) {
   if (memory == "hang") {
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0) dprintf(STDOUT_FILENO, "ready %d\n", getpid());
+    // Longer than any test waits. Open MPI 5 sometimes leaves a rank behind after Ctrl-C.
+    alarm(180);
     while (true) pause();
   }
   exchange(rank, memory);

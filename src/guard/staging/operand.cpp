@@ -172,7 +172,7 @@ std::optional<int> Operand::check_types() const {
     // The request tells, since MPICH 5 returns success after a user's error handler.
     abi::HandleSlot request(abi::predefined().request_null);
     const int error =
-        pmpi::Send_init(&request, 0, type_at(i), abi::constants().proc_null, 0, comm_, request.address());
+        pmpi::Send_init(&request, 1, type_at(i), abi::constants().proc_null, 0, comm_, request.address());
     if (request.get() == abi::predefined().request_null) return error;
     pmpi::Request_free(request.address());
     plan->known_committed.store(true, std::memory_order_relaxed);

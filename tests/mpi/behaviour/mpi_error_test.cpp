@@ -78,8 +78,12 @@ TEST(ErrorInStatus, Waitall) {
 TEST(ErrorInStatus, WaitallWithoutStatuses) {
   SKIP_UNLESS(library() != Library::open_mpi_5,
               "Open MPI 5 loses the error if it has no status to put it in");
-  expect_error_in_status(
-      [](MPI_Request* requests, MPI_Status*) { return MPI_Waitall(3, requests, MPI_STATUSES_IGNORE); });
+  expect_error_in_status([](MPI_Request* requests, MPI_Status*) {
+    const int result = MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
+    // MPICH 4 alone leaves the last one to a later call; the guard completes it, as the others do.
+    if (library() == Library::mpich_4) MPI_Wait(&requests[2], MPI_STATUS_IGNORE);
+    return result;
+  });
 }
 
 TEST(ErrorInStatus, Testall) {
