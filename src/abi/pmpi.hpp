@@ -46,6 +46,8 @@ class HandleArray {
 
 struct alignas(8) StatusSlot {
   std::byte bytes[max_status_size]{};
+
+  bool operator==(const StatusSlot&) const = default;
 };
 
 inline void* status_at(void* statuses, std::size_t index) {
@@ -118,9 +120,9 @@ MPIMEDIC_USES(Initialized);
 MPIMEDIC_USES(Isend);
 MPIMEDIC_USES(Pack_external_size);
 MPIMEDIC_USES(Pack_size);
+MPIMEDIC_USES(Recv);
 MPIMEDIC_USES(Request_free);
 MPIMEDIC_USES(Request_get_status);
-MPIMEDIC_USES(Send_init);
 MPIMEDIC_USES(Test);
 MPIMEDIC_USES(Test_cancelled);
 MPIMEDIC_USES(Testsome);

@@ -169,12 +169,10 @@ std::optional<int> Operand::check_types() const {
   for (int i = 0; comm_ != 0 && i < block_count_; ++i) {
     const TypePlan* plan = block(i).plan;
     if (plan == nullptr || plan->dense || plan->known_committed.load(std::memory_order_relaxed)) continue;
-    // The request tells, since MPICH 5 returns success after a user's error handler.
-    abi::HandleSlot request(abi::predefined().request_null);
-    const int error =
-        pmpi::Send_init(&request, 1, type_at(i), abi::constants().proc_null, 0, comm_, request.address());
-    if (request.get() == abi::predefined().request_null) return error;
-    pmpi::Request_free(request.address());
+    // The status tells, since MPICH 5 returns success after a user's error handler.
+    abi::StatusSlot status;
+    const int error = pmpi::Recv(&status, 1, type_at(i), abi::constants().proc_null, 0, comm_, &status);
+    if (status == abi::StatusSlot{}) return error;
     plan->known_committed.store(true, std::memory_order_relaxed);
   }
   return std::nullopt;
