@@ -17,11 +17,9 @@ add_guard_test_program(differential OWN_MAIN SOURCES
   reductions.cpp
   send_receive.cpp)
 
-# Open MPI 5's UCX component would complain at every window.
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
   foreach(ranks 2 3)
     add_mpi_test(differential.${ranks} ${mpi}
-                 COMMAND env OMPI_MCA_osc=^ucx
-                         ${CMAKE_CURRENT_SOURCE_DIR}/compare ${PROJECT_BINARY_DIR} ${ranks} guarded mixed)
+                 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare ${PROJECT_BINARY_DIR} ${ranks} guarded mixed)
   endforeach()
 endforeach()

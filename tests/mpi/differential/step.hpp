@@ -16,13 +16,6 @@
 #include "mpi/support/trial.hpp"
 #include "mpi/support/world.hpp"
 
-// The large-count form of a call if `large`, and if this MPI has it.
-#if HAVE_LARGE_COUNTS
-#define CALL_EITHER(large, call, ...) ((large) ? call##_c(__VA_ARGS__) : call(__VA_ARGS__))
-#else
-#define CALL_EITHER(large, call, ...) (static_cast<void>(large), call(__VA_ARGS__))
-#endif
-
 namespace mpimedic::test {
 
 // MPI 4 added persistent collectives and partitioned messages.

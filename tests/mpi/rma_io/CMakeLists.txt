@@ -7,21 +7,18 @@ add_guard_test_program(rma_io SOURCES
   remote_access.cpp
   window.cpp)
 
-# Open MPI 5's UCX component complains at every window. Debian's Open MPI 4 switches off the only component
-# that can make a window of one rank; naming another switches it back on.
-set(windows OMPI_MCA_osc=^ucx)
 set(ordinary --gtest_filter=-FaultSweep.*)
-add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 ENV ${windows} ARGS ${ordinary})
-add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ENV ${windows} ARGS ${ordinary})
-add_guard_test(rma_io PROGRAM rma_io SETUPS mixed RANKS 2 ENV ${windows} ARGS ${ordinary})
-add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 1 ENV ${windows} ARGS --gtest_filter=FaultSweep.*)
+add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 ARGS ${ordinary})
+add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ARGS ${ordinary})
+add_guard_test(rma_io PROGRAM rma_io SETUPS mixed RANKS 2 ARGS ${ordinary})
+add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 1 ARGS --gtest_filter=FaultSweep.*)
 add_guard_test(romio PROGRAM rma_io SETUPS host guarded RANKS 2 3 MPIS ompi4 ompi5
                ENV OMPI_MCA_io=^ompio ARGS --gtest_filter=File.*)
 
 # A test that must fail without the guard, or else it proves nothing.
 # With single-copy on, Open MPI 4 would try for ever to read the GPU.
 function(add_control name mpi program test)
-  add_mpi_test(${name}.control ${mpi} COMMAND env MPIMEDIC_TEST_GPU=simulated ${windows}
+  add_mpi_test(${name}.control ${mpi} COMMAND env MPIMEDIC_TEST_GPU=simulated
                OMPI_MCA_btl_vader_single_copy_mechanism=none
                ${CMAKE_CURRENT_SOURCE_DIR}/with_scratch_directory
                ${MPIMEDIC_TEST_LAUNCH} ${PROJECT_BINARY_DIR} unguarded 2 ${program} --gtest_filter=${test})

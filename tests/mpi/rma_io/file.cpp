@@ -7,7 +7,6 @@
 #include <fstream>
 #include <string_view>
 
-#include "mpi/differential/step.hpp"
 #include "mpi/support/world.hpp"
 
 namespace mpimedic::test {

@@ -1,5 +1,6 @@
 // Windows whose own memory is on a GPU. The trials also put host windows and GPU windows in one job.
 #include <array>
+#include <memory>
 
 #include "mpi/rma_io/window.hpp"
 #include "mpi/support/harness.hpp"
@@ -377,6 +378,45 @@ TEST(DynamicWindow, RefusesDeviceAndPoolMemoryByName) {
   for (const Memory memory : {Memory::managed, Memory::pinned, Memory::host}) {
     EXPECT_TRUE(can_attach(memory, window)) << name_of(memory);
   }
+}
+
+TEST(GpuWindow, HasTheSeparateMemoryModel) {
+  NEEDS_GPU();
+  Buffer buffer(Memory::device, few);
+  const Exposed exposed(buffer);
+  EXPECT_EQ(*attribute_of<int>(exposed.window, MPI_WIN_MODEL), MPI_WIN_SEPARATE);
+}
+
+TEST(GpuWindow, MayBeFreedAfterItsMemory) {
+  auto buffer = std::make_unique<Buffer>(Memory::device, few);
+  const Exposed exposed(*buffer);
+  exposed.write_next(Sync::fence, value_of(rank()));
+  EXPECT_TRUE(holds(*buffer, value_of(previous_rank())));
+  buffer.reset();
+}
+
+TEST(PassiveGpuWindow, FollowsAHintThatTakesBackNoLocks) {
+  SKIP_UNLESS(library() == Library::mpich_5, "the others keep the hint that the window was made with");
+  Buffer buffer(Memory::device, few);
+  const Exposed exposed(buffer, few, Window::no_locks);
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "no_locks", "false");
+  MPI_Win_set_info(exposed.window, info);
+  MPI_Info_free(&info);
+  buffer.write(value_of(rank()));
+  MPI_Barrier(MPI_COMM_WORLD);
+  EXPECT_EQ(exposed.lock_and_read_next(), value_of(next_rank()));
+}
+
+TEST(OneSided, GetIntoALargerBufferLeavesTheTail) {
+  SKIP_UNLESS(library() == Library::mpich_5, "the others read as much as the origin has room for");
+  expect_same_as_on_host([](Trial& trial) {
+    const Window window(trial.input(few, MPI_BYTE), few);
+    void* result = trial.output(2 * few, MPI_BYTE);
+    run_epoch(Sync::fence, window,
+              [&] { MPI_Get(result, 2 * few, MPI_BYTE, next_rank(), 0, few, MPI_BYTE, window); });
+  });
 }
 
 }  // namespace

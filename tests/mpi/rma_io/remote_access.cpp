@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "mpi/differential/step.hpp"
 #include "mpi/support/world.hpp"
 
 namespace mpimedic::test {

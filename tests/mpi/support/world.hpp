@@ -13,6 +13,13 @@
 #endif
 #define HAVE_LARGE_COUNTS (MPI_VERSION >= 4)
 
+// The large-count form of a call if `large`, and if this MPI has it.
+#if HAVE_LARGE_COUNTS
+#define CALL_EITHER(large, call, ...) ((large) ? call##_c(__VA_ARGS__) : call(__VA_ARGS__))
+#else
+#define CALL_EITHER(large, call, ...) (static_cast<void>(large), call(__VA_ARGS__))
+#endif
+
 namespace mpimedic::test {
 
 int rank(MPI_Comm comm = MPI_COMM_WORLD);
