@@ -1,5 +1,5 @@
 # Whole programs under the guard: from other languages, and beside other software.
-# `ctest -L programs` runs them; scripts/install-extras installs what they need.
+# `ctest -L programs` runs them; scripts/install-deps installs what they need.
 include(support/ProgramTests.cmake)
 
 ask_mpis(mpi_root root)

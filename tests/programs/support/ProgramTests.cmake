@@ -25,7 +25,7 @@ function(register_program_test name mpi)
   endif()
 
   first_missing_file(missing ${needs})
-  set(complaint "${test} needs ${missing}: run scripts/install-extras, then CMake again")
+  set(complaint "${test} needs ${missing}: run scripts/install-deps, then CMake again")
   if(NOT missing AND mpi)
     add_mpi_test(programs.${name} ${mpi} COMMAND ${command})
   elseif(NOT missing)
