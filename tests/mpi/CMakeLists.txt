@@ -14,12 +14,12 @@ if("ompi4" IN_LIST MPIMEDIC_MPIS)
   add_mpi_test(differential.asan ompi4 COMMAND env ${asan_guard} ASAN_OPTIONS=detect_leaks=0
                ${CMAKE_CURRENT_SOURCE_DIR}/differential/compare ${PROJECT_BINARY_DIR} 2 guarded)
   add_guard_test(threads.tsan PROGRAM behaviour SETUPS guarded RANKS 2 MPIS ompi4
-                 ENV ${tsan_guard} TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:halt_on_error=1
+                 ENV ${tsan_guard} TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
                  ARGS --threads --gtest_filter=Threads.*)
 endif()
 
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
-  add_mpi_test(differential.long ${mpi} COMMAND env MPIMEDIC_TEST_SEEDS=11-16
-               ${CMAKE_CURRENT_SOURCE_DIR}/differential/compare ${PROJECT_BINARY_DIR} 2 guarded)
+  add_mpi_test(differential.long ${mpi} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/differential/compare-seeds
+               11 20 ${PROJECT_BINARY_DIR} 2 guarded)
   set_property(TEST ${mpi}.differential.long APPEND PROPERTY LABELS full)
 endforeach()

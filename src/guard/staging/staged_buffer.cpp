@@ -64,6 +64,17 @@ bool must_keep_type(const Call& call, const Buffer& buffer, const TypePlan& plan
   return call.at.op != none && (call.at.win == none || plan.flat->has_padded_pair);
 }
 
+// MPICH does not see that an unpadded structure is contiguous, and 4.0 then takes whole messages for
+// truncated ones. It converts nothing between ranks, so MPI_PACKED serves; only a file's representation needs
+// the types.
+Signature signature_for(const Call& call, const TypePlan& plan) {
+  const Signature& signature = plan.flat->signature;
+  if (!signature.group || call.at.fh != none || call.at.datarep != none ||
+      &abi::constants() == &abi::open_mpi)
+    return signature;
+  return {plan.bounds.size, 1, abi::predefined().packed_type};
+}
+
 }  // namespace
 
 StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const device::Allocation& gpu) {
@@ -124,7 +135,7 @@ bool StagedBuffer::is_written() const {
 void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, int blocks) {
   if (!buffer.type_per_block) {
     const TypePlan& plan = *pieces_.front().plan;
-    if (!plan.dense) invocation.set(buffer.type, types_.packed(plan.flat->signature));
+    if (!plan.dense) invocation.set(buffer.type, types_.packed(signature_for(*invocation.call, plan)));
     return;
   }
   for (int i = 0; i < blocks; ++i)
@@ -133,7 +144,7 @@ void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, i
   for (const Piece& piece : pieces_) {
     if (piece.plan->dense) continue;
     const auto [entry, is_new] = made.try_emplace(piece.plan);
-    if (is_new) entry->second = types_.packed(piece.plan->flat->signature);
+    if (is_new) entry->second = types_.packed(signature_for(*invocation.call, *piece.plan));
     block_types_.set(piece.index, entry->second);
   }
   invocation.set(buffer.type, block_types_.data());

@@ -112,6 +112,7 @@ TEST(Reduction, MinlocOnPairsWithPadding) {
 
 TEST(Reduction, UserOperationOnATypeWithANegativeLowerBound) {
   SKIP_UNLESS(library() != Library::mpich_5, "MPICH 5 crashes on this with host memory");
+  SKIP_UNLESS(library() != Library::intel_mpi, "Intel MPI leaves out the last element with host memory");
   const Type type = structure({{1, -24, MPI_INT}, {2, -8, MPI_INT}});
   const UserOperation operation(type, UserOperation::commutative);
   expect_same_as_on_host([&](Trial& trial) {
@@ -177,7 +178,10 @@ TEST(ReductionBetweenGroups, Allreduce) {
 }
 
 // Both groups reduce vectors of one length, and each splits the result among its own members.
+bool scatters_between_groups() { return library() != Library::intel_mpi || ranks() == 2; }
+
 TEST(ReductionBetweenGroups, ReduceScatterBlock) {
+  SKIP_UNLESS(scatters_between_groups(), "Intel MPI gives chance results with host memory");
   const Communicator inter = Communicator::between_first_and_rest();
   expect_reduce_scatter_works([&](const Reduction& r) {
     const int share = r.count * peers(inter);
@@ -186,6 +190,7 @@ TEST(ReductionBetweenGroups, ReduceScatterBlock) {
 }
 
 TEST(ReductionBetweenGroups, ReduceScatter) {
+  SKIP_UNLESS(scatters_between_groups(), "Intel MPI gives chance results with host memory");
   const Communicator inter = Communicator::between_first_and_rest();
   expect_reduce_scatter_works([&](const Reduction& r) {
     std::vector<int> shares(ranks(inter), 1);
