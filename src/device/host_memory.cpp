@@ -9,6 +9,9 @@
 #include <cerrno>
 #include <csignal>
 
+// What sbrk(0) returns. UCX hooks that call, which then takes most of a microsecond.
+extern "C" void* __curbrk;
+
 namespace mpimedic::device {
 namespace {
 
@@ -19,7 +22,9 @@ struct Range {
   bool holds(std::uintptr_t address) const { return address >= begin && address < end; }
 };
 
-std::uintptr_t heap_end() { return reinterpret_cast<std::uintptr_t>(sbrk(0)); }
+std::uintptr_t heap_end() {
+  return reinterpret_cast<std::uintptr_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED));
+}
 
 Range find_static_data() {
   Range data;
@@ -46,7 +51,7 @@ Range find_main_stack() {
 
 const Range static_data = find_static_data();
 const Range main_stack = find_main_stack();
-const std::uintptr_t heap_begin = heap_end();
+const std::uintptr_t heap_begin = reinterpret_cast<std::uintptr_t>(sbrk(0));
 
 }  // namespace
 

@@ -28,6 +28,7 @@ add_library(guard_core STATIC
   staging/staged_buffer.cpp
   staging/staging.cpp
   staging/transfer.cpp
+  staging/wire_type.cpp
   windows/shadow.cpp
   windows/window.cpp
 )

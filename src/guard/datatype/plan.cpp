@@ -107,7 +107,7 @@ class AttachedPlans {
     if (key_ == no_key || pmpi::Type_set_attr(type, key_.load(), plan.get()) != abi::success) {
       throw Failure(Reason::no_memory, "MPI could not attach an attribute to the datatype");
     }
-    return plan.release()->get();
+    return plan.release()->get();  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): `release` frees it
   }
 
   void forget_key() { key_ = no_key; }
@@ -144,6 +144,8 @@ const TypePlan* plan_of(Handle type) {
   if (envelope.combiner == abi::absent) return nullptr;
   return envelope.named() ? named_plans.add(type) : attached_plans.add(type);
 }
+
+bool is_known_predefined(Handle type) { return named_plans.find(type) != nullptr; }
 
 void forget_type_key() { attached_plans.forget_key(); }
 

@@ -24,6 +24,9 @@ struct TypePlan : std::enable_shared_from_this<TypePlan> {
 // Null for a handle that MPI is going to reject. The plan lives as long as the type, unless shared.
 const TypePlan* plan_of(abi::Handle type);
 
+// Whether the type is predefined, and a call has used it before. This makes no MPI call.
+bool is_known_predefined(abi::Handle type);
+
 // MPI may have shut down, and its attribute keys with it.
 void forget_type_key();
 

@@ -2,11 +2,13 @@
 
 #include <string_view>
 
+#include "device/host_memory.hpp"
 #include "guard/exports/missing_calls.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
 #include "guard/serve/dispatch.hpp"
+#include "guard/windows/window.hpp"
 #include "record/format.hpp"
 
 namespace mpimedic::guard {
@@ -44,6 +46,19 @@ int nothing_to_call(const Call& call) {
 }
 
 }  // namespace
+
+// A buffer on the GPU takes a second query, which is nothing beside its copy.
+bool needs_nothing(Word buffer, Word type) {
+  if (orphans::any() || windows::any_shadow() || abi::find_library()->abi == nullptr) return false;
+  activity::check_thread_for_gpu_use();
+  const Handle handle = abi::to_handle(type);
+  if (device::surely_host(buffer) && is_known_predefined(handle)) return true;
+  if (!device::driver_loaded()) return true;
+  if (!is_known_predefined(handle)) return false;
+  bool on_host = false;
+  attempt([&] { on_host = !device::locate(buffer).on_gpu(); });
+  return on_host;
+}
 
 int enter(CallId call, Entry entry, const Arguments& arguments) {
   const abi::Library* library = abi::find_library();

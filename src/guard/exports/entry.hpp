@@ -30,22 +30,30 @@ inline Definition& definition_of(CallId call, Entry entry) {
 
 int enter(CallId call, Entry entry, const Arguments& arguments);
 
+// Whether a message is plainly on the host, and nothing else is due with it. False says nothing.
+bool needs_nothing(Word buffer, Word type);
+
 // Out of line, so that the wrapper needs no stack frame.
-template <CallId call, Entry entry, class... Words>
-[[gnu::noinline]] int enter_slowly(Words... words) {
+template <CallId call, Entry entry, bool one_message, class... Words>
+[[gnu::noinline]] int enter_slowly(void* next, Words... words) {
+  if constexpr (one_message) {
+    const std::array<Word, sizeof...(words)> arguments{words...};
+    if (next != nullptr && needs_nothing(arguments[0], arguments[2]))
+      return reinterpret_cast<int (*)(Words...)>(next)(words...);
+  }
   return enter(call, entry, {words...});
 }
 
 // Without a GPU driver in the process, this is a few loads and a jump.
-template <CallId call, Entry entry, Kind kind, class... Words>
+template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
 [[gnu::always_inline]] inline int wrapper(Words... words) {
+  void* next = detail::definition_of(call, entry).address.load(std::memory_order_relaxed);
   if constexpr (!always_intercepted(kind)) {
-    void* next = detail::definition_of(call, entry).address.load(std::memory_order_relaxed);
     if (next != nullptr && device::surely_absent() && !requests::any() && !orphans::any()) [[likely]] {
       return reinterpret_cast<int (*)(Words...)>(next)(words...);
     }
   }
-  return enter_slowly<call, entry>(words...);
+  return enter_slowly<call, entry, one_message>(next, words...);
 }
 
 }  // namespace mpimedic::guard

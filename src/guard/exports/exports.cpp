@@ -17,16 +17,25 @@
 #define TYPED_13(first, ...) Word first __VA_OPT__(, TYPED_12(__VA_ARGS__))
 #define TYPED(...) (__VA_OPT__(TYPED_13(__VA_ARGS__)))
 
-#define EXPORT(symbol, name, entry, kind, parameters)                     \
-  extern "C" [[gnu::visibility("default")]] int symbol TYPED parameters { \
-    return wrapper<CallId::name, Entry::entry, Kind::kind> parameters;    \
+#define TEXT(...) #__VA_ARGS__
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own
+#define EXPORT(symbol, name, entry, kind, parameters)                                                   \
+  extern "C" [[gnu::visibility("default")]] int symbol TYPED parameters {                               \
+    return wrapper<CallId::name, Entry::entry, Kind::kind, is_one_message(TEXT parameters)> parameters; \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define MPIMEDIC_CALL(name, kind, parameters, ...) \
   EXPORT(name, name, mpi, kind, parameters)        \
   EXPORT(P##name, name, pmpi, kind, parameters)
 
 namespace mpimedic::guard {
+
+// The sends and receives, whose latency matters most.
+constexpr bool is_one_message(std::string_view parameters) {
+  return parameters.starts_with("buf, count, datatype,");
+}
 
 #include "guard/table/calls.def"
 

@@ -1,6 +1,5 @@
 #include "guard/requests/operation.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "guard/process/activity.hpp"
@@ -85,7 +84,11 @@ void Operation::move_remaining_partitions(int first, int last) {
     staging_->first_buffer().move_elements(transfer, partition * partition_length_, partition_length_);
   }
   transfer.finish();
-  std::fill(partition_moved_.begin() + first, partition_moved_.begin() + last + 1, true);
+  for (int partition = first; partition <= last; ++partition) {
+    if (partition_moved_[partition]) continue;
+    staging_->first_buffer().prepare_elements(partition * partition_length_, partition_length_);
+    partition_moved_[partition] = true;
+  }
 }
 
 }  // namespace mpimedic::guard

@@ -75,7 +75,7 @@ int synchronise(Invocation& invocation, Window* window) {
   if (shadow != nullptr) shadow->refresh();
   windows::refresh_lockable(window);
   finish_all(due);
-  if (!due.empty()) window->drop_finished(target);
+  if (window != nullptr) window->drop_finished(target);
   return result;
 }
 

@@ -27,7 +27,7 @@ std::size_t capacity_for(std::size_t bytes) {
 }
 
 std::size_t size_class(std::size_t capacity) {
-  const std::size_t power = std::bit_width(capacity) - 1;
+  const std::size_t power = std::bit_width(capacity | 4) - 1;
   return power * 4 + (capacity >> (power - 2)) % 4;
 }
 

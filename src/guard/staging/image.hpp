@@ -13,7 +13,7 @@ namespace mpimedic::guard {
 class Image {
  public:
   template <class Blocks>
-  explicit Image(const Blocks& blocks) {
+  static Interval span_of(const Blocks& blocks) {
     Interval covered{INT64_MAX, INT64_MIN};
     for (const Block& block : blocks) {
       // A user's operation may assign whole structures, padding included.
@@ -21,7 +21,13 @@ class Image {
         covered = {std::min(covered.begin, part.begin), std::max(covered.end, part.end)};
       }
     }
-    // It may also rely on the buffer's alignment.
+    return covered;
+  }
+
+  template <class Blocks>
+  explicit Image(const Blocks& blocks) {
+    Interval covered = span_of(blocks);
+    // A user's operation may rely on the buffer's alignment.
     covered.begin &= ~std::int64_t{63};
     memory_ = host_pool().take_sparse(covered.end - covered.begin);
     shift_ = reinterpret_cast<std::uintptr_t>(memory_.data()) - covered.begin;

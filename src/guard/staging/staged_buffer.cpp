@@ -10,6 +10,7 @@
 
 #include "guard/process/failure.hpp"
 #include "guard/staging/differences.hpp"
+#include "guard/staging/wire_type.hpp"
 
 namespace mpimedic::guard {
 namespace {
@@ -39,11 +40,6 @@ void for_each_run(const TypePlan& plan, std::int64_t count, std::int64_t limit, 
   }
 }
 
-bool is_point_to_point(const Call& call, const Buffer& buffer) {
-  return (buffer.written_by != none || call.at.message != none) && call.at.win == none &&
-         call.kind != Kind::partitioned;
-}
-
 bool may_write_less_unnoticed(const Invocation& invocation, const Buffer& buffer, std::int64_t size) {
   const Call& call = *invocation.call;
   if (call.at.target_count != none) {
@@ -55,24 +51,6 @@ bool may_write_less_unnoticed(const Invocation& invocation, const Buffer& buffer
   const bool sends_too = call.buffer_count > 1 || buffer.access == Access::update;
   return buffer.may_be_short ||
          (is_point_to_point(call, buffer) && sends_too && call.kind == Kind::nonblocking);
-}
-
-// A user's operation is given the datatype and expects its layout. A one-sided one is predefined, and only
-// needs pairs to stay pairs.
-bool must_keep_type(const Call& call, const Buffer& buffer, const TypePlan& plan) {
-  if (buffer.extent_matters) return plan.bounds.extent != plan.bounds.size;
-  return call.at.op != none && (call.at.win == none || plan.flat->has_padded_pair);
-}
-
-// MPICH does not see that an unpadded structure is contiguous, and 4.0 then takes whole messages for
-// truncated ones. It converts nothing between ranks, so MPI_PACKED serves; only a file's representation needs
-// the types.
-Signature signature_for(const Call& call, const TypePlan& plan) {
-  const Signature& signature = plan.flat->signature;
-  if (!signature.group || call.at.fh != none || call.at.datarep != none ||
-      &abi::constants() == &abi::open_mpi)
-    return signature;
-  return {plan.bounds.size, 1, abi::predefined().packed_type};
 }
 
 }  // namespace
@@ -87,7 +65,7 @@ StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const
     extent_written_ = Written::by_comparison;
     original_ = host_pool().take_pageable(packed_size_);
     pieces_.front().reads = pieces_.front().count;
-  } else if (is_written() && is_point_to_point(call, buffer)) {
+  } else if (is_written() && is_point_to_point(call, buffer) && call.kind != Kind::partitioned) {
     extent_written_ = Written::by_status;
   }
 
@@ -95,13 +73,19 @@ StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const
   auto staged = reinterpret_cast<std::uintptr_t>(packed_.data());
   if (buffer.shape == Shape::pack_space) {
     staged -= pieces_.front().address - program;
-  } else if (!must_keep_type(call, buffer, *pieces_.front().plan)) {
+  } else if (!keeps_types(call, buffer)) {
     replace_types(invocation, buffer, operand.block_count());
     if (buffer.displacements != none) replace_displacements(invocation, buffer, operand.block_count());
-  } else if (!pieces_.front().plan->dense) {
+  } else if (pieces_.size() > 1 || !pieces_.front().plan->dense) {
     staged = image_.emplace(pieces_).place_of(program);
   }
   invocation.set(buffer.pointer, staged);
+}
+
+bool StagedBuffer::keeps_types(const Call& call, const Buffer& buffer) const {
+  const Interval span = Image::span_of(pieces_);
+  return std::ranges::any_of(
+      pieces_, [&](const Piece& piece) { return must_keep_type(call, buffer, *piece.plan, span); });
 }
 
 void StagedBuffer::collect_pieces(const Operand& operand) {
@@ -135,7 +119,8 @@ bool StagedBuffer::is_written() const {
 void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, int blocks) {
   if (!buffer.type_per_block) {
     const TypePlan& plan = *pieces_.front().plan;
-    if (!plan.dense) invocation.set(buffer.type, types_.packed(signature_for(*invocation.call, plan)));
+    if (!plan.dense)
+      invocation.set(buffer.type, types_.packed(signature_for(*invocation.call, buffer, plan)));
     return;
   }
   for (int i = 0; i < blocks; ++i)
@@ -144,7 +129,7 @@ void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, i
   for (const Piece& piece : pieces_) {
     if (piece.plan->dense) continue;
     const auto [entry, is_new] = made.try_emplace(piece.plan);
-    if (is_new) entry->second = types_.packed(signature_for(*invocation.call, *piece.plan));
+    if (is_new) entry->second = types_.packed(signature_for(*invocation.call, buffer, *piece.plan));
     block_types_.set(piece.index, entry->second);
   }
   invocation.set(buffer.type, block_types_.data());
@@ -246,11 +231,24 @@ void StagedBuffer::deliver(Transfer& transfer, const Outcome& outcome) {
   }
 }
 
-void StagedBuffer::move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const {
+StagedBuffer::Piece StagedBuffer::from_element(std::int64_t first) const {
   Piece part = pieces_.front();
   part.address += first * part.plan->bounds.extent;
   part.packed_offset += first * part.plan->bounds.size;
+  return part;
+}
+
+void StagedBuffer::move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const {
+  add_to(transfer, from_element(first), count, INT64_MAX);
+}
+
+void StagedBuffer::prepare_elements(std::int64_t first, std::int64_t count) const {
+  if (!image_) return;
+  Piece part = from_element(first);
+  part.address = image_->place_of(part.address);
+  Transfer transfer(Direction::to_program);
   add_to(transfer, part, count, INT64_MAX);
+  transfer.finish();
 }
 
 }  // namespace mpimedic::guard

@@ -39,6 +39,8 @@ class StagedBuffer {
 
   // Elements of a buffer that is one block, in the transfer's direction.
   void move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const;
+  // As `prepare`, for elements that have been fetched that way.
+  void prepare_elements(std::int64_t first, std::int64_t count) const;
 
  private:
   enum class Written { all, by_status, by_comparison };
@@ -50,6 +52,8 @@ class StagedBuffer {
   };
 
   void collect_pieces(const Operand& operand);
+  bool keeps_types(const Call& call, const Buffer& buffer) const;
+  Piece from_element(std::int64_t first) const;
   void replace_types(Invocation& invocation, const Buffer& buffer, int blocks);
   void replace_displacements(Invocation& invocation, const Buffer& buffer, int blocks);
   bool is_marked(const Piece& piece) const;

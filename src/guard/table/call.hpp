@@ -99,6 +99,13 @@ struct Buffer {
   bool count_per_block = false, type_per_block = false;
   bool wide_count = false, wide_displacements = false;  // 64 bits, not an int
 
+  template <class Value>
+  constexpr Buffer changed(Value Buffer::*field, Value value) const {
+    Buffer copy = *this;
+    copy.*field = value;
+    return copy;
+  }
+
   // Unused if the rank in this parameter is MPI_PROC_NULL.
   constexpr Buffer with(Index rank) const { return with(rank, rank); }
   constexpr Buffer with(Index dest, Index source) const {
@@ -115,13 +122,6 @@ struct Buffer {
   constexpr Buffer or_less() const { return changed(&Buffer::may_be_short, true); }
   constexpr Buffer keeping_extent() const { return changed(&Buffer::extent_matters, true); }
   constexpr Buffer unless_no_op() const { return changed(&Buffer::unread_for_no_op, true); }
-
-  template <class Value>
-  constexpr Buffer changed(Value Buffer::*field, Value value) const {
-    Buffer copy = *this;
-    copy.*field = value;
-    return copy;
-  }
 };
 
 constexpr Buffer reads(Index pointer, Index count, Index type) { return {pointer, count, type}; }

@@ -61,7 +61,7 @@ struct Registry {
 
 template <class Visit>
 void for_each_lockable(const Window* except, const Visit& visit) {
-  if (shadow_count.load(std::memory_order_relaxed) == 0) return;
+  if (!any_shadow()) return;
   Registry& registry = immortal<Registry>();
   const std::lock_guard lock(registry.mutex);
   for (const auto& [handle, window] : registry.windows) {
@@ -113,6 +113,8 @@ std::shared_ptr<Window> remove(Handle window) {
   if (node.mapped()->shadow() != nullptr) --shadow_count;
   return node.mapped();
 }
+
+bool any_shadow() { return shadow_count.load(std::memory_order_relaxed) != 0; }
 
 void publish_lockable(const Window* except) {
   for_each_lockable(except, [](Shadow& shadow) { shadow.publish(shadow.addresses()); });

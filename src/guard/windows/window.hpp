@@ -53,6 +53,8 @@ std::shared_ptr<Window> find_or_add(Handle window);
 void add(Handle handle, const std::shared_ptr<Window>& window);
 std::shared_ptr<Window> remove(Handle window);
 
+bool any_shadow();
+
 // For all lockable windows but one.
 void publish_lockable(const Window* except);
 void refresh_lockable(const Window* except);

@@ -237,5 +237,11 @@ TEST(Datatype, FreedBeforeAPersistentRequestStarts) {
   });
 }
 
+// MPICH would cut the pairs of a contiguous message in two, which a host receiver cannot take.
+TEST(Datatype, ALongMessageOfPairsWithHoles) {
+  const Type pairs = strided(3, 1, 2, MPI_SHORT_INT);
+  expect_same_as_on_host([&](Trial& trial) { pass_on(trial, many, pairs, many, pairs); });
+}
+
 }  // namespace
 }  // namespace mpimedic::test

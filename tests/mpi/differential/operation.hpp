@@ -12,7 +12,8 @@ class Operation {
  public:
   Operation(Step& step, const Payload& payload, bool may_be_ordered = true) {
     Random& random = step.shared;
-    const int kind = random.below(5);
+    // Intel MPI lets the holes of some types into the result of a user operation.
+    const int kind = random.below(library() == Library::intel_mpi ? 3 : 5);
     if (kind == 0) {
       type = random.pick<MPI_Datatype>({MPI_FLOAT, MPI_DOUBLE});
       op = random.pick<MPI_Op>({MPI_MAX, MPI_MIN});

@@ -1,0 +1,38 @@
+#include "guard/staging/wire_type.hpp"
+
+namespace mpimedic::guard {
+namespace {
+
+// MPICH cuts a contiguous message anywhere. If that splits an element of a receiver with holes, 4.0 reports
+// truncation and 5.0 stores wrong data. Only a mix of basic types lets it happen.
+bool may_be_cut_badly(const Call& call, const TypePlan& plan) {
+  const bool travels = call.at.fh == none && call.at.position == none;
+  return travels && !plan.dense && plan.flat->signature.group && &abi::constants() != &abi::open_mpi;
+}
+
+bool only_receives(const Call& call, const Buffer& buffer) {
+  return buffer.access != Access::read && is_point_to_point(call, buffer);
+}
+
+}  // namespace
+
+bool must_keep_type(const Call& call, const Buffer& buffer, const TypePlan& plan, Interval span) {
+  // A user's operation is given the datatype and expects its layout. A one-sided one is predefined, and only
+  // needs pairs to stay pairs.
+  if (call.at.op != none) return call.at.win == none || plan.flat->has_padded_pair;
+  if (buffer.extent_matters && plan.bounds.extent != plan.bounds.size) return true;
+  // Absolute addresses can lie too far apart for an image.
+  constexpr std::int64_t widest_image = std::int64_t{1} << 40;
+  return may_be_cut_badly(call, plan) && !only_receives(call, buffer) &&
+         span.end - span.begin <= widest_image;
+}
+
+// Plain bytes can be cut anywhere, and MPICH converts nothing between ranks.
+Signature signature_for(const Call& call, const Buffer& buffer, const TypePlan& plan) {
+  if (may_be_cut_badly(call, plan) && only_receives(call, buffer)) {
+    return {plan.bounds.size, 1, abi::predefined().packed_type};
+  }
+  return plan.flat->signature;
+}
+
+}  // namespace mpimedic::guard
