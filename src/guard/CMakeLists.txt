@@ -1,4 +1,6 @@
 add_library(call_table STATIC table/table.cpp)
+# The table is built at compile time, in more steps than Clang allows by default.
+target_compile_options(call_table PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fconstexpr-steps=100000000>)
 
 # All of the guard but its exported names, so that unit tests can link it.
 add_library(guard_core STATIC
