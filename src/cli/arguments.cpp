@@ -12,16 +12,18 @@ namespace {
 
 using launch::Command;
 using launch::Failure;
+using launch::OptionName;
 
 constexpr const char* version_line = "mpimedic " MPIMEDIC_VERSION;
 
 constexpr const char* overview =
-    R"(Makes an MPI job that passes GPU buffers run on an MPI that cannot read them.
+    R"(Makes a correct MPI job run on a broken setup, or says why it died or hung.
 Usage: mpimedic COMMAND [OPTIONS] ...
 
 Commands:
-  run     Run a job under the guard:        mpimedic run -- mpiexec -n 4 ./app
-  exec    Run one rank, under any launcher: srun mpimedic exec ./app
+  run      Run a job under the guard:        mpimedic run -- mpiexec -n 4 ./app
+  exec     Run one rank, under any launcher: srun mpimedic exec ./app
+  explain  Name the cause in a job's output: mpimedic explain job.log
 
 Options:
   -h,--help    Print this help; `mpimedic COMMAND --help` lists a command's options
@@ -41,35 +43,49 @@ constexpr JobCommand run_command{"mpimedic run",
 constexpr JobCommand exec_command{"mpimedic exec", "Runs one rank under the guard, with any launcher.",
                                   "PROGRAM ...", "srun -n 4 mpimedic exec ./app"};
 
-// An option and its variable. CLI11's own variables are not used, since its errors would name the flag.
-struct Setting {
-  const char* flag;
-  const char* variable;
-  const char* value_name;  // null for a switch
-  const char* expected;
-  const char* help;
-};
-
-constexpr const char* switch_values = "1, true, yes or on, or 0, false, no or off";
-constexpr Setting gpu{
-    launch::flag::gpu, record::variable::gpu_mode, "MODE", "auto, stage, native or strict",
-    "What happens to a GPU buffer in an MPI call: auto (default)\n"
-    "and stage copy it through host memory, native passes it to\nMPI, strict makes it an error"};
-constexpr Setting pinned_limit{launch::flag::pinned_limit, record::variable::pinned_limit, "SIZE",
-                               "a number of bytes, or a whole number with K, M or G",
-                               "The most pinned memory per rank, such as 64M"};
-constexpr Setting no_window_locks{
-    launch::flag::no_window_locks, record::variable::no_window_locks, nullptr, switch_values,
-    "Promise that no window on GPU memory is locked, which\nmakes other MPI calls faster while one exists"};
-constexpr Setting quiet{launch::flag::quiet, record::variable::quiet, nullptr, switch_values,
-                        "Print no summary; errors are still shown"};
-constexpr Setting report{"--report", launch::variable::report, "FILE", "a file name",
-                         "Write findings and counters as JSON"};
-constexpr Setting require_gpu{"--require-gpu", launch::variable::require_gpu, nullptr, switch_values,
-                              "Fail a job that never used a GPU"};
-
 std::optional<std::string> parse_file_name(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional<std::string>(text);
+}
+
+template <class Value>
+struct Syntax {
+  const char* value_name;  // null for a switch
+  const char* expected;
+  std::optional<Value> (*parse)(std::string_view);
+};
+
+constexpr Syntax<bool> on_or_off{nullptr, "1, true, yes or on, or 0, false, no or off", record::parse_switch};
+constexpr Syntax<record::GpuMode> gpu_mode{"MODE", "auto, stage, native or strict", record::parse_gpu_mode};
+constexpr Syntax<std::size_t> size{"SIZE", "a number of bytes, or a whole number with K, M or G",
+                                   record::parse_size};
+constexpr Syntax<std::int64_t> seconds{"SECONDS", "a positive number of seconds, such as 300 or 0.5",
+                                       record::parse_seconds};
+constexpr Syntax<std::string> file{"FILE", "a file name", parse_file_name};
+constexpr Syntax<std::string> path{"PATH", "a file or a directory", parse_file_name};
+
+// Calls visit(name, syntax, field, help) for each option, in the order of the help.
+void for_each_option(launch::Options& options, auto visit) {
+  namespace option = launch::option;
+  launch::GuardOptions& guard = options.guard;
+  visit(option::gpu, gpu_mode, guard.gpu,
+        "What happens to a GPU buffer in an MPI call: auto (default)\n"
+        "and stage copy it through host memory, native passes it to\nMPI, strict makes it an error");
+  visit(option::pinned_limit, size, guard.pinned_limit, "The most pinned memory per rank, such as 64M");
+  visit(
+      option::no_window_locks, on_or_off, guard.no_window_locks,
+      "Promise that no window on GPU memory is locked, which\nmakes other MPI calls faster while one exists");
+  visit(option::hang_after, seconds, guard.hang_after_ms,
+        "Report where the ranks are once one has waited this long\nin an MPI call");
+  visit(option::kill_on_hang, on_or_off, guard.kill_on_hang, "End the job after that report");
+  visit(option::fix, on_or_off, guard.fix,
+        "Raise the stack limit and work around a small /dev/shm;\neach change is printed");
+  visit(option::no_start_checks, on_or_off, guard.no_start_checks,
+        "Do not stop at MPI_Init for a launcher from another MPI,\nor for two MPIs in one process");
+  visit(option::rules, path, options.rules,
+        "Add a site's rules, from a file or a directory; may be\nrepeated");
+  visit(option::quiet, on_or_off, guard.quiet, "Print no summary; errors are still shown");
+  visit(option::report, file, options.report, "Write findings and counters as JSON");
+  visit(option::require_gpu, on_or_off, options.require_gpu, "Fail a job that never used a GPU");
 }
 
 // The job's words are no operands to CLI11, so its usage line would lack them.
@@ -89,12 +105,14 @@ class JobParser {
  public:
   explicit JobParser(const JobCommand& command) : command_(command), app_(command.description, command.name) {
     app_.set_version_flag("--version", version_line, "Print the version and exit");
-    for (const Setting& setting : {gpu, pinned_limit, no_window_locks, quiet, report, require_gpu}) {
-      CLI::Option* option = setting.value_name != nullptr
-                                ? app_.add_option(setting.flag)->type_name(setting.value_name)
-                                : app_.add_flag(setting.flag);
-      option->take_last()->description(fmt::format("{}\n[{}]", setting.help, setting.variable));
-    }
+    launch::Options unused;
+    for_each_option(
+        unused, [this](const OptionName& name, const auto& syntax, const auto& /*field*/, const char* help) {
+          CLI::Option* option = syntax.value_name != nullptr
+                                    ? app_.add_option(name.flag)->type_name(syntax.value_name)
+                                    : app_.add_flag(name.flag);
+          option->take_last()->description(fmt::format("{}\n[{}]", help, name.variable));
+        });
     app_.formatter(std::make_shared<HelpFormatter>(command.operands));
     app_.footer(fmt::format("Example:\n  {}", command.example));
   }
@@ -121,10 +139,11 @@ class JobParser {
     job.assign(end, words.end());
     if (job.empty()) throw Failure(fmt::format("no program was given; for example: {}", command_.example));
 
-    options.guard = {value(gpu, record::parse_gpu_mode), value(pinned_limit, record::parse_size),
-                     value(quiet, record::parse_switch), value(no_window_locks, record::parse_switch)};
-    options.report = value(report, parse_file_name).value_or("");
-    options.require_gpu = value(require_gpu, record::parse_switch).value_or(false);
+    for_each_option(options, [this](const OptionName& name, const auto& syntax, auto& field,
+                                    const char* /*help*/) { read(name, syntax, field); });
+    if (options.guard.kill_on_hang.value_or(false) && !options.guard.hang_after_ms) {
+      throw Failure("--kill-on-hang needs --hang-after SECONDS, which says when a job counts as hung");
+    }
     return std::nullopt;
   }
 
@@ -150,14 +169,28 @@ class JobParser {
   }
 
   template <class Value>
-  std::optional<Value> value(const Setting& setting,
-                             std::optional<Value> (*parse_text)(std::string_view)) const {
-    const std::vector<std::string>& given = app_.get_option(setting.flag)->results();
-    const std::string_view text = given.empty() ? launch::environment_value(setting.variable) : given.back();
-    if (given.empty() && text.empty()) return std::nullopt;
-    if (std::optional<Value> parsed = parse_text(text)) return parsed;
-    throw Failure(fmt::format("bad value '{}' for {}; give {}", text,
-                              given.empty() ? setting.variable : setting.flag, setting.expected));
+  static Value parsed(std::string_view text, const Syntax<Value>& syntax, const char* source) {
+    if (std::optional<Value> value = syntax.parse(text)) return *value;
+    throw Failure(fmt::format("bad value '{}' for {}; give {}", text, source, syntax.expected));
+  }
+
+  // CLI11's own variables are not used, since its errors would name the flag.
+  template <class Value, class Field>
+  void read(const OptionName& name, const Syntax<Value>& syntax, Field& field) const {
+    const std::vector<std::string>& given = app_.get_option(name.flag)->results();
+    if (!given.empty()) {
+      field = parsed(given.back(), syntax, name.flag);
+    } else if (const std::string_view text = launch::environment_value(name.variable); !text.empty()) {
+      field = parsed(text, syntax, name.variable);
+    }
+  }
+
+  // A list adds to its variable, which the list's user reads.
+  template <class Value>
+  void read(const OptionName& name, const Syntax<Value>& syntax, std::vector<Value>& list) const {
+    for (const std::string& text : app_.get_option(name.flag)->results()) {
+      list.push_back(parsed(text, syntax, name.flag));
+    }
   }
 
   const JobCommand& command_;
@@ -187,6 +220,11 @@ Request parse_locate(const Command& words) {
   throw Failure("locate needs a file and a hexadecimal address: mpimedic locate ./app 0x11a9");
 }
 
+Request parse_post_mortem(const Command& words) {
+  if (words.empty()) return PostMortem{};
+  throw Failure("post-mortem takes no arguments; the guard starts it. For a log, use `mpimedic explain`");
+}
+
 }  // namespace
 
 Request parse_arguments(const Command& words) {
@@ -197,10 +235,11 @@ Request parse_arguments(const Command& words) {
   if (name == "run") return parse_run(rest);
   if (name == "exec") return parse_exec(rest);
   if (name == "locate") return parse_locate(rest);
+  if (name == "post-mortem") return parse_post_mortem(rest);
   if (name == "--help" || name == "-h") return Print{overview};
   if (name == "--version") return Print{std::string(version_line) + '\n'};
-  throw Failure(
-      fmt::format("unknown command '{}'; the commands are run and exec, see `mpimedic --help`", name));
+  throw Failure(fmt::format(
+      "unknown command '{}'; the commands are run, exec and explain, see `mpimedic --help`", name));
 }
 
 }  // namespace mpimedic::cli

@@ -31,7 +31,10 @@ struct Locate {
   std::uint64_t address = 0;
 };
 
-using Request = std::variant<Print, Run, Exec, Locate>;
+// Started by the guard in a rank that has crashed or hangs.
+struct PostMortem {};
+
+using Request = std::variant<Print, Run, Exec, Locate, PostMortem>;
 
 // `words` is without the program's name. Throws a launch::Failure for bad usage.
 Request parse_arguments(const launch::Command& words);

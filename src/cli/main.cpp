@@ -24,6 +24,8 @@ int carry_out(const Locate& locate) {
   return location ? carry_out(Print{*location + '\n'}) : 1;
 }
 
+int carry_out(const PostMortem& /*request*/) { return 0; }
+
 int fail(const char* text, int status) {
   launch::write_all(STDERR_FILENO, launch::own_line(text));
   return status;

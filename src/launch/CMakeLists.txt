@@ -10,6 +10,7 @@ add_library(launch STATIC
   launch_line.cpp
   launcher_identity.cpp
   line_label.cpp
+  options.cpp
   posix.cpp
   preload.cpp
   program_search.cpp

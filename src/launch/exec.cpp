@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
 #include "diagnose/job_facts.hpp"
 #include "launch/application_switches.hpp"
@@ -26,14 +27,23 @@ std::optional<int> rank_from_launcher() {
 }
 
 void export_settings(const GuardOptions& options, const std::string& run_id) {
-  const auto set = [](const char* name, const auto& value) {
-    setenv(name, fmt::format("{}", value).c_str(), 1);
-  };
-  if (options.gpu) set(record::variable::gpu_mode, record::name_of(*options.gpu));
-  if (options.pinned_limit) set(record::variable::pinned_limit, *options.pinned_limit);
-  if (options.no_window_locks) set(record::variable::no_window_locks, *options.no_window_locks ? 1 : 0);
-  if (options.quiet) set(record::variable::quiet, *options.quiet ? 1 : 0);
-  if (!run_id.empty()) set(record::variable::run_id, run_id);
+  for (const auto& [name, value] : spelt_options(options)) setenv(name.variable, value.c_str(), 1);
+  if (!run_id.empty()) setenv(record::variable::run_id, run_id.c_str(), 1);
+}
+
+// Absolute, since the program may change its directory before it crashes.
+void export_rules(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const std::string absolute = std::filesystem::absolute(path);
+    if (contains(absolute, ":")) {
+      throw Failure(
+          fmt::format("`exec` passes {} on in {}, which cannot hold the colon in '{}'; use a link to it",
+                      option::rules.flag, option::rules.variable, absolute));
+    }
+    const std::string_view before = environment_value(option::rules.variable);
+    setenv(option::rules.variable, fmt::format("{}{}{}", before, before.empty() ? "" : ":", absolute).c_str(),
+           1);
+  }
 }
 
 void tell_applications(const GuardOptions& options) {
@@ -67,8 +77,10 @@ std::string report_of_rank(std::string name, int rank) {
 }
 
 int exec_rank(const Command& command, const Options& options, const Insertion& insertion) {
+  export_rules(options.rules);
   if (insertion.run_id.empty() && (!options.report.empty() || options.require_gpu)) {
     Options own = options;
+    own.rules.clear();
     own.report = report_of_rank(options.report, rank_from_launcher().value_or(0));
     return supervise_rank(command, own);
   }

@@ -14,10 +14,7 @@ Command exec_words(const ExecStep& step, const ProgramSearch& search) {
     words.push_back(fmt::format("{}={}", flag, value));
   };
   add(flag::run_id, step.run_id);
-  if (step.guard.gpu) add(flag::gpu, record::name_of(*step.guard.gpu));
-  if (step.guard.pinned_limit) add(flag::pinned_limit, *step.guard.pinned_limit);
-  if (step.guard.no_window_locks) add(flag::no_window_locks, *step.guard.no_window_locks);
-  if (step.guard.quiet) add(flag::quiet, *step.guard.quiet);
+  for (const auto& [name, value] : spelt_options(step.guard)) add(name.flag, value);
   if (!search.before_path.empty()) add(flag::search_first, search.before_path);
   if (search.then_working_directory) words.emplace_back(flag::search_here);
   words.emplace_back("--");

@@ -15,6 +15,10 @@ inline constexpr const char* gpu_mode = "MPIMEDIC_GPU";
 inline constexpr const char* pinned_limit = "MPIMEDIC_PINNED_LIMIT";
 inline constexpr const char* no_window_locks = "MPIMEDIC_NO_WINDOW_LOCKS";
 inline constexpr const char* quiet = "MPIMEDIC_QUIET";
+inline constexpr const char* hang_after = "MPIMEDIC_HANG_AFTER";
+inline constexpr const char* kill_on_hang = "MPIMEDIC_KILL_ON_HANG";
+inline constexpr const char* fix = "MPIMEDIC_FIX";
+inline constexpr const char* no_start_checks = "MPIMEDIC_NO_START_CHECKS";
 inline constexpr const char* run_id = "MPIMEDIC_RUN_ID";
 
 // Where launchers put the rank. The schedulers come last: a launcher inside a batch job passes the batch
@@ -75,6 +79,23 @@ inline std::optional<std::size_t> parse_size(std::string_view text) {
   const std::size_t shift = 10 * (letter / 2 + 1);
   if (number > (SIZE_MAX >> shift)) return std::nullopt;
   return number << shift;
+}
+
+// Positive seconds, such as 90 or 0.25, as milliseconds rounded up. At most nine digits before the point.
+constexpr std::optional<std::int64_t> parse_seconds(std::string_view text) {
+  const std::string_view whole = text.substr(0, text.find('.'));
+  const std::string_view fraction = text.substr(whole.size() + (whole.size() < text.size() ? 1 : 0));
+  for (const std::string_view digits : {whole, fraction}) {
+    if (digits.find_first_not_of("0123456789") != std::string_view::npos) return std::nullopt;
+  }
+  if (whole.size() > 9) return std::nullopt;
+  std::int64_t milliseconds = 0;
+  for (const char digit : whole) milliseconds = 10 * milliseconds + (digit - '0');
+  for (std::size_t i = 0; i < 3; ++i) {
+    milliseconds = 10 * milliseconds + (i < fraction.size() ? fraction[i] - '0' : 0);
+  }
+  if (fraction.find_first_not_of('0', 3) != std::string_view::npos) ++milliseconds;
+  return milliseconds > 0 ? std::optional(milliseconds) : std::nullopt;
 }
 
 }  // namespace mpimedic::record

@@ -32,6 +32,10 @@ Settings read_settings() {
   read(result.pinned_limit, record::variable::pinned_limit, record::parse_size, "a size such as 512M");
   read(result.no_window_locks, record::variable::no_window_locks, record::parse_switch, "0 or 1");
   read(result.quiet, record::variable::quiet, record::parse_switch, "0 or 1");
+  read(result.hang_after_ms, record::variable::hang_after, record::parse_seconds,
+       "a positive number of seconds");
+  read(result.kill_on_hang, record::variable::kill_on_hang, record::parse_switch, "0 or 1");
+  read(result.no_start_checks, record::variable::no_start_checks, record::parse_switch, "0 or 1");
   result.under_run = value_of(record::variable::run_id) != nullptr;
   return result;
 }

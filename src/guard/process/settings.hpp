@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "record/settings.hpp"
 
@@ -12,6 +13,9 @@ struct Settings {
   std::size_t pinned_limit = record::default_pinned_limit;
   bool no_window_locks = false;
   bool quiet = false;
+  std::int64_t hang_after_ms = 0;  // 0 for no hang reports
+  bool kill_on_hang = false;
+  bool no_start_checks = false;
   bool under_run = false;  // a `mpimedic run` is reading the records
 };
 

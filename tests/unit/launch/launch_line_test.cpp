@@ -164,7 +164,7 @@ TEST(Grammars, StayInsideACutLine) {
 
 TEST(JobPlan, PutsExecBeforeEachProgram) {
   const ExecStep step{"/m", {record::GpuMode::strict, 1024, false}, "7"};
-  const std::string exec = "/m exec --run-id=7 --gpu=strict --pinned-limit=1024 --quiet=false -- ";
+  const std::string exec = "/m exec --run-id=7 --gpu=strict --pinned-limit=1024 --quiet=0 -- ";
   EXPECT_EQ(plan_job(words("mpiexec -n 1 a x : b"), &mpich_hydra, step).command,
             words("mpiexec -n 1 " + exec + "a x : " + exec + "b"));
   EXPECT_EQ(plan_job(words("a : b"), nullptr, step).command, words(exec + "a : b"));
