@@ -7,6 +7,8 @@ add_executable(driver_conformance
 add_executable(simulator_test
   simulator/control_test.cpp simulator/ptx_test.cpp simulator/strictness_test.cpp)
 
+compile_as_one(driver_fixture driver_conformance simulator_test)
+
 foreach(suite driver_conformance simulator_test)
   target_link_libraries(${suite} PRIVATE driver_fixture)
   add_dependencies(${suite} cuda_sim)

@@ -33,3 +33,6 @@ if(NOT MPIMEDIC_SANITIZE)
   # Like the real driver, it brings no C++ runtime into a C or Fortran program.
   target_link_options(cuda_sim PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
 endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/CompileAsOne.cmake)
+compile_as_one(cuda_sim)

@@ -9,6 +9,7 @@ set(MPIMEDIC_TEST_LAUNCH ${CMAKE_CURRENT_SOURCE_DIR}/launch CACHE INTERNAL "")
 
 # The code that needs no MPI is compiled once. It touches every byte of every buffer, so it is optimised.
 add_library(gpu_test_support STATIC buffer.cpp bytes.cpp driver.cpp write_log.cpp)
+compile_as_one(gpu_test_support)
 target_compile_options(gpu_test_support PRIVATE -O2)
 target_link_libraries(gpu_test_support PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 
@@ -16,19 +17,11 @@ add_library(yield_when_idle MODULE yield_when_idle.cpp)
 target_link_libraries(yield_when_idle PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(yield_when_idle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mpi)
 
-# Most of a test file's compile time goes into its headers, so a program's files are compiled together, and
-# their private names must differ. For the newest MPI they stay apart, so that clang-tidy sees each.
-function(compile_as_one target headers)
-  if(NOT headers STREQUAL mpich5)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  endif()
-endfunction()
-
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
   set(headers ${MPIMEDIC_HEADERS_OF_${mpi}})
   if(NOT TARGET mpi_test_support.${headers})
     add_library(mpi_test_support.${headers} OBJECT completion.cpp datatype.cpp trial.cpp user_operation.cpp world.cpp)
-    compile_as_one(mpi_test_support.${headers} ${headers})
+    compile_as_one(mpi_test_support.${headers})
     target_link_libraries(mpi_test_support.${headers} PRIVATE mpi::${mpi})
     add_library(mpi_test_harness.${headers} OBJECT harness.cpp)
     target_link_libraries(mpi_test_harness.${headers} PRIVATE mpi::${mpi} GTest::gtest)
@@ -46,7 +39,7 @@ function(add_guard_test_program name)
   add_mpi_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${libraries})
   foreach(mpi IN LISTS MPIMEDIC_MPIS)
     set(headers ${MPIMEDIC_HEADERS_OF_${mpi}})
-    compile_as_one(${name}.${headers}.objects ${headers})
+    compile_as_one(${name}.${headers}.objects)
     foreach(part IN LISTS parts)
       target_sources(${name}.${mpi} PRIVATE $<TARGET_OBJECTS:${part}.${headers}>)
     endforeach()
