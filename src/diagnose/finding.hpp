@@ -1,8 +1,10 @@
 // The one form in which every command says what is wrong.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "diagnose/rank_set.hpp"
@@ -10,6 +12,11 @@
 namespace mpimedic::diagnose {
 
 enum class Confidence { certain, likely, possible };
+inline constexpr std::array<std::string_view, 3> confidence_names{"certain", "likely", "possible"};
+
+constexpr std::string_view name_of(Confidence confidence) {
+  return confidence_names[static_cast<std::size_t>(confidence)];
+}
 
 struct Evidence {
   std::string file;
@@ -22,6 +29,12 @@ struct Fix {
   bool verified = false;  // mpimedic has tried it on this setup
 };
 
+// A line that looks alarming and is not the cause.
+struct Harmless {
+  Evidence line;
+  std::string note;
+};
+
 struct Finding {
   std::string cause;
   Confidence confidence = Confidence::possible;
@@ -29,6 +42,8 @@ struct Finding {
   RankSet ranks;
   std::vector<Evidence> evidence;
   std::vector<Fix> fixes;
+  std::string confirm{};  // the command that would decide; empty if none is needed or known
+  std::vector<Harmless> harmless{};
 };
 
 }  // namespace mpimedic::diagnose
