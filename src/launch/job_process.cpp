@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <functional>
+#include <climits>
 
 #include "launch/failure.hpp"
 #include "launch/program_search.hpp"
@@ -22,6 +23,12 @@ bool asks_to_end(int signal) {
   return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
+// As SIGHUP is under nohup.
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 void take_default_action(int signal) {
   std::signal(signal, SIG_DFL);
   sigset_t only;
@@ -34,9 +41,9 @@ void take_default_action(int signal) {
 
 // When the job closes a pipe, the other end must see it closed. Ours all close on exec. Standard error stays
 // for our own failures.
-void give_up_inherited_descriptors() {
+void give_up_inherited_descriptors(int shared_fd) {
   for (const int fd : open_descriptors()) {
-    if (fd > STDERR_FILENO && (fcntl(fd, F_GETFD) & FD_CLOEXEC) == 0) close(fd);
+    if (fd > STDERR_FILENO && fd != shared_fd && (fcntl(fd, F_GETFD) & FD_CLOEXEC) == 0) close(fd);
   }
   const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   dup2(nothing.get(), STDIN_FILENO);
@@ -65,6 +72,19 @@ void reserve_standard_descriptors() {
 
 JobProcess::JobProcess(const Command& command, std::vector<Relay> relays, int orphan_signal)
     : relays_(std::move(relays)) {
+  const auto start = [&command] {
+    const int error = execute(command.front(), command);
+    write_all(STDERR_FILENO, own_line(start_failure_text(command.front(), error)));
+    return start_failure_status(error);
+  };
+  fork_job(start, orphan_signal, -1);
+}
+
+JobProcess::JobProcess(const std::function<int()>& start, int shared_fd) {
+  fork_job(start, SIGKILL, shared_fd);
+}
+
+void JobProcess::fork_job(const std::function<int()>& start, int orphan_signal, int shared_fd) {
   // Blocked signals arrive even if they are ignored, so only SIGCHLD needs another disposition.
   sigset_t all;
   sigfillset(&all);
@@ -75,23 +95,18 @@ JobProcess::JobProcess(const Command& command, std::vector<Relay> relays, int or
 
   const pid_t supervisor = getpid();
   pid_ = checked(fork(), "start the job");
-  if (pid_ == 0) become_job(command, supervisor, orphan_signal);
+  if (pid_ == 0) {
+    prctl(PR_SET_PDEATHSIG, orphan_signal);
+    if (getppid() != supervisor) _exit(exit_status::own_failure);
+    for (const Relay& relay : relays_) relay.connect_job();
+    sigaction(SIGCHLD, &inherited_child_action_, nullptr);
+    sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
+    _exit(start());
+  }
 
   for (Relay& relay : relays_) relay.close_job_end();
-  give_up_inherited_descriptors();
+  give_up_inherited_descriptors(shared_fd);
   witness_.emplace();
-}
-
-void JobProcess::become_job(const Command& command, pid_t supervisor, int orphan_signal) const {
-  prctl(PR_SET_PDEATHSIG, orphan_signal);
-  if (getppid() != supervisor) _exit(exit_status::own_failure);
-  for (const Relay& relay : relays_) relay.connect_job();
-  sigaction(SIGCHLD, &inherited_child_action_, nullptr);
-  sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
-
-  const int error = execute(command.front(), command);
-  write_all(STDERR_FILENO, own_line(start_failure_text(command.front(), error)));
-  _exit(start_failure_status(error));
 }
 
 Ending JobProcess::wait() {
@@ -102,9 +117,30 @@ Ending JobProcess::wait() {
   return *ending_;
 }
 
+std::optional<Ending> JobProcess::wait_for(std::chrono::milliseconds patience) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + patience;
+  while (!ending_) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    serve_once(static_cast<int>(std::clamp<std::int64_t>(left, 0, INT_MAX)));
+    if (!ending_ && Clock::now() >= deadline) return std::nullopt;
+  }
+  return wait();
+}
+
 void JobProcess::say(std::string_view lines) {
   relays_.front().insert(lines);
-  flush();
+  if (ending_) flush();
+}
+
+void JobProcess::send(int signal) const {
+  if (!ending_) kill(pid_, signal);
+}
+
+int JobProcess::told() const {
+  if (first_request_to_end_ != 0) return first_request_to_end_;
+  // A job may take SIGUSR1 as a request to save its state, and fail much later.
+  return ending_ && sigismember(&from_outside_, ending_->signal) == 1 ? ending_->signal : 0;
 }
 
 void JobProcess::leave() {
@@ -123,9 +159,9 @@ void JobProcess::flush() {
   while (!std::all_of(relays_.begin(), relays_.end(), std::mem_fn(&Relay::idle))) serve_once();
 }
 
-void JobProcess::serve_once() {
+void JobProcess::serve_once(int timeout_ms) {
   const bool impatient = ending_ && told_to_end_;
-  int timeout = impatient ? stuck_reader_patience_ms : -1;
+  int timeout = impatient ? stuck_reader_patience_ms : timeout_ms;
   std::vector<pollfd> awaited;
   for (const Relay& relay : relays_) {
     awaited.push_back(relay.awaited());
@@ -142,6 +178,13 @@ void JobProcess::serve_once() {
 }
 
 void JobProcess::take_signals() {
+  read_signals();
+  if (!ending_) check_job();
+  // Only once the job has stopped: it may catch Ctrl-Z and go on.
+  if (stop_signal_ != 0 && (job_stopped_ || ending_)) take_default_action(std::exchange(stop_signal_, 0));
+}
+
+void JobProcess::read_signals() {
   signalfd_siginfo info{};
   while (read(signals_.get(), &info, sizeof info) == sizeof info) {
     const int signal = static_cast<int>(info.ssi_signo);
@@ -151,11 +194,13 @@ void JobProcess::take_signals() {
     told_to_end_ |= asks_to_end(signal);
     if (asks_to_stop(signal)) stop_signal_ = signal;
     if (signal == SIGCONT) stop_signal_ = 0;
+    if (sender != pid_) {
+      sigaddset(&from_outside_, signal);
+      if (first_request_to_end_ == 0 && asks_to_end(signal) && !is_ignored(signal))
+        first_request_to_end_ = signal;
+    }
     if (!ending_) pass_on(signal, info.ssi_code, sender);
   }
-  if (!ending_) check_job();
-  // Only once the job has stopped: it may catch Ctrl-Z and go on.
-  if (stop_signal_ != 0 && (job_stopped_ || ending_)) take_default_action(std::exchange(stop_signal_, 0));
 }
 
 void JobProcess::pass_on(int signal, int origin, pid_t sender) {
@@ -165,19 +210,25 @@ void JobProcess::pass_on(int signal, int origin, pid_t sender) {
   const bool to_group = (witness_ && witness_->also_received(signal)) || from_terminal;
   bool job_has_it = sender == pid_ || (to_group && getpgid(pid_) == getpgrp());
   // The job may have looked at its terminal before that had the new size.
-  if (signal == SIGWINCH && relays_.front().copy_window_size()) job_has_it = false;
+  if (signal == SIGWINCH && !relays_.empty() && relays_.front().copy_window_size()) job_has_it = false;
   if (!job_has_it) kill(pid_, signal);
 }
 
 void JobProcess::check_job() {
   int status = 0;
-  while (!ending_ && waitpid(pid_, &status, WNOHANG | WUNTRACED | WCONTINUED) == pid_) {
+  rusage usage{};
+  while (!ending_ && wait4(pid_, &status, WNOHANG | WUNTRACED | WCONTINUED, &usage) == pid_) {
     job_stopped_ = WIFSTOPPED(status);
     if (WIFEXITED(status)) ending_ = Ending{.exit_status = WEXITSTATUS(status)};
-    if (WIFSIGNALED(status)) ending_ = Ending{.signal = WTERMSIG(status)};
+    if (WIFSIGNALED(status))
+      ending_ = Ending{.signal = WTERMSIG(status), .dumped_core = WCOREDUMP(status) != 0};
   }
+  if (!ending_) return;
+  ending_->peak_resident_bytes = static_cast<std::uint64_t>(usage.ru_maxrss) << 10;
+  // A signal to the group may have ended the job before we had read our copy.
+  read_signals();
   // A request to stop that the job never followed ends with it.
-  if (ending_) stop_signal_ = 0;
+  stop_signal_ = 0;
 }
 
 }  // namespace mpimedic::launch
