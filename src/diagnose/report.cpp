@@ -9,25 +9,24 @@ using Json = nlohmann::ordered_json;
 
 constexpr int schema_version = 1;
 
-const char* name_of(Confidence confidence) {
-  switch (confidence) {
-    case Confidence::certain: return "certain";
-    case Confidence::likely: return "likely";
-    case Confidence::possible: break;
-  }
-  return "possible";
+Json json_of(const Evidence& evidence) {
+  return {{"file", evidence.file}, {"line", evidence.line}, {"text", evidence.text}};
 }
 
 Json json_of(const Finding& finding) {
   Json evidence = Json::array();
-  for (const Evidence& item : finding.evidence) {
-    evidence.push_back({{"file", item.file}, {"line", item.line}, {"text", item.text}});
-  }
+  for (const Evidence& item : finding.evidence) evidence.push_back(json_of(item));
   Json fixes = Json::array();
   for (const Fix& fix : finding.fixes) fixes.push_back({{"text", fix.text}, {"verified", fix.verified}});
-  return {{"cause", finding.cause},     {"confidence", name_of(finding.confidence)},
-          {"summary", finding.summary}, {"ranks", finding.ranks.ranges()},
-          {"evidence", evidence},       {"fixes", fixes}};
+  Json json = {{"cause", finding.cause},     {"confidence", name_of(finding.confidence)},
+               {"summary", finding.summary}, {"ranks", finding.ranks.ranges()},
+               {"evidence", evidence},       {"fixes", fixes}};
+  if (!finding.confirm.empty()) json["confirm"] = finding.confirm;
+  for (const Harmless& harmless : finding.harmless) {
+    json["harmless"].push_back(json_of(harmless.line));
+    json["harmless"].back()["note"] = harmless.note;
+  }
+  return json;
 }
 
 }  // namespace
