@@ -4,6 +4,7 @@ add_library(device STATIC
   cuda_driver.cpp
   cuda_memory.cpp
   host_memory.cpp
+  host_overlay.cpp
   loader_watch.cpp
 )
 target_link_libraries(device PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)

@@ -21,6 +21,7 @@ enum MemoryType : unsigned { memory_device = 2, memory_unified = 4 };
 enum Attribute : int {
   attribute_context = 1,
   attribute_memory_type = 2,
+  attribute_buffer_id = 7,
   attribute_is_managed = 8,
   attribute_device_ordinal = 9,
   attribute_range_start = 11,

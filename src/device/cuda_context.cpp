@@ -49,7 +49,7 @@ ContextScope::ContextScope(const Allocation& allocation) {
 
 ContextScope::~ContextScope() {
   void* popped = nullptr;
-  if (pushed_) cuda::context_pop.try_call(&popped);
+  if (pushed_) cuda::context_pop.try_twice(&popped);
 }
 
 bool driver_initialised() {

@@ -45,6 +45,9 @@ class IdleStreams {
 
 constinit IdleStreams idle_streams;
 
+// Bounds the memory in which copies are remembered.
+constexpr std::size_t max_in_flight = 4096;
+
 cuda::Side2D side_2d(const BoxEnd& end) { return {.device = end.address, .pitch = end.row_pitch}; }
 
 cuda::Side3D side_3d(const BoxEnd& end) {
@@ -63,7 +66,7 @@ CopyQueue::CopyQueue(const Allocation& allocation) : scope_(allocation), ordinal
 
 CopyQueue::~CopyQueue() {
   // The host memory of a copy in flight is about to be reused.
-  if (busy_ && cuda::stream_synchronize.try_call(stream_) != cuda::success) reusable_ = false;
+  if (!in_flight_.empty() && cuda::stream_synchronize.try_call(stream_) != cuda::success) reusable_ = false;
   if (!reusable_ || !idle_streams.keep(scope_.context(), context_id_, stream_))
     cuda::stream_destroy.try_call(stream_);
 }
@@ -74,7 +77,12 @@ bool CopyQueue::serves(const Allocation& allocation) const {
 }
 
 void CopyQueue::copy(const Box& box) {
-  busy_ = true;
+  if (in_flight_.size() == max_in_flight) wait();
+  in_flight_.push_back(box);
+  enqueue(box);
+}
+
+void CopyQueue::enqueue(const Box& box) {
   if (box.slices > 1) {
     const cuda::Copy3D copy{side_3d(box.from), side_3d(box.to), box.width, box.rows, box.slices};
     cuda::copy_3d(&copy, stream_);
@@ -86,9 +94,14 @@ void CopyQueue::copy(const Box& box) {
   }
 }
 
+// After a failed wait the copies may not have run, and a second wait alone would report them done. A fault of
+// the program's own kernel cannot be lost this way: the driver repeats it for every later call.
 void CopyQueue::wait() {
-  if (busy_) cuda::stream_synchronize(stream_);
-  busy_ = false;
+  if (!in_flight_.empty() && cuda::stream_synchronize.try_call(stream_) != cuda::success) {
+    for (const Box& box : in_flight_) enqueue(box);
+    cuda::stream_synchronize.check(cuda::stream_synchronize.try_call(stream_));
+  }
+  in_flight_.clear();
 }
 
 }  // namespace mpimedic::device

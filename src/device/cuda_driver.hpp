@@ -27,7 +27,13 @@ class Function {
     return function != nullptr ? function(arguments...) : not_found;
   }
 
-  void operator()(Parameters... arguments) const { check(try_call(arguments...)); }
+  // A failed MPI call leaves its peers waiting, so a failure that may pass gets a second try.
+  int try_twice(Parameters... arguments) const {
+    const int result = try_call(arguments...);
+    return result == success ? result : try_call(arguments...);
+  }
+
+  void operator()(Parameters... arguments) const { check(try_twice(arguments...)); }
 
   void check(int result) const {
     if (result != success) throw_error(name_, result);

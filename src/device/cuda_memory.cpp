@@ -4,6 +4,7 @@
 #include "device/cuda_driver.hpp"
 #include "device/device.hpp"
 #include "device/host_memory.hpp"
+#include "device/host_overlay.hpp"
 
 namespace mpimedic::device {
 namespace {
@@ -24,13 +25,18 @@ Allocation locate(std::uintptr_t address) {
   std::size_t size = 0;
   static constexpr std::array attributes{cuda::attribute_memory_type, cuda::attribute_is_managed,
                                          cuda::attribute_context,     cuda::attribute_device_ordinal,
-                                         cuda::attribute_range_start, cuda::attribute_range_size};
-  std::array<void*, attributes.size()> values{&type,          &managed,     &found.context,
-                                              &found.ordinal, &found.begin, &size};
-  const int result =
-      cuda::pointer_attributes.try_call(attributes.size(), attributes.data(), values.data(), address);
+                                         cuda::attribute_range_start, cuda::attribute_range_size,
+                                         cuda::attribute_buffer_id};
+  std::array<void*, attributes.size()> values{&type,        &managed, &found.context, &found.ordinal,
+                                              &found.begin, &size,    &found.id};
+  const auto query = [&] {
+    return cuda::pointer_attributes.try_call(attributes.size(), attributes.data(), values.data(), address);
+  };
+  int result = query();
+  if (result != cuda::success && !means_no_gpu_memory(result)) result = query();
+  if (means_no_gpu_memory(result)) return {};
   // A broken GPU must not stop the host messages with which the program reports it.
-  if (result != cuda::success && (means_no_gpu_memory(result) || cpu_can_read(address))) return {};
+  if (result != cuda::success && cpu_can_read(address) && !may_be_overlaid(address)) return {};
   cuda::pointer_attributes.check(result);
 
   if (managed != 0) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "device/loader_watch.hpp"
 
@@ -26,12 +27,14 @@ struct Allocation {
   std::uintptr_t end = 0;
   void* context = nullptr;  // null for pool memory
   int ordinal = 0;
+  std::uint64_t id = 0;  // tells it from a later one at the same addresses
 
+  bool operator==(const Allocation&) const = default;
   bool on_gpu() const { return kind != MemoryKind::host; }
   bool holds(std::uintptr_t address) const { return address >= begin && address < end; }
 };
 
-// Thrown when a driver call fails.
+// Thrown when a driver call fails, and fails again when it is repeated.
 struct Error {
   const char* call;
   int code;
@@ -105,12 +108,14 @@ class CopyQueue {
   void wait();
 
  private:
+  void enqueue(const Box& box);
+
   ContextScope scope_;
   int ordinal_;
   std::uint64_t context_id_ = 0;
   bool reusable_ = false;
   void* stream_ = nullptr;
-  bool busy_ = false;
+  std::vector<Box> in_flight_;
 };
 
 }  // namespace mpimedic::device

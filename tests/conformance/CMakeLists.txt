@@ -3,7 +3,7 @@ add_library(driver_fixture OBJECT fixture.cpp loaded_driver.cpp main.cpp)
 target_link_libraries(driver_fixture PUBLIC GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(driver_conformance
-  context_test.cpp copy_test.cpp kernel_test.cpp memory_test.cpp stream_test.cpp)
+  context_test.cpp copy_test.cpp kernel_test.cpp memory_test.cpp overlay_test.cpp stream_test.cpp)
 add_executable(simulator_test
   simulator/control_test.cpp simulator/ptx_test.cpp simulator/strictness_test.cpp)
 

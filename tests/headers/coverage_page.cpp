@@ -16,7 +16,7 @@ std::string when_data_moves(const Call& call) {
     case Kind::one_sided: return "at the call and at synchronisation";
     case Kind::split_begin: return "at the call and at its `_end`";
     case Kind::window_create: return "through a host shadow";
-    case Kind::window_attach: return "**refused**; managed memory passes through";
+    case Kind::window_attach: return "through a host shadow at its own address";
     default: return "never: host memory stands in";
   }
 }

@@ -27,6 +27,17 @@ namespace {
                now.pinned_bytes, now.peak_pinned_bytes, now.live_streams, now.contexts_created);
 }
 
+void inject(const char* name, std::uint64_t nth, int code, bool lasts) {
+  const std::lock_guard lock(driver().mutex);
+  if (name == nullptr) return driver().injection.clear();
+  if (!sim::names_a_call(name)) {
+    // A test that carried on would pass without having tested anything.
+    std::fprintf(stderr, "cuda-sim: cudaSimFail: there is no call '%s'; leave out any _v2\n", name);
+    std::abort();
+  }
+  driver().injection.add({name, nth, code, lasts});
+}
+
 }  // namespace
 
 void cudaSimGetCounters(CudaSimCounters* counters) {
@@ -35,16 +46,9 @@ void cudaSimGetCounters(CudaSimCounters* counters) {
   counters->live_streams = driver().streams.size();
 }
 
-void cudaSimFail(const char* name, std::uint64_t nth, int code) {
-  const std::lock_guard lock(driver().mutex);
-  if (name == nullptr) return driver().injection.clear();
-  if (!sim::names_a_call(name)) {
-    // A test that carried on would pass without having tested anything.
-    std::fprintf(stderr, "cuda-sim: cudaSimFail: there is no call '%s'; leave out any _v2\n", name);
-    std::abort();
-  }
-  driver().injection.add({name, nth, code});
-}
+void cudaSimFail(const char* name, std::uint64_t nth, int code) { inject(name, nth, code, false); }
+
+void cudaSimFailFrom(const char* name, std::uint64_t nth, int code) { inject(name, nth, code, true); }
 
 std::uint64_t cudaSimFailuresInjected() {
   const std::lock_guard lock(driver().mutex);

@@ -38,6 +38,9 @@ void cudaSimGetCounters(CudaSimCounters* counters);
 // suffix, and "*" stands for any call. A null name ends all injection.
 void cudaSimFail(const char* name, std::uint64_t nth, int code);
 
+// The same, but every later such call fails too.
+void cudaSimFailFrom(const char* name, std::uint64_t nth, int code);
+
 // How many calls have been failed on purpose.
 std::uint64_t cudaSimFailuresInjected();
 

@@ -24,7 +24,7 @@ CUresult Injection::count_down(std::string_view call) {
   int code = CUDA_SUCCESS;
   for (auto failure = failures_.begin(); failure != failures_.end();) {
     const bool matched = matches(failure->call, call);
-    const bool spent = matched && failure->countdown == 1;
+    const bool spent = matched && failure->countdown == 1 && !failure->lasts;
     if (matched && failure->countdown <= 1) code = failure->code;
     if (matched && failure->countdown > 1) --failure->countdown;
     failure = spent ? failures_.erase(failure) : failure + 1;

@@ -13,6 +13,7 @@ struct Failure {
   std::string call;             // without _v2, or "*"
   std::uint64_t countdown = 0;  // 0 fails every call
   int code = CUDA_ERROR_UNKNOWN;
+  bool lasts = false;  // every later call fails too
 };
 
 // Whether a Failure with this name can ever happen.

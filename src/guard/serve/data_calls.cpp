@@ -5,6 +5,7 @@
 #include "guard/process/immortal.hpp"
 #include "guard/requests/registry.hpp"
 #include "guard/serve/handlers.hpp"
+#include "guard/staging/wire_type.hpp"
 
 namespace mpimedic::guard::serve {
 namespace {
@@ -41,8 +42,7 @@ bool position_counts_written_bytes(const Call& call) {
 // MPIs give all operations that complete at once the same handle. A receive has its own, for its status.
 bool may_share_its_handle(const Call& call, const Operation& operation) {
   const bool has_status =
-      call.at.fh != none || (operation.is_written() && call.at.win == none &&
-                             (call.buffers().back().written_by != none || call.at.message != none));
+      call.at.fh != none || (operation.is_written() && is_point_to_point(call, call.buffers().back()));
   return !operation.persistent() && !has_status;
 }
 
@@ -68,6 +68,12 @@ int blocking(Invocation& invocation, const GpuBuffers& gpu) {
   return outcome.error;
 }
 
+void clear_request(const Invocation& invocation) {
+  const Index request = invocation.call->at.request;
+  if (request != none && invocation.pointer(request) != nullptr)
+    abi::store_handle(invocation.pointer(request), 0, abi::predefined().request_null);
+}
+
 void follow_request(const Invocation& invocation, const SharedOperation& operation) {
   const Handle request = abi::load_handle(invocation.pointer(invocation.call->at.request));
   if (request == abi::predefined().request_null) return;
@@ -81,9 +87,7 @@ void follow_request(const Invocation& invocation, const SharedOperation& operati
 }
 
 int with_request(Invocation& invocation, const GpuBuffers& gpu) {
-  // After a user's error handler, MPICH 5 reports success for a call that made no request.
-  void* request = invocation.pointer(invocation.call->at.request);
-  if (request != nullptr) abi::store_handle(request, 0, abi::predefined().request_null);
+  clear_request(invocation);
   const auto operation = std::make_shared<Operation>(invocation, gpu);
   const int result = invocation.forward();
   if (result == abi::success) follow_request(invocation, operation);

@@ -11,6 +11,8 @@ int blocking(Invocation& invocation, const GpuBuffers& gpu);
 int with_request(Invocation& invocation, const GpuBuffers& gpu);
 int split_begin(Invocation& invocation, const GpuBuffers& gpu);
 int split_end(Invocation& invocation);
+// Before a call that may make a request: after a user's error handler, MPICH 5 reports success without one.
+void clear_request(const Invocation& invocation);
 // After the call has made a request for `operation`.
 void follow_request(const Invocation& invocation, const SharedOperation& operation);
 

@@ -20,6 +20,15 @@ std::optional<bool> may_be_locked(Handle info) {
   return found != 0 ? std::optional(std::string_view(value.data()) != "true") : std::nullopt;
 }
 
+// A dynamic window is made before the guard has a reason to look at it.
+bool may_be_locked_as_mpi_says(Handle window) {
+  abi::HandleSlot info;
+  if (pmpi::Win_get_info(window, info.address()) != abi::success) return true;
+  const bool lockable = may_be_locked(info.get()).value_or(true);
+  pmpi::Info_free(info.address());
+  return lockable;
+}
+
 bool completes_operations(CallId call) {
   return call != CallId::MPI_Win_post && call != CallId::MPI_Win_start && call != CallId::MPI_Win_wait &&
          call != CallId::MPI_Win_test && call != CallId::MPI_Win_lock && call != CallId::MPI_Win_lock_all &&
@@ -35,14 +44,26 @@ bool publishes_stores(CallId call) {
 
 // Peers may read a result that lies in this rank's window as soon as their own fence has returned, before we
 // could deliver it. So MPI writes it to the shadow itself, and it reaches the GPU like a peer's write.
-bool redirect_to_shadow(Invocation& invocation, const Buffer& buffer, Shadow& shadow) {
-  if (buffer.access != Access::write || invocation.call->at.request != none) return false;
+// `attached` is the attachment that it then writes to.
+bool redirect_to_shadow(Invocation& invocation, const Buffer& buffer, const Window& window,
+                        std::shared_ptr<Attachment>& attached) {
+  if (buffer.access != Access::write || invocation.call->at.request != none || !windows::any_shadow())
+    return false;
   const Interval span = Operand(invocation, buffer).block(0).span();
-  if (span.begin < shadow.addresses().begin || span.end > shadow.addresses().end) return false;
-  shadow.publish(span);
-  invocation.arguments[buffer.pointer] +=
-      reinterpret_cast<Word>(shadow.exposed()) - static_cast<Word>(shadow.window());
-  return true;
+  const auto publish_if_inside = [&](auto& part) {
+    const bool inside = span.begin >= part.addresses().begin && span.end <= part.addresses().end;
+    if (inside) part.publish(span);
+    return inside;
+  };
+  if (Shadow* shadow = window.shadow()) {
+    if (!publish_if_inside(*shadow)) return false;
+    invocation.arguments[buffer.pointer] +=
+        reinterpret_cast<Word>(shadow->exposed()) - static_cast<Word>(shadow->window());
+    return true;
+  }
+  attached = window.attachment_from(span.begin);
+  if (attached && !publish_if_inside(*attached)) attached.reset();
+  return attached != nullptr;
 }
 
 // One that fails does not keep the others from their data.
@@ -61,21 +82,31 @@ int synchronise(Invocation& invocation, Window* window) {
   const std::optional<int> target =
       target_rank != none ? std::optional(invocation.integer(target_rank)) : std::nullopt;
   const CallId call = id_of(*invocation.call);
-  Shadow* shadow = window != nullptr ? window->shadow() : nullptr;
   std::vector<SharedOperation> due;
   if (window != nullptr && completes_operations(call)) due = window->pending(target);
 
   if (publishes_stores(call)) {
-    if (shadow != nullptr) shadow->publish(shadow->addresses());
+    if (window != nullptr) window->publish();
     windows::publish_lockable(window);
   }
   const int result = invocation.forward();
   if (result != abi::success) return result;
 
-  if (shadow != nullptr) shadow->refresh();
+  if (window != nullptr) window->refresh();
   windows::refresh_lockable(window);
   finish_all(due);
   if (window != nullptr) window->drop_finished(target);
+  return result;
+}
+
+// Peers have finished with the memory, and it stays attached if their writes cannot be delivered.
+int detach(Invocation& invocation, Window* window) {
+  const Word base = invocation.arguments[1];
+  const std::shared_ptr<Attachment> attachment = window != nullptr ? window->attachment_from(base) : nullptr;
+  if (!attachment || attachment->addresses().begin != base) return invocation.forward();
+  attachment->refresh();
+  const int result = invocation.forward();
+  if (result == abi::success) window->detach(base);
   return result;
 }
 
@@ -84,16 +115,18 @@ int synchronise(Invocation& invocation, Window* window) {
 int one_sided(Invocation& invocation, GpuBuffers gpu) {
   const Call& call = *invocation.call;
   const std::shared_ptr<Window> window = windows::find_or_add(invocation.handle(call.at.win));
-  for (std::size_t i = 0; window->shadow() != nullptr && i < call.buffer_count; ++i) {
-    if (gpu.memory[i] && redirect_to_shadow(invocation, call.buffers()[i], *window->shadow()))
+  std::shared_ptr<Attachment> attached;
+  for (std::size_t i = 0; i < call.buffer_count; ++i) {
+    if (gpu.memory[i] && redirect_to_shadow(invocation, call.buffers()[i], *window, attached))
       gpu.memory[i].reset();
   }
-  if (!gpu.any()) {
-    activity::count_staged_call();
-    return invocation.forward();
-  }
+  if (!gpu.any()) activity::count_staged_call();
+  if (!gpu.any() && !attached) return invocation.forward();
 
+  clear_request(invocation);
   const auto operation = std::make_shared<Operation>(invocation, gpu);
+  // The program may detach the memory before the result has arrived in it.
+  operation->keep(attached);
   const int result = invocation.forward();
   if (result != abi::success) return result;
   window->add(invocation.integer(call.at.target_rank), operation);
@@ -120,22 +153,39 @@ Handle new_window(const Invocation& created) {
   return abi::load_handle(created.pointer(static_cast<Index>(created.call->arity - 1)));
 }
 
-// Origins name attached memory by its address, so a shadow elsewhere cannot stand in for it.
 int window_attach(Invocation& invocation, const GpuBuffers& gpu) {
+  const Call& call = *invocation.call;
   const device::MemoryKind kind = gpu.memory[0]->kind;
-  if (kind != device::MemoryKind::managed) {
+  if (kind == device::MemoryKind::managed) {
+    activity::count_native_call(call, kind);
+    return invocation.forward();
+  }
+  // It would ask the driver about the address, and send some accesses to the GPU and others to the shadow.
+  if (activity::mpi_claims_gpu()) {
     throw Failure(
         Reason::unsupported,
-        "base is %s memory, which mpimedic cannot stage in a dynamic window; use MPI_Win_create, or "
-        "--gpu=native if this MPI can attach it",
+        "base is %s memory, which mpimedic cannot stage in a dynamic window of a GPU-aware MPI; use "
+        "MPI_Win_create or --gpu=native, or switch the MPI's GPU support off",
         name_of(kind));
   }
-  activity::count_native_call(*invocation.call, kind);
-  return invocation.forward();
+  const Buffer& memory = call.buffers().front();
+  const Word base = invocation.arguments[memory.pointer];
+  const auto attachment =
+      std::make_shared<Attachment>(Interval{base, base + invocation.arguments[memory.count]});
+  const int result = invocation.forward();
+  if (result != abi::success) return result;
+
+  const std::shared_ptr<Window> window = windows::find_or_add(invocation.handle(call.at.win));
+  window->set_lockable(may_be_locked_as_mpi_says(invocation.handle(call.at.win)));
+  // Behind a profiler the call comes here twice, since its address is still GPU memory. It counts once.
+  if (window->attach(attachment)) activity::count_staged_call();
+  return result;
 }
 
 int window_sync(Invocation& invocation) {
-  return synchronise(invocation, windows::find(invocation.handle(invocation.call->at.win)).get());
+  const std::shared_ptr<Window> window = windows::find(invocation.handle(invocation.call->at.win));
+  const bool detaches = id_of(*invocation.call) == CallId::MPI_Win_detach;
+  return detaches ? detach(invocation, window.get()) : synchronise(invocation, window.get());
 }
 
 // It leaves the registry first: afterwards its handle may be another thread's new window.
@@ -157,10 +207,11 @@ int window_attribute(Invocation& invocation) {
   constexpr Index value = 2;
   const int result = invocation.forward();
   const std::shared_ptr<Window> window = windows::find(invocation.handle(invocation.call->at.win));
-  if (result != abi::success || !window || window->shadow() == nullptr) return result;
+  if (result != abi::success || !window || window->gpu_bytes() == 0) return result;
   const abi::Abi& constants = abi::constants();
   Word& answer = *invocation.pointer<Word>(value);
-  if (invocation.integer(key) == constants.win_base) answer = abi::to_word(window->shadow()->window());
+  if (invocation.integer(key) == constants.win_base && window->shadow() != nullptr)
+    answer = abi::to_word(window->shadow()->window());
   // A shadow is the standard's public copy.
   if (invocation.integer(key) == constants.win_model) answer = abi::to_word(&constants.win_separate);
   return result;
@@ -168,7 +219,7 @@ int window_attribute(Invocation& invocation) {
 
 int window_info(Invocation& invocation) {
   const std::shared_ptr<Window> window = windows::find(invocation.handle(invocation.call->at.win));
-  if (window && window->shadow() != nullptr) {
+  if (window) {
     window->set_lockable(
         may_be_locked(invocation.handle(invocation.call->at.info)).value_or(window->lockable()));
   }

@@ -12,13 +12,25 @@ namespace mpimedic::guard {
 struct GpuBuffers {
   // By position among the call's buffers.
   std::array<std::optional<device::Allocation>, max_buffers> memory;
+  std::array<bool, max_buffers> unchecked_types{};
 
   static GpuBuffers of(const Invocation& invocation) {
     GpuBuffers found;
     for (std::size_t i = 0; i < invocation.call->buffer_count; ++i) {
-      found.memory[i] = Operand(invocation, invocation.call->buffers()[i]).find_gpu_memory();
+      const Operand operand(invocation, invocation.call->buffers()[i]);
+      found.memory[i] = operand.find_gpu_memory();
+      found.unchecked_types[i] = found.memory[i] && operand.may_have_unchecked_types();
     }
     return found;
+  }
+
+  // The first error of Operand::check_types.
+  std::optional<int> check_types(const Invocation& invocation) const {
+    for (std::size_t i = 0; i < max_buffers; ++i) {
+      if (!unchecked_types[i]) continue;
+      if (const auto error = Operand(invocation, invocation.call->buffers()[i]).check_types()) return error;
+    }
+    return std::nullopt;
   }
 
   // The position of the first, or `max_buffers`.

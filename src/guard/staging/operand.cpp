@@ -13,6 +13,10 @@ Interval span_of(const Block& block, std::int64_t lower_bound, std::int64_t exte
   return {begin, end};
 }
 
+bool needs_check(const TypePlan* plan) {
+  return plan != nullptr && !plan->dense && !plan->known_committed.load(std::memory_order_relaxed);
+}
+
 }  // namespace
 
 Interval Block::span() const {
@@ -165,10 +169,14 @@ Handle Operand::type_at(int index) const {
                                 : invocation_.handle(buffer_.type);
 }
 
+bool Operand::may_have_unchecked_types() const {
+  return comm_ != 0 && (buffer_.type_per_block || needs_check(plan_));
+}
+
 std::optional<int> Operand::check_types() const {
-  for (int i = 0; comm_ != 0 && i < block_count_; ++i) {
+  for (int i = 0; i < block_count_ && may_have_unchecked_types(); ++i) {
     const TypePlan* plan = block(i).plan;
-    if (plan == nullptr || plan->dense || plan->known_committed.load(std::memory_order_relaxed)) continue;
+    if (!needs_check(plan)) continue;
     // The status tells, since MPICH 5 returns success after a user's error handler.
     abi::StatusSlot status;
     const int error = pmpi::Recv(&status, 1, type_at(i), abi::constants().proc_null, 0, comm_, &status);

@@ -43,6 +43,8 @@ class Operand {
   // Staging replaces derived datatypes, so MPI would miss one that is not committed. This shows it each of
   // them, and gives the error that it raised.
   std::optional<int> check_types() const;
+  // False if that has nothing to do.
+  bool may_have_unchecked_types() const;
 
   // Makes `block` know which neighbours of a distributed graph are MPI_PROC_NULL. This allocates.
   void load_neighbours();

@@ -1,8 +1,7 @@
 #include "guard/staging/staged_buffer.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstring>
 #include <unordered_map>
@@ -14,20 +13,6 @@
 
 namespace mpimedic::guard {
 namespace {
-
-// The return code and the status do not always tell whether MPI wrote: MPICH 4.0 writes nothing of a
-// truncated message and leaves a stale count, and MPICH 5 returns success after a user's error handler.
-// Then this random mark is still there.
-constexpr std::int64_t mark_size = 8;
-
-const void* unwritten_mark() {
-  static const std::uint64_t mark = [] {
-    std::uint64_t bits = 0xd1c3'8b5a'e7f2'96ad;
-    getentropy(&bits, sizeof bits);
-    return bits;
-  }();
-  return &mark;
-}
 
 // Visits the runs of `count` elements, as far as the first `limit` packed bytes reach.
 template <class Visit>
@@ -73,19 +58,25 @@ StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const
   auto staged = reinterpret_cast<std::uintptr_t>(packed_.data());
   if (buffer.shape == Shape::pack_space) {
     staged -= pieces_.front().address - program;
-  } else if (!keeps_types(call, buffer)) {
+  } else if (!keep_layout(call, buffer)) {
     replace_types(invocation, buffer, operand.block_count());
     if (buffer.displacements != none) replace_displacements(invocation, buffer, operand.block_count());
-  } else if (pieces_.size() > 1 || !pieces_.front().plan->dense) {
-    staged = image_.emplace(pieces_).place_of(program);
+  } else if (image_) {
+    staged = image_->place_of(program);
   }
   invocation.set(buffer.pointer, staged);
 }
 
-bool StagedBuffer::keeps_types(const Call& call, const Buffer& buffer) const {
+// Whether MPI gets the program's datatypes. This makes an image, unless the packed data is one already.
+bool StagedBuffer::keep_layout(const Call& call, const Buffer& buffer) {
   const Interval span = Image::span_of(pieces_);
-  return std::ranges::any_of(
-      pieces_, [&](const Piece& piece) { return must_keep_type(call, buffer, *piece.plan, span); });
+  OwnLayout need = OwnLayout::no;
+  for (const Piece& piece : pieces_) need = std::max(need, needs_own_layout(call, buffer, *piece.plan, span));
+  if (need == OwnLayout::no) return false;
+  if (pieces_.size() == 1 && pieces_.front().plan->dense) return true;
+  const std::optional<Failure> no_room = attempt([&] { image_.emplace(pieces_); });
+  if (no_room && need == OwnLayout::yes) throw Failure(*no_room);
+  return !no_room;
 }
 
 void StagedBuffer::collect_pieces(const Operand& operand) {
@@ -163,10 +154,11 @@ void StagedBuffer::add_to(Transfer& transfer, const Piece& piece, std::int64_t c
   });
 }
 
-void StagedBuffer::copy_image(Direction direction, std::int64_t Block::*count) const {
+void StagedBuffer::copy_image(Direction direction, std::span<const Piece> pieces,
+                              std::int64_t Block::*count) const {
   if (!image_) return;
   Transfer transfer(direction);
-  for (Piece piece : pieces_) {
+  for (Piece piece : pieces) {
     piece.address = image_->place_of(piece.address);
     add_to(transfer, piece, piece.*count, INT64_MAX);
   }
@@ -178,31 +170,20 @@ void StagedBuffer::fetch(Transfer& transfer) const {
 }
 
 void StagedBuffer::prepare() {
-  copy_image(Direction::to_program, &Block::reads);
+  copy_image(Direction::to_program, pieces_, &Block::reads);
   if (extent_written_ == Written::by_comparison) std::memcpy(original_.data(), packed_.data(), packed_size_);
-  for (const Piece& piece : pieces_) {
-    if (is_marked(piece))
-      std::memcpy(packed_.data() + piece.packed_offset, unwritten_mark(), marked_bytes(piece));
-  }
+  for (const Piece& piece : pieces_) mark_of(piece).set();
 }
 
-bool StagedBuffer::is_marked(const Piece& piece) const {
-  return piece.writes > 0 && piece.reads == 0 && !image_;
-}
-
-std::int64_t StagedBuffer::marked_bytes(const Piece& piece) {
-  return std::min(mark_size, piece.writes * piece.plan->bounds.size);
-}
-
-bool StagedBuffer::mark_is_intact(const Piece& piece) const {
-  return is_marked(piece) &&
-         std::memcmp(packed_.data() + piece.packed_offset, unwritten_mark(), marked_bytes(piece)) == 0;
+UnwrittenMark StagedBuffer::mark_of(const Piece& piece) const {
+  if (piece.reads > 0 || image_) return {};
+  return {packed_.data() + piece.packed_offset, piece.writes * piece.plan->bounds.size};
 }
 
 // After truncation, Open MPI's count is the sender's length.
 std::int64_t StagedBuffer::bytes_received(const Outcome& outcome) const {
-  if (outcome.error != abi::success &&
-      (pmpi::class_of(outcome.error) != abi::constants().error.truncate || mark_is_intact(pieces_.front()))) {
+  if (outcome.error != abi::success && (pmpi::class_of(outcome.error) != abi::constants().error.truncate ||
+                                        mark_of(pieces_.front()).is_intact())) {
     return 0;
   }
   int cancelled = 0;
@@ -222,33 +203,27 @@ std::int64_t StagedBuffer::bytes_written(const Outcome& outcome) const {
 }
 
 void StagedBuffer::deliver(Transfer& transfer, const Outcome& outcome) {
-  copy_image(Direction::to_staging, &Block::writes);
+  copy_image(Direction::to_staging, pieces_, &Block::writes);
   const std::int64_t limit = bytes_written(outcome);
   for (const Piece& piece : pieces_) {
-    // Fewer bytes could equal the mark by chance.
-    const bool unwritten = std::min(limit, marked_bytes(piece)) == mark_size && mark_is_intact(piece);
-    if (!unwritten) add_to(transfer, piece, piece.writes, limit);
+    if (!mark_of(piece).disproves(limit)) add_to(transfer, piece, piece.writes, limit);
   }
 }
 
-StagedBuffer::Piece StagedBuffer::from_element(std::int64_t first) const {
+StagedBuffer::Piece StagedBuffer::elements(std::int64_t first, std::int64_t count) const {
   Piece part = pieces_.front();
   part.address += first * part.plan->bounds.extent;
   part.packed_offset += first * part.plan->bounds.size;
+  part.count = count;
   return part;
 }
 
 void StagedBuffer::move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const {
-  add_to(transfer, from_element(first), count, INT64_MAX);
+  add_to(transfer, elements(first, count), count, INT64_MAX);
 }
 
 void StagedBuffer::prepare_elements(std::int64_t first, std::int64_t count) const {
-  if (!image_) return;
-  Piece part = from_element(first);
-  part.address = image_->place_of(part.address);
-  Transfer transfer(Direction::to_program);
-  add_to(transfer, part, count, INT64_MAX);
-  transfer.finish();
+  copy_image(Direction::to_program, std::array{elements(first, count)}, &Block::count);
 }
 
 }  // namespace mpimedic::guard

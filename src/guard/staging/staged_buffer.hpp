@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "guard/datatype/signature.hpp"
@@ -11,6 +12,7 @@
 #include "guard/staging/image.hpp"
 #include "guard/staging/operand.hpp"
 #include "guard/staging/transfer.hpp"
+#include "guard/staging/unwritten_mark.hpp"
 
 namespace mpimedic::guard {
 
@@ -52,17 +54,15 @@ class StagedBuffer {
   };
 
   void collect_pieces(const Operand& operand);
-  bool keeps_types(const Call& call, const Buffer& buffer) const;
-  Piece from_element(std::int64_t first) const;
+  bool keep_layout(const Call& call, const Buffer& buffer);
+  Piece elements(std::int64_t first, std::int64_t count) const;
   void replace_types(Invocation& invocation, const Buffer& buffer, int blocks);
   void replace_displacements(Invocation& invocation, const Buffer& buffer, int blocks);
-  bool is_marked(const Piece& piece) const;
-  static std::int64_t marked_bytes(const Piece& piece);
-  bool mark_is_intact(const Piece& piece) const;
+  UnwrittenMark mark_of(const Piece& piece) const;
   std::int64_t bytes_written(const Outcome& outcome) const;
   std::int64_t bytes_received(const Outcome& outcome) const;
   void add_to(Transfer& transfer, const Piece& piece, std::int64_t count, std::int64_t limit) const;
-  void copy_image(Direction direction, std::int64_t Block::*count) const;
+  void copy_image(Direction direction, std::span<const Piece> pieces, std::int64_t Block::*count) const;
 
   std::vector<Piece> pieces_;
   std::int64_t packed_size_ = 0;

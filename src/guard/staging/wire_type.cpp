@@ -16,15 +16,17 @@ bool only_receives(const Call& call, const Buffer& buffer) {
 
 }  // namespace
 
-bool must_keep_type(const Call& call, const Buffer& buffer, const TypePlan& plan, Interval span) {
+OwnLayout needs_own_layout(const Call& call, const Buffer& buffer, const TypePlan& plan, Interval span) {
   // A user's operation is given the datatype and expects its layout. A one-sided one is predefined, and only
   // needs pairs to stay pairs.
-  if (call.at.op != none) return call.at.win == none || plan.flat->has_padded_pair;
-  if (buffer.extent_matters && plan.bounds.extent != plan.bounds.size) return true;
-  // Absolute addresses can lie too far apart for an image.
+  if (call.at.op != none)
+    return call.at.win == none || plan.flat->has_padded_pair ? OwnLayout::yes : OwnLayout::no;
+  if (buffer.extent_matters && plan.bounds.extent != plan.bounds.size) return OwnLayout::yes;
+  // Absolute addresses can lie so far apart that a few images would use up the address space.
   constexpr std::int64_t widest_image = std::int64_t{1} << 40;
-  return may_be_cut_badly(call, plan) && !only_receives(call, buffer) &&
-         span.end - span.begin <= widest_image;
+  const bool helps =
+      may_be_cut_badly(call, plan) && !only_receives(call, buffer) && span.end - span.begin <= widest_image;
+  return helps ? OwnLayout::if_there_is_room : OwnLayout::no;
 }
 
 // Plain bytes can be cut anywhere, and MPICH converts nothing between ranks.

@@ -13,6 +13,8 @@ namespace {
 constexpr std::int64_t chunk_size = 4 << 20;
 constexpr std::size_t max_exact_runs = 64;
 
+constinit std::atomic<int> shadow_count{0};
+
 // Visits each block's offset in memory and in the packed form, and its length.
 template <class Visit>
 void for_each_stretch(const Layout& layout, const Visit& visit) {
@@ -24,17 +26,23 @@ void for_each_stretch(const Layout& layout, const Visit& visit) {
 }  // namespace
 
 Shadow::Shadow(std::uintptr_t window, std::int64_t size, std::int64_t displacement_unit,
-               const device::Allocation& gpu)
+               const device::Allocation& gpu, Place place)
     : window_(window),
       size_(size),
       element_size_(
           displacement_unit == 2 || displacement_unit == 4 || displacement_unit == 8 ? displacement_unit : 1),
       gpu_(gpu),
-      exposed_(host_pool().take_pageable(size)),
-      snapshot_(host_pool().take_pageable(size)) {
+      own_pages_(place == Place::anywhere ? host_pool().take_pageable(size) : HostBlock()),
+      snapshot_(host_pool().take_pageable(size)),
+      exposed_(place == Place::anywhere ? own_pages_.data() : reinterpret_cast<std::byte*>(window)) {
   read_window(0, size, snapshot_.data());
-  std::memcpy(exposed_.data(), snapshot_.data(), size);
+  std::memcpy(exposed_, snapshot_.data(), size);
+  ++shadow_count;
 }
+
+Shadow::~Shadow() { --shadow_count; }
+
+bool Shadow::any() { return shadow_count.load(std::memory_order_relaxed) != 0; }
 
 Interval Shadow::addresses() const {
   const auto begin = static_cast<std::int64_t>(window_);
@@ -47,25 +55,24 @@ void Shadow::read_window(std::int64_t offset, std::int64_t bytes, std::byte* to)
   transfer.finish();
 }
 
-// Programs get away with freeing a window's memory just before the window.
-bool Shadow::window_exists() const {
-  const device::Allocation now = device::locate(window_);
-  return now.on_gpu() && now.begin == gpu_.begin && now.end == gpu_.end;
+bool Shadow::window_exists() {
+  if (!freed_ && device::locate(window_) != gpu_) freed_ = true;
+  return !freed_;
 }
 
 void Shadow::publish(Interval addresses) {
+  const std::int64_t begin = std::max<std::int64_t>(addresses.begin - static_cast<std::int64_t>(window_), 0);
+  const std::int64_t end = std::min(addresses.end - static_cast<std::int64_t>(window_), size_);
   const std::lock_guard lock(mutex_);
-  if (!window_exists()) return;
-  const std::int64_t end = addresses.end - static_cast<std::int64_t>(window_);
-  const HostBlock now = host_pool().take(std::min(addresses.end - addresses.begin, chunk_size), gpu_);
-  for (std::int64_t chunk = addresses.begin - static_cast<std::int64_t>(window_); chunk < end;
-       chunk += chunk_size) {
+  if (begin >= end || !window_exists()) return;
+  const HostBlock now = host_pool().take(std::min(end - begin, chunk_size), gpu_);
+  for (std::int64_t chunk = begin; chunk < end; chunk += chunk_size) {
     const std::int64_t bytes = std::min(chunk_size, end - chunk);
     read_window(chunk, bytes, now.data());
     for_each_difference(now.data(), snapshot_.data() + chunk, bytes,
                         [&](std::int64_t at, std::int64_t length) {
                           std::memcpy(snapshot_.data() + chunk + at, now.data() + at, length);
-                          std::memcpy(exposed_.data() + chunk + at, now.data() + at, length);
+                          std::memcpy(exposed_ + chunk + at, now.data() + at, length);
                         });
   }
 }
@@ -81,7 +88,7 @@ Layout Shadow::changes_in(std::int64_t chunk, std::int64_t unit) const {
   const std::int64_t bytes = std::min(chunk_size, size_ - chunk);
   Layout changes;
   std::int64_t covered = 0;
-  for_each_difference(exposed_.data() + chunk, snapshot_.data() + chunk, bytes,
+  for_each_difference(exposed_ + chunk, snapshot_.data() + chunk, bytes,
                       [&](std::int64_t at, std::int64_t length) {
                         const std::int64_t begin = std::max(covered, at / unit * unit);
                         covered = std::min(bytes, (at + length + unit - 1) / unit * unit);
@@ -112,7 +119,7 @@ void Shadow::refresh_chunk(std::int64_t chunk) {
   std::byte* agreed = snapshot_.data() + chunk;
   std::vector<std::byte> seen(changes.size());
   for_each_stretch(changes, [&](std::int64_t at, std::int64_t packed_at, std::int64_t length) {
-    std::memcpy(&seen[packed_at], exposed_.data() + chunk + at, length);
+    std::memcpy(&seen[packed_at], exposed_ + chunk + at, length);
     for (std::int64_t i = 0; i < length; ++i) {
       if (!by_element || seen[packed_at + i] != agreed[at + i])
         out.data()[packed_at + i] = seen[packed_at + i];

@@ -11,6 +11,50 @@
 
 namespace mpimedic::guard {
 
+template <class Visit>
+void Window::for_each_part(const Visit& visit) const {
+  if (shadow_) return visit(*shadow_);
+  const std::lock_guard lock(attachments_mutex_);
+  for (const auto& [base, attachment] : attached_) visit(*attachment);
+  for (const auto& leaving : detached_) {
+    if (const std::shared_ptr<Attachment> attachment = leaving.lock()) visit(*attachment);
+  }
+}
+
+std::int64_t Window::gpu_bytes() const {
+  std::int64_t bytes = 0;
+  for_each_part([&](const auto& part) { bytes += part.addresses().end - part.addresses().begin; });
+  return bytes;
+}
+
+void Window::publish() const {
+  for_each_part([](auto& part) { part.publish(part.addresses()); });
+}
+
+void Window::refresh() const {
+  for_each_part([](auto& part) { part.refresh(); });
+}
+
+bool Window::attach(const std::shared_ptr<Attachment>& attachment) {
+  const std::lock_guard lock(attachments_mutex_);
+  return attached_.insert_or_assign(attachment->addresses().begin, attachment).second;
+}
+
+void Window::detach(std::int64_t base) {
+  const std::lock_guard lock(attachments_mutex_);
+  const auto found = attached_.find(base);
+  if (found == attached_.end()) return;
+  std::erase_if(detached_, [](const auto& leaving) { return leaving.expired(); });
+  detached_.push_back(found->second);
+  attached_.erase(found);
+}
+
+std::shared_ptr<Attachment> Window::attachment_from(std::int64_t address) const {
+  const std::lock_guard lock(attachments_mutex_);
+  const auto after = attached_.upper_bound(address);
+  return after != attached_.begin() ? std::prev(after)->second : nullptr;
+}
+
 void Window::Pending::drop_finished() {
   std::erase_if(operations, [](const SharedOperation& operation) { return !operation->in_flight(); });
   size_after_dropping = operations.size();
@@ -51,7 +95,7 @@ namespace windows {
 namespace {
 
 constexpr std::int64_t costly = std::int64_t{4} << 30;
-constinit std::atomic<int> known_count{0}, shadow_count{0};
+constinit std::atomic<int> known_count{0};
 
 struct Registry {
   std::mutex mutex;
@@ -66,10 +110,9 @@ void for_each_lockable(const Window* except, const Visit& visit) {
   const std::lock_guard lock(registry.mutex);
   for (const auto& [handle, window] : registry.windows) {
     if (!window->lockable() || window.get() == except) continue;
-    visit(*window->shadow());
-    const Interval addresses = window->shadow()->addresses();
+    visit(*window);
     const std::int64_t before =
-        std::exchange(registry.bytes_compared, registry.bytes_compared + addresses.end - addresses.begin);
+        std::exchange(registry.bytes_compared, registry.bytes_compared + window->gpu_bytes());
     if (before < costly && registry.bytes_compared >= costly && !settings().quiet) {
       write_record(
           record::event::note, {},
@@ -98,9 +141,7 @@ std::shared_ptr<Window> find_or_add(Handle window) {
 void add(Handle handle, const std::shared_ptr<Window>& window) {
   Registry& registry = immortal<Registry>();
   const std::lock_guard lock(registry.mutex);
-  if (!registry.windows.try_emplace(handle, window).second) return;
-  ++known_count;
-  if (window->shadow() != nullptr) ++shadow_count;
+  if (registry.windows.try_emplace(handle, window).second) ++known_count;
 }
 
 std::shared_ptr<Window> remove(Handle window) {
@@ -110,18 +151,15 @@ std::shared_ptr<Window> remove(Handle window) {
   const auto node = registry.windows.extract(window);
   if (node.empty()) return nullptr;
   --known_count;
-  if (node.mapped()->shadow() != nullptr) --shadow_count;
   return node.mapped();
 }
 
-bool any_shadow() { return shadow_count.load(std::memory_order_relaxed) != 0; }
-
 void publish_lockable(const Window* except) {
-  for_each_lockable(except, [](Shadow& shadow) { shadow.publish(shadow.addresses()); });
+  for_each_lockable(except, [](const Window& window) { window.publish(); });
 }
 
 void refresh_lockable(const Window* except) {
-  for_each_lockable(except, [](Shadow& shadow) { shadow.refresh(); });
+  for_each_lockable(except, [](const Window& window) { window.refresh(); });
 }
 
 }  // namespace windows

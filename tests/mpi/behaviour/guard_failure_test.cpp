@@ -1,5 +1,5 @@
-// Rule 8: a driver error or a lack of memory is an MPI error, never wrong data. Each rank talks to itself
-// here, so that a call that fails leaves no peer waiting.
+// Rule 8: a lasting driver error or a lack of memory is an MPI error, never wrong data. Each rank talks to
+// itself here, so that a call that fails leaves no peer waiting.
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -30,7 +30,7 @@ void drain(MPI_Comm comm) {
   MPI_Recv(Bytes(size).data(), size, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
 }
 
-// Fails the first driver call of the transfer, then the second, and so on to its last.
+// Breaks the driver at the first call of the transfer, then at the second, and so on to its last.
 void expect_error_or_right_data(const Transfer& transfer) {
   const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
   for (const Type& type : {Type(MPI_INT), ints_with_holes()}) {
@@ -121,7 +121,7 @@ TEST(DriverFailure, ToPinFallsBackOnPageableMemory) {
   constexpr int out_of_memory = 2;
   for (const char* call : {"cuMemHostAlloc", "cuMemHostRegister"}) {
     const Exchange exchange(3 << 20);
-    const driver::InjectedFailure failure(call, 0, out_of_memory);
+    const driver::InjectedFailure failure(call, 0, driver::Fault::lasting, out_of_memory);
     exchange.run();
     EXPECT_TRUE(exchange.arrived());
   }
@@ -163,6 +163,32 @@ TEST(LowPinnedLimit, NoPageableMemoryEitherIsAnError) {
   driver::call("cuMemFree_v2", halves);
   later.run();
   EXPECT_TRUE(later.arrived());
+}
+
+// For MPICH the guard would rather send these in their own layout, for which there is no room.
+TEST(AddressSpace, SufficesForMixedTypesThatLieFarApart) {
+  NEEDS_SIMULATOR();
+  constexpr MPI_Aint distance = 1 << 30;
+  constexpr int size = sizeof(int) + sizeof(double);
+  const Type far_apart = structure({{1, 0, MPI_INT}, {1, distance, MPI_DOUBLE}});
+  const Type side_by_side = structure({{1, 0, MPI_INT}, {1, sizeof(int), MPI_DOUBLE}});
+  const Bytes sent = outgoing(size);
+  std::byte* out = nullptr;
+  driver::start();
+  driver::call("cuMemAlloc_v2", &out, distance + sizeof(double));
+  driver::copy(out, sent.data(), sizeof(int), 0);
+  driver::copy(out + distance, sent.data() + sizeof(int), sizeof(double), 0);
+  Bytes received(size);
+  const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  {
+    const AddressSpaceLimit limit(64 << 20);
+    EXPECT_EQ(MPI_Sendrecv(out, 1, far_apart, 0, 0, received.data(), 1, side_by_side, 0, 0, comm,
+                           MPI_STATUS_IGNORE),
+              MPI_SUCCESS);
+  }
+  EXPECT_EQ(received, sent);
+  driver::call("cuMemFree_v2", out);
 }
 
 TEST(DriverFailure, OfAFreedReceiveFailsTheCallThatWouldDeliverIt) {

@@ -1,4 +1,5 @@
 add_guard_test_program(rma_io SOURCES
+  dynamic_window_test.cpp
   fault_sweep_test.cpp
   file.cpp
   file_test.cpp
@@ -7,13 +8,19 @@ add_guard_test_program(rma_io SOURCES
   remote_access.cpp
   window.cpp)
 
-set(ordinary --gtest_filter=-FaultSweep.*)
+set(ordinary --gtest_filter=-FaultSweep.*:Threads.*:ClaimedGpuSupport.*)
 add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS mixed RANKS 2 ARGS ${ordinary})
-add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 1 ARGS --gtest_filter=FaultSweep.*)
+add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 2 ARGS --gtest_filter=FaultSweep.*)
+add_guard_test(window_threads PROGRAM rma_io SETUPS guarded RANKS 2 ARGS --threads --gtest_filter=Threads.*)
 add_guard_test(romio PROGRAM rma_io SETUPS host guarded RANKS 2 3 MPIS ompi4 ompi5
                ENV OMPI_MCA_io=^ompio ARGS --gtest_filter=File.*)
+
+add_library(gpu_claim MODULE gpu_claim.cpp)
+add_guard_test(gpu_claim PROGRAM rma_io SETUPS guarded RANKS 2 MPIS ompi4 mpich4
+               ENV MPIMEDIC_TEST_GUARD=$<TARGET_FILE:guard>:$<TARGET_FILE:gpu_claim>
+               ARGS --gtest_filter=ClaimedGpuSupport.*)
 
 # A test that must fail without the guard, or else it proves nothing.
 # With single-copy on, Open MPI 4 would try for ever to read the GPU.
@@ -28,6 +35,7 @@ endfunction()
 
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
   add_control(one_sided ${mpi} rma_io OneSided.PutAndGetMoveTheRightBytes)
+  add_control(dynamic_window ${mpi} rma_io DynamicWindow.ServesEveryKindOfMemoryAndOfEpoch)
   add_control(file ${mpi} rma_io File.EveryWriteStoresTheRightBytes)
 endforeach()
 

@@ -354,32 +354,6 @@ TEST(PassiveGpuWindow, CountsEveryAtomicIncrement) {
   });
 }
 
-bool can_attach(Memory memory, MPI_Win window) {
-  const Buffer buffer(memory, few);
-  if (MPI_Win_attach(window, buffer.data(), few) != MPI_SUCCESS) return false;
-  MPI_Win_detach(window, buffer.data());
-  return true;
-}
-
-TEST(DynamicWindow, RefusesDeviceAndPoolMemoryByName) {
-  MPI_Win dynamic = MPI_WIN_NULL;
-  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &dynamic);
-  const Window window(dynamic);
-  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
-  const bool on_host = !driver::wanted();
-  testing::internal::CaptureStderr();
-  const bool attached = can_attach(Memory::device, window);
-  const std::string said = testing::internal::GetCapturedStderr();
-  EXPECT_EQ(attached, on_host);
-  for (const char* words : {"MPI_Win_attach", "device memory"}) {
-    EXPECT_EQ(said.find(words) == std::string::npos, on_host) << said;
-  }
-  EXPECT_EQ(can_attach(Memory::pool, window), on_host);
-  for (const Memory memory : {Memory::managed, Memory::pinned, Memory::host}) {
-    EXPECT_TRUE(can_attach(memory, window)) << name_of(memory);
-  }
-}
-
 TEST(GpuWindow, HasTheSeparateMemoryModel) {
   NEEDS_GPU();
   Buffer buffer(Memory::device, few);

@@ -164,5 +164,34 @@ TEST(OneSided, ATypeMayBeFreedBeforeTheEpochEnds) {
   });
 }
 
+int window_errors = 0;
+void count_window_error(MPI_Win* /*window*/, int* /*code*/, ...) { ++window_errors; }
+
+// MPICH 5 returns success once the program's handler has returned, and leaves the request as it was.
+TEST(OneSided, AFailedCallDoesNotTakeOverAnEarlierRequest) {
+  MPI_Errhandler count_error = MPI_ERRHANDLER_NULL;
+  MPI_Win_create_errhandler(count_window_error, &count_error);
+  Bytes exposed(few);
+  const Window window(exposed.data(), few);
+  MPI_Win_set_errhandler(window, count_error);
+  MPI_Errhandler_free(&count_error);
+
+  const Buffer in(Memory::device, few);
+  const Buffer unused(Memory::device, few);
+  MPI_Request receive = MPI_REQUEST_NULL;
+  MPI_Irecv(in.data(), few, MPI_BYTE, 0, 0, MPI_COMM_SELF, &receive);
+  MPI_Win_lock_all(0, window);
+  MPI_Request reused = receive;
+  window_errors = 0;
+  MPI_Rget(unused.data(), few, MPI_BYTE, ranks(), 0, few, MPI_BYTE, window, &reused);
+  EXPECT_EQ(window_errors, 1);
+  MPI_Win_unlock_all(window);
+
+  MPI_Send(data_bytes(few, 1).data(), few, MPI_BYTE, 0, 0, MPI_COMM_SELF);
+  MPI_Wait(&receive, MPI_STATUS_IGNORE);
+  EXPECT_TRUE(holds(in, data_bytes(few, 1)));
+  EXPECT_TRUE(is_untouched(unused));
+}
+
 }  // namespace
 }  // namespace mpimedic::test

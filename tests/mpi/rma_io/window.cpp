@@ -62,12 +62,25 @@ void run_passive_epoch(Sync sync, MPI_Win window, const std::function<void()>& o
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-}  // namespace
-
-Window::Window(void* base, MPI_Aint size, Locks locks) {
+MPI_Info new_hints(Window::Locks locks) {
   MPI_Info info = MPI_INFO_NULL;
   MPI_Info_create(&info);
-  if (locks == no_locks) MPI_Info_set(info, "no_locks", "true");
+  if (locks == Window::no_locks) MPI_Info_set(info, "no_locks", "true");
+  return info;
+}
+
+}  // namespace
+
+Window Window::dynamic(Locks locks) {
+  MPI_Info info = new_hints(locks);
+  MPI_Win handle = MPI_WIN_NULL;
+  MPI_Win_create_dynamic(info, MPI_COMM_WORLD, &handle);
+  MPI_Info_free(&info);
+  return Window(handle);
+}
+
+Window::Window(void* base, MPI_Aint size, Locks locks) {
+  MPI_Info info = new_hints(locks);
   MPI_Win_create(base, size, 1, info, MPI_COMM_WORLD, &handle_);
   MPI_Info_free(&info);
 }

@@ -13,6 +13,8 @@ class Window {
  public:
   enum Locks { may_lock, no_locks };
 
+  static Window dynamic(Locks locks = may_lock);
+
   Window(void* base, MPI_Aint size, Locks locks = may_lock);
   explicit Window(MPI_Win handle) : handle_(handle) {}
   Window(const Window&) = delete;

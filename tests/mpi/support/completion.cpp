@@ -102,6 +102,7 @@ void Requests::complete(Completion call, Statuses statuses) {
   std::vector<Report> reports(handles_.size());
   std::vector<MPI_Status> scratch(handles_.size());
   std::vector<bool> open;
+  open.reserve(handles_.size());
   for (MPI_Request handle : handles_) open.push_back(handle != MPI_REQUEST_NULL);
 
   for (auto first = open.begin(); (first = std::find(first, open.end(), true)) != open.end();) {

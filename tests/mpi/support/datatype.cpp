@@ -8,10 +8,10 @@ namespace mpimedic::test {
 Type Type::commit_and_own(MPI_Datatype handle) {
   MPI_Type_commit(&handle);
   Type type(handle);
-  type.handle_.reset(new MPI_Datatype(handle), [](MPI_Datatype* owned) {
-    MPI_Type_free(owned);
-    delete owned;
-  });
+  type.handle_ = {new MPI_Datatype(handle), [](MPI_Datatype* owned) {
+                    MPI_Type_free(owned);
+                    delete owned;
+                  }};
   return type;
 }
 

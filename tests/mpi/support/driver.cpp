@@ -114,12 +114,15 @@ CudaSimCounters counters() {
   return now;
 }
 
-InjectedFailure::InjectedFailure(const char* name, std::uint64_t nth, int code)
+void end_failures() { control<decltype(cudaSimFail)>("cudaSimFail")(nullptr, 0, 0); }
+
+InjectedFailure::InjectedFailure(const char* name, std::uint64_t nth, Fault fault, int code)
     : earlier_failures_(failures_injected()) {
-  control<decltype(cudaSimFail)>("cudaSimFail")(name, nth, code);
+  control<decltype(cudaSimFail)>(fault == Fault::lasting ? "cudaSimFailFrom" : "cudaSimFail")(name, nth,
+                                                                                              code);
 }
 
-InjectedFailure::~InjectedFailure() { control<decltype(cudaSimFail)>("cudaSimFail")(nullptr, 0, 0); }
+InjectedFailure::~InjectedFailure() { end_failures(); }
 
 bool InjectedFailure::happened() const { return failures_injected() != earlier_failures_; }
 

@@ -68,10 +68,15 @@ void copy(void* to, const void* from, std::size_t bytes, int device);
 // The rest needs the simulator.
 CudaSimCounters counters();
 
-// Makes the nth next call of `name` fail, for a scope: see cudaSimFail.
+enum class Fault { passing, lasting };
+
+void end_failures();
+
+// Makes the nth next call of `name` fail, and if the fault is lasting all later ones, for a scope: see
+// cudaSimFail.
 class InjectedFailure {
  public:
-  InjectedFailure(const char* name, std::uint64_t nth, int code = 999);
+  InjectedFailure(const char* name, std::uint64_t nth, Fault fault = Fault::lasting, int code = 999);
   InjectedFailure(const InjectedFailure&) = delete;
   InjectedFailure& operator=(const InjectedFailure&) = delete;
   ~InjectedFailure();

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <span>
 #include <thread>
@@ -11,6 +12,7 @@
 #include "guard/process/failure.hpp"
 #include "guard/staging/host_pool.hpp"
 #include "guard/staging/transfer.hpp"
+#include "guard/windows/attachment.hpp"
 #include "guard/windows/shadow.hpp"
 #include "mpi/support/driver.hpp"
 #include "unit/guard/random_layout.hpp"
@@ -183,6 +185,44 @@ TEST(Shadow, NewDoublesOverOldOnesTakeFewCopies) {
   shadow.refresh();
   EXPECT_EQ(driver::counters().copies - before, 2U);
   EXPECT_EQ(window.read(), written);
+}
+
+// With managed memory, the driver does read what the CPU has stored.
+TEST(Attachment, ItsProbeNoticesADriverThatReadsHostPages) {
+  const OnDevice context(Bytes(1));
+  std::byte* managed = nullptr;
+  driver::call("cuMemAllocManaged", &managed, std::size_t{1}, 1U);
+  EXPECT_FALSE(driver_ignores_host_pages(reinterpret_cast<std::uintptr_t>(managed), {*managed}));
+  driver::call("cuMemFree_v2", managed);
+}
+
+TEST(Attachment, RandomOnesShowTheirBytesAndLeaveNoPageBehind) {
+  const std::int64_t page = getpagesize();
+  constexpr int pages = 12;
+  std::mt19937 random(1);
+  Bytes stored = random_bytes(random, pages * page);
+  stored.resize(2 << 20);
+  OnDevice memory(stored);
+  const auto base = static_cast<std::int64_t>(memory.address());
+  std::array<std::optional<Attachment>, 5> attachments;
+  for (int step = 0; step < 200; ++step) {
+    std::optional<Attachment>& changed = attachments[random() % attachments.size()];
+    if (changed) {
+      changed.reset();
+    } else {
+      const auto begin = base + static_cast<std::int64_t>(random() % (8 * page));
+      changed.emplace(
+          Interval{begin, begin + 1 + static_cast<std::int64_t>(random() % (step % 2 == 0 ? 99 : 3 * page))});
+    }
+    for (const std::optional<Attachment>& attachment : attachments) {
+      if (!attachment) continue;
+      const auto [begin, end] = attachment->addresses();
+      ASSERT_EQ(std::memcmp(reinterpret_cast<void*>(begin), &stored[begin - base], end - begin), 0) << step;
+    }
+  }
+  for (std::optional<Attachment>& attachment : attachments) attachment.reset();
+  for (int i = 0; i < pages; ++i) EXPECT_FALSE(device::cpu_can_read(base + i * page)) << i;
+  EXPECT_TRUE(memory.read() == stored);
 }
 
 }  // namespace
