@@ -119,6 +119,7 @@ class JobParser {
 
   void accept_insertion(launch::Insertion& insertion) {
     app_.add_option(launch::flag::run_id, insertion.run_id)->group("");
+    app_.add_option(launch::flag::launcher, insertion.launcher)->group("");
     app_.add_option(launch::flag::search_first, insertion.search.before_path)->group("");
     app_.add_flag(launch::flag::search_here, insertion.search.then_working_directory)->group("");
   }

@@ -2,33 +2,28 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
-#include "diagnose/job_facts.hpp"
 #include "launch/application_switches.hpp"
 #include "launch/failure.hpp"
+#include "launch/keeper.hpp"
 #include "launch/preload.hpp"
 #include "launch/program_search.hpp"
-#include "launch/record_filter.hpp"
+#include "launch/rank_output.hpp"
 #include "launch/run.hpp"
+#include "launch/stack_fix.hpp"
 #include "launch/text.hpp"
-#include "record/format.hpp"
 
 namespace mpimedic::launch {
 namespace {
 
-std::optional<int> rank_from_launcher() {
-  for (const char* name : record::variable::rank) {
-    if (const std::optional<int> rank = parse_number<int>(environment_value(name))) return rank;
-  }
-  return std::nullopt;
-}
-
-void export_settings(const GuardOptions& options, const std::string& run_id) {
+void export_settings(const GuardOptions& options, const Insertion& insertion) {
   for (const auto& [name, value] : spelt_options(options)) setenv(name.variable, value.c_str(), 1);
-  if (!run_id.empty()) setenv(record::variable::run_id, run_id.c_str(), 1);
+  if (!insertion.run_id.empty()) setenv(record::variable::run_id, insertion.run_id.c_str(), 1);
+  // An inherited one is that of an outer job.
+  unsetenv(record::variable::launcher);
+  if (!insertion.launcher.empty()) setenv(record::variable::launcher, insertion.launcher.c_str(), 1);
 }
 
 // Absolute, since the program may change its directory before it crashes.
@@ -52,17 +47,11 @@ void tell_applications(const GuardOptions& options) {
   for (const auto& [variable, value] : application_switches) setenv(variable, value, keep_the_users_value);
 }
 
-// As a record, so that `run` says it once for all ranks.
-void report_start_failure(const std::string& run_id, int status, std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char byte) { return byte < ' '; }, '?');
-  std::string line = fmt::format("{}{} rank={} cause={}{}{}", record_start(run_id), record::event::error,
-                                 rank_from_launcher().value_or(-1),
-                                 status == exit_status::not_found ? diagnose::cause::program_not_found
-                                                                  : diagnose::cause::program_not_executable,
-                                 record::text_separator, text);
-  line.resize(std::min(line.size(), record::max_line - 1));
-  write_all(STDERR_FILENO, line + '\n');
+// The user has written `mpimedic exec` where `run` puts it too.
+bool is_another_exec(const std::string& file, const Command& command) {
+  std::error_code ignored;
+  return command.size() > 1 && command[1] == "exec" &&
+         std::filesystem::equivalent(file, own_executable(), ignored);
 }
 
 }  // namespace
@@ -85,15 +74,13 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
     return supervise_rank(command, own);
   }
 
-  export_settings(options.guard, insertion.run_id);
+  export_settings(options.guard, insertion);
   tell_applications(options.guard);
   preload_guard();
-  const std::string& name = command.front();
-  const int error = execute(find_program(name, insertion.search).value_or(name), command);
-  const int status = start_failure_status(error);
-  if (insertion.run_id.empty()) throw Failure(start_failure_text(name, error), status);
-  report_start_failure(insertion.run_id, status, start_failure_text(name, error));
-  return status;
+  const std::string file = find_program(command.front(), insertion.search).value_or(command.front());
+  if (is_another_exec(file, command)) execute(file, command);
+  if (options.guard.fix.value_or(false)) fix_stack();
+  return keep_rank(file, command);
 }
 
 }  // namespace mpimedic::launch

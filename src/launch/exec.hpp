@@ -8,8 +8,8 @@
 
 namespace mpimedic::launch {
 
-// Becomes the program. It stays as its parent only for a report or a GPU requirement that no `run` serves.
-// Otherwise it returns, or throws a Failure, only if the program did not start.
+// Prepares the environment, and stays as the program's keeper. For a report or a GPU requirement that no
+// `run` serves, it also reads the rank's records.
 int exec_rank(const Command& command, const Options& options, const Insertion& insertion);
 
 // The file that this rank reports to: %r is the rank, and without it only rank 0 has one.

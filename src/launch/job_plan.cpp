@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "launch/launch_line.hpp"
 #include "launch/line_label.hpp"
+#include "launch/program_search.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -15,6 +18,7 @@ Command exec_words(const ExecStep& step, const ProgramSearch& search) {
   };
   add(flag::run_id, step.run_id);
   for (const auto& [name, value] : spelt_options(step.guard)) add(name.flag, value);
+  if (!step.launcher.empty()) add(flag::launcher, step.launcher);
   if (!search.before_path.empty()) add(flag::search_first, search.before_path);
   if (search.then_working_directory) words.emplace_back(flag::search_here);
   words.emplace_back("--");
@@ -22,6 +26,12 @@ Command exec_words(const ExecStep& step, const ProgramSearch& search) {
 }
 
 }  // namespace
+
+std::string launcher_path(const Command& command, const Grammar* launcher) {
+  const std::optional<std::string> file = launcher != nullptr ? find_program(command.front()) : std::nullopt;
+  std::error_code ignored;
+  return file ? std::filesystem::absolute(*file, ignored).lexically_normal().native() : "";
+}
 
 JobPlan plan_job(const Command& command, const Grammar* launcher, const ExecStep& step) {
   // A bare program may be a script that starts a launcher, with options that we never see.

@@ -22,7 +22,11 @@ struct ExecStep {
   std::string executable;
   GuardOptions guard;
   std::string run_id;
+  std::string launcher{};
 };
+
+// The file that the user's word names, or nothing for a bare program. Links stay, since the user knows them.
+std::string launcher_path(const Command& command, const Grammar* launcher);
 
 // Puts `mpimedic exec` before each program. Everything travels as arguments, since not every launcher
 // forwards the environment. `launcher` is null for a bare program.

@@ -39,6 +39,7 @@ struct ProgramSearch {
 // What `run` tells the `exec` that it inserts.
 struct Insertion {
   std::string run_id;
+  std::string launcher;  // its path, or empty
   ProgramSearch search;
 };
 
@@ -64,6 +65,7 @@ inline constexpr OptionName rules{"--rules", "MPIMEDIC_RULES"};
 // Those of an Insertion, which only `run` writes.
 namespace flag {
 inline constexpr const char* run_id = "--run-id";
+inline constexpr const char* launcher = "--launcher";
 inline constexpr const char* search_first = "--search-first";
 inline constexpr const char* search_here = "--search-here";
 }  // namespace flag

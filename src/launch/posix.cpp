@@ -49,6 +49,15 @@ bool same_file(int fd, int other_fd) {
          one.st_ino == other.st_ino;
 }
 
+std::string read_file(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, 4096> block;
+  for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) > 0;)
+    text.append(block.data(), got);
+  return text;
+}
+
 std::vector<int> open_descriptors() {
   std::vector<int> fds;
   DIR* directory = opendir("/proc/self/fd");

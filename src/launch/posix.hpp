@@ -47,6 +47,9 @@ bool write_all(int fd, std::string_view bytes);
 
 bool same_file(int fd, int other_fd);
 
+// For the small files of /proc and /sys. Empty if it cannot be read.
+std::string read_file(const std::string& path);
+
 // Every open descriptor of this process.
 std::vector<int> open_descriptors();
 

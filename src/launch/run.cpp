@@ -79,8 +79,9 @@ int supervise(const Command& command, const Options& options, Scope scope) {
   const std::string outer_id(environment_value(record::variable::run_id));
   const bool nested = !outer_id.empty();
   const Grammar* launcher = scope == Scope::whole_job ? identify_launcher(command.front()) : nullptr;
-  const JobPlan plan =
-      plan_job(command, launcher, {own_executable(), options.guard, nested ? outer_id : new_run_id()});
+  const JobPlan plan = plan_job(
+      command, launcher,
+      {own_executable(), options.guard, nested ? outer_id : new_run_id(), launcher_path(command, launcher)});
   std::optional<ReportFile> report;
   if (!options.report.empty()) report.emplace(options.report);
   // These are served here, and not again by an `exec` inside the job.

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 namespace mpimedic::record {
@@ -17,6 +18,16 @@ namespace mpimedic::record {
 inline constexpr std::string_view marker = "mpimedic@";
 inline constexpr std::string_view text_separator = " | ";
 inline constexpr std::size_t max_line = 2048;
+
+// Without `run`, a stalled rank writes its `wait` record under this id, for `explain`.
+inline constexpr const char* log_id = "log";
+// The id of MPI_COMM_WORLD in a `wait` record. 0 is a communicator that the guard does not know.
+inline constexpr std::uint32_t world_id = 1;
+// A wildcard source or tag there.
+inline constexpr int any = -1;
+
+// The exit status of a job that --kill-on-hang has ended, as timeout(1) has it.
+inline constexpr int hang_status = 124;
 
 namespace event {
 // MPI has started. Keys: size (0 if unknown), abi, claims_gpu (0 or 1). TEXT names the library.
@@ -30,6 +41,34 @@ inline constexpr std::string_view error = "error";
 // Once per process that called MPI or used a GPU, as it ends. Keys: mpi, gpu (0 or 1: it did so),
 // driver (0 or 1: CUDA was initialised), staged_calls, staged_bytes, native_calls.
 inline constexpr std::string_view summary = "summary";
+// The program calls MPI_Abort. Keys: code, time (nanoseconds of the epoch). TEXT is the caller's site.
+// A site is "FILE+0xADDRESS", or the source line where that has been looked up.
+inline constexpr std::string_view abort = "abort";
+// A fatal signal, diagnosed. Keys: cause, confidence, signal, time, mpi (0 or 1: the process has an MPI), and
+// fatal (0 while the program's own handler may still save it). TEXT is the same on ranks that died alike.
+inline constexpr std::string_view crash = "crash";
+// One line of evidence for this rank's next `crash`.
+inline constexpr std::string_view evidence = "evidence";
+// Where the rank is. Keys: why (stall or signal), state (waiting, polling, outside or busy), ms (since it last
+// made progress), call, needs (all or any of its pending operations), more (1 if not all are listed), exact (1
+// if its channels are complete), threads (1 if another thread may call MPI), parts (the number of `traffic`
+// records just before, which hold the start of its lists). TEXT is the site of the call. The lists:
+//     pending=CALL:ROLE:COMM:PEER:TAG:NUMBER,...    ROLE is r(eceive), s(end), c(ollective) or u(nknown)
+//     comms=COMM:RANK:SIZE:COLLECTIVES:MAKER,...
+//     channels=COMM:PEER:TAG:SENT:POSTED,...
+// PEER and RANK count within COMM. guard/watch/traffic.hpp explains the numbers.
+inline constexpr std::string_view wait = "wait";
+inline constexpr std::string_view traffic = "traffic";
+// With --hang-after: the rank has made progress lately, so its last `wait` is over.
+inline constexpr std::string_view moving = "moving";
+// From the keeper, the rank's parent: the rank has failed. Keys: status, signal (0 for none), core (0 or 1), time
+// (nanoseconds of the epoch), host, told (the signal from outside that had asked it to end, or 0), oom (1 if the
+// kernel killed it for memory, 0 if not; missing if unknown), and in bytes or 0: its cgroup's limit and peak, and
+// rss (its own peak).
+inline constexpr std::string_view ended = "ended";
+// MPI_Init is about to run under a launcher of another family, and may die of it. Keys: launcher (openmpi or
+// hydra), abi. TEXT names both paths. An `attach` after it shows that the two did work together.
+inline constexpr std::string_view start = "start";
 }  // namespace event
 
 namespace cause {
@@ -38,6 +77,8 @@ inline constexpr std::string_view unsupported = "guard-unsupported-call";
 inline constexpr std::string_view driver = "gpu-driver-error";
 inline constexpr std::string_view no_memory = "guard-out-of-memory";
 inline constexpr std::string_view usage = "mpi-usage-error";
+inline constexpr std::string_view launcher_mismatch = "launcher-mismatch";
+inline constexpr std::string_view mixed_libraries = "mixed-mpi-libraries";
 }  // namespace cause
 
 }  // namespace mpimedic::record

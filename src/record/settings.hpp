@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string_view>
 
@@ -19,14 +20,31 @@ inline constexpr const char* hang_after = "MPIMEDIC_HANG_AFTER";
 inline constexpr const char* kill_on_hang = "MPIMEDIC_KILL_ON_HANG";
 inline constexpr const char* fix = "MPIMEDIC_FIX";
 inline constexpr const char* no_start_checks = "MPIMEDIC_NO_START_CHECKS";
+
+// From `exec` to the guard.
 inline constexpr const char* run_id = "MPIMEDIC_RUN_ID";
+inline constexpr const char* launcher = "MPIMEDIC_LAUNCHER";  // the one on `run`'s command line
+inline constexpr const char* fixed_stack_limit = "MPIMEDIC_FIXED_STACK_LIMIT";
+inline constexpr const char* thread_stack = "MPIMEDIC_THREAD_STACK";
 
 // Where launchers put the rank. The schedulers come last: a launcher inside a batch job passes the batch
 // step's number to all its ranks.
 inline constexpr std::array rank{"OMPI_COMM_WORLD_RANK", "PMI_RANK",    "PMI_ID",      "PMIX_RANK",
                                  "JSM_NAMESPACE_RANK",   "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK",
                                  "SLURM_PROCID"};
+// The same for the rank's number on its node.
+inline constexpr std::array local_rank{"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                                       "JSM_NAMESPACE_LOCAL_RANK",   "PALS_LOCAL_RANKID",
+                                       "FLUX_TASK_LOCAL_ID",         "SLURM_LOCALID"};
 }  // namespace variable
+
+// Also true where no launcher says.
+inline bool is_first_on_node() {
+  for (const char* name : variable::local_rank) {
+    if (const char* value = std::getenv(name)) return std::string_view(value) == "0";
+  }
+  return true;
+}
 
 enum class GpuMode { automatic, stage, native, strict };
 inline constexpr std::array<std::string_view, 4> gpu_mode_names{"auto", "stage", "native", "strict"};

@@ -92,11 +92,6 @@ TEST_F(Usage, TheJobsWordsAreItsOwn) {
   EXPECT_EQ(same_as_without(job).out, run(Words{mpimedic, "exec"} + job).out);
 }
 
-TEST_F(Usage, ExecBecomesTheProgram) {
-  Process process(Words{mpimedic, "exec"} + shell("echo $$"));
-  EXPECT_EQ(process.finish().out, std::to_string(process.pid()) + '\n');
-}
-
 TEST_F(Streams, BinaryInputAndOutputPassThrough) {
   std::string bytes(3'000'000, '\0');
   std::generate(bytes.begin(), bytes.end(), std::mt19937(1));

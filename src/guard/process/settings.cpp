@@ -35,6 +35,7 @@ Settings read_settings() {
   read(result.hang_after_ms, record::variable::hang_after, record::parse_seconds,
        "a positive number of seconds");
   read(result.kill_on_hang, record::variable::kill_on_hang, record::parse_switch, "0 or 1");
+  read(result.fix, record::variable::fix, record::parse_switch, "0 or 1");
   read(result.no_start_checks, record::variable::no_start_checks, record::parse_switch, "0 or 1");
   result.under_run = value_of(record::variable::run_id) != nullptr;
   return result;

@@ -1,0 +1,36 @@
+// What the kernel says about the memory cgroup of this process, in version 1 or 2.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace mpimedic::launch {
+
+class MemoryCgroup {
+ public:
+  // Nothing if there is none, or if it is not mounted here. Tests put a tree of their own at `root`.
+  static std::optional<MemoryCgroup> own(const std::string& root = "");
+
+  // How many of its processes the kernel has killed for lack of memory, whichever limit was reached.
+  // Nothing if that cannot be read. Version 1 leaves out the cgroups below this one.
+  std::optional<std::uint64_t> oom_kills() const;
+
+  struct Use {
+    std::uint64_t limit = 0;  // the lowest of its own and its ancestors'; 0 for none
+    std::uint64_t peak = 0;   // of the cgroup that has this limit, else of its own; 0 if unknown
+  };
+  Use use() const;
+
+  const std::string& directory() const { return directory_; }
+  int version() const { return version_; }
+
+ private:
+  MemoryCgroup(int version, std::string mount_point, std::string directory);
+
+  int version_;
+  std::string mount_point_;
+  std::string directory_;
+};
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,41 @@
+// Tells whether it was the kernel's out-of-memory killer that ended a child process.
+//
+// The kernel only counts such kills, and for a whole cgroup. So the count is looked at often, and a rise that
+// the child has outlived is put down to another process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "launch/job_process.hpp"
+#include "launch/memory_cgroup.hpp"
+
+namespace mpimedic::launch {
+
+class OomWatch {
+ public:
+  static constexpr std::chrono::milliseconds interval{200};
+
+  // Before the child starts.
+  explicit OomWatch(std::optional<MemoryCgroup> cgroup);
+
+  bool can_tell() const { return others_kills_.has_value(); }
+
+  // Once every `interval`, while the child runs.
+  void look(pid_t child);
+
+  // Nothing if the count cannot be read.
+  std::optional<bool> explains(const Ending& ending) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<MemoryCgroup> cgroup_;
+  std::optional<std::uint64_t> others_kills_;
+  std::optional<Clock::time_point> last_rise_;
+};
+
+}  // namespace mpimedic::launch
