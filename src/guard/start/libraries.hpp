@@ -1,0 +1,35 @@
+// The MPI implementations that this process has loaded.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "guard/start/family.hpp"
+
+namespace mpimedic::guard::start {
+
+struct Implementation {
+  Family family;
+  std::string path;
+};
+
+class LoadedLibraries {
+ public:
+  LoadedLibraries();
+
+  // In the order of loading. Profilers, stubs, shims and Fortran bindings have MPI's names but not an
+  // implementation's internals, and are not among these.
+  const std::vector<Implementation>& implementations() const { return implementations_; }
+
+  // Wi4MPI and MPItrampoline join a program for one MPI to another, and may load both.
+  bool has_translator() const;
+
+  bool has_file_named(std::string_view start) const;
+
+ private:
+  std::vector<std::string> paths_;
+  std::vector<Implementation> implementations_;
+};
+
+}  // namespace mpimedic::guard::start

@@ -1,0 +1,25 @@
+// Reading the environment and small files.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace mpimedic::guard::start {
+
+// Empty if unset.
+std::string_view text_of(const char* variable);
+
+// The number with which its value starts.
+int number_of(const char* variable, int otherwise);
+
+// Both are empty on failure.
+std::string contents_of(const std::string& file);
+std::string link_target(const std::string& link);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+inline std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+}  // namespace mpimedic::guard::start
