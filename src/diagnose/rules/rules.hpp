@@ -45,6 +45,10 @@ class Rules {
 
   // From any text, such as that of MPI_Get_library_version or the path of libmpi.
   Setup setup_from(std::string_view text) const;
+  // From an MPI's id or name and perhaps a version, as in "openmpi" or "Open MPI 4.1". Throws a RuleError.
+  Setup setup_named(std::string_view text) const;
+  // "Open MPI 4.1 under Slurm"; empty if nothing is known.
+  std::string describe(const Setup& setup) const;
 
   // A site's first, then those that need no rebuild. Each is labelled with what `setup` leaves open.
   std::vector<Fix> fixes(std::string_view cause, const Setup& setup) const;

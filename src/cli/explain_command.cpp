@@ -1,0 +1,126 @@
+#include "cli/explain_command.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "cli/explain_arguments.hpp"
+#include "cli/explain_input.hpp"
+#include "cli/explain_progress.hpp"
+#include "diagnose/finding_text.hpp"
+#include "diagnose/log/analysis.hpp"
+#include "diagnose/markdown.hpp"
+#include "diagnose/printable.hpp"
+#include "diagnose/report.hpp"
+#include "launch/failure.hpp"
+#include "launch/posix.hpp"
+#include "launch/text.hpp"
+
+namespace mpimedic::cli {
+namespace {
+
+using Format = ExplainRequest::Format;
+
+constexpr int nothing_wrong = 0;
+constexpr int found_something = 1;
+constexpr int could_not_do_it = 2;
+
+void print(std::string_view text) {
+  if (launch::write_all(STDOUT_FILENO, text)) return;
+  throw launch::Failure(std::string("cannot write to standard output: ") + std::strerror(errno));
+}
+
+void warn(std::string_view text) {
+  launch::write_all(STDERR_FILENO, launch::own_line(diagnose::printable(text)));
+}
+
+// Returns what kept files from being read to their end. `users` may be null.
+std::vector<std::string> read_logs(const std::vector<std::string>& paths, diagnose::LogAnalysis& analysis,
+                                   diagnose::UserNames* users) {
+  std::uint64_t total = 0;
+  for (const std::string& path : paths) total += log_size(path);
+  ProgressBar bar(total);
+  std::vector<std::string> problems;
+  std::uint64_t done = 0;
+  for (const std::string& path : paths) {
+    analysis.begin_file(path == standard_input ? "<stdin>" : path);
+    std::uint64_t in_file = 0;
+    std::string problem = read_log(path, [&](std::string_view text, std::uint64_t offset) {
+      analysis.feed(text);
+      if (users != nullptr) users->learn(text);
+      in_file = offset;
+      bar.show(done + in_file);
+    });
+    done += in_file;
+    if (!problem.empty()) problems.push_back(std::move(problem));
+  }
+  return problems;
+}
+
+std::string verdict_without_findings(const diagnose::Diagnosis& diagnosis) {
+  if (diagnosis.lines == 0) return "The log is empty.";
+  if (!diagnosis.failed)
+    return fmt::format("No sign of a failure in {} line{}.", diagnosis.lines,
+                       diagnosis.lines == 1 ? "" : "s");
+  return "The job failed, but its output shows no known cause. Read the first message of the first rank to "
+         "fail, or run the job again under `mpimedic run`.";
+}
+
+std::string text_of(const diagnose::Diagnosis& diagnosis) {
+  if (!diagnosis.findings.empty()) return diagnose::findings_text(diagnosis.findings, "");
+  return verdict_without_findings(diagnosis) + '\n' + diagnose::harmless_text(diagnosis.harmless, "");
+}
+
+std::string markdown_of(const diagnose::Diagnosis& diagnosis, const diagnose::Rules& rules,
+                        diagnose::UserNames users) {
+  for (const char* variable : {"USER", "LOGNAME", "HOME"}) {
+    users.add(launch::file_name(launch::environment_value(variable)));
+  }
+  std::string context = diagnosis.findings.empty() ? verdict_without_findings(diagnosis) + ' ' : "";
+  std::erase(context, '`');
+  if (const std::string setup = rules.describe(diagnosis.setup); !setup.empty())
+    context += "Setup: " + setup + ". ";
+  context += "Written by mpimedic " MPIMEDIC_VERSION ", with user names masked.";
+  return diagnose::findings_markdown(diagnosis.findings, context, std::move(users));
+}
+
+int carry_out(ExplainRequest request) {
+  if (!request.reply.empty()) {
+    print(request.reply);
+    return nothing_wrong;
+  }
+  const diagnose::Rules rules = diagnose::Rules::load(request.rules);
+  diagnose::AnalysisOptions options;
+  if (!request.mpi.empty()) options.setup = rules.setup_named(request.mpi);
+  if (request.files.empty()) {
+    if (isatty(STDIN_FILENO) == 1) warn("reading standard input; paste the job's output and press Ctrl-D");
+    request.files.emplace_back(standard_input);
+  }
+
+  diagnose::LogAnalysis analysis(rules, options);
+  diagnose::UserNames users;
+  const std::vector<std::string> problems =
+      read_logs(request.files, analysis, request.format == Format::markdown ? &users : nullptr);
+  const diagnose::Diagnosis diagnosis = analysis.finish();
+  for (const std::string& problem : problems) warn(problem);
+  switch (request.format) {
+    case Format::text: print(text_of(diagnosis)); break;
+    case Format::json: print(diagnose::report_json(diagnosis.findings, {})); break;
+    case Format::markdown: print(markdown_of(diagnosis, rules, std::move(users))); break;
+  }
+  if (!diagnosis.findings.empty()) return found_something;
+  return problems.empty() ? nothing_wrong : could_not_do_it;
+}
+
+}  // namespace
+
+int explain(const std::vector<std::string>& words) {
+  try {
+    return carry_out(parse_explain_arguments(words));
+  } catch (const std::exception& error) {
+    warn(error.what());
+    return could_not_do_it;
+  }
+}
+
+}  // namespace mpimedic::cli

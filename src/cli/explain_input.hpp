@@ -1,0 +1,21 @@
+// Reads a log, plain or gzip, from a file or standard input.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace mpimedic::cli {
+
+inline constexpr std::string_view standard_input = "-";
+
+// Throws a launch::Failure if `path` is missing or a directory. 0 where the size is not known, as for a pipe.
+std::uint64_t log_size(const std::string& path);
+
+// `receive` gets each block of text, and the number of bytes of the file read so far. Returns what went wrong
+// if reading stopped early, and throws a launch::Failure if it could not start.
+std::string read_log(const std::string& path,
+                     const std::function<void(std::string_view, std::uint64_t)>& receive);
+
+}  // namespace mpimedic::cli

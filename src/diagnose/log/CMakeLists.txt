@@ -1,0 +1,15 @@
+add_library(diagnose_log STATIC
+  analysis.cpp
+  conditions.cpp
+  crash.cpp
+  crash_collector.cpp
+  facts.cpp
+  frame.cpp
+  line_buffer.cpp
+  matcher.cpp
+  prefilter.cpp
+  prefix.cpp
+  ranks.cpp
+  signal_line.cpp
+  weigh.cpp)
+target_link_libraries(diagnose_log PUBLIC diagnose_rules findings)

@@ -1,0 +1,180 @@
+#include "diagnose/log/crash.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "diagnose/ascii.hpp"
+
+namespace mpimedic::diagnose::logs {
+namespace {
+
+constexpr std::uint64_t null_page_end = 0x10000;
+constexpr std::size_t deepest_handler = 12;
+constexpr std::ptrdiff_t recursion = 10;
+
+void classify(const KnownFrame& frame, const std::vector<FrameRule>& rules) {
+  if (frame.classified) return;
+  frame.classified = true;
+  for (const FrameRule& rule : rules) {
+    if (frame.function_class.empty() && !frame.function.empty() &&
+        any_found_in(rule.functions, frame.function)) {
+      frame.function_class = rule.name;
+    }
+    if (frame.file_class.empty() && !frame.file.empty() && any_found_in(rule.files, frame.file)) {
+      frame.file_class = rule.name;
+    }
+  }
+}
+
+struct Level {
+  std::string_view function;
+  std::string_view file;
+  std::string_view owner;
+  bool in_process;
+  const Quote* quote;
+
+  std::string label() const { return std::string(trimmed(std::string(function) + ' ' + std::string(file))); }
+  bool is_system() const { return owner == frame_class::system; }
+  bool is_handler() const { return owner == frame_class::handler || owner == frame_class::trampoline; }
+};
+
+Level level_of(const TracedFrame& traced, const std::vector<FrameRule>& rules) {
+  const KnownFrame& frame = *traced.frame;
+  const KnownFrame& placed = traced.continuation ? *traced.continuation : frame;
+  classify(frame, rules);
+  classify(placed, rules);
+  Level level{frame.function, placed.file, frame.function_class, frame.in_process, &traced.quote};
+  if (level.owner.empty() || frame.interpreted) level.owner = placed.file_class;
+  if (level.owner.empty()) {
+    const bool known = !frame.interpreted && !(level.function.empty() && level.file.empty());
+    level.owner = known ? frame_class::application : frame_class::unknown;
+  }
+  return level;
+}
+
+// The number of frames that belong to signal handlers.
+std::size_t handler_depth(std::span<const Level> levels, bool signalled) {
+  const std::size_t searched = std::min(levels.size(), deepest_handler);
+  for (std::size_t depth = searched; depth > 0; --depth) {
+    if (levels[depth - 1].owner == frame_class::trampoline) return depth;
+  }
+  if (!signalled || levels.empty() || !levels.front().in_process) return 0;
+  // Without symbols the trampoline is the first frame of libc, unless that is where the stack ends.
+  for (std::size_t index = 0; index < std::min<std::size_t>(searched, 7); ++index) {
+    if (!levels[index].is_system()) continue;
+    const bool after_handler = index == 0 || levels[index - 1].is_handler();
+    const bool goes_on = std::ranges::any_of(levels.subspan(index),
+                                             [](const Level& level) {
+                                               return !level.is_system() && level.function != "_start";
+                                             }) &&
+                         levels.size() > index + 3;
+    if (levels[index].function.empty() && (after_handler || goes_on)) return index + 1;
+    break;
+  }
+  // gfortran's handler has three frames, and often no names.
+  std::size_t depth = 0;
+  while (depth < std::min<std::size_t>(searched, 3) && levels[depth].label().empty()) ++depth;
+  return depth;
+}
+
+// "PMPI_Isend", "pmpi_isend_" and "MPI_Isend" are all "mpi_isend". Empty for other names.
+std::string mpi_call_of(const Level& level) {
+  std::string_view name = level.function;
+  take(name, "p");
+  if (!starts_like(name, "mpi_") || level.owner == frame_class::application) return {};
+  name = take_while(name, is_word);
+  std::string call = lower_case(name);
+  while (call.ends_with('_')) call.pop_back();
+  for (const std::string_view suffix : {"_f08ts", "_f08", "_c"}) {
+    if (call.ends_with(suffix)) call.resize(call.size() - suffix.size());
+  }
+  return call;
+}
+
+// As the standard spells it.
+std::string spelled(const std::string& call) {
+  const std::size_t capitals = std::min<std::size_t>(call.size(), 5);
+  return upper_case(call.substr(0, capitals)) + call.substr(capitals);
+}
+
+void describe_stack(std::span<const Level> levels, Crash& crash) {
+  const Level* top = nullptr;
+  const Level* owner = nullptr;
+  const Level* call = nullptr;
+  for (const Level& level : levels) {
+    if (level.is_handler()) continue;
+    if (top == nullptr) top = &level;
+    if (owner == nullptr && !level.is_system()) owner = &level;
+    if (!mpi_call_of(level).empty()) call = &level;
+    crash.stack.push_back(level.label());
+    if (!level.function.empty() &&
+        std::ranges::count(levels, level.function, &Level::function) >= recursion) {
+      crash.recursive = true;
+    }
+  }
+  if (top != nullptr) crash.value(CrashKey::top) = top->label();
+  if (owner != nullptr) {
+    crash.value(CrashKey::owner) = owner->owner;
+    crash.value(CrashKey::frame) = owner->label();
+    const std::string_view file = owner->file.substr(owner->file.rfind('/') + 1);
+    if (!owner->label().empty()) crash.captures["frame"] = owner->function.empty() ? file : owner->function;
+  }
+  if (call != nullptr) {
+    crash.value(CrashKey::call) = mpi_call_of(*call);
+    crash.captures["call"] = spelled(mpi_call_of(*call));
+  }
+  const Level* last = nullptr;
+  for (const Level* level : {top, owner, call}) {
+    if (level != nullptr && level != last) crash.quotes.push_back(*level->quote);
+    if (level != nullptr) last = level;
+  }
+}
+
+bool field_matches(const CrashTest::Field& field, const Crash& crash) {
+  const auto has_part = [&field](const std::string& text) { return any_found_in(field.patterns, text); };
+  if (field.key == CrashKey::stack) return std::ranges::any_of(crash.stack, has_part);
+  const std::string& value = crash.value(field.key);
+  if (field.key == CrashKey::frame || field.key == CrashKey::top) return has_part(value);
+  return std::ranges::any_of(field.patterns, [&value](const Pattern& pattern) { return pattern.is(value); });
+}
+
+}  // namespace
+
+bool Crash::passes(const CrashTest& test) const {
+  return test.aligned.value_or(aligned) == aligned && test.recursive.value_or(recursive) == recursive &&
+         std::ranges::all_of(test.fields, [this](const CrashTest::Field& field) {
+           return field_matches(field, *this) != field.negated;
+         });
+}
+
+std::string_view address_kind(const std::optional<std::uint64_t>& address) {
+  if (!address) return no_value;
+  if (*address < null_page_end) return "null";
+  if (*address < std::uint64_t{1} << 32) return "low";
+  // Linux puts the stack at random in the last 16 GiB of the address space.
+  return *address >= 0x7ffb'f000'0000 && *address < 0x8000'0000'0000 ? "stack" : "high";
+}
+
+bool is_aligned(const std::optional<std::uint64_t>& address) {
+  return address && *address >= null_page_end && *address % 256 == 0;
+}
+
+Crash describe(const Trace& trace, const std::vector<FrameRule>& rules) {
+  Crash crash;
+  crash.value(CrashKey::signal) = trace.signal.empty() ? no_value : trace.signal;
+  crash.value(CrashKey::code) = trace.code.empty() ? no_value : trace.code;
+  crash.value(CrashKey::address) = address_kind(trace.address);
+  crash.value(CrashKey::owner) = no_value;
+  crash.value(CrashKey::call) = no_value;
+  crash.aligned = is_aligned(trace.address);
+  crash.start = trace.start;
+  crash.quotes = trace.reports;
+
+  std::vector<Level> levels;
+  levels.reserve(trace.frames.size());
+  for (const TracedFrame& frame : trace.frames) levels.push_back(level_of(frame, rules));
+  describe_stack(std::span(levels).subspan(handler_depth(levels, !trace.signal.empty())), crash);
+  return crash;
+}
+
+}  // namespace mpimedic::diagnose::logs

@@ -1,0 +1,149 @@
+// The rules as data, after parsing. docs/rules.md explains each member.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnose/rules/literals.hpp"
+#include "diagnose/rules/pattern.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace mpimedic::diagnose {
+
+namespace sign {
+inline constexpr const char* crashed = "crashed";
+inline constexpr const char* failed = "failed";
+inline constexpr const char* mpi_prefix = "mpi:";
+inline constexpr const char* scheduler_prefix = "scheduler:";
+}  // namespace sign
+
+using Names = std::vector<std::string>;
+
+struct SignTest {
+  std::vector<Names> with;  // one of each list
+  Names without;
+
+  template <class Holds>
+  bool passes(Holds holds) const {
+    const auto any = [&holds](const Names& names) {
+      for (const std::string& name : names) {
+        if (holds(name)) return true;
+      }
+      return false;
+    };
+    for (const Names& names : with) {
+      if (!any(names)) return false;
+    }
+    return !any(without);
+  }
+};
+
+enum class CrashKey { signal, code, address, owner, call, frame, top, stack };
+inline constexpr std::array<std::string_view, 8> crash_key_names{"signal", "code",  "address", "owner",
+                                                                 "call",   "frame", "top",     "stack"};
+
+struct CrashTest {
+  struct Field {
+    CrashKey key;
+    bool negated;
+    Patterns patterns;
+  };
+  std::vector<Field> fields;
+  std::optional<bool> aligned;
+  std::optional<bool> recursive;
+};
+
+// An index into RuleBook::conditions.
+using ConditionId = std::size_t;
+
+// One pattern of a condition's `match` or `near`.
+struct LineTest {
+  Pattern pattern;
+  Literals literals;
+  ConditionId condition;
+  bool near;
+};
+
+struct Condition {
+  bool has_match = false;
+  bool has_near = false;
+  int within = 12;
+  Patterns unless;
+  std::optional<CrashTest> crash;
+  SignTest signs;
+  bool is_clue = false;
+};
+
+struct Clue {
+  ConditionId condition;
+  int weight;
+  std::string summary;
+  std::string confirm;
+};
+
+struct FixRule {
+  std::string text;
+  Names mpis;
+  Names schedulers;
+  std::string from;
+  std::string before;
+  SignTest signs;
+  bool rebuild = false;
+  bool site = false;
+};
+
+struct Cause {
+  std::string summary;
+  std::string confirm;
+  Names explains;
+  std::vector<Clue> clues;
+  std::vector<FixRule> fixes;
+};
+
+struct HarmlessRule {
+  ConditionId condition;
+  std::string note;
+};
+
+namespace frame_class {
+inline constexpr std::string_view handler = "handler";
+inline constexpr std::string_view trampoline = "trampoline";
+inline constexpr std::string_view system = "system";
+inline constexpr std::string_view application = "application";
+inline constexpr std::string_view unknown = "unknown";
+}  // namespace frame_class
+
+struct FrameRule {
+  std::string name;
+  Patterns functions;
+  Patterns files;
+};
+
+// One for each pattern of a [[setup]] entry.
+struct SetupRule {
+  std::size_t test;  // an index into RuleBook::tests
+  std::string mpi;
+  std::string scheduler;
+  std::string version;
+  int weight;
+};
+
+struct RuleBook {
+  std::vector<LineTest> tests;
+  std::vector<Condition> conditions;
+  std::map<std::string, std::vector<ConditionId>, std::less<>> signs;
+  std::map<std::string, Cause, std::less<>> causes;
+  std::vector<HarmlessRule> harmless;
+  std::vector<FrameRule> frames;
+  std::vector<SetupRule> setups;
+  std::map<std::string, std::string, std::less<>> mpi_names;
+  std::map<std::string, std::string, std::less<>> scheduler_names;
+};
+
+// Throws a RuleError.
+RuleBook parse_rule_book(const std::vector<RuleFile>& files);
+
+}  // namespace mpimedic::diagnose
