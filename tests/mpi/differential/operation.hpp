@@ -10,10 +10,9 @@ namespace mpimedic::test {
 
 class Operation {
  public:
-  Operation(Step& step, const Payload& payload, bool may_be_ordered = true) {
+  Operation(Step& step, const Payload& payload, bool may_be_ordered = true, bool between_groups = false) {
     Random& random = step.shared;
-    // Intel MPI lets the holes of some types into the result of a user operation.
-    const int kind = random.below(library() == Library::intel_mpi ? 3 : 5);
+    const int kind = random.below(5);
     if (kind == 0) {
       type = random.pick<MPI_Datatype>({MPI_FLOAT, MPI_DOUBLE});
       op = random.pick<MPI_Op>({MPI_MAX, MPI_MIN});
@@ -24,13 +23,18 @@ class Operation {
       type = random.pick<MPI_Datatype>({MPI_UNSIGNED_CHAR, MPI_UNSIGNED, MPI_UINT64_T});
       op = random.pick<MPI_Op>({MPI_SUM, MPI_BXOR, MPI_BAND, MPI_LAND});
     } else {
-      const Layout layout = draw_layout(random, payload);
+      const bool ordered = kind == 3 && may_be_ordered;
+      // On types with holes, Intel MPI's commutative reductions go wrong past 16 KiB, and those between
+      // groups copy its scratch space into the holes.
+      const bool may_have_holes = library() != Library::intel_mpi || (ordered && !between_groups);
+      const Layout layout = may_have_holes ? draw_layout(random, payload)
+                                           : Layout{contiguous(payload.leaves, payload.leaf.type),
+                                                    "run(" + payload.leaf.name + ")"};
       step.describe("user-operation on " + layout.name);
       // Open MPI and MPICH 5 overrun their own scratch space unless the data starts at the lower bound, zero.
       const Span span = span_of({1, 0, layout.type});
       type = resized(structure({{1, -span.lower, layout.type}}), 0, extent_of(layout.type));
-      op = user_.emplace(type,
-                         kind == 3 && may_be_ordered ? UserOperation::ordered : UserOperation::commutative);
+      op = user_.emplace(type, ordered ? UserOperation::ordered : UserOperation::commutative);
     }
   }
 

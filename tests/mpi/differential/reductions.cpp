@@ -42,6 +42,8 @@ void exscan(CollectiveCall& c, const Operation& o, int count) {
 
 // The total is the same in both groups of an intercommunicator.
 void reduce_scatter(CollectiveCall& c, const Operation& o, int count, bool evenly) {
+  // Between groups, MPICH 4.0 and Intel MPI deliver a persistent one's first result only.
+  if (like_mpich_4() && c.inter && c.form == Form::persistent) c.form = Form::nonblocking;
   const int members = ranks(c.comm);
   const int total = count * members * (c.inter ? peers(c.comm) : 1);
   Random random(c.step.shared.next());
@@ -72,7 +74,7 @@ void combine_data(Step& step) {
   CollectiveCall c(step, comm);
   const int call = step.shared.below(c.inter ? 4 : 6);
   const bool scatters = call == 2 || call == 3;
-  const Operation operation(step, c.payload, !scatters || can_reduce_scatter_in_order());
+  const Operation operation(step, c.payload, !scatters || can_reduce_scatter_in_order(), c.inter);
   const int count = c.payload.count;
   switch (call) {
     case 0: return reduce(c, operation, count);

@@ -3,16 +3,19 @@
 using Libdl
 
 const open_mpi = startswith(ENV["MPI_NAME"], "ompi")
-const libmpi = dlopen(open_mpi ? "libmpi.so.40" : "libmpich.so.12", RTLD_LAZY | RTLD_GLOBAL)
+const standard_abi = endswith(ENV["MPI_NAME"], "-abi")
+const libmpi = dlopen(open_mpi ? "libmpi.so.40" : standard_abi ? "libmpi_abi.so.1" : "libmpich.so.12",
+                      RTLD_LAZY | RTLD_GLOBAL)
 
 # MPICH's int handles fit the register of a pointer.
 const Handle = Ptr{Cvoid}
-predefined(symbol, mpich_value) = open_mpi ? dlsym(libmpi, symbol) : Handle(UInt(mpich_value))
-const world = predefined(:ompi_mpi_comm_world, 0x44000000)
-const int = predefined(:ompi_mpi_int, 0x4c000405)
-const sum_op = predefined(:ompi_mpi_op_sum, 0x58000003)
-const status_ignore = Ptr{Cvoid}(open_mpi ? 0 : 1)
-const thread_multiple = 3
+predefined(symbol, mpich_value, standard_value) =
+    open_mpi ? dlsym(libmpi, symbol) : Handle(UInt(standard_abi ? standard_value : mpich_value))
+const world = predefined(:ompi_mpi_comm_world, 0x44000000, 0x101)
+const int = predefined(:ompi_mpi_int, 0x4c000405, 0x209)
+const sum_op = predefined(:ompi_mpi_op_sum, 0x58000003, 0x21)
+const status_ignore = Ptr{Cvoid}(open_mpi || standard_abi ? 0 : 1)
+const thread_multiple = standard_abi ? 4096 : 3
 
 const buffer_length = 1024
 const sent = 1000
