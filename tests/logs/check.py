@@ -1,4 +1,4 @@
-"""Runs `mpimedic explain --json` on every log in some casebooks, and compares the findings with its verdict."""
+"""Runs `mpimedic explain` on every log in some casebooks, and compares the findings with its verdict."""
 import argparse
 import json
 import subprocess
@@ -45,7 +45,7 @@ def causes_with_clues(rules: Path) -> set[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mpimedic")
-    parser.add_argument("--cover", type=Path, metavar="RULES", help="each cause in this folder must have a case")
+    parser.add_argument("--cover", type=Path, metavar="DIR", help="each cause in this folder needs a case")
     parser.add_argument("casebooks", type=Path, nargs="+")
     arguments = parser.parse_args()
 

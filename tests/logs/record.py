@@ -26,9 +26,10 @@ def run(scenario: Scenario, build: Path, mpi: str, scratch: Path) -> str:
     command = ["bash", "-c", "ulimit -c 0 && " + scenario.script]
     if scenario.isolated:
         command = ["unshare", "--map-root-user", "--mount", *command]
+    environment = {**os.environ, "LD_LIBRARY_PATH": ":".join(libraries)}
     with tempfile.TemporaryFile() as output:
         job = subprocess.Popen(command, cwd=scratch, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                               env={**os.environ, "LD_LIBRARY_PATH": ":".join(libraries)}, start_new_session=True)
+                               env=environment, start_new_session=True)
         try:
             job.wait(SECONDS)
         except subprocess.TimeoutExpired:

@@ -1,4 +1,6 @@
 // An MPI program that fails in the way that its arguments name: faults SCENARIO [FILE].
+#undef NDEBUG
+
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
