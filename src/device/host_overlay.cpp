@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <tuple>
 
 namespace mpimedic::device {
 namespace {
@@ -83,8 +84,9 @@ void remove_overlay(std::uintptr_t begin, std::uintptr_t end) {
     auto* pages = reinterpret_cast<void*>(from);
     // One page that stays would keep all of the file's memory.
     madvise(pages, to - from, MADV_REMOVE);
-    static_cast<void>(
-        mmap(pages, to - from, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0));
+    // If there is no room for another mapping they stay, and serve the next overlay.
+    std::ignore =
+        mmap(pages, to - from, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
   });
 }
 

@@ -105,7 +105,7 @@ TEST(DynamicWindow, ServesManyMegabytes) {
 TEST(DynamicWindow, RegionsOnOnePageComeAndGoSeparately) {
   constexpr int distance = 64;
   const Window window = Window::dynamic();
-  const Buffer buffer(Memory::device, 3 * distance);
+  const Buffer buffer(Memory::device, std::size_t{3} * distance);
   std::array<std::unique_ptr<Region>, 3> regions;
   for (int i = 0; i < 3; ++i)
     regions[i] = std::make_unique<Region>(window, buffer.at(std::ptrdiff_t{i} * distance));
@@ -125,7 +125,7 @@ TEST(DynamicWindow, RegionsOnOnePageComeAndGoSeparately) {
 TEST(DynamicWindow, SharesMemoryWithAnotherWindow) {
   const Window first = Window::dynamic(Window::no_locks);
   const Window second = Window::dynamic(Window::no_locks);
-  Buffer buffer(Memory::device, 3 * few);
+  Buffer buffer(Memory::device, std::size_t{3} * few);
   auto middle = std::make_unique<Region>(first, buffer.at(few));
   buffer.write(news_of(rank()), few);
   const Region whole(second, buffer.data(), 3 * few);
@@ -186,7 +186,7 @@ TEST(DynamicWindow, AGetIntoItOutlivesTheDetach) {
 
 TEST(DynamicWindow, APeerReadsTheResultOfAGetIntoIt) {
   const Window window = Window::dynamic();
-  Buffer buffer(Memory::device, 2 * few);
+  Buffer buffer(Memory::device, std::size_t{2} * few);
   buffer.write(news_of(rank()));
   const Region region(window, buffer.data(), 2 * few);
   Bytes passed_on(few);
@@ -219,7 +219,7 @@ TEST(DynamicWindow, CountsEveryAtomicIncrement) {
 // The host pages hold neither the latest store nor any of the neighbour's bytes.
 TEST(DynamicWindow, OtherCallsStillUseTheGpu) {
   const Window window = Window::dynamic(Window::no_locks);
-  Buffer buffer(Memory::device, 2 * few);
+  Buffer buffer(Memory::device, std::size_t{2} * few);
   const Region region(window, buffer.data());
   for (const int attached_part : {0, 1}) {
     const std::ptrdiff_t out = attached_part == 0 ? 0 : few;
