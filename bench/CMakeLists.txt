@@ -1,2 +1,10 @@
+find_package(fmt REQUIRED)
+
 add_mpi_program(guard_cost SOURCES guard_cost.cpp LIBRARIES gpu_test_support)
 set_source_files_properties(guard_cost.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+add_executable(fold_speed fold_speed.cpp)
+target_link_libraries(fold_speed PRIVATE launch fmt::fmt)
+
+add_executable(explain_speed explain_speed.cpp)
+target_link_libraries(explain_speed PRIVATE fmt::fmt)

@@ -7,6 +7,7 @@
 #include <bit>
 #include <climits>
 #include <cstdio>
+#include <cstring>
 #include <new>
 
 namespace mpimedic::abi {
@@ -107,6 +108,16 @@ const Library* detail::search() {
   if (library.compare_exchange_strong(earlier, found)) return found;
   delete found;
   return earlier;
+}
+
+bool has_library(std::initializer_list<const char*> names) {
+  const auto has_name = [](dl_phdr_info* object, std::size_t, void* wanted) {
+    for (const char* name : *static_cast<std::initializer_list<const char*>*>(wanted)) {
+      if (std::strstr(object->dlpi_name, name) != nullptr) return 1;
+    }
+    return 0;
+  };
+  return dl_iterate_phdr(has_name, &names) != 0;
 }
 
 void* next_definition(const char* name) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <initializer_list>
 
 #include "abi/abi.hpp"
 
@@ -28,6 +29,9 @@ inline const Library* find_library() {
 
 // The definition of `name` that the program would reach without us: a profiler's, or the library's.
 void* next_definition(const char* name);
+
+// Whether the path of any loaded object holds one of these.
+bool has_library(std::initializer_list<const char*> names);
 
 // The rest needs a library of a known ABI.
 

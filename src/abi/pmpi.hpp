@@ -103,6 +103,7 @@ MPIMEDIC_USES(Cart_shift);
 MPIMEDIC_USES(Cartdim_get);
 MPIMEDIC_USES(Comm_call_errhandler);
 MPIMEDIC_USES(Comm_get_errhandler);
+MPIMEDIC_USES(Comm_group);
 MPIMEDIC_USES(Comm_rank);
 MPIMEDIC_USES(Comm_remote_size);
 MPIMEDIC_USES(Comm_size);
@@ -115,11 +116,15 @@ MPIMEDIC_USES(File_call_errhandler);
 MPIMEDIC_USES(Get_elements_x);
 MPIMEDIC_USES(Get_library_version);
 MPIMEDIC_USES(Graph_neighbors_count);
+MPIMEDIC_USES(Group_free);
+MPIMEDIC_USES(Group_translate_ranks);
+MPIMEDIC_USES(Info_free);
 MPIMEDIC_USES(Info_get);
 MPIMEDIC_USES(Initialized);
 MPIMEDIC_USES(Isend);
 MPIMEDIC_USES(Pack_external_size);
 MPIMEDIC_USES(Pack_size);
+MPIMEDIC_USES(Query_thread);
 MPIMEDIC_USES(Recv);
 MPIMEDIC_USES(Request_free);
 MPIMEDIC_USES(Request_get_status);
@@ -144,6 +149,7 @@ MPIMEDIC_USES(Type_set_attr);
 MPIMEDIC_USES(Type_size_x);
 MPIMEDIC_USES(Win_call_errhandler);
 MPIMEDIC_USES(Win_get_errhandler);
+MPIMEDIC_USES(Win_get_info);
 #undef MPIMEDIC_USES
 
 inline int class_of(int code) {

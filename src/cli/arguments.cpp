@@ -162,7 +162,8 @@ class JobParser {
                         name, command_.name));
       }
       if (option->get_items_expected_max() == 0 || name != *word) continue;
-      if (++word == words.end() || *word == "--") {
+      ++word;
+      if (word == words.end() || *word == "--") {
         throw Failure(fmt::format("{} needs a value; see `{} --help`", name, command_.name));
       }
     }

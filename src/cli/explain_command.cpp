@@ -13,6 +13,7 @@
 #include "diagnose/printable.hpp"
 #include "diagnose/report.hpp"
 #include "launch/failure.hpp"
+#include "launch/logged_positions.hpp"
 #include "launch/posix.hpp"
 #include "launch/text.hpp"
 
@@ -97,11 +98,14 @@ int carry_out(ExplainRequest request) {
     request.files.emplace_back(standard_input);
   }
 
+  launch::LoggedPositions positions;
+  options.on_own_line = [&](const diagnose::LogLine& line) { positions.add(line.text); };
   diagnose::LogAnalysis analysis(rules, options);
   diagnose::UserNames users;
   const std::vector<std::string> problems =
       read_logs(request.files, analysis, request.format == Format::markdown ? &users : nullptr);
-  const diagnose::Diagnosis diagnosis = analysis.finish();
+  diagnose::Diagnosis diagnosis = analysis.finish();
+  positions.add_finding(rules, diagnosis);
   for (const std::string& problem : problems) warn(problem);
   switch (request.format) {
     case Format::text: print(text_of(diagnosis)); break;

@@ -3,11 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include <array>
 #include <cstring>
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "launch/failure.hpp"
@@ -18,7 +19,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr unsigned block_size = 128U << 10;
+constexpr unsigned block_size = 64U << 10;
+constexpr std::string_view gzip_magic = "\x1f\x8b\x08";
+constexpr std::size_t longest_magic = 8;
 
 std::string name_of(const std::string& path) { return path == standard_input ? "standard input" : path; }
 
@@ -35,7 +38,7 @@ void refuse_packed(const std::string& path, std::string_view start) {
                                Packed{"BZh91AY", "bzcat"},
                                Packed{"PK\x03\x04", "unzip -p"},
                                Packed{"\x04\x22\x4d\x18", "lz4cat"},
-                               Packed{"\x1f\x8b\x08", "zcat"}};
+                               Packed{gzip_magic, "zcat"}};
   for (const Packed& format : formats) {
     if (!start.starts_with(format.magic)) continue;
     throw launch::Failure(
@@ -48,6 +51,54 @@ void refuse_packed(const std::string& path, std::string_view start) {
         fmt::format("{} is a program or a core file; give the job's output", name_of(path)));
   }
 }
+
+// Fewer than `least` bytes only at the end of the file.
+ssize_t read_some(int fd, std::vector<char>& block, std::size_t least) {
+  std::size_t size = 0;
+  while (size < least) {
+    const ssize_t more = read(fd, &block[size], block.size() - size);
+    if (more == 0) break;
+    if (more < 0 && errno != EINTR) return more;
+    if (more > 0) size += static_cast<std::size_t>(more);
+  }
+  return static_cast<ssize_t>(size);
+}
+
+// gzread would drop the text that comes just before damage, and a job's last lines matter most.
+class Inflater {
+ public:
+  Inflater() : text_(block_size) {
+    constexpr int gzip_only = 16;
+    if (inflateInit2(&stream_, MAX_WBITS + gzip_only) != Z_OK) throw std::bad_alloc();
+  }
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream_); }
+
+  bool in_member() const { return stream_.total_in > 0; }
+
+  // False if the data is damaged.
+  bool unpack(std::string_view bytes, const std::function<void(std::string_view)>& deliver) {
+    stream_.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+    stream_.avail_in = static_cast<uInt>(bytes.size());
+    do {
+      // Tapes and some file systems pad the last member with zeros.
+      for (; !in_member() && stream_.avail_in > 0 && *stream_.next_in == 0; --stream_.avail_in)
+        ++stream_.next_in;
+      stream_.next_out = reinterpret_cast<Bytef*>(text_.data());
+      stream_.avail_out = block_size;
+      const int result = inflate(&stream_, Z_NO_FLUSH);
+      deliver({text_.data(), block_size - stream_.avail_out});
+      if (result != Z_OK && result != Z_BUF_ERROR && result != Z_STREAM_END) return false;
+      if (result == Z_STREAM_END) inflateReset(&stream_);
+    } while (stream_.avail_in > 0 || stream_.avail_out == 0);
+    return true;
+  }
+
+ private:
+  z_stream stream_{};
+  std::vector<char> text_;
+};
 
 }  // namespace
 
@@ -63,30 +114,34 @@ std::uint64_t log_size(const std::string& path) {
 
 std::string read_log(const std::string& path,
                      const std::function<void(std::string_view, std::uint64_t)>& receive) {
-  const int fd =
+  const launch::Descriptor file(
       launch::checked(path == standard_input ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
-                      "read " + name_of(path));
-  // zlib passes text that is not gzip through.
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzdopen(fd, "rb"), gzclose);
-  if (!file) throw std::bad_alloc();
-  gzbuffer(file.get(), block_size / 4);
-
+                      "read " + name_of(path)));
   std::vector<char> block(block_size);
-  std::uint64_t total = 0;
-  for (int size = 0; (size = gzread(file.get(), block.data(), block_size)) > 0;) {
-    const std::string_view text(block.data(), static_cast<std::size_t>(size));
-    if (total == 0) refuse_packed(path, text);
-    total += text.size();
-    const z_off_t offset = gzoffset(file.get());
-    receive(text, offset >= 0 ? static_cast<std::uint64_t>(offset) : total);
+  std::optional<Inflater> inflater;
+  std::uint64_t file_bytes = 0;
+  std::uint64_t text_bytes = 0;
+  const auto deliver = [&](std::string_view text) {
+    if (text_bytes == 0) refuse_packed(path, text);
+    text_bytes += text.size();
+    receive(text, file_bytes);
+  };
+  const auto problem = [&](std::string_view reason) {
+    return fmt::format("{}: {}; {} bytes of text were read", name_of(path), reason, text_bytes);
+  };
+  while (true) {
+    const ssize_t size = read_some(file.get(), block, file_bytes == 0 ? longest_magic : 1);
+    if (size < 0) return problem(std::strerror(errno));
+    if (size == 0) return inflater && inflater->in_member() ? problem("the gzip data is cut short") : "";
+    const std::string_view bytes(block.data(), static_cast<std::size_t>(size));
+    if (file_bytes == 0 && bytes.starts_with(gzip_magic)) inflater.emplace();
+    file_bytes += bytes.size();
+    if (!inflater) {
+      deliver(bytes);
+    } else if (!inflater->unpack(bytes, deliver)) {
+      return problem("the gzip data is damaged");
+    }
   }
-  const int read_error = errno;
-  int error = Z_OK;
-  gzerror(file.get(), &error);
-  if (error == Z_OK) return {};
-  const char* reason = error == Z_BUF_ERROR ? "the gzip data is cut short" : "the gzip data is damaged";
-  return fmt::format("{}: {}; {} bytes of text were read", name_of(path),
-                     error == Z_ERRNO ? std::strerror(read_error) : reason, total);
 }
 
 }  // namespace mpimedic::cli

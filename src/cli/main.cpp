@@ -2,9 +2,11 @@
 #include <cstring>
 
 #include "cli/arguments.hpp"
+#include "cli/explain_command.hpp"
 #include "diagnose/source_location.hpp"
 #include "launch/exec.hpp"
 #include "launch/failure.hpp"
+#include "launch/post_mortem.hpp"
 #include "launch/run.hpp"
 
 namespace mpimedic::cli {
@@ -24,7 +26,7 @@ int carry_out(const Locate& locate) {
   return location ? carry_out(Print{*location + '\n'}) : 1;
 }
 
-int carry_out(const PostMortem& /*request*/) { return 0; }
+int carry_out(const PostMortem& /*request*/) { return launch::hold_post_mortem(); }
 
 int fail(const char* text, int status) {
   launch::write_all(STDERR_FILENO, launch::own_line(text));
@@ -36,6 +38,7 @@ int fail(const char* text, int status) {
 
 int main(int argc, char** argv) {
   using namespace mpimedic;
+  if (argc > 1 && std::strcmp(argv[1], "explain") == 0) return cli::explain({argv + 2, argv + argc});
   try {
     const cli::Request request = cli::parse_arguments({argv + (argc > 0 ? 1 : 0), argv + argc});
     return std::visit([](const auto& one) { return cli::carry_out(one); }, request);

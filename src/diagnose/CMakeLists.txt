@@ -3,6 +3,28 @@ find_package(nlohmann_json REQUIRED)
 find_path(LIBDW_INCLUDE_DIR elfutils/libdwfl.h REQUIRED)
 find_library(LIBDW_LIBRARY dw REQUIRED)
 
-add_library(diagnose STATIC ending.cpp job_findings.cpp job_summary.cpp rank_set.cpp report.cpp source_location.cpp)
+add_library(findings STATIC finding_text.cpp markdown.cpp printable.cpp rank_set.cpp report.cpp user_names.cpp)
+target_link_libraries(findings PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+add_subdirectory(rules)
+add_subdirectory(log)
+
+add_library(diagnose STATIC
+  crash/crash_facts.cpp
+  crash/crash_finding.cpp
+  crash/dying_process.cpp
+  crash/examine.cpp
+  crash/stack_overflow.cpp
+  crash/unwind.cpp
+  ending.cpp
+  first_failure.cpp
+  hang/hang_finding.cpp
+  hang/matching.cpp
+  hang/position_text.cpp
+  hang/wait_graph.cpp
+  job_diagnosis.cpp
+  job_findings.cpp
+  job_summary.cpp
+  source_location.cpp
+  wording.cpp)
 target_include_directories(diagnose SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
-target_link_libraries(diagnose PRIVATE fmt::fmt nlohmann_json::nlohmann_json ${LIBDW_LIBRARY})
+target_link_libraries(diagnose PUBLIC diagnose_log PRIVATE fmt::fmt ${LIBDW_LIBRARY})

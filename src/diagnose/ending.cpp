@@ -43,11 +43,10 @@ Finding killed(const RankEnding& ending) {
   Finding finding;
   finding.cause = cause::killed;
   finding.confidence = Confidence::possible;
-  finding.summary =
-      ending.oom ? "something sent the rank SIGKILL, and it was not the kernel's out-of-memory killer: "
-                   "a user, a scheduler, a watchdog or a hard limit on CPU time"
-                 : "something sent the rank SIGKILL: the kernel's out-of-memory killer, a user or a "
-                   "scheduler; no memory cgroup could be read to tell";
+  finding.summary = ending.oom ? "something sent the rank SIGKILL, and its cgroup counted no out-of-memory "
+                                 "kill: a user, a scheduler, a watchdog or a hard limit on CPU time"
+                               : "something sent the rank SIGKILL: the kernel's out-of-memory killer, a user "
+                                 "or a scheduler; no memory cgroup could be read to tell";
   finding.confirm = ending.oom ? "ulimit -H -t inside the job, and the scheduler's record of the job"
                                : fmt::format("dmesg -T | grep -i 'killed process' on {}", ending.host);
   return finding;

@@ -6,14 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "diagnose/causes.hpp"
 #include "diagnose/finding.hpp"
 
 namespace mpimedic::diagnose {
-
-namespace cause {
-inline constexpr std::string_view out_of_memory = "out-of-memory";
-inline constexpr std::string_view killed = "killed";
-}  // namespace cause
 
 // The keys of an `ended` record, which record/format.hpp explains.
 struct RankEnding {

@@ -3,21 +3,16 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "diagnose/ending.hpp"
+#include "diagnose/finding.hpp"
 #include "diagnose/rank_set.hpp"
 
 namespace mpimedic::diagnose {
-
-// The causes that the command itself finds; the guard's are in record/format.hpp.
-namespace cause {
-inline constexpr std::string_view gpu_not_used = "gpu-not-used";
-inline constexpr std::string_view program_not_found = "program-not-found";
-inline constexpr std::string_view program_not_executable = "program-not-executable";
-}  // namespace cause
 
 struct GpuCounters {
   std::uint64_t staged_calls = 0;
@@ -38,12 +33,38 @@ struct MessageGroup {
   std::uint64_t omitted = 0;      // records whose text came after `messages` was full
 };
 
+// The ranks that died alike. The time and the evidence are those of the first.
+struct Crash {
+  Finding finding;
+  int rank = -1;
+  int signal = 0;
+  std::uint64_t time = 0;
+};
+
+// A rank's last act: MPI_Abort, or an exit from inside another MPI call, which is MPI's own doing.
+struct Abort {
+  int rank = -1;
+  std::uint64_t time = 0;
+  std::string call;
+  std::string code;
+  std::string site;
+};
+
+struct Deaths {
+  std::vector<Crash> crashes;       // earliest first
+  std::vector<RankEnding> endings;  // earliest first
+  std::optional<Abort> first_abort;
+};
+
 struct JobFacts {
   // Counts of processes: a rank number repeats when a job spawns, or a script starts several jobs.
   std::uint64_t attached = 0;    // started MPI under the guard
   std::uint64_t unfinished = 0;  // of those, sent no summary
   std::uint64_t unseen = 0;      // belong to the job, by its size, but said nothing
 
+  std::string library;           // its own words for its name and version
+  std::string foreign_launcher;  // names a launcher and a library of different families
+  bool has_other_gpu = false;    // a rank has loaded AMD's or Intel's GPU runtime
   bool mpi_claims_gpu = false;
   bool mpi_has_mpich_abi = false;
   bool gpu_used = false;
@@ -56,6 +77,7 @@ struct JobFacts {
 
   std::vector<MessageGroup> errors;  // in order of arrival
   MessageGroup notes;
+  Deaths deaths;
 };
 
 }  // namespace mpimedic::diagnose

@@ -1,4 +1,4 @@
-// From the facts of a live job to findings.
+// What the guards have objected to, as findings without fixes.
 #pragma once
 
 #include <optional>

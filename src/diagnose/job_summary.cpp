@@ -4,12 +4,10 @@
 
 #include <array>
 
+#include "diagnose/wording.hpp"
+
 namespace mpimedic::diagnose {
 namespace {
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string byte_size(std::uint64_t bytes) {
   if (bytes < 1000) return counted(bytes, "byte");
@@ -109,12 +107,6 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
                     expected - reported == 1 ? "its" : "their"));
   }
   if (const char* advice = advice_for(facts, mode)) add(advice);
-  return text;
-}
-
-std::string finding_text(const Finding& finding) {
-  std::string text = finding.cause + ": " + finding.summary;
-  for (const Fix& fix : finding.fixes) text += "; " + fix.text;
   return text;
 }
 

@@ -19,7 +19,4 @@ std::vector<std::string> folded_texts(const JobFacts& facts);
 // What happened to GPU buffers, in one line.
 std::string summary_text(const JobFacts& facts, record::GpuMode mode);
 
-// "CAUSE: SUMMARY; FIX; FIX"
-std::string finding_text(const Finding& finding);
-
 }  // namespace mpimedic::diagnose

@@ -22,6 +22,28 @@ void RankSet::insert(int rank) {
   last_by_first_[has_below && below->second == rank - 1 ? below->first : rank] = last;
 }
 
+void RankSet::erase(int rank) {
+  if (!contains(rank)) return;
+  const auto range = std::prev(last_by_first_.upper_bound(rank));
+  if (range->second > rank) last_by_first_[rank + 1] = range->second;
+  range->second = rank - 1;
+  if (range->first == rank) last_by_first_.erase(range);
+  --size_;
+}
+
+bool RankSet::contains(int rank) const {
+  const auto above = last_by_first_.upper_bound(rank);
+  return above != last_by_first_.begin() && std::prev(above)->second >= rank;
+}
+
+std::vector<int> RankSet::members() const {
+  std::vector<int> ranks;
+  for (const auto& [first, last] : last_by_first_) {
+    for (long rank = first; rank <= last; ++rank) ranks.push_back(static_cast<int>(rank));
+  }
+  return ranks;
+}
+
 std::string RankSet::ranges() const {
   std::string text;
   for (const auto& [first, last] : last_by_first_) {

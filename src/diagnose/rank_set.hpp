@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace mpimedic::diagnose {
 
@@ -11,7 +12,10 @@ class RankSet {
  public:
   // A negative rank is an unknown one, and is left out.
   void insert(int rank);
+  void erase(int rank);
 
+  bool contains(int rank) const;
+  std::vector<int> members() const;
   bool empty() const { return last_by_first_.empty(); }
   std::size_t size() const { return size_; }
 

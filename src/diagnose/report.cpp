@@ -10,7 +10,9 @@ using Json = nlohmann::ordered_json;
 constexpr int schema_version = 1;
 
 Json json_of(const Evidence& evidence) {
-  return {{"file", evidence.file}, {"line", evidence.line}, {"text", evidence.text}};
+  return {{"file", evidence.file.empty() ? "<stderr>" : evidence.file},
+          {"line", evidence.line},
+          {"text", evidence.text}};
 }
 
 Json json_of(const Finding& finding) {
@@ -31,12 +33,14 @@ Json json_of(const Finding& finding) {
 
 }  // namespace
 
-std::string report_json(const std::vector<Finding>& findings, const GpuCounters& gpu) {
+std::string report_json(const std::vector<Finding>& findings, const GpuCounters& gpu,
+                        std::optional<int> first_failed_rank) {
   Json report = {{"schema", schema_version}, {"findings", Json::array()}};
   for (const Finding& finding : findings) report["findings"].push_back(json_of(finding));
   report["gpu"] = {{"staged_calls", gpu.staged_calls},
                    {"staged_bytes", gpu.staged_bytes},
                    {"native_calls", gpu.native_calls}};
+  if (first_failed_rank && *first_failed_rank >= 0) report["first_failed_rank"] = *first_failed_rank;
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

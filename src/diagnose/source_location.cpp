@@ -48,10 +48,36 @@ const char* function_at(Dwarf_Die* unit, Dwarf_Addr address) {
 
 }  // namespace
 
-std::optional<std::string> source_location(const std::string& object, std::uint64_t address) {
-  // Thousands of ranks may ask at once, and compute nodes often have no route out.
-  unsetenv("DEBUGINFOD_URLS");
+std::string SourcePlace::text() const {
+  return function.empty() || line.empty() ? line + function : fmt::format("{} ({})", line, function);
+}
 
+void use_local_debug_information_only() { unsetenv("DEBUGINFOD_URLS"); }
+
+// In a stripped object the nearest symbol may be any label, so it has to cover the address.
+std::string symbol_at(Dwfl_Module* module, std::uint64_t address) {
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* name = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  return name != nullptr && offset < symbol.st_size ? demangled(name) : "";
+}
+
+SourcePlace place_at(Dwfl_Module* module, std::uint64_t address) {
+  SourcePlace place;
+  Dwarf_Addr bias = 0;
+  if (Dwarf_Die* unit = unit_at(module, address, bias)) {
+    if (const char* name = function_at(unit, address - bias)) place.function = demangled(name);
+    Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
+    const char* file = dwarf_linesrc(line, nullptr, nullptr);
+    int number = 0;
+    if (file != nullptr && dwarf_lineno(line, &number) == 0) place.line = fmt::format("{}:{}", file, number);
+  }
+  if (place.function.empty()) place.function = symbol_at(module, address);
+  return place;
+}
+
+std::optional<std::string> source_location(const std::string& object, std::uint64_t address) {
+  use_local_debug_information_only();
   Dwfl_Callbacks callbacks{};
   callbacks.find_elf = dwfl_build_id_find_elf;
   callbacks.find_debuginfo = dwfl_standard_find_debuginfo;
@@ -60,25 +86,8 @@ std::optional<std::string> source_location(const std::string& object, std::uint6
   if (!dwfl) return std::nullopt;
   Dwfl_Module* module = dwfl_report_elf(dwfl.get(), object.c_str(), object.c_str(), -1, 0, true);
   if (module == nullptr || dwfl_report_end(dwfl.get(), nullptr, nullptr) != 0) return std::nullopt;
-
-  // In a stripped object the nearest symbol may be any label, so it has to cover the address.
-  GElf_Off offset = 0;
-  GElf_Sym symbol{};
-  const char* function = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
-  if (offset >= symbol.st_size) function = nullptr;
-
-  std::string place;
-  Dwarf_Addr bias = 0;
-  if (Dwarf_Die* unit = unit_at(module, address, bias)) {
-    if (const char* name = function_at(unit, address - bias)) function = name;
-    Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
-    const char* file = dwarf_linesrc(line, nullptr, nullptr);
-    int number = 0;
-    if (file != nullptr && dwarf_lineno(line, &number) == 0) place = fmt::format("{}:{}", file, number);
-  }
-
-  if (function == nullptr) return place.empty() ? std::nullopt : std::optional(place);
-  return place.empty() ? demangled(function) : fmt::format("{} ({})", place, demangled(function));
+  std::string text = place_at(module, address).text();
+  return text.empty() ? std::nullopt : std::optional(std::move(text));
 }
 
 }  // namespace mpimedic::diagnose

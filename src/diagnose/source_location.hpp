@@ -5,10 +5,27 @@
 #include <optional>
 #include <string>
 
+struct Dwfl_Module;
+
 namespace mpimedic::diagnose {
 
-// "file:line (function)", or as much of it as is known. The address is the link-time one. Debug information
-// is read from this machine only.
+// Either may be empty.
+struct SourcePlace {
+  std::string function;
+  std::string line;  // "solver.c:42"
+
+  // "solver.c:42 (exchange)", or as much of it as is known.
+  std::string text() const;
+};
+
+// Thousands of ranks may ask at once, and compute nodes often have no route out. Call this before elfutils.
+void use_local_debug_information_only();
+
+std::string symbol_at(Dwfl_Module* module, std::uint64_t address);
+// Slower, since it reads the debug information.
+SourcePlace place_at(Dwfl_Module* module, std::uint64_t address);
+
+// The address is the link-time one.
 std::optional<std::string> source_location(const std::string& object, std::uint64_t address);
 
 }  // namespace mpimedic::diagnose

@@ -4,6 +4,11 @@ target_compile_options(call_table PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fconstexpr
 
 # All of the guard but its exported names, so that unit tests can link it.
 add_library(guard_core STATIC
+  crash/dispositions.cpp
+  crash/handler.cpp
+  crash/incident.cpp
+  crash/post_mortem.cpp
+  crash/threads.cpp
   datatype/contents.cpp
   datatype/flatten.cpp
   datatype/layout.cpp
@@ -31,6 +36,20 @@ add_library(guard_core STATIC
   staging/staging.cpp
   staging/transfer.cpp
   staging/wire_type.cpp
+  start/checks.cpp
+  start/launcher.cpp
+  start/libraries.cpp
+  start/shared_memory.cpp
+  start/start.cpp
+  start/system.cpp
+  start/thread_stack.cpp
+  watch/pending.cpp
+  watch/position.cpp
+  watch/program_site.cpp
+  watch/thread_calls.cpp
+  watch/traffic.cpp
+  watch/watchdog.cpp
+  windows/attachment.cpp
   windows/shadow.cpp
   windows/window.cpp
 )
@@ -40,14 +59,21 @@ add_library(guard SHARED
   exports/entry.cpp
   exports/exports.cpp
   exports/large_counts.cpp
+  exports/libc_names.cpp
   exports/missing_calls.cpp
 )
 target_link_libraries(guard PRIVATE guard_core)
 
-# A guest in other people's processes: its C++ runtime is linked in, and only MPI names are visible.
+# A guest in other people's processes: its C++ runtime is linked in, and only the names in exports.map are
+# visible. All are bound at load, since a signal handler must not enter the loader.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports/exports.map)
 target_link_options(guard PRIVATE -static-libstdc++ -static-libgcc
-  LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,nodelete)
+  LINKER:--version-script=${exports},--no-undefined,--gc-sections,--as-needed,-z,nodelete,-z,now)
 set_target_properties(guard PROPERTIES
   OUTPUT_NAME mpimedic LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 set_target_properties(abi device call_table guard_core guard PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+# TSan calls the next sigaction and pthread_create before instrumented code can run.
+if(MPIMEDIC_SANITIZE MATCHES thread)
+  set_source_files_properties(exports/libc_names.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()

@@ -26,6 +26,7 @@ class Failure : public std::runtime_error {
 };
 
 // The form of every line that mpimedic writes for people.
-inline std::string own_line(std::string_view text) { return "mpimedic: " + std::string(text) + '\n'; }
+inline constexpr std::string_view own_prefix = "mpimedic: ";
+inline std::string own_line(std::string_view text) { return std::string(own_prefix).append(text) + '\n'; }
 
 }  // namespace mpimedic::launch

@@ -29,8 +29,11 @@ std::optional<std::string> add_message(diagnose::MessageGroup& group, const Rank
 }  // namespace
 
 std::optional<std::string> Fold::add(const RankRecord& record) {
+  positions_.add(record);
+  deaths_.add(record);
   if (record.event == record::event::error) return add_message(errors_of(record.value("cause")), record);
   if (record.event == record::event::note) return add_message(facts_.notes, record);
+  if (record.event == record::event::start) facts_.foreign_launcher = record.text;
   if (record.event == record::event::attach) add_attach(record);
   if (record.event == record::event::native) add_native(record);
   if (record.event == record::event::summary) add_summary(record);
@@ -39,6 +42,7 @@ std::optional<std::string> Fold::add(const RankRecord& record) {
 
 diagnose::JobFacts Fold::facts() const {
   diagnose::JobFacts facts = facts_;
+  facts.deaths = deaths_.deaths();
   for (const auto& [rank, running] : running_by_rank_) facts.unfinished += running;
   if (!attached_ranks_.empty() && largest_size_ > attached_ranks_.size()) {
     facts.unseen = largest_size_ - attached_ranks_.size();
@@ -55,6 +59,8 @@ diagnose::JobFacts Fold::facts() const {
 
 void Fold::add_attach(const RankRecord& record) {
   ++facts_.attached;
+  facts_.library = record.text;
+  if (record.number("other_gpu") != 0) facts_.has_other_gpu = true;
   ++running_by_rank_[record.rank];
   attached_ranks_.insert(record.rank);
   largest_size_ = std::max(largest_size_, record.number("size"));

@@ -7,6 +7,8 @@
 #include <string>
 
 #include "diagnose/job_facts.hpp"
+#include "launch/death_fold.hpp"
+#include "launch/position_fold.hpp"
 #include "launch/rank_record.hpp"
 
 namespace mpimedic::launch {
@@ -19,6 +21,9 @@ class Fold {
   std::optional<std::string> add(const RankRecord& record);
 
   diagnose::JobFacts facts() const;
+  const std::string& library() const { return facts_.library; }
+  const PositionFold& positions() const { return positions_; }
+  const DeathFold& deaths() const { return deaths_; }
 
  private:
   void add_attach(const RankRecord& record);
@@ -27,6 +32,8 @@ class Fold {
   diagnose::MessageGroup& errors_of(std::string_view cause);
 
   diagnose::JobFacts facts_;
+  PositionFold positions_;
+  DeathFold deaths_;
   std::map<int, std::uint64_t> running_by_rank_;  // processes that have attached and sent no summary yet
   diagnose::RankSet attached_ranks_;
   std::uint64_t largest_size_ = 0;

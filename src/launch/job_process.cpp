@@ -46,6 +46,7 @@ void give_up_inherited_descriptors(int shared_fd) {
     if (fd > STDERR_FILENO && fd != shared_fd && (fcntl(fd, F_GETFD) & FD_CLOEXEC) == 0) close(fd);
   }
   const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (nothing.get() < 0) return;
   dup2(nothing.get(), STDIN_FILENO);
   dup2(nothing.get(), STDOUT_FILENO);
 }

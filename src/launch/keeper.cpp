@@ -7,7 +7,7 @@
 
 #include "diagnose/ending.hpp"
 #include "diagnose/job_facts.hpp"
-#include "diagnose/job_summary.hpp"
+#include "launch/adviser.hpp"
 #include "launch/failure.hpp"
 #include "launch/job_process.hpp"
 #include "launch/oom_watch.hpp"
@@ -21,14 +21,6 @@ namespace {
 
 // Hydra kills all ranks as soon as one's connection closes, and would then report its own SIGKILL.
 int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")).value_or(-1); }
-
-Ending wait_and_watch(JobProcess& rank, OomWatch& watch) {
-  while (watch.can_tell()) {
-    if (const std::optional<Ending> ending = rank.wait_for(OomWatch::interval)) return *ending;
-    watch.look(rank.pid());
-  }
-  return rank.wait();
-}
 
 std::string host_name() {
   utsname system{};
@@ -54,7 +46,9 @@ void report_to_run(const diagnose::RankEnding& ending) {
 void report_to_user(const diagnose::RankEnding& ending) {
   std::optional<diagnose::Finding> finding = diagnose::kill_finding(ending);
   if (!finding) return;
-  write_last_words(own_line(diagnose::finding_text(*finding)));
+  Adviser adviser;
+  adviser.complete(*finding);
+  write_last_words(adviser.text_of({*finding}));
 }
 
 // As a record, so that `run` says it once for all ranks.
@@ -71,8 +65,7 @@ int report_start_failure(const std::string& name, int error) {
 
 int keep_rank(const std::string& file, const Command& command) {
   reserve_standard_descriptors();
-  const std::optional<MemoryCgroup> cgroup = MemoryCgroup::own();
-  OomWatch watch(cgroup);
+  OomWatch watch;
   Channel start_error = open_pipe();
   const auto start = [&] {
     const int error = execute(file, command);
@@ -82,14 +75,14 @@ int keep_rank(const std::string& file, const Command& command) {
   JobProcess rank(start, launcher_connection());
   start_error.writer = {};
 
-  const Ending ending = wait_and_watch(rank, watch);
+  const Ending ending = watch.wait(rank);
   if (ending.succeeded()) return 0;
   const std::uint64_t time = nanoseconds_of_epoch();
   if (int error = 0; read(start_error.reader.get(), &error, sizeof error) == sizeof error) {
     return report_start_failure(command.front(), error);
   }
 
-  const MemoryCgroup::Use memory = cgroup ? cgroup->use() : MemoryCgroup::Use{};
+  const MemoryCgroup::Use memory = watch.use();
   const diagnose::RankEnding facts{.rank = rank_from_launcher().value_or(-1),
                                    .status = ending.exit_status,
                                    .signal = ending.signal,

@@ -85,7 +85,15 @@ MemoryCgroup::MemoryCgroup(int version, std::string mount_point, std::string dir
     : version_(version), mount_point_(std::move(mount_point)), directory_(std::move(directory)) {}
 
 std::optional<MemoryCgroup> MemoryCgroup::own(const std::string& root) {
-  const std::string cgroups = read_file(root + "/proc/self/cgroup");
+  return listed_in(root + "/proc/self/cgroup", root);
+}
+
+std::optional<MemoryCgroup> MemoryCgroup::of(pid_t process) {
+  return listed_in("/proc/" + std::to_string(process) + "/cgroup", "");
+}
+
+std::optional<MemoryCgroup> MemoryCgroup::listed_in(const std::string& file, const std::string& root) {
+  const std::string cgroups = read_file(file);
   const std::optional<Membership> member = membership_in(cgroups);
   if (!member) return std::nullopt;
 

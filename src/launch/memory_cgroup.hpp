@@ -1,5 +1,7 @@
-// What the kernel says about the memory cgroup of this process, in version 1 or 2.
+// What the kernel says about the memory cgroup of a process, in version 1 or 2.
 #pragma once
+
+#include <sys/types.h>
 
 #include <cstdint>
 #include <optional>
@@ -11,6 +13,7 @@ class MemoryCgroup {
  public:
   // Nothing if there is none, or if it is not mounted here. Tests put a tree of their own at `root`.
   static std::optional<MemoryCgroup> own(const std::string& root = "");
+  static std::optional<MemoryCgroup> of(pid_t process);
 
   // How many of its processes the kernel has killed for lack of memory, whichever limit was reached.
   // Nothing if that cannot be read. Version 1 leaves out the cgroups below this one.
@@ -26,6 +29,7 @@ class MemoryCgroup {
   int version() const { return version_; }
 
  private:
+  static std::optional<MemoryCgroup> listed_in(const std::string& file, const std::string& root);
   MemoryCgroup(int version, std::string mount_point, std::string directory);
 
   int version_;

@@ -10,6 +10,9 @@
 namespace mpimedic::launch {
 namespace {
 
+constexpr std::chrono::milliseconds interval{200};
+constexpr std::chrono::milliseconds first_pause{4};
+constexpr std::chrono::milliseconds last_pause_for_moves{2000};
 // The kernel counts a kill just before it sends the signal.
 constexpr std::chrono::milliseconds time_to_send_signal{10};
 // A script lives on while the kernel frees its program's memory.
@@ -28,8 +31,33 @@ bool is_being_killed(pid_t pid) {
 
 }  // namespace
 
-OomWatch::OomWatch(std::optional<MemoryCgroup> cgroup)
-    : cgroup_(std::move(cgroup)), others_kills_(cgroup_ ? cgroup_->oom_kills() : std::nullopt) {}
+OomWatch::OomWatch() { watch(MemoryCgroup::own()); }
+
+Ending OomWatch::wait(JobProcess& child) {
+  // A wrapper may move the child into another cgroup, which it does soon.
+  for (auto pause = first_pause; pause < last_pause_for_moves; pause += pause / 2) {
+    if (const std::optional<Ending> ending = child.wait_for(std::min(pause, interval))) return *ending;
+    follow(child.pid());
+    look(child.pid());
+  }
+  while (others_kills_) {
+    if (const std::optional<Ending> ending = child.wait_for(interval)) return *ending;
+    look(child.pid());
+  }
+  return child.wait();
+}
+
+void OomWatch::watch(std::optional<MemoryCgroup> cgroup) {
+  cgroup_ = std::move(cgroup);
+  others_kills_ = cgroup_ ? cgroup_->oom_kills() : std::nullopt;
+}
+
+void OomWatch::follow(pid_t child) {
+  std::optional<MemoryCgroup> now = MemoryCgroup::of(child);
+  if (!now || (cgroup_ && cgroup_->directory() == now->directory())) return;
+  // Version 1 lists a dying process at the top.
+  if (!cgroup_ || !cgroup_->directory().starts_with(now->directory() + '/')) watch(std::move(now));
+}
 
 void OomWatch::look(pid_t child) {
   if (!cgroup_ || !others_kills_) return;

@@ -17,21 +17,23 @@ namespace mpimedic::launch {
 
 class OomWatch {
  public:
-  static constexpr std::chrono::milliseconds interval{200};
-
   // Before the child starts.
-  explicit OomWatch(std::optional<MemoryCgroup> cgroup);
+  OomWatch();
 
-  bool can_tell() const { return others_kills_.has_value(); }
-
-  // Once every `interval`, while the child runs.
-  void look(pid_t child);
+  // Waits for the child's end, and looks meanwhile.
+  Ending wait(JobProcess& child);
 
   // Nothing if the count cannot be read.
   std::optional<bool> explains(const Ending& ending) const;
 
+  MemoryCgroup::Use use() const { return cgroup_ ? cgroup_->use() : MemoryCgroup::Use{}; }
+
  private:
   using Clock = std::chrono::steady_clock;
+
+  void watch(std::optional<MemoryCgroup> cgroup);
+  void follow(pid_t child);
+  void look(pid_t child);
 
   std::optional<MemoryCgroup> cgroup_;
   std::optional<std::uint64_t> others_kills_;

@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "launch/failure.hpp"
+#include "launch/text.hpp"
 
 namespace mpimedic::launch {
 
@@ -63,8 +64,8 @@ std::vector<int> open_descriptors() {
   DIR* directory = opendir("/proc/self/fd");
   if (directory == nullptr) return fds;
   while (const dirent* entry = readdir(directory)) {
-    const int fd = std::atoi(entry->d_name);
-    if (entry->d_name[0] != '.' && fd != dirfd(directory)) fds.push_back(fd);
+    const std::optional<int> fd = parse_number<int>(entry->d_name);
+    if (fd && *fd != dirfd(directory)) fds.push_back(*fd);
   }
   closedir(directory);
   return fds;

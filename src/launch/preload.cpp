@@ -85,6 +85,8 @@ std::string with_guard(std::string_view preload_list, std::string_view guard) {
     if (file_name(entry) == file_name(guard)) {
       if (!std::exchange(present, true)) append(guard);
     } else if (!entry.empty()) {
+      // A preloaded MPI would take the program's calls before the guard saw them.
+      if (file_name(entry).starts_with("libmpi") && !std::exchange(present, true)) append(guard);
       append(entry);
     }
   }

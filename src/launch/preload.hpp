@@ -11,7 +11,8 @@ std::string own_executable();
 // ../lib/libmpimedic.so from this executable. Throws a Failure if it is not there.
 std::string guard_library();
 
-// An LD_PRELOAD list that holds `guard` once: at the end, or in the place of another copy of the guard.
+// An LD_PRELOAD list that holds `guard` once: at the end, before an MPI library, or in the place of another
+// copy of the guard.
 std::string with_guard(std::string_view preload_list, std::string_view guard);
 
 // Changes this process's environment so that the programs it starts load the guard.

@@ -60,12 +60,15 @@ void RecordFilter::release(std::string& output) {
 
 void RecordFilter::insert(std::string_view lines, std::string& output) {
   if (inside_line_ && !lines.empty()) output += '\n';
-  pass(lines, output);
+  output += lines;
+  if (!lines.empty()) inside_line_ = lines.back() != '\n';
 }
 
 void RecordFilter::pass(std::string_view bytes, std::string& output) {
+  if (bytes.empty()) return;
   output += bytes;
-  if (!bytes.empty()) inside_line_ = bytes.back() != '\n';
+  inside_line_ = bytes.back() != '\n';
+  if (settings_.on_output) settings_.on_output(bytes);
 }
 
 // Hydra labels each piece that it reads, so a label can follow an unfinished line.

@@ -24,6 +24,7 @@ class RecordFilter {
     std::string run_id;
     std::vector<std::string> labels;  // patterns of line_label.hpp; a record's label goes with it
     bool keep_records = false;        // read them but leave them in, for an outer `run`
+    std::function<void(std::string_view)> on_output{};  // gets the job's own bytes
   };
 
   RecordFilter(Settings settings, Handler handler);

@@ -3,19 +3,25 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <random>
 
 #include "diagnose/job_findings.hpp"
 #include "diagnose/job_summary.hpp"
 #include "diagnose/report.hpp"
+#include "launch/adviser.hpp"
 #include "launch/failure.hpp"
 #include "launch/fold.hpp"
 #include "launch/job_plan.hpp"
 #include "launch/job_process.hpp"
+#include "launch/job_watch.hpp"
 #include "launch/launcher_identity.hpp"
+#include "launch/output_sample.hpp"
 #include "launch/preload.hpp"
 #include "launch/report_file.hpp"
+#include "launch/site_lookup.hpp"
+#include "record/format.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -68,8 +74,30 @@ std::string closing_lines(const diagnose::JobFacts& facts, const GuardOptions& o
 }
 
 bool failed_to_start(const Ending& ending, const diagnose::JobFacts& facts) {
-  return facts.attached == 0 &&
+  if (facts.attached > 0) return false;
+  // The guard was there, if it spoke of a start that went wrong.
+  const bool in_init =
+      !facts.errors.empty() || !facts.deaths.crashes.empty() || !facts.foreign_launcher.empty();
+  return in_init ||
          (ending.exit_status == exit_status::not_found || ending.exit_status == exit_status::not_executable);
+}
+
+// What the user has not read yet. The guard's errors were shown as they came, but only those that stop a job
+// as it starts have fixes that depend on the MPI.
+std::string diagnosis_lines(diagnose::JobDiagnosis diagnosis, const diagnose::JobFacts& facts,
+                            const WatchedEnd& end, const GuardOptions& options, Adviser& adviser) {
+  std::erase_if(diagnosis.findings, [&](const diagnose::Finding& finding) {
+    if (finding.cause == record::cause::launcher_mismatch || finding.cause == record::cause::mixed_libraries)
+      return false;
+    return finding.summary == end.last_shown || std::ranges::any_of(facts.errors, [&](const auto& group) {
+             return group.messages.front().text == finding.summary;
+           });
+  });
+  const auto& first = diagnosis.first_failure;
+  const bool tell_first = first && first->rank >= 0 && facts.attached + facts.unseen > 1 &&
+                          facts.errors.empty() && !end.circumstances.killed_for_hang &&
+                          !options.quiet.value_or(false);
+  return (tell_first ? own_line(first->text) : "") + adviser.text_of(diagnosis.findings);
 }
 
 int supervise(const Command& command, const Options& options, Scope scope) {
@@ -82,6 +110,7 @@ int supervise(const Command& command, const Options& options, Scope scope) {
   const JobPlan plan = plan_job(
       command, launcher,
       {own_executable(), options.guard, nested ? outer_id : new_run_id(), launcher_path(command, launcher)});
+  Adviser adviser(options.rules);
   std::optional<ReportFile> report;
   if (!options.report.empty()) report.emplace(options.report);
   // These are served here, and not again by an `exec` inside the job.
@@ -89,27 +118,41 @@ int supervise(const Command& command, const Options& options, Scope scope) {
   unsetenv(variable::require_gpu);
 
   Fold fold;
-  const RecordFilter filter({plan.run_id, plan.labels, nested}, [&](const RankRecord& record) {
+  OutputSample output;
+  const auto keep_output = [&](std::string_view bytes) { output.add(bytes); };
+  const RecordFilter filter({plan.run_id, plan.labels, nested, keep_output}, [&](const RankRecord& record) {
     const std::optional<std::string> news = fold.add(record);
     return news && !nested ? own_line(*news) : "";
   });
   // A launcher needs the chance to end its ranks.
   JobProcess job(plan.command, relays_for(plan, filter), plan.has_launcher ? SIGTERM : SIGKILL);
-  const Ending job_ending = job.wait();
+  const WatchedEnd end = watch_job(job, fold, options.guard, [&](diagnose::Finding finding) {
+    adviser.learn_mpi(fold.library());
+    adviser.complete(finding);
+    return nested ? "" : adviser.text_of({finding});
+  });
 
   diagnose::JobFacts facts = fold.facts();
   if (scope == Scope::one_rank) facts.unseen = 0;
-  Ending ending = with_start_failure(job_ending, facts);
+  Ending ending = with_start_failure(end.ending, facts);
   const bool started = !failed_to_start(ending, facts);
-  std::string lines = nested ? "" : closing_lines(facts, options.guard, started);
-  std::vector<diagnose::Finding> findings = diagnose::error_findings(facts);
+  adviser.learn_mpi(facts.library);
+  diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
+      facts, end.at_kill ? *end.at_kill : fold.positions().facts(), end.circumstances,
+      adviser.findings_in(end.circumstances.failed ? output.text() : ""), local_site_lookup());
   if (const auto unused = diagnose::unused_gpu_finding(facts); unused && options.require_gpu && started) {
-    findings.push_back(*unused);
-    lines += own_line(diagnose::finding_text(*unused));
+    diagnosis.findings.push_back(*unused);
     if (ending.succeeded()) ending.exit_status = gpu_not_used_status;
   }
+  for (diagnose::Finding& finding : diagnosis.findings) adviser.complete(finding);
+  std::string lines;
+  if (!nested)
+    lines = closing_lines(facts, options.guard, started) +
+            diagnosis_lines(diagnosis, facts, end, options.guard, adviser);
   try {
-    if (report) report->write(diagnose::report_json(findings, facts.gpu));
+    const std::optional<int> first_rank =
+        diagnosis.first_failure ? std::optional(diagnosis.first_failure->rank) : std::nullopt;
+    if (report) report->write(diagnose::report_json(diagnosis.findings, facts.gpu, first_rank));
   } catch (const Failure& failure) {
     lines += own_line(failure.what());
     if (ending.succeeded()) ending.exit_status = failure.status();

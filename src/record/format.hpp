@@ -30,7 +30,8 @@ inline constexpr int any = -1;
 inline constexpr int hang_status = 124;
 
 namespace event {
-// MPI has started. Keys: size (0 if unknown), abi, claims_gpu (0 or 1). TEXT names the library.
+// MPI has started. Keys: size (0 if unknown), abi, claims_gpu (0 or 1), other_gpu (1 with AMD's or Intel's
+// GPU runtime). TEXT names the library.
 inline constexpr std::string_view attach = "attach";
 // Something that the user should know, and that is no error.
 inline constexpr std::string_view note = "note";
@@ -41,18 +42,19 @@ inline constexpr std::string_view error = "error";
 // Once per process that called MPI or used a GPU, as it ends. Keys: mpi, gpu (0 or 1: it did so),
 // driver (0 or 1: CUDA was initialised), staged_calls, staged_bytes, native_calls.
 inline constexpr std::string_view summary = "summary";
-// The program calls MPI_Abort. Keys: code, time (nanoseconds of the epoch). TEXT is the caller's site.
-// A site is "FILE+0xADDRESS", or the source line where that has been looked up.
+// The process ends from inside an MPI call. Keys: call, time (nanoseconds of the epoch), and MPI_Abort's
+// code. TEXT is the call's site. A site is "FILE+0xADDRESS", or the source line where that has been looked
+// up.
 inline constexpr std::string_view abort = "abort";
-// A fatal signal, diagnosed. Keys: cause, confidence, signal, time, mpi (0 or 1: the process has an MPI), and
+// A fatal signal, diagnosed. Keys: cause, confidence, signal, time, and
 // fatal (0 while the program's own handler may still save it). TEXT is the same on ranks that died alike.
 inline constexpr std::string_view crash = "crash";
 // One line of evidence for this rank's next `crash`.
 inline constexpr std::string_view evidence = "evidence";
-// Where the rank is. Keys: why (stall or signal), state (waiting, polling, outside or busy), ms (since it last
-// made progress), call, needs (all or any of its pending operations), more (1 if not all are listed), exact (1
-// if its channels are complete), threads (1 if another thread may call MPI), parts (the number of `traffic`
-// records just before, which hold the start of its lists). TEXT is the site of the call. The lists:
+// Where the rank is. Keys: why (stall or signal), state (waiting, polling, outside or busy), ms (since it
+// last made progress), call, needs (all or any of its pending operations), more (1 if not all are listed),
+// exact (1 if its channels are complete), threads (1 if another thread may call MPI), parts (the number of
+// `traffic` records just before, which hold the start of its lists). TEXT is the site of the call. The lists:
 //     pending=CALL:ROLE:COMM:PEER:TAG:NUMBER,...    ROLE is r(eceive), s(end), c(ollective) or u(nknown)
 //     comms=COMM:RANK:SIZE:COLLECTIVES:MAKER,...
 //     channels=COMM:PEER:TAG:SENT:POSTED,...
@@ -61,10 +63,10 @@ inline constexpr std::string_view wait = "wait";
 inline constexpr std::string_view traffic = "traffic";
 // With --hang-after: the rank has made progress lately, so its last `wait` is over.
 inline constexpr std::string_view moving = "moving";
-// From the keeper, the rank's parent: the rank has failed. Keys: status, signal (0 for none), core (0 or 1), time
-// (nanoseconds of the epoch), host, told (the signal from outside that had asked it to end, or 0), oom (1 if the
-// kernel killed it for memory, 0 if not; missing if unknown), and in bytes or 0: its cgroup's limit and peak, and
-// rss (its own peak).
+// From the keeper, the rank's parent: the rank has failed. Keys: status, signal (0 for none), core (0 or 1),
+// time (nanoseconds of the epoch), host, told (the signal from outside that had asked it to end, or 0), oom
+// (1 if the kernel killed it for memory, 0 if not; missing if unknown), and in bytes or 0: its cgroup's limit
+// and peak, and rss (its own peak).
 inline constexpr std::string_view ended = "ended";
 // MPI_Init is about to run under a launcher of another family, and may die of it. Keys: launcher (openmpi or
 // hydra), abi. TEXT names both paths. An `attach` after it shows that the two did work together.

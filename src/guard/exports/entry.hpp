@@ -8,6 +8,7 @@
 #include "guard/requests/orphans.hpp"
 #include "guard/requests/registry.hpp"
 #include "guard/table/invocation.hpp"
+#include "guard/watch/watched_call.hpp"
 
 namespace mpimedic::guard {
 
@@ -33,7 +34,7 @@ int enter(CallId call, Entry entry, const Arguments& arguments);
 // Whether a message is plainly on the host, and nothing else is due with it. False says nothing.
 bool needs_nothing(Word buffer, Word type);
 
-// Out of line, so that the wrapper needs no stack frame.
+// Out of line, so that the wrapper stays small.
 template <CallId call, Entry entry, bool one_message, class... Words>
 [[gnu::noinline]] int enter_slowly(void* next, Words... words) {
   if constexpr (one_message) {
@@ -44,9 +45,9 @@ template <CallId call, Entry entry, bool one_message, class... Words>
   return enter(call, entry, {words...});
 }
 
-// Without a GPU driver in the process, this is a few loads and a jump.
+// Without a GPU driver in the process, this is a few loads and a call.
 template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
-[[gnu::always_inline]] inline int wrapper(Words... words) {
+[[gnu::always_inline]] inline int pass_on(Words... words) {
   void* next = detail::definition_of(call, entry).address.load(std::memory_order_relaxed);
   if constexpr (!always_intercepted(kind)) {
     if (next != nullptr && device::surely_absent() && !requests::any() && !orphans::any()) [[likely]] {
@@ -54,6 +55,12 @@ template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
     }
   }
   return enter_slowly<call, entry, one_message>(next, words...);
+}
+
+template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
+[[gnu::always_inline]] inline int wrapper(const void* caller, Words... words) {
+  const auto work = [=] { return pass_on<call, entry, kind, one_message>(words...); };
+  return watch::watched_call<kind>(call_of(call), caller, work, words...);
 }
 
 }  // namespace mpimedic::guard

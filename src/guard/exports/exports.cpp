@@ -18,11 +18,13 @@
 #define TYPED(...) (__VA_OPT__(TYPED_13(__VA_ARGS__)))
 
 #define TEXT(...) #__VA_ARGS__
+#define AFTER_CALLER(...) (__builtin_return_address(0) __VA_OPT__(, ) __VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own
-#define EXPORT(symbol, name, entry, kind, parameters)                                                   \
-  extern "C" [[gnu::visibility("default")]] int symbol TYPED parameters {                               \
-    return wrapper<CallId::name, Entry::entry, Kind::kind, is_one_message(TEXT parameters)> parameters; \
+#define EXPORT(symbol, name, entry, kind, parameters)                                                    \
+  extern "C" [[gnu::visibility("default")]] int symbol TYPED parameters {                                \
+    return wrapper<CallId::name, Entry::entry, Kind::kind, is_one_message(TEXT parameters)> AFTER_CALLER \
+        parameters;                                                                                      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

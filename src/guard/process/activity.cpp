@@ -17,18 +17,9 @@ namespace mpimedic::guard::activity {
 namespace {
 
 constinit std::atomic<bool> announced{false}, used_gpu{false}, summarised{false};
+constinit std::atomic<bool> claimed_gpu{false}, passed_unmanaged{false};
 constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_calls{0};
 constinit std::array<std::atomic<std::uint8_t>, call_count> native_kinds_seen{};
-
-// MPICH 3.4's MPIX_Query_cuda_support can abort, so its general query comes first.
-bool mpi_claims_gpu() {
-  static constinit const abi::Function general("MPIX_GPU_query_support");
-  static constinit const abi::Function cuda_only("MPIX_Query_cuda_support");
-  constexpr int cuda = 0;
-  int supported = 0;
-  if (general) return general(cuda, &supported) == abi::success && supported != 0;
-  return cuda_only && cuda_only() != 0;
-}
 
 Line library_version() {
   static std::array<char, 8192> version{};  // MPICH's limit, the largest
@@ -49,6 +40,19 @@ __attribute__((destructor)) void summarise_at_exit() {
 }
 
 }  // namespace
+
+// MPICH 3.4's MPIX_Query_cuda_support can abort, so its general query comes first.
+bool mpi_claims_gpu() {
+  static constinit const abi::Function general("MPIX_GPU_query_support");
+  static constinit const abi::Function cuda_only("MPIX_Query_cuda_support");
+  constexpr int cuda = 0;
+  int supported = 0;
+  if (general) return general(cuda, &supported) == abi::success && supported != 0;
+  return cuda_only && cuda_only() != 0;
+}
+
+bool mpi_claimed_gpu() { return claimed_gpu; }
+bool passed_gpu_memory() { return passed_unmanaged; }
 
 void announce() {
   if (announced.load(std::memory_order_relaxed) || announced.exchange(true)) return;
@@ -74,10 +78,11 @@ void announce() {
     pmpi::Comm_size(library.handles.comm_world, &size);
     set_rank(rank);
   }
+  claimed_gpu = has_world != 0 && mpi_claims_gpu();
   if (!settings().under_run) return;
-  const bool claims_gpu = has_world != 0 && mpi_claims_gpu();
   write_record(record::event::attach,
-               Line("size=%d abi=%s claims_gpu=%d", size, library.abi->name.data(), claims_gpu),
+               Line("size=%d abi=%s claims_gpu=%d other_gpu=%d", size, library.abi->name.data(),
+                    claimed_gpu.load(), abi::has_library({"libamdhip64", "libze_intel_gpu"})),
                library_version());
 }
 
@@ -89,6 +94,7 @@ void count_native_call(const Call& call, device::MemoryKind kind) {
   native_calls.fetch_add(1, std::memory_order_relaxed);
   const auto bit = static_cast<std::uint8_t>(1 << static_cast<int>(kind));
   if ((native_kinds_seen[static_cast<std::size_t>(id_of(call))].fetch_or(bit) & bit) != 0) return;
+  if (kind != device::MemoryKind::managed) passed_unmanaged = true;
   if (settings().quiet && !settings().under_run) return;
   write_record(record::event::native, Line("call=%s memory=%s", call.name, name_of(kind)),
                Line("%s passes %s memory to MPI", call.name, name_of(kind)));

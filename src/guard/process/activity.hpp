@@ -11,6 +11,12 @@ namespace mpimedic::guard::activity {
 // Tells `run` which MPI this is. Only the first call counts.
 void announce();
 
+bool mpi_claims_gpu();
+// For a signal handler: the answer as MPI started, and whether MPI has been given memory that no CPU can
+// read.
+bool mpi_claimed_gpu();
+bool passed_gpu_memory();
+
 void count_staged_call();
 void count_staged_bytes(std::int64_t bytes);
 // Records the first of each call and kind at once: MPI may kill the process over it without a word.

@@ -11,6 +11,8 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 
@@ -30,11 +32,6 @@ std::string_view file_name(std::string_view path) { return path.substr(path.rfin
 bool belongs_to_mpi(const link_map& object) {
   const std::string_view name = file_name(object.l_name);
   return name.starts_with("libmpi") || name.starts_with("mca_");
-}
-
-Line command_path() {
-  const std::string_view guard = object_at(reinterpret_cast<std::uintptr_t>(&command_path))->l_name;
-  return Line("%.*s../bin/mpimedic", static_cast<int>(guard.size() - file_name(guard).size()), guard.data());
 }
 
 // The first line that a command prints.
@@ -67,6 +64,22 @@ Line output_of(const std::array<const char*, 5>& command) {
 }
 
 }  // namespace
+
+Line command_path() {
+  const std::string_view guard = object_at(reinterpret_cast<std::uintptr_t>(&command_path))->l_name;
+  return Line("%.*s../bin/mpimedic", static_cast<int>(guard.size() - file_name(guard).size()), guard.data());
+}
+
+CallSite CallSite::returning_to(std::uintptr_t return_address) {
+  CallSite site;
+  site.address_ = return_address - 1;
+  return site;
+}
+
+bool CallSite::inside_mpi() const {
+  const link_map* object = object_at(address_);
+  return object != nullptr && belongs_to_mpi(*object);
+}
 
 CallSite CallSite::here() {
   CallSite site;
@@ -103,6 +116,15 @@ Line CallSite::describe() const {
   const Line place = output_of({command_path().c_str(), "locate", path.c_str(), address.c_str(), nullptr});
   if (*place.c_str() != '\0') return Line(" at %s", place.c_str());
   return Line(" at %s+%s", executable ? program_invocation_name : path.c_str(), address.c_str());
+}
+
+Line CallSite::file_and_address() const {
+  const link_map* object = object_at(address_);
+  if (object == nullptr) return {};
+  std::array<char, PATH_MAX> path{};
+  if (realpath(*object->l_name == '\0' ? "/proc/self/exe" : object->l_name, path.data()) == nullptr)
+    return {};
+  return Line("%s+%#lx", path.data(), address_ - object->l_addr);
 }
 
 void prepare_unwinder() {

@@ -11,6 +11,9 @@ class CallSite {
  public:
   // The innermost caller outside the guard and MPI's own libraries, such as its Fortran bindings.
   static CallSite here();
+  static CallSite returning_to(std::uintptr_t return_address);
+
+  bool inside_mpi() const;
 
   // Whether this is the first time that `what` has happened here. False for all past the first 64.
   bool first_time(const void* what, int detail) const;
@@ -18,10 +21,15 @@ class CallSite {
   // " at solver.c:42 (exchange)", or less without debug information. Reading that is left to the mpimedic
   // command, in another process.
   Line describe() const;
+  // "/work/solver+0x11a9", for `run` to look up.
+  Line file_and_address() const;
 
  private:
   std::uintptr_t address_ = 0;
 };
+
+// The mpimedic command that belongs to this guard.
+Line command_path();
 
 // The guard has an unwinder of its own, which must have run once before an exception from the program's
 // error handler can pass through the guard's frames.

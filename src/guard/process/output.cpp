@@ -1,5 +1,6 @@
 #include "guard/process/output.hpp"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 
 #include "record/format.hpp"
 #include "record/settings.hpp"
@@ -20,15 +22,23 @@ namespace {
 constexpr int unknown_rank = -1;
 constinit std::atomic<int> world_rank{unknown_rank};
 
-int rank() {
-  if (world_rank != unknown_rank) return world_rank;
-  for (const char* variable : record::variable::rank) {
-    if (const char* value = std::getenv(variable)) return std::atoi(value);
-  }
-  return unknown_rank;
-}
-
 int length_of(std::string_view text) { return static_cast<int>(text.size()); }
+
+__attribute__((format(printf, 1, 2))) void write_line(const char* format, ...) {
+  const int saved_errno = errno;
+  std::array<char, record::max_line> line{};
+  std::va_list values;
+  va_start(values, format);
+  const int length = std::vsnprintf(line.data(), line.size(), format, values);
+  va_end(values);
+  const std::size_t end = std::min<std::size_t>(length, line.size() - 1);
+  std::replace_if(
+      line.begin(), line.begin() + end, [](unsigned char letter) { return letter < ' '; }, ' ');
+  line[end] = '\n';
+  while (write(STDERR_FILENO, line.data(), end + 1) < 0 && errno == EINTR) {
+  }
+  errno = saved_errno;
+}
 
 }  // namespace
 
@@ -41,26 +51,34 @@ Line::Line(const char* format, ...) {
 
 void set_rank(int rank) { world_rank = rank; }
 
+int own_rank() {
+  if (world_rank != unknown_rank) return world_rank;
+  for (const char* variable : record::variable::rank) {
+    if (const char* value = std::getenv(variable)) return std::atoi(value);
+  }
+  return unknown_rank;
+}
+
+void write_record_as(const char* id, std::string_view event, const Line& keys, const Line& text) {
+  write_line("%s%s %.*s rank=%d%s%s%s%s", record::marker.data(), id, length_of(event), event.data(),
+             own_rank(), *keys.c_str() != '\0' ? " " : "", keys.c_str(), record::text_separator.data(),
+             text.c_str());
+}
+
 void write_record(std::string_view event, const Line& keys, const Line& text) {
-  const int saved_errno = errno;
-  std::array<char, record::max_line> line{};
-  int length = 0;
   if (const char* id = std::getenv(record::variable::run_id); id != nullptr && *id != '\0') {
-    length = std::snprintf(line.data(), line.size(), "%s%s %.*s rank=%d%s%s%s%s", record::marker.data(), id,
-                           length_of(event), event.data(), rank(), *keys.c_str() != '\0' ? " " : "",
-                           keys.c_str(), record::text_separator.data(), text.c_str());
-  } else if (rank() != unknown_rank) {
-    length = std::snprintf(line.data(), line.size(), "mpimedic: rank %d: %s", rank(), text.c_str());
+    write_record_as(id, event, keys, text);
+  } else if (own_rank() != unknown_rank) {
+    write_line("mpimedic: rank %d: %s", own_rank(), text.c_str());
   } else {
-    length = std::snprintf(line.data(), line.size(), "mpimedic: %s", text.c_str());
+    write_line("mpimedic: %s", text.c_str());
   }
-  const std::size_t end = std::min<std::size_t>(length, line.size() - 1);
-  std::replace_if(
-      line.begin(), line.begin() + end, [](unsigned char letter) { return letter < ' '; }, ' ');
-  line[end] = '\n';
-  while (write(STDERR_FILENO, line.data(), end + 1) < 0 && errno == EINTR) {
-  }
-  errno = saved_errno;
+}
+
+std::int64_t epoch_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
 void wait_until_output_is_read() {
@@ -69,7 +87,7 @@ void wait_until_output_is_read() {
   for (int tries = 0; tries < 200; ++tries) {
     int unread = 0;
     if (ioctl(STDERR_FILENO, FIONREAD, &unread) != 0 || unread == 0) return;
-    usleep(1000);
+    poll(nullptr, 0, 1);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string_view>
 
 namespace mpimedic::guard {
@@ -20,7 +21,16 @@ class Line {
 // The rank in MPI_COMM_WORLD. Until it is set, the launcher's variables tell.
 void set_rank(int rank);
 
+// A record under `run`, and otherwise the text alone.
 void write_record(std::string_view event, const Line& keys, const Line& text);
+// A record in any case.
+void write_record_as(const char* id, std::string_view event, const Line& keys, const Line& text);
+
+// The rank that records name, or -1.
+int own_rank();
+
+// Nanoseconds of the epoch, by which records of different ranks are ordered.
+std::int64_t epoch_ns();
 
 // A launcher that is told to abort may drop what it has not yet read. Waits a fraction of a second at most.
 void wait_until_output_is_read();

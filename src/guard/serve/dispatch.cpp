@@ -35,10 +35,7 @@ int with_buffers(Invocation& invocation) {
   activity::note_gpu_use();
   if (settings().mode == record::GpuMode::native) return pass_through(invocation, gpu);
   if (settings().mode == record::GpuMode::strict) forbid(*invocation.call, gpu);
-  for (std::size_t i = 0; i < max_buffers; ++i) {
-    if (!gpu.memory[i]) continue;
-    if (const auto error = Operand(invocation, invocation.call->buffers()[i]).check_types()) return *error;
-  }
+  if (const std::optional<int> error = gpu.check_types(invocation)) return *error;
 
   switch (invocation.call->kind) {
     case Kind::blocking: return blocking(invocation, gpu);
@@ -81,7 +78,8 @@ int by_kind(Invocation& invocation) {
     case Kind::abort: return abort(invocation);
     case Kind::gpu_query: return gpu_query(invocation);
     case Kind::synchronising:
-    case Kind::probe: break;
+    case Kind::probe:
+    case Kind::watched: break;
   }
   return invocation.forward();
 }

@@ -1,12 +1,15 @@
 // The start and end of MPI, and its questions about GPU support.
 #include <atomic>
 
+#include "guard/crash/handler.hpp"
 #include "guard/datatype/plan.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/requests/orphans.hpp"
 #include "guard/serve/handlers.hpp"
+#include "guard/start/start.hpp"
+#include "guard/watch/traffic.hpp"
 
 namespace mpimedic::guard::serve {
 namespace {
@@ -23,11 +26,15 @@ int init(Invocation& invocation) {
   const device::LoaderMark before = device::last_library();
   // Before MPI starts, which may make a context for itself.
   activity::check_process_for_gpu_use();
+  crash::watch_mpi_process();
+  guard::start::before_init(invocation.call->name);
   ++inside_init;
   const int result = invocation.forward();
   --inside_init;
   if (result != abi::success) return result;
+  guard::start::after_init(invocation.call->name);
   activity::announce();
+  watch::start_counting();
   device::watch_for_driver(before);
   return result;
 }
@@ -53,6 +60,8 @@ int session_finalize(Invocation& invocation) {
 }
 
 int abort(Invocation& invocation) {
+  constexpr Index error_code = 1;
+  crash::report_abort(invocation.call->name, invocation.integer(error_code));
   activity::summarise();
   wait_until_output_is_read();
   return invocation.forward();

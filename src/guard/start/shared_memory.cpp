@@ -125,7 +125,10 @@ class Remedy {
     // without.
     if (!is_on_one_node()) {
       remark_ = "set MPIR_CVAR_NOLOCAL=1 for all ranks, which one node cannot decide";
-    } else if (!is_users("MPIR_CVAR_NO_LOCAL") && set("MPIR_CVAR_NOLOCAL", "1")) {
+      return;
+    }
+    if (!is_users("MPIR_CVAR_NO_LOCAL")) set("MPIR_CVAR_NOLOCAL", "1");
+    if (text_of("MPIR_CVAR_NOLOCAL") == "1") {
       // The queues then carry nothing, but are still made.
       set("MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS", "1");
       set("MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_CELL_SIZE", "4096");

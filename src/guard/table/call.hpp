@@ -44,6 +44,8 @@ enum class Kind : std::uint8_t {
   // Other calls through which a rank can learn of its peers' progress.
   synchronising,
   probe,
+  // Calls that matter only to the report of a hang.
+  watched,
   // Calls that the guard sees even in a process without a GPU driver.
   init,
   finalize,
@@ -53,6 +55,17 @@ enum class Kind : std::uint8_t {
 };
 
 constexpr bool always_intercepted(Kind kind) { return kind >= Kind::init; }
+
+// What a call does among ranks, and so whom it may wait for.
+enum class Contact : std::uint8_t {
+  none,
+  message,     // sends one, receives one, or both
+  probe,       // waits for a message, and takes it if it has a `message` parameter
+  collective,  // over `comm`
+  start,
+  cancel,
+  comm_free,
+};
 
 enum class Access : std::uint8_t { read, write, update };
 
@@ -144,6 +157,7 @@ struct Roles {
   Index requests;  // the address of `count` handles
   Index polled;    // one handle, by value
   Index count, flag, index, outcount, indices, status, statuses;
+  Index dest, source, send_tag, receive_tag, newcomm;
 };
 
 struct Call {
@@ -155,6 +169,8 @@ struct Call {
   std::array<Buffer, max_buffers> buffer_slots;
   std::size_t buffer_count;
   Roles at;
+  Contact contact = Contact::none;
+  bool polls = false;  // asks whether something has happened, and returns either way
 
   constexpr std::span<const Buffer> buffers() const { return {buffer_slots.data(), buffer_count}; }
 
@@ -176,6 +192,7 @@ constexpr Roles find_roles(const Call& call) {
     }
     return none;
   };
+  const auto tag = [&](std::string_view own_name) { return at(own_name) != none ? at(own_name) : at("tag"); };
   return {at("comm"),         at("win"),
           at("fh"),           at("root"),
           at("op"),           at("info"),
@@ -187,7 +204,36 @@ constexpr Roles find_roles(const Call& call) {
           at("polled"),       at("count"),
           at("flag"),         at("index"),
           at("outcount"),     at("indices"),
-          at("status"),       at("statuses")};
+          at("status"),       at("statuses"),
+          at("dest"),         at("source"),
+          tag("sendtag"),     tag("recvtag"),
+          at("newcomm")};
+}
+
+constexpr Contact find_contact(const Call& call) {
+  const std::string_view name = call.name;
+  switch (call.kind) {
+    case Kind::blocking:
+    case Kind::nonblocking:
+    case Kind::persistent:
+      if (call.at.dest != none || call.at.source != none) return Contact::message;
+      return call.at.comm != none && call.at.position == none ? Contact::collective : Contact::none;
+    case Kind::window_create:
+    case Kind::synchronising:
+      return call.at.comm != none && name != "MPI_Comm_create_group" ? Contact::collective : Contact::none;
+    case Kind::probe: return Contact::probe;
+    case Kind::start: return Contact::start;
+    case Kind::comm_free:
+    case Kind::comm_disconnect: return Contact::comm_free;
+    case Kind::watched: return name == "MPI_Cancel" ? Contact::cancel : Contact::none;
+    default: return Contact::none;
+  }
+}
+
+constexpr bool polls(const Call& call) {
+  if (call.kind == Kind::completion) return !std::string_view(call.name).starts_with("MPI_Wait");
+  return call.at.flag != none &&
+         (call.kind == Kind::probe || call.kind == Kind::partition_arrived || call.kind == Kind::window_sync);
 }
 
 constexpr void complete(Buffer& buffer, const Call& call) {
@@ -210,6 +256,8 @@ constexpr Call describe(const char* name, std::string_view parameters, Kind kind
     if (letter == ',') ++call.arity;
   }
   call.at = detail::find_roles(call);
+  call.contact = detail::find_contact(call);
+  call.polls = detail::polls(call);
   for (std::size_t i = 0; i < call.buffer_count; ++i) detail::complete(call.buffer_slots[i], call);
   return call;
 }

@@ -2,7 +2,7 @@
 # Sourced by the test scripts: starts jobs and judges the last one. CTest sets $BUILD to the build directory,
 # and `scripts/mpis with` sets $MPIEXEC and $MPI_NAME.
 set -euo pipefail
-ulimit -c 0
+ulimit -S -c 0
 
 mpimedic=$BUILD/bin/mpimedic
 export guard=$BUILD/lib/libmpimedic.so programs=$BUILD/mpi/${MPI_NAME:-}

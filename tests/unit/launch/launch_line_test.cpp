@@ -176,6 +176,8 @@ TEST(JobPlan, PutsExecBeforeEachProgram) {
 
 TEST(Preload, HoldsTheGuardOnce) {
   EXPECT_EQ(with_guard("", "/l/libmpimedic.so"), "/l/libmpimedic.so");
+  EXPECT_EQ(with_guard("a.so:/m/libmpi.so:libmpimedic.so", "/l/libmpimedic.so"),
+            "a.so:/l/libmpimedic.so:/m/libmpi.so");
   EXPECT_EQ(with_guard("a.so b.so:", "/l/libmpimedic.so"), "a.so:b.so:/l/libmpimedic.so");
   EXPECT_EQ(with_guard("/old/libmpimedic.so:a.so:libmpimedic.so", "/l/libmpimedic.so"),
             "/l/libmpimedic.so:a.so");

@@ -1,0 +1,94 @@
+#include "diagnose/crash/crash_facts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace mpimedic::diagnose {
+namespace {
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+template <class Range, class Test>
+const Range::value_type* first_that(const Range& range, const Test& test) {
+  const auto found = std::ranges::find_if(range, test);
+  return found != range.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+Owner owner_of(std::string_view path) {
+  const std::string_view name = file_name_of(path);
+  if (name.empty()) return Owner::unknown;
+  if (name.starts_with("libmpimedic")) return Owner::guard;
+  if (starts_with_any(name, {"libcuda.so", "libnvidia-", "libamdhip64", "libhsa-runtime", "libze_"}))
+    return Owner::gpu_driver;
+  if (starts_with_any(name,
+                      {"libmpi.", "libmpi_",     "libmpich",    "libmpifort", "libmpicxx", "mca_",
+                       "libmca_", "libopen-pal", "libopen-rte", "libpmi",     "libucp.",   "libucs.",
+                       "libuct",  "libucm.",     "libucc",      "libfabric",  "libpsm",    "libibverbs",
+                       "libmlx",  "libpami",     "libhcoll",    "libcxi",     "libxpmem",  "libhwloc"}) ||
+      name.ends_with("-fi.so")) {
+    return Owner::mpi;
+  }
+  if (starts_with_any(name, {"libc.so", "libc-2", "libm.so", "libm-2", "libpthread", "ld-", "[vdso",
+                             "libgcc_s", "libstdc++", "libc++", "libgfortran", "libgomp", "libomp", "libiomp",
+                             "libifcore", "libintlc", "libirc", "libnvf", "libevent"})) {
+    return Owner::system;
+  }
+  return Owner::program;
+}
+
+std::string StackFrame::text() const {
+  if (!place.line.empty()) return place.text();
+  if (file.empty()) return "an address outside any program or library";
+  if (!place.function.empty()) return fmt::format("{} ({})", place.function, file_name_of(file));
+  return fmt::format("{}+{:#x}", file_name_of(file), offset);
+}
+
+const Mapping* CrashFacts::mapping_at(std::uint64_t address) const {
+  return first_that(mappings, [&](const Mapping& mapping) { return mapping.holds(address); });
+}
+
+std::optional<std::string> CrashFacts::library(std::string_view prefix) const {
+  const Mapping* found = first_that(
+      mappings, [&](const Mapping& mapping) { return file_name_of(mapping.path).starts_with(prefix); });
+  return found != nullptr ? std::optional(found->path) : std::nullopt;
+}
+
+const StackFrame* CrashFacts::culprit() const {
+  return first_that(frames, [](const StackFrame& frame) { return frame.owner() != Owner::system; });
+}
+
+const StackFrame* CrashFacts::in_program() const {
+  return first_that(frames, [](const StackFrame& frame) { return frame.owner() == Owner::program; });
+}
+
+bool CrashFacts::passes_through(std::string_view function) const {
+  for (const StackFrame& frame : frames) {
+    if (frame.place.function.starts_with(function)) return true;
+    if (frame.owner() == Owner::program) break;
+  }
+  return false;
+}
+
+std::string CrashFacts::mpi_call() const {
+  const StackFrame* frame = culprit();
+  if (frame == nullptr || frame->owner() == Owner::program) return {};
+  if (incident.call[0] != '\0') return incident.call.data();
+  if (frame->owner() != Owner::mpi) return {};
+  // The guard has no wrapper for this one, or it is a thread of MPI's own.
+  std::string outermost = "MPI";
+  for (; frame != frames.data() + frames.size() && frame->owner() != Owner::program; ++frame) {
+    const std::string& name = frame->place.function;
+    if (name.starts_with("MPI_") || name.starts_with("PMPI_")) outermost = name.substr(name.find('M'));
+  }
+  return outermost;
+}
+
+}  // namespace mpimedic::diagnose

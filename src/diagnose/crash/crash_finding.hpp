@@ -1,0 +1,12 @@
+// From the facts of a crash to its cause.
+#pragma once
+
+#include "diagnose/crash/crash_facts.hpp"
+#include "diagnose/finding.hpp"
+
+namespace mpimedic::diagnose {
+
+// Without fixes, which come from the rules.
+Finding crash_finding(const CrashFacts& facts);
+
+}  // namespace mpimedic::diagnose

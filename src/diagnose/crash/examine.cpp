@@ -1,0 +1,81 @@
+#include "diagnose/crash/examine.hpp"
+
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "diagnose/crash/unwind.hpp"
+
+namespace mpimedic::diagnose {
+namespace {
+
+std::vector<Mapping> read_mappings(int process) {
+  std::vector<Mapping> mappings;
+  std::ifstream file(fmt::format("/proc/{}/maps", process));
+  for (std::string line; std::getline(file, line);) {
+    Mapping& mapping = mappings.emplace_back();
+    std::istringstream fields(line);
+    char dash = 0;
+    std::string device;
+    std::string inode;
+    fields >> std::hex >> mapping.begin >> dash >> mapping.end >> mapping.permissions >> mapping.offset >>
+        device >> inode >> std::ws;
+    std::getline(fields, mapping.path);
+  }
+  return mappings;
+}
+
+std::optional<MappedFile> look_at_file(const Mapping* mapping) {
+  if (mapping == nullptr || !mapping->path.starts_with('/')) return std::nullopt;
+  MappedFile file;
+  struct stat status {};
+  if (stat(mapping->path.c_str(), &status) == 0) file.size = status.st_size;
+  // The kernel's own files, such as "/memfd:name" and "/SYSV0000", lie in no directory.
+  const std::filesystem::path directory = std::filesystem::path(mapping->path).parent_path();
+  struct statfs system {};
+  if ((file.size || (directory != "/" && directory != "/dev")) && statfs(directory.c_str(), &system) == 0) {
+    file.in_memory = system.f_type == TMPFS_MAGIC;
+    file.capacity = system.f_blocks * system.f_bsize;
+    file.available = system.f_bavail * system.f_bsize;
+  }
+  return file;
+}
+
+// The driver takes locks, which the faulting thread may hold already.
+std::string ask_driver(DyingProcess& process, const CrashFacts& facts) {
+  const Mapping* mapping = facts.mapping_at(facts.incident.address);
+  if (facts.incident.signal != SIGSEGV || mapping == nullptr || !facts.library("libcuda.so")) return "host";
+  const StackFrame* culprit = facts.culprit();
+  if ((culprit != nullptr && culprit->owner() == Owner::gpu_driver) || !facts.incident.fatal) return "?";
+  return process.memory_kind(facts.incident.address);
+}
+
+}  // namespace
+
+CrashFacts examine(DyingProcess& process) {
+  CrashFacts facts;
+  facts.incident = process.incident();
+  const int pid = facts.incident.process;
+  std::error_code ignored;
+  facts.executable = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
+  facts.mappings = read_mappings(pid);
+  // We have inherited it.
+  if (rlimit stack{}; getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur != RLIM_INFINITY)
+    facts.stack_limit = stack.rlim_cur;
+  if (facts.incident.signal == SIGBUS)
+    facts.mapped_file = look_at_file(facts.mapping_at(facts.incident.address));
+  if (facts.incident.signal == SIGILL)
+    facts.instruction = process.read(facts.incident.registers.program_counter, 8);
+  facts.frames = unwind(process, facts.mappings);
+  facts.memory_kind = ask_driver(process, facts);
+  return facts;
+}
+
+}  // namespace mpimedic::diagnose

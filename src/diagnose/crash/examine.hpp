@@ -1,0 +1,11 @@
+#pragma once
+
+#include "diagnose/crash/crash_facts.hpp"
+#include "diagnose/crash/dying_process.hpp"
+
+namespace mpimedic::diagnose {
+
+// From /proc and from the process itself. What cannot be read is left empty.
+CrashFacts examine(DyingProcess& process);
+
+}  // namespace mpimedic::diagnose

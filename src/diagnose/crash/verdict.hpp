@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "diagnose/finding.hpp"
+
+namespace mpimedic::diagnose {
+
+// The summary holds no address, so that it is the same on ranks that died alike.
+struct Verdict {
+  std::string_view cause;
+  Confidence confidence;
+  std::string summary;
+};
+
+}  // namespace mpimedic::diagnose

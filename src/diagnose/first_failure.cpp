@@ -1,0 +1,44 @@
+#include "diagnose/first_failure.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "diagnose/wording.hpp"
+
+namespace mpimedic::diagnose {
+
+std::optional<FirstFailure> first_failure(const JobFacts& facts, const SiteLookup& look_up) {
+  using Kind = FirstFailure::Kind;
+  const Deaths& deaths = facts.deaths;
+  std::optional<FirstFailure> first;
+  const auto is_earlier = [&](std::uint64_t time) { return !first || time < first->time; };
+
+  if (!deaths.crashes.empty()) {
+    const Crash& crash = deaths.crashes.front();
+    first = {Kind::crash, crash.rank, crash.time, "got " + signal_name(crash.signal)};
+  }
+  if (const auto& abort = deaths.first_abort; abort && is_earlier(abort->time)) {
+    const std::string place = abort->site.empty() ? "" : " at " + look_up(abort->site);
+    first = abort->code.empty()
+                ? FirstFailure{Kind::unexplained, abort->rank, abort->time,
+                               fmt::format("exited inside {}{}", abort->call, place)}
+                : FirstFailure{Kind::own_choice, abort->rank, abort->time,
+                               fmt::format("called MPI_Abort with code {}{}", abort->code, place)};
+  }
+  const auto ending = std::ranges::find(deaths.endings, 0, &RankEnding::told);
+  if (ending != deaths.endings.end() && is_earlier(ending->time)) {
+    // Open MPI's fatal errors end in _exit, which leaves no time for the guard's summary.
+    const bool orderly = ending->signal == 0 && facts.reporting_ranks.contains(ending->rank);
+    first = {orderly ? Kind::own_choice : Kind::unexplained, ending->rank, ending->time,
+             ending_text(*ending)};
+  }
+  if (!first) return std::nullopt;
+
+  const auto own_ending = std::ranges::find(deaths.endings, first->rank, &RankEnding::rank);
+  const std::string host = own_ending != deaths.endings.end() ? " on " + own_ending->host : "";
+  first->text = fmt::format("rank {}{} failed first: it {}", first->rank, host, first->text);
+  return first;
+}
+
+}  // namespace mpimedic::diagnose

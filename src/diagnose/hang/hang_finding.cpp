@@ -1,0 +1,134 @@
+#include "diagnose/hang/hang_finding.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "diagnose/causes.hpp"
+#include "diagnose/hang/wait_graph.hpp"
+#include "diagnose/wording.hpp"
+
+namespace mpimedic::diagnose {
+namespace {
+
+constexpr std::size_t most_steps_shown = 6;
+
+// "rank 0 in MPI_Recv waits for rank 1 in MPI_Barrier, which waits for rank 0"
+std::string cycle_text(const Deadlock& deadlock, const Positions& positions, const Matching& matching) {
+  const std::vector<Deadlock::Step>& cycle = deadlock.cycle;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(cycle.size(), most_steps_shown); ++i) {
+    const char* link = i == 0 ? "" : i == 1 ? " waits for " : ", which waits for ";
+    text += fmt::format("{}rank {} in {}", link, cycle[i].rank, positions.at(cycle[i].rank).call);
+  }
+  if (cycle.size() == 1) {
+    text += " waits for itself";
+  } else if (cycle.size() > most_steps_shown) {
+    text += fmt::format(", and so on round a cycle of {} ranks", cycle.size());
+  } else {
+    text += fmt::format(", which waits for rank {}", cycle.front().rank);
+  }
+  for (const auto& [rank, operation] : cycle) {
+    const std::optional<int> tag = operation != nullptr ? matching.stray_tag(rank, *operation) : std::nullopt;
+    if (tag) {
+      return text + fmt::format(". Rank {} asks for tag {}, but was sent a message with tag {}", rank,
+                                operation->tag, *tag);
+    }
+  }
+  return text;
+}
+
+std::optional<Finding> deadlock_finding(const HangFacts& facts, const Matching& matching) {
+  struct Attempt {
+    Assuming assuming;
+    Confidence confidence;
+    const char* doubt;
+  };
+  for (const auto& [assuming, confidence, doubt] :
+       {Attempt{Assuming::nothing, Confidence::certain, ""},
+        Attempt{Assuming::no_message_in_flight, Confidence::possible,
+                ", unless a message between them is held up in the network"},
+        Attempt{Assuming::no_other_thread, Confidence::possible,
+                ", unless another thread of one of them calls MPI"}}) {
+    const Deadlock deadlock = find_deadlock(facts.positions, matching, assuming);
+    if (deadlock.cycle.empty()) continue;
+    return Finding{std::string(cause::deadlock),
+                   facts.several_worlds ? Confidence::possible : confidence,
+                   cycle_text(deadlock, facts.positions, matching) + doubt,
+                   deadlock.stuck,
+                   {},
+                   {}};
+  }
+  return std::nullopt;
+}
+
+// Those at the end of the chain of waiting, by why they do not come.
+std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
+  RankSet finished;
+  RankSet outside;
+  RankSet busy;
+  RankSet silent;
+  for (const int rank : awaited.members()) {
+    const auto position = facts.positions.find(rank);
+    if (facts.finished.contains(rank)) {
+      finished.insert(rank);
+    } else if (position == facts.positions.end()) {
+      (facts.moving.contains(rank) ? busy : silent).insert(rank);
+    } else if (!position->second.is_stalled()) {
+      (position->second.state == Position::State::outside ? outside : busy).insert(rank);
+    }
+  }
+  std::string text;
+  for (const auto& [ranks, why] : {std::pair{&finished, "already finished with MPI"},
+                                   {&outside, "outside MPI: computing, doing I/O, or stuck there"},
+                                   {&busy, "still making other MPI calls"},
+                                   {&silent, "no report: stopped, dead or not guarded"}}) {
+    if (!ranks->empty())
+      text += fmt::format("{}{} never arrived ({})", text.empty() ? "" : "; ", ranks->phrase(), why);
+  }
+  return text;
+}
+
+std::string stall_text(const HangFacts& facts, const Matching& matching) {
+  const RankSet awaited = awaited_ranks(facts.positions, matching);
+  if (std::string text = never_arrived_text(facts, awaited); !text.empty()) return text;
+  if (!awaited.empty()) return "ranks wait for each other, but no cycle is proven";
+
+  const auto has_started = [](const auto& entry) {
+    return std::ranges::any_of(entry.second.pending,
+                               [](const PendingOperation& one) { return one.number != 0; });
+  };
+  if (std::ranges::any_of(facts.positions, has_started)) {
+    return "every rank has started its part, so this is no deadlock: the network or the file system is slow "
+           "or "
+           "broken, or a peer must enter MPI for the data to move";
+  }
+  return "ranks make no progress inside MPI, in calls whose peers are not known";
+}
+
+}  // namespace
+
+std::vector<Evidence> position_evidence(const HangFacts& facts, const SiteLookup& look_up) {
+  std::vector<Evidence> evidence;
+  for (std::string& line :
+       grouped_positions(facts.positions, Matching(facts.positions, facts.world_size), look_up))
+    evidence.push_back({{}, 0, std::move(line)});
+  return evidence;
+}
+
+std::optional<Finding> hang_finding(const HangFacts& facts, const SiteLookup& look_up) {
+  const Matching matching(facts.positions, facts.world_size);
+  std::optional<Finding> finding = deadlock_finding(facts, matching);
+  if (!finding) {
+    if (std::ranges::none_of(facts.positions, [](const auto& entry) { return entry.second.is_stalled(); }))
+      return std::nullopt;
+    finding = {std::string(cause::hang), Confidence::possible, stall_text(facts, matching), {}, {}, {}};
+    for (const auto& [rank, position] : facts.positions) {
+      if (position.is_stalled()) finding->ranks.insert(rank);
+    }
+  }
+  finding->evidence = position_evidence(facts, look_up);
+  return finding;
+}
+
+}  // namespace mpimedic::diagnose

@@ -1,0 +1,63 @@
+// Where the ranks are: the `wait` records of record/format.hpp as data.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace mpimedic::diagnose {
+
+using CommunicatorId = std::uint32_t;
+
+// A peer counts within its communicator, and a peer or a tag may be record::any.
+struct PendingOperation {
+  enum class Role : char { receive = 'r', send = 's', collective = 'c', unknown = 'u' };
+
+  std::string call;
+  Role role = Role::unknown;
+  CommunicatorId comm = 0;
+  int peer = 0;
+  int tag = 0;
+  std::uint64_t number = 0;  // in its channel, or among its communicator's collectives; 0 if unknown
+};
+
+struct Membership {
+  CommunicatorId comm = 0;
+  int rank = 0;
+  int size = 0;
+  std::uint64_t collectives = 0;
+  std::string maker;
+};
+
+struct ChannelCount {
+  CommunicatorId comm = 0;
+  int peer = 0;
+  int tag = 0;
+  std::uint64_t sent = 0;
+  std::uint64_t posted = 0;
+};
+
+struct Position {
+  enum class State : std::uint8_t { waiting, polling, outside, busy };
+
+  State state = State::busy;
+  bool at_signal = false;
+  std::uint64_t still_ms = 0;
+  std::string call;
+  std::string site;
+  std::vector<PendingOperation> pending;
+  bool any_will_do = false;
+  bool has_more_pending = false;
+  std::vector<Membership> memberships;
+  std::vector<ChannelCount> channels;
+  bool counts_complete = false;
+  bool threads_may_call = false;
+
+  bool is_stalled() const { return (state == State::waiting || state == State::polling) && still_ms > 0; }
+};
+
+// By rank in MPI_COMM_WORLD.
+using Positions = std::map<int, Position>;
+
+}  // namespace mpimedic::diagnose

@@ -1,0 +1,201 @@
+#include "diagnose/job_diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "diagnose/causes.hpp"
+#include "diagnose/job_findings.hpp"
+#include "diagnose/wording.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::diagnose {
+namespace {
+
+using Findings = std::vector<Finding>;
+using enum Confidence;
+
+bool is_confident(const Finding& finding) { return finding.confidence != possible; }
+
+bool is_about_gpu_buffer(const Finding& finding) {
+  return finding.cause == cause::gpu_buffer_host_mpi || finding.cause == cause::ucx_no_gpu_transport ||
+         finding.cause == cause::gpu_support_disabled || finding.cause == cause::gpu_unsupported_operation;
+}
+
+Finding new_finding(std::string_view id, Confidence confidence, std::string summary, RankSet ranks = {}) {
+  return {std::string(id), confidence, std::move(summary), std::move(ranks), {}, {}};
+}
+
+// Crashes and kills in the order of time. Once a rank has gone, its peers may die of that in any way.
+Findings death_findings(const Deaths& deaths, const JobEnd& end, const std::optional<FirstFailure>& first) {
+  std::vector<std::pair<std::uint64_t, Finding>> timed;
+  for (const Crash& crash : deaths.crashes) {
+    const bool after_another = !deaths.endings.empty() && deaths.endings.front().time < crash.time;
+    timed.emplace_back(crash.time, crash.finding);
+    if (after_another) timed.back().second.confidence = possible;
+  }
+  std::optional<std::size_t> for_memory;
+  for (const RankEnding& ending : deaths.endings) {
+    const bool is_first = first && first->time == ending.time && end.told == 0 && !end.killed_for_hang;
+    if (ending.oom.value_or(false) && for_memory) {
+      timed[*for_memory].second.ranks.insert(ending.rank);
+    } else if (std::optional<Finding> finding =
+                   ending.oom.value_or(false) || is_first ? kill_finding(ending) : std::nullopt) {
+      if (finding->cause == cause::out_of_memory) for_memory = timed.size();
+      timed.emplace_back(ending.time, std::move(*finding));
+    }
+  }
+  std::ranges::stable_sort(timed, {}, [](const auto& entry) { return entry.first; });
+  Findings findings;
+  for (auto& [time, finding] : timed) {
+    if (is_confident(finding) || (first && time == first->time)) findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+// The rank that owns the buffer may be killed in silence, while its peer, which failed to read it, aborts.
+std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Findings& from_output) {
+  auto memory = facts.native_calls_by_memory.find("device");
+  if (memory == facts.native_calls_by_memory.end()) memory = facts.native_calls_by_memory.find("pool");
+  if (memory == facts.native_calls_by_memory.end()) return std::nullopt;
+  const auto in_output = std::ranges::find_if(from_output, is_about_gpu_buffer);
+  const bool output_agrees = in_output != from_output.end();
+  const bool output_objects =
+      !from_output.empty() && is_confident(from_output.front()) && !is_about_gpu_buffer(from_output.front());
+
+  const std::string deed = fmt::format("MPI failed after {} had passed it {} memory in {}",
+                                       facts.native_ranks.phrase(), memory->first, *memory->second.begin());
+  Finding finding = facts.mpi_claims_gpu
+                        ? new_finding(output_agrees ? in_output->cause : cause::gpu_unsupported_operation,
+                                      output_agrees ? std::max(in_output->confidence, likely) : possible,
+                                      deed + ", though it claims GPU support")
+                        : new_finding(cause::gpu_buffer_host_mpi, output_objects ? possible : likely,
+                                      deed + ", which this MPI cannot handle as it is built and set up");
+  finding.ranks = facts.native_ranks;
+  if (output_agrees) finding.evidence = in_output->evidence;
+  return finding;
+}
+
+// What a log takes for GPU memory cannot have been, if every rank's guard saw none go to MPI.
+void correct_by_guards(const JobFacts& facts, Findings& from_output) {
+  if (facts.attached == 0 || facts.unseen > 0 || facts.has_other_gpu || facts.gpu.native_calls > 0) return;
+  const auto guess = std::ranges::find_if(from_output, is_about_gpu_buffer);
+  const auto has_bad_address = [](const Evidence& line) {
+    return line.text.find("Bad address") != std::string::npos ||
+           line.text.find("errno = 14") != std::string::npos;
+  };
+  if (guess != from_output.end() && std::ranges::any_of(guess->evidence, has_bad_address)) {
+    std::vector<Evidence> evidence = std::move(guess->evidence);
+    *guess = new_finding(
+        record::cause::usage, likely,
+        "the kernel could not copy a message between two ranks, and no GPU buffer reached MPI: the "
+        "sender's or the receiver's buffer is invalid, or shorter than its count");
+    guess->evidence = std::move(evidence);
+  }
+  std::erase_if(from_output, is_about_gpu_buffer);
+}
+
+void add_waiting(const HangFacts& hang, const JobEnd& end, bool a_rank_failed, const SiteLookup& look_up,
+                 Findings& findings) {
+  const bool all_signalled =
+      !hang.positions.empty() && std::ssize(hang.positions) >= hang.world_size &&
+      std::ranges::all_of(hang.positions, [](const auto& entry) { return entry.second.at_signal; });
+  const bool from_outside = !end.killed_for_hang && (end.told != 0 || all_signalled);
+  const bool stalled =
+      std::ranges::any_of(hang.positions, [](const auto& entry) { return !entry.second.at_signal; });
+  std::optional<Finding> finding = hang_finding(hang, look_up);
+  // Ranks that wait for one that has died are no news.
+  const bool matters = end.failed && !a_rank_failed && (from_outside || stalled);
+  if (finding && (finding->confidence == certain || matters)) {
+    findings.push_back(std::move(*finding));
+    if (findings.back().confidence == certain) return;
+  }
+  if (!matters || !from_outside || hang.positions.empty() || (end.told != 0 && end.told != SIGTERM)) return;
+  Finding limit =
+      new_finding(cause::time_limit, possible,
+                  fmt::format("SIGTERM ended the job from outside, as a time limit or a cancellation does{}",
+                              finding ? "" : ". No rank had been waiting in MPI, so it was not hung there"));
+  if (!finding) limit.evidence = position_evidence(hang, look_up);
+  findings.push_back(std::move(limit));
+}
+
+// The output knows why a program gave up, such as a full disk, where the crash shows only that it did.
+void merge(Findings from_output, Findings& findings) {
+  const bool have_live = !findings.empty();
+  if (have_live && !from_output.empty() && findings.front().cause != cause::application_bug) findings.front().harmless = from_output.front().harmless;
+  if (have_live && is_confident(findings.front()) && findings.front().cause != cause::application_bug) return;
+
+  auto place = findings.begin();
+  for (Finding& finding : from_output) {
+    for (Evidence& line : finding.evidence) line.line = 0;
+    const auto same = std::ranges::find(findings, finding.cause, &Finding::cause);
+    if (have_live &&
+        (!is_confident(finding) || (same != findings.end() && same->confidence <= finding.confidence)))
+      continue;
+    // The handler has seen the stack, and the output only a picture of it.
+    if (have_live && findings.front().cause == cause::application_bug && is_confident(findings.front()) &&
+        (finding.cause == cause::stack_overflow || finding.cause == cause::illegal_instruction ||
+         finding.cause == cause::shm_too_small)) {
+      continue;
+    }
+    place = std::next(findings.insert(place, std::move(finding)));
+  }
+  if (place == findings.begin()) return;
+  for (; place != findings.end(); ++place) place->confidence = possible;
+}
+
+}  // namespace
+
+JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const JobEnd& end,
+                          Findings from_output, const SiteLookup& look_up) {
+  JobDiagnosis diagnosis{error_findings(facts), first_failure(facts, look_up)};
+  const std::optional<FirstFailure>& first = diagnosis.first_failure;
+  Findings findings = death_findings(facts.deaths, end, first);
+  const auto is_open = [&] {
+    return end.failed && diagnosis.findings.empty() && std::ranges::none_of(findings, is_confident);
+  };
+
+  if (is_open() && !facts.foreign_launcher.empty() && facts.attached == 0 && end.told == 0) {
+    findings.insert(
+        findings.begin(),
+        new_finding(record::cause::launcher_mismatch,
+                    from_output.empty() || !is_confident(from_output.front()) ||
+                            from_output.front().cause == record::cause::launcher_mismatch
+                        ? likely
+                        : possible,
+                    "MPI_Init failed under the launcher of another MPI: " + facts.foreign_launcher));
+  }
+  if (is_open() && end.memory_kills_rose && !first && end.told == 0) {
+    findings.insert(
+        findings.begin(),
+        new_finding(cause::out_of_memory, likely,
+                    "the kernel killed a process in the job's cgroup for lack of memory, as the job failed"));
+  }
+  const bool ended_by_us = end.told != 0 || end.killed_for_hang;
+  const bool mpi_gave_up =
+      first ? first->kind == FirstFailure::Kind::unexplained ||
+                  (!findings.empty() && findings.front().cause == cause::mpi_internal_error)
+            : !ended_by_us;
+  if (is_open() && mpi_gave_up) {
+    if (auto finding = unstaged_buffer_finding(facts, from_output))
+      findings.insert(findings.begin(), std::move(*finding));
+  }
+  add_waiting(hang, end, first.has_value() && !ended_by_us, look_up, findings);
+  // After the guard's own error, or our own signal, the output only tells of that.
+  if (end.failed && diagnosis.findings.empty() && !end.killed_for_hang) {
+    correct_by_guards(facts, from_output);
+    merge(std::move(from_output), findings);
+  }
+  std::ranges::stable_partition(findings, is_confident);
+  if (!findings.empty() && is_confident(findings.front()))
+    std::erase_if(findings, [](const Finding& finding) { return finding.cause == cause::mpi_internal_error; });
+  for (Finding& finding : findings) {
+    if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0)
+      finding.fixes.insert(finding.fixes.begin(), {"use --gpu=stage, and the guard carries these buffers through host memory"});
+  }
+  diagnosis.findings.insert(diagnosis.findings.end(), findings.begin(), findings.end());
+  return diagnosis;
+}
+
+}  // namespace mpimedic::diagnose

@@ -1,0 +1,195 @@
+#include "guard/crash/handler.hpp"
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cinttypes>
+#include <cstdlib>
+
+#include "guard/crash/dispositions.hpp"
+#include "guard/crash/incident.hpp"
+#include "guard/crash/post_mortem.hpp"
+#include "guard/crash/threads.hpp"
+#include "guard/process/call_site.hpp"
+#include "guard/process/output.hpp"
+#include "guard/watch/thread_calls.hpp"
+#include "guard/watch/watchdog.hpp"
+#include "record/format.hpp"
+#include "record/settings.hpp"
+
+namespace mpimedic::guard::crash {
+namespace {
+
+constexpr int other_thread_patience_ms = 40'000;
+// A launcher kills all ranks once one has died. Open MPI's allows a second from SIGTERM.
+constexpr int time_for_other_ranks_ms = 300;
+
+// The fault that this thread last passed to the program's handler.
+struct Handled {
+  Fault fault;
+  std::uintptr_t frame = 0;  // of our handler; 0 once the program's has returned
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Handled handled;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool reporting = false;
+
+constinit std::atomic<pid_t> watched_process{0};
+constinit std::atomic<bool> reports_early{false}, busy{false}, reported{false};
+
+void report(const Fault& fault, bool fatal) {
+  if (getpid() != watched_process || reporting) return;
+  // A second thread that faults must not end the process under the first one's report.
+  for (int waited = 0; busy.exchange(true); ++waited) {
+    if (!fatal || waited == other_thread_patience_ms) return;
+    poll(nullptr, 0, 1);
+  }
+  if (!reported) {
+    reporting = true;
+    record::Incident incident = incident_of(fault);
+    incident.fatal = fatal;
+    hold_post_mortem(incident);
+    if (fatal) wait_until_output_is_read();
+    reporting = false;
+    reported = fatal;
+  }
+  busy = false;
+}
+
+// A handler that jumped out left `handled` behind, but the thread is then no longer beneath its frame.
+bool is_beneath_handler(std::uintptr_t stack_pointer) {
+  stack_t spare{};
+  sigaltstack(nullptr, &spare);
+  const bool left_spare_stack = (spare.ss_flags & (SS_DISABLE | SS_ONSTACK)) == 0;
+  return !left_spare_stack && stack_pointer < handled.frame &&
+         handled.frame - stack_pointer < spare_stack_size;
+}
+
+// A signal that the program's handler raised while it was blocked arrives just after that has returned.
+bool follows_from_handled(const Fault& fault) {
+  return is_beneath_handler(fault.stack_pointer()) ||
+         (!fault.is_synchronous() && handled.fault.signal != 0 &&
+          fault.registers.program_counter == handled.fault.registers.program_counter &&
+          fault.stack_pointer() == handled.fault.stack_pointer());
+}
+
+// The signal stays pending until the handler returns, so the core file shows the thread as it was.
+void die_by_default(int signal, siginfo_t* info, ucontext_t& context) {
+  step_aside(signal);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  pthread_sigmask(SIG_BLOCK, &only, nullptr);
+  sigdelset(&context.uc_sigmask, signal);
+  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signal, info) != 0) raise(signal);
+}
+
+void call_program(const struct sigaction& action, int signal, siginfo_t* info, void* context) {
+  if (action.sa_handler == SIG_IGN) return;
+  if ((action.sa_flags & SA_SIGINFO) != 0) {
+    action.sa_sigaction(signal, info, context);
+  } else {
+    action.sa_handler(signal);
+  }
+}
+
+void on_fault(int signal, siginfo_t* info, void* raw_context) {
+  const int saved_errno = errno;
+  auto& context = *static_cast<ucontext_t*>(raw_context);
+  const struct sigaction action = take_program_action(signal);
+  const Fault own = Fault::of(*info, context);
+  const Fault first = follows_from_handled(own) ? handled.fault : own;
+  if (action.sa_handler == SIG_DFL) {
+    report(first, true);
+    return die_by_default(signal, info, context);
+  }
+
+  // The program's handler may end in _exit, which we never see. `run` keeps this report in case it does.
+  if (reports_early.exchange(false)) report(first, false);
+  const std::uintptr_t outer_frame = is_beneath_handler(own.stack_pointer()) ? handled.frame : 0;
+  handled = {first,
+             outer_frame != 0 ? outer_frame : reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))};
+  errno = saved_errno;
+  call_program(action, signal, info, raw_context);
+  handled.frame = outer_frame;
+}
+
+void on_termination(int signal, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  const struct sigaction action = take_program_action(signal);
+  // A handler that raises it again has had its report.
+  const bool from_self = info->si_code <= 0 && info->si_pid == getpid();
+  const bool told = !from_self && watch::report_before_termination();
+  if (action.sa_handler == SIG_DFL) {
+    if (told) poll(nullptr, 0, time_for_other_ranks_ms);
+    return die_by_default(signal, info, *static_cast<ucontext_t*>(context));
+  }
+  errno = saved_errno;
+  call_program(action, signal, info, context);
+}
+
+void watch_for_crashes() {
+  prepare_post_mortem();
+  equip_threads();
+  watched_process = getpid();
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) stand_in_front(signal, on_fault);
+}
+
+void allow_early_report() {
+  // These fault all the time, and end in ways that we do see.
+  const bool managed_runtime = abi::has_library({"libjvm", "libjulia"});
+  reports_early = std::getenv(record::variable::run_id) != nullptr && !managed_runtime;
+}
+
+bool report_fault_being_handled() {
+  if (!is_beneath_handler(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)))) return false;
+  report(handled.fault, true);
+  return true;
+}
+
+__attribute__((destructor)) void at_exit() {
+  if (getpid() != watched_process) return;
+  if (const watch::ThreadCall* thread = watch::own_call_if_any(); thread != nullptr && thread->inside()) {
+    if (thread->call.get()->kind != Kind::abort) report_abort(thread->call.get()->name, std::nullopt);
+  } else {
+    report_fault_being_handled();
+  }
+  // An exit in another thread must not overtake a crash that only its report has held up.
+  for (int waited = 0; busy && waited < other_thread_patience_ms; ++waited) poll(nullptr, 0, 1);
+  if (reported) poll(nullptr, 0, time_for_other_ranks_ms);
+}
+
+}  // namespace
+
+void watch_for_crashes_if_wanted() {
+  const int saved_errno = errno;
+  const bool has_mpi = dlsym(RTLD_NEXT, "PMPI_Init") != nullptr;
+  if (has_mpi) {
+    allow_early_report();
+  } else {
+    dlerror();
+  }
+  if (has_mpi || started_by_command()) watch_for_crashes();
+  errno = saved_errno;
+}
+
+void watch_mpi_process() {
+  allow_early_report();
+  watch_for_crashes();
+  watch::start_watchdog();
+  stand_in_front(SIGTERM, on_termination);
+}
+
+void report_abort(const char* call, std::optional<int> code) {
+  if (report_fault_being_handled() || std::getenv(record::variable::run_id) == nullptr) return;
+  const CallSite site = code ? CallSite::here() : CallSite::returning_to(watch::own_call().caller.get());
+  write_record(
+      record::event::abort,
+      Line("call=%s time=%" PRId64 "%s", call, epoch_ns(), code ? Line(" code=%d", *code).c_str() : ""),
+      site.file_and_address());
+}
+
+}  // namespace mpimedic::guard::crash

@@ -1,0 +1,120 @@
+#include "guard/crash/post_mortem.hpp"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "device/device.hpp"
+#include "guard/process/call_site.hpp"
+#include "guard/process/failure.hpp"
+#include "record/settings.hpp"
+
+namespace mpimedic::guard::crash {
+namespace {
+
+// Debug information may lie on a slow file system.
+constexpr int patience_ms = 30'000;
+
+constinit std::array<char, PATH_MAX> command{};
+
+// Not the rest of the environment, which preloads the guard and profilers.
+bool is_passed_on(std::string_view entry) {
+  return entry.starts_with("MPIMEDIC_") || entry.starts_with("LD_LIBRARY_PATH=");
+}
+
+int become_command(void* socket) {
+  std::array<char*, 32> environment{};
+  std::size_t count = 0;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr && count + 1 < environment.size();
+       ++entry) {
+    if (is_passed_on(*entry)) environment[count++] = *entry;
+  }
+  const std::array<const char*, 3> words{command.data(), record::post_mortem_command, nullptr};
+  // Through a copy, which also works where the socket is descriptor 0 already.
+  dup2(dup(*static_cast<int*>(socket)), STDIN_FILENO);
+  execve(words[0], const_cast<char* const*>(words.data()), environment.data());
+  _exit(1);
+}
+
+// fork would run the program's fork handlers, and copy the page tables of all its memory.
+pid_t start_command(int socket) {
+  alignas(16) static constinit std::array<std::byte, 64 << 10> stack{};
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t child =
+      clone(become_command, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &socket);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return child;
+}
+
+const char* memory_kind_at(std::uintptr_t address) {
+  const char* kind = "?";
+  attempt([&] {
+    kind = name_of(device::driver_loaded() ? device::locate(address).kind : device::MemoryKind::host);
+  });
+  return kind;
+}
+
+// The kernel copies the memory, and fails where we would fault.
+void answer(int socket, const record::Question& question) {
+  const char* text = "?";
+  if (question.kind == record::Question::Kind::memory_kind) {
+    text = memory_kind_at(question.address);
+  } else if (send(socket, reinterpret_cast<const void*>(question.address), record::page_bytes, MSG_NOSIGNAL) >
+             0) {
+    return;
+  }
+  send(socket, text, std::strlen(text), MSG_NOSIGNAL);
+}
+
+// Returns whether the command finished.
+bool serve(int socket) {
+  pollfd readable{socket, POLLIN, 0};
+  while (TEMP_FAILURE_RETRY(poll(&readable, 1, patience_ms)) > 0) {
+    record::Question question{};
+    if (recv(socket, &question, sizeof question, 0) != sizeof question) return true;
+    answer(socket, question);
+  }
+  return false;
+}
+
+}  // namespace
+
+void prepare_post_mortem() {
+  // The program may change its directory.
+  if (command[0] == '\0' && realpath(command_path().c_str(), command.data()) == nullptr) command[0] = '\0';
+}
+
+bool started_by_command() {
+  struct stat parent {};
+  struct stat ours {};
+  return stat(Line("/proc/%d/exe", getppid()).c_str(), &parent) == 0 &&
+         stat(command_path().c_str(), &ours) == 0 && parent.st_dev == ours.st_dev &&
+         parent.st_ino == ours.st_ino;
+}
+
+void hold_post_mortem(const record::Incident& incident) {
+  std::array<int, 2> ends{};
+  if (command[0] == '\0' || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+  const pid_t child = start_command(ends[1]);
+  close(ends[1]);
+  if (child > 0) {
+    send(ends[0], &incident, sizeof incident, MSG_NOSIGNAL);
+    if (!serve(ends[0])) kill(child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  }
+  close(ends[0]);
+}
+
+}  // namespace mpimedic::guard::crash

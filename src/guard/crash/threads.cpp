@@ -1,0 +1,126 @@
+#include "guard/crash/threads.hpp"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <new>
+
+#include "guard/watch/thread_calls.hpp"
+
+namespace mpimedic::guard::crash {
+namespace {
+
+// An inaccessible margin, then the spare stack, which ends in this. Nothing here uses malloc, which would
+// reserve an arena for each thread.
+struct Equipment {
+  void* (*routine)(void*) = nullptr;
+  void* argument = nullptr;
+  std::size_t stack_size = 0;
+  bool of_program = false;
+
+  std::byte* spare_stack() { return reinterpret_cast<std::byte*>(this + 1) - spare_stack_size; }
+};
+
+constexpr std::size_t margin = std::size_t{64} << 10;
+
+constinit std::atomic<bool> equipping{false};
+pthread_key_t equipment_key;
+[[gnu::tls_model("initial-exec")]] constinit thread_local StackBounds bounds;
+
+Equipment* new_equipment() {
+  void* memory = mmap(nullptr, margin + spare_stack_size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  mprotect(memory, margin, PROT_NONE);
+  return new (static_cast<std::byte*>(memory) + margin + spare_stack_size - sizeof(Equipment)) Equipment;
+}
+
+void free_equipment(Equipment* equipment) {
+  munmap(equipment->spare_stack() - margin, margin + spare_stack_size);
+}
+
+void put_on(Equipment& equipment) {
+  const stack_t stack{
+      .ss_sp = equipment.spare_stack(), .ss_flags = 0, .ss_size = spare_stack_size - sizeof(Equipment)};
+  sigaltstack(&stack, nullptr);
+  pthread_setspecific(equipment_key, &equipment);
+}
+
+void take_off(void* value) {
+  auto* equipment = static_cast<Equipment*>(value);
+  if (equipment->of_program) watch::count_program_threads(-1);
+  stack_t stack{};
+  sigaltstack(nullptr, &stack);
+  stack.ss_flags = SS_DISABLE;
+  if (stack.ss_sp != equipment->spare_stack() || sigaltstack(&stack, nullptr) == 0) free_equipment(equipment);
+}
+
+void* start_equipped(void* value) {
+  auto& equipment = *static_cast<Equipment*>(value);
+  // glibc keeps a thread's descriptor at the top of its stack.
+  const auto page = static_cast<std::uintptr_t>(getpagesize());
+  bounds = {(pthread_self() / page + 1) * page, equipment.stack_size};
+  put_on(equipment);
+  return equipment.routine(equipment.argument);
+}
+
+std::size_t stack_size_for(const pthread_attr_t* attributes) {
+  // Fresh attributes answer with the default.
+  pthread_attr_t fresh;
+  pthread_attr_init(&fresh);
+  std::size_t size = 0;
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &fresh, &size);
+  pthread_attr_destroy(&fresh);
+  return size;
+}
+
+int threads_in_process() {
+  DIR* tasks = opendir("/proc/self/task");
+  if (tasks == nullptr) return 2;  // unknown, so not alone
+  int count = 0;
+  while (const dirent* entry = readdir(tasks)) count += entry->d_name[0] != '.' ? 1 : 0;
+  closedir(tasks);
+  return count;
+}
+
+}  // namespace
+
+void equip_threads() {
+  static const bool ready = [] {
+    watch::count_program_threads(threads_in_process() - 1);
+    return pthread_key_create(&equipment_key, take_off) == 0;
+  }();
+  equipping = ready;
+  stack_t stack{};
+  if (!ready || sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
+  if (pthread_getspecific(equipment_key) != nullptr) return;
+  if (Equipment* equipment = new_equipment()) put_on(*equipment);
+}
+
+int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
+                  void* argument) {
+  static constinit std::atomic<void*> next{nullptr};
+  if (next == nullptr) next = dlsym(RTLD_NEXT, "pthread_create");
+  const auto create = reinterpret_cast<decltype(&create_thread)>(next.load());
+  if (!equipping) return create(thread, attributes, routine, argument);
+
+  // Threads that start inside an MPI call are MPI's own, or the watchdog.
+  const watch::ThreadCall* call = watch::own_call_if_any();
+  const bool of_program = call == nullptr || !call->inside();
+  if (of_program) watch::count_program_threads(1);
+  Equipment* equipment = new_equipment();
+  if (equipment == nullptr) return create(thread, attributes, routine, argument);
+
+  *equipment = {routine, argument, stack_size_for(attributes), of_program};
+  const int error = create(thread, attributes, start_equipped, equipment);
+  if (error != 0) take_off(equipment);
+  return error;
+}
+
+StackBounds own_stack() { return bounds; }
+
+}  // namespace mpimedic::guard::crash

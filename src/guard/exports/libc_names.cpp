@@ -1,0 +1,31 @@
+// The three names of the C library that the crash handler needs to stand in for.
+#include "guard/crash/dispositions.hpp"
+#include "guard/crash/handler.hpp"
+#include "guard/crash/threads.hpp"
+#include "guard/start/thread_stack.hpp"
+
+namespace crash = mpimedic::guard::crash;
+
+namespace {
+__attribute__((constructor)) void at_load() { crash::watch_for_crashes_if_wanted(); }
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved
+extern "C" {
+
+[[gnu::visibility("default")]] int sigaction(int number, const struct sigaction* action,
+                                             struct sigaction* before) noexcept {
+  return crash::program_sigaction(number, action, before);
+}
+
+[[gnu::visibility("default")]] sighandler_t signal(int number, sighandler_t handler) noexcept {
+  return crash::program_signal(number, handler);
+}
+
+[[gnu::visibility("default")]] int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                                  void* (*routine)(void*), void* argument) noexcept {
+  mpimedic::guard::start::set_default_thread_stack();
+  return crash::create_thread(thread, attributes, routine, argument);
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,24 @@
+// Writes where this rank is: the `wait` record of record/format.hpp, and without `run` a line for people.
+#pragma once
+
+#include <cstdint>
+
+namespace mpimedic::guard::watch {
+
+enum class State { waiting, polling, outside, busy };
+enum class Occasion { stall, signal };
+
+// Calls that threads have entered so far.
+struct Progress {
+  static Progress now();
+
+  std::uint64_t calls = 0;
+  std::uint64_t polls = 0;
+  bool inside = false;  // some thread is in a call that waits
+
+  bool operator==(const Progress&) const = default;
+};
+
+void report_position(Occasion occasion, State state, std::int64_t still_ms);
+
+}  // namespace mpimedic::guard::watch

@@ -1,0 +1,50 @@
+#include "guard/watch/thread_calls.hpp"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace mpimedic::guard::watch {
+namespace {
+
+// Slots are static, so that the watchdog never reads the memory of a thread that has ended. Threads past the
+// last one share it, and are described poorly.
+constinit std::array<ThreadCall, 512> slots{};
+constinit std::atomic<std::size_t> slots_used{0};
+constinit std::atomic<int> threads_of_program{0};
+
+void release_slot(void* slot) {
+  detail::own_slot = nullptr;
+  static_cast<ThreadCall*>(slot)->frame.set(0);
+  static_cast<ThreadCall*>(slot)->thread = 0;
+}
+
+void release_at_thread_exit(ThreadCall& slot) {
+  static pthread_key_t key;
+  static const bool have_key = pthread_key_create(&key, release_slot) == 0;
+  if (have_key) pthread_setspecific(key, &slot);
+}
+
+}  // namespace
+
+ThreadCall* detail::claim_slot() {
+  const auto thread = static_cast<pid_t>(syscall(SYS_gettid));
+  std::size_t index = 0;
+  for (pid_t free = 0; index + 1 < slots.size() && !slots[index].thread.compare_exchange_strong(free, thread);
+       free = 0) {
+    ++index;
+  }
+  for (std::size_t used = slots_used; used <= index && !slots_used.compare_exchange_weak(used, index + 1);) {
+  }
+  release_at_thread_exit(slots[index]);
+  return own_slot = &slots[index];
+}
+
+std::span<const ThreadCall> thread_calls() { return {slots.data(), slots_used.load()}; }
+
+void count_program_threads(int change) { threads_of_program += change; }
+int program_threads() { return threads_of_program; }
+
+}  // namespace mpimedic::guard::watch

@@ -1,0 +1,66 @@
+// Counts of the messages and collectives that this rank has started.
+//
+// MPI matches in order, so the nth receive on a channel cannot finish before its peer has started n sends,
+// and the nth collective on a communicator waits for members that have entered fewer. These counts let a
+// reader prove a deadlock, and tell it from a slow or broken network, with no message between the guards.
+//
+// The tables are fixed and lock-free. What does not fit is not counted, and then nothing is proven.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "guard/watch/thread_calls.hpp"
+
+namespace mpimedic::guard::watch {
+
+// The low half of a handle, which is all that an int handle has. Never 0.
+using Key = std::uint32_t;
+
+struct Channel {
+  Shared<Key> comm;  // 0 while unused
+  Shared<int> peer, tag;
+  Shared<std::uint64_t> sent, posted;
+};
+
+struct Communicator {
+  Shared<Key> comm;
+  Shared<std::uint32_t> id;  // the same in all its members
+  Shared<int> rank, size;
+  Shared<const Call*> maker;
+  Shared<std::uint64_t> collectives;
+};
+
+// The call that last made a request with this handle.
+struct Request {
+  Shared<Key> request, comm;
+  Shared<int> peer, tag;
+  Shared<const Call*> call;
+  Shared<std::uint64_t> number;
+  Shared<Word> buffer, count;
+};
+
+// Around a thread's outermost call.
+void count_call(ThreadCall& thread, const Call& call);
+void note_result(ThreadCall& thread, const Call& call);
+
+// Also for a call inside another one: libraries free their communicators in attribute callbacks.
+void forget_communicator(const void* handle_address);
+
+// Once MPI has started.
+void start_counting();
+// For a call that failed, and so may not have done what was counted.
+void stop_counting();
+
+// Whether every message that this rank has started is in `channels`.
+bool counts_are_complete();
+// Whether another thread could make an MPI call while one waits.
+bool threads_may_call();
+
+std::span<const Channel> channels();
+std::span<const Communicator> communicators();
+std::span<const Request> requests();
+const Communicator* find_communicator(Key comm);
+const Request* find_request(Key request);
+
+}  // namespace mpimedic::guard::watch

@@ -1,0 +1,143 @@
+#include "guard/watch/watchdog.hpp"
+
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+
+#include "guard/process/output.hpp"
+#include "guard/process/settings.hpp"
+#include "guard/watch/position.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::guard::watch {
+namespace {
+
+constexpr std::int64_t longest_tick_ms = 500;
+// Slower than this is a program that computes, and looks for a message now and then.
+constexpr std::uint64_t polls_per_second = 20;
+constexpr int report_patience_ms = 700;
+
+constinit std::atomic<pid_t> watched_process{0};
+constinit std::atomic<int> asked{0}, answered{0};
+
+// Time counts in ticks that this thread has slept, so a job that was suspended has not been waiting.
+class Watch {
+ public:
+  explicit Watch(std::int64_t limit_ms)
+      : limit_ms_(limit_ms),
+        tick_ms_(limit_ms > 0 ? std::clamp<std::int64_t>(limit_ms / 4, 10, longest_tick_ms)
+                              : longest_tick_ms) {}
+
+  std::int64_t tick_ms() const { return tick_ms_; }
+
+  void tick() {
+    look(tick_ms_);
+    if (limit_ms_ == 0) return;
+    since_heartbeat_ms_ += tick_ms_;
+    if (still_ms_ >= limit_ms_ && !reported_) {
+      report_stall();
+    } else if (moved_ && (reported_ || since_heartbeat_ms_ >= limit_ms_ / 2)) {
+      if (settings().under_run) write_record(record::event::moving, {}, {});
+      moved_ = reported_ = false;
+      since_heartbeat_ms_ = 0;
+    }
+  }
+
+  void report_at_signal() {
+    look(0);
+    report_position(Occasion::signal, state(), still_ms_);
+  }
+
+ private:
+  void look(std::int64_t elapsed_ms) {
+    const Progress now = Progress::now();
+    if (elapsed_ms > 0) polling_ = (now.polls - last_.polls) * 1000 >= polls_per_second * elapsed_ms;
+    const bool moved = now.calls != last_.calls || now.inside != last_.inside;
+    still_ms_ = moved ? 0 : still_ms_ + elapsed_ms;
+    moved_ = moved_ || moved;
+    last_ = now;
+  }
+
+  State state() const {
+    if (last_.inside) return State::waiting;
+    if (still_ms_ == 0) return State::busy;
+    return polling_ ? State::polling : State::outside;
+  }
+
+  void report_stall() {
+    reported_ = true;
+    moved_ = false;
+    report_position(Occasion::stall, state(), still_ms_);
+    // `run` hears from all ranks, and decides better.
+    if (!settings().kill_on_hang || settings().under_run || state() == State::outside) return;
+    write_record(record::event::note, {}, Line("ending this rank, as --kill-on-hang asks"));
+    // The others get the time to report, before the launcher kills them.
+    usleep(2 * longest_tick_ms * 1000);
+    wait_until_output_is_read();
+    _exit(record::hang_status);
+  }
+
+  std::int64_t limit_ms_;
+  std::int64_t tick_ms_;
+  Progress last_;
+  std::int64_t still_ms_ = 0;
+  std::int64_t since_heartbeat_ms_ = 0;
+  bool polling_ = false;
+  bool moved_ = false;
+  bool reported_ = false;
+};
+
+void* watch(void* /*unused*/) {
+  pthread_setname_np(pthread_self(), "mpimedic");
+  Watch watch(static_cast<std::int64_t>(settings().hang_after_ms));
+  const timespec tick{0, watch.tick_ms() * 1'000'000};
+  while (true) {
+    syscall(SYS_futex, &asked, FUTEX_WAIT_PRIVATE, answered.load(), &tick);
+    if (const int question = asked; question != answered) {
+      watch.report_at_signal();
+      answered = question;
+    } else {
+      watch.tick();
+    }
+  }
+}
+
+}  // namespace
+
+void start_watchdog() {
+  if (watched_process.exchange(getpid()) == getpid()) return;
+  settings();
+
+  // It must take none of the program's signals.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&attributes, std::size_t{2} << 20);
+  pthread_t thread{};
+  // The program's thread-local variables live on that stack too, and may not fit.
+  if (pthread_create(&thread, &attributes, watch, nullptr) != 0) {
+    if (pthread_create(&thread, nullptr, watch, nullptr) != 0) watched_process = 0;
+  }
+  pthread_attr_destroy(&attributes);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+bool report_before_termination() {
+  if (watched_process != getpid()) return false;
+  const int question = ++asked;
+  syscall(SYS_futex, &asked, FUTEX_WAKE_PRIVATE, 1);
+  for (int waited = 0; answered < question && waited < report_patience_ms; ++waited) poll(nullptr, 0, 1);
+  return true;
+}
+
+}  // namespace mpimedic::guard::watch

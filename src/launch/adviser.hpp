@@ -1,0 +1,41 @@
+// The rules, for a live job. They are read only once there is something to explain.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnose/finding.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace mpimedic::launch {
+
+class Adviser {
+ public:
+  // Rules that the user names are read at once, and a mistake in them is a Failure. A mistake in the site's
+  // must not cost a job its diagnosis, so it is told and the built-in rules are used alone.
+  explicit Adviser(const std::vector<std::string>& users_rules = {});
+
+  // From the library's version text or path.
+  void learn_mpi(std::string_view text);
+
+  // Reads a failed job's output as a log.
+  std::vector<diagnose::Finding> findings_in(std::string_view output);
+
+  // Adds the fixes, and how to make sure.
+  void complete(diagnose::Finding& finding);
+
+  // Lines for standard error. The findings must be complete.
+  std::string text_of(const std::vector<diagnose::Finding>& findings);
+
+ private:
+  const diagnose::Rules& rules();
+  const diagnose::Setup& setup();
+
+  std::optional<diagnose::Rules> rules_;
+  std::optional<diagnose::Setup> setup_;
+  std::string mpi_text_;
+  std::string complaint_;
+};
+
+}  // namespace mpimedic::launch

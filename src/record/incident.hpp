@@ -1,0 +1,70 @@
+// What a dying process tells `mpimedic post-mortem`, over a packet socket that is that command's standard
+// input.
+//
+// The signal handler sends one Incident, and then answers questions until the socket closes. So the process
+// does nothing but system calls, and the command needs no permission to trace it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace mpimedic::record {
+
+inline constexpr const char* post_mortem_command = "post-mortem";
+
+using CallName = std::array<char, 48>;
+
+// A buffer of the call in progress, or of a request.
+struct MpiBuffer {
+  std::uint64_t address = 0;
+  std::uint64_t elements = 0;  // 0 if unknown
+  CallName call{};             // empty for none
+  CallName parameter{};
+  bool of_request = false;
+};
+
+// In DWARF's numbering.
+struct Registers {
+  std::array<std::uint64_t, 32> values{};
+  std::uint32_t count = 0;
+  std::uint32_t stack_index = 0;
+  std::uint64_t program_counter = 0;
+  std::uint64_t link = 0;  // POWER's link register
+};
+
+struct Incident {
+  std::int32_t rank = -1;
+  std::int32_t process = 0;
+  std::int32_t thread = 0;
+  std::int32_t signal = 0;
+  std::int32_t code = 0;
+  std::int32_t sender = 0;
+  std::uint64_t address = 0;
+  std::int64_t time_ns = 0;
+  Registers registers;
+  // Of a thread other than the first, if the guard saw it start.
+  std::uint64_t stack_top = 0;
+  std::uint64_t stack_size = 0;
+
+  CallName call{};   // the MPI call in progress
+  MpiBuffer buffer;  // the one that starts nearest below the address
+
+  bool fatal = true;  // false while the program's own handler may still save it
+  bool mpi_claims_gpu = false;
+  bool passed_gpu_memory = false;  // to MPI, unstaged
+};
+
+inline constexpr std::size_t page_bytes = 4096;
+
+struct Question {
+  enum class Kind : std::uint64_t {
+    page,         // answered by `page_bytes` bytes, or by one if they cannot be read
+    memory_kind,  // answered by the kind's name, or by "?". This calls the GPU driver, and may never return
+  };
+
+  Kind kind;
+  std::uint64_t address;
+};
+
+}  // namespace mpimedic::record

@@ -1,0 +1,259 @@
+// crash WAY [FILE]: the last rank dies in that way, or survives it, while the others wait for it.
+// A comment names each line that a diagnosis must point to.
+#include <assert.h>
+#include <fcntl.h>
+#include <mpi.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "buffers.h"
+#include "check.h"
+
+enum { mebibyte = 1 << 20, page = 4096 };
+
+static const char* file;
+static int* volatile nowhere;
+static volatile int zero;
+
+static void store_nowhere(void) {
+  *nowhere = 1;  // null
+}
+
+static void* fill_large_frame(void* unused) {
+  char frame[64 * mebibyte];
+  memset(frame, zero, sizeof frame);
+  return frame[zero] == 0 ? unused : NULL;
+}
+
+static int descend(int depth) { return depth < zero ? 0 : descend(depth + 1) + zero; }
+
+static void* map_page(int protection) {
+  void* memory = mmap(NULL, page, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(memory != MAP_FAILED);
+  return memory;
+}
+
+static void* in_thread(void* way) {
+  ((void (*)(void))way)();
+  return NULL;
+}
+
+static void start_thread(void* (*routine)(void*), void* argument) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, (size_t)2 * mebibyte);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, &attributes, routine, argument) == 0);
+  pthread_join(thread, NULL);
+}
+
+static void overflow(void) { fill_large_frame(NULL); }
+static void overflow_thread(void) { start_thread(fill_large_frame, NULL); }
+static void recurse(void) { descend(0); }
+static void recurse_in_thread(void) { start_thread(in_thread, recurse); }
+static void null_in_thread(void) { start_thread(in_thread, store_nowhere); }
+
+// Its stack pointer is outside the thread's stack too.
+static void null_in_coroutine(void) {
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = (stack_t){.ss_sp = malloc(64 << 10), .ss_size = 64 << 10};
+  makecontext(&context, store_nowhere, 0);
+  setcontext(&context);
+}
+
+static void call_null(void) {
+  ((void (*)(void))nowhere)();  // call
+}
+
+static void fail_assertion(void) {
+  assert(zero == 1);  // assertion
+}
+
+static void trap(void) { __builtin_trap(); }
+
+// No x86-64 processor has this opcode in 64-bit mode, and no other has these bits.
+static void foreign_instruction(void) {
+#ifdef __x86_64__
+  __asm__(".byte 0x06");  // instruction
+#else
+  __asm__(".long 0x00ffffff");
+#endif
+}
+
+static char* map_file(size_t size, int* descriptor) {
+  *descriptor = open(file, O_RDWR | O_CREAT, 0600);
+  CHECK(*descriptor >= 0 && ftruncate(*descriptor, (off_t)size) == 0);
+  char* memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *descriptor, 0);
+  CHECK(memory != MAP_FAILED);
+  return memory;
+}
+
+static void truncate_mapped_file(void) {
+  int descriptor = -1;
+  char* memory = map_file(mebibyte, &descriptor);
+  CHECK(ftruncate(descriptor, 0) == 0);
+  memory[page] = 1;  // truncated
+}
+
+static void fill_mapped_file(void) {
+  int descriptor = -1;
+  memset(map_file((size_t)128 * mebibyte, &descriptor), 1, (size_t)128 * mebibyte);
+}
+
+static void read_gpu_memory(void) {
+  use_memory("device");
+  zero = *(int*)allocate(page);  // gpu
+}
+
+// Rank 0 receives it, into host memory.
+static void send(const void* buffer, int bytes) {
+  MPI_Send(buffer, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);  // send
+}
+
+static void send_gpu_memory(int bytes) {
+  use_memory("device");
+  send(allocate(bytes), bytes);
+}
+
+static void send_small_gpu_buffer(void) { send_gpu_memory(800); }
+static void send_large_gpu_buffer(void) { send_gpu_memory(8 * mebibyte); }
+static void send_small_bad_buffer(void) { send((void*)0x10000000, 800); }
+static void send_large_bad_buffer(void) { send((void*)0x10000000, 8 * mebibyte); }
+static void send_to_no_rank(void) { MPI_Send(&file, 1, MPI_BYTE, 99, 0, MPI_COMM_WORLD); }
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature
+static void reduce_wrongly(void* in, void* in_out, int* count, MPI_Datatype* type) {
+  (void)in, (void)in_out, (void)count, (void)type;
+  store_nowhere();
+}
+
+static void null_in_callback(void) {
+  MPI_Op operation;
+  MPI_Op_create(reduce_wrongly, 1, &operation);
+  int numbers[2] = {1, 2};
+  MPI_Reduce_local(&numbers[0], &numbers[1], 1, MPI_INT, operation);
+}
+
+static void call_abort(void) {
+  MPI_Abort(MPI_COMM_WORLD, 7);  // abort
+}
+
+static void say_handled(void) { CHECK(write(STDOUT_FILENO, "HANDLED\n", 8) == 8); }
+
+static void exit_at_once(int signal) {
+  say_handled();
+  _exit(signal);
+}
+
+// As PETSc does.
+static void abort_job(int signal) {
+  say_handled();
+  MPI_Abort(MPI_COMM_WORLD, signal);
+}
+
+static void handle_with_exit(void) {
+  signal(SIGSEGV, exit_at_once);
+  store_nowhere();
+}
+
+static void handle_with_abort(void) {
+  signal(SIGSEGV, abort_job);
+  store_nowhere();
+}
+
+static sigjmp_buf retreat;
+
+static void repair_or_retreat(int signal, siginfo_t* info, void* context) {
+  (void)signal, (void)context;
+  if (info->si_addr == NULL) siglongjmp(retreat, 1);
+  mprotect(info->si_addr, page, PROT_READ | PROT_WRITE);
+}
+
+// As garbage collectors and virtual machines do.
+static void survive(void) {
+  struct sigaction action = {.sa_sigaction = repair_or_retreat, .sa_flags = SA_SIGINFO};
+  struct sigaction before;
+  CHECK(sigaction(SIGSEGV, &action, &before) == 0);
+  for (volatile int round = 0; round < 100; ++round) {
+    *(volatile int*)map_page(PROT_NONE) = 1;
+    if (sigsetjmp(retreat, 1) == 0) store_nowhere();
+  }
+  CHECK(sigaction(SIGSEGV, &before, &action) == 0);
+  CHECK(action.sa_sigaction == repair_or_retreat && (action.sa_flags & SA_ONSTACK) == 0);
+}
+
+static void survive_then_fail(void) {
+  survive();
+  fail_assertion();
+}
+
+static void crash_a_child(void) {
+  signal(SIGSEGV, SIG_DFL);
+  const pid_t child = fork();
+  if (child == 0) store_nowhere();
+  int status = 0;
+  CHECK(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGSEGV);
+}
+
+#define WAY(name) \
+  { #name, name }
+static const struct {
+  const char* name;
+  void (*go)(void);
+} ways[] = {WAY(store_nowhere),
+            WAY(overflow),
+            WAY(overflow_thread),
+            WAY(recurse),
+            WAY(recurse_in_thread),
+            WAY(null_in_thread),
+            WAY(null_in_coroutine),
+            WAY(call_null),
+            WAY(fail_assertion),
+            WAY(trap),
+            WAY(foreign_instruction),
+            WAY(truncate_mapped_file),
+            WAY(fill_mapped_file),
+            WAY(read_gpu_memory),
+            WAY(send_small_gpu_buffer),
+            WAY(send_large_gpu_buffer),
+            WAY(send_small_bad_buffer),
+            WAY(send_large_bad_buffer),
+            WAY(send_to_no_rank),
+            WAY(null_in_callback),
+            WAY(call_abort),
+            WAY(handle_with_exit),
+            WAY(handle_with_abort),
+            WAY(survive),
+            WAY(survive_then_fail),
+            WAY(crash_a_child)};
+
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  CHECK(argc > 1);
+  file = argv[2];
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == size - 1) {
+    size_t way = 0;
+    while (strcmp(ways[way].name, argv[1]) != 0) CHECK(++way < sizeof ways / sizeof *ways);
+    ways[way].go();
+    if (rank != 0) send(NULL, 0);
+  } else if (rank == 0) {
+    static char message[8 * mebibyte];
+    MPI_Recv(message, sizeof message, MPI_BYTE, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
+  puts("PASSED");
+  return 0;
+}

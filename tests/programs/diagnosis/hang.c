@@ -1,0 +1,136 @@
+// hang WAY: after some healthy traffic, the ranks wait in that way. They say READY first.
+// A comment names each line that a diagnosis must point to.
+#include <mpi.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "check.h"
+
+enum { large = 4 << 20, slow_ms = 1500 };
+
+static int rank, size;
+static char message[large];
+
+static int after(int other) { return (other + 1) % size; }
+static int before(int other) { return (other + size - 1) % size; }
+
+static void receive(int source, int tag, MPI_Comm comm) {
+  MPI_Recv(message, 1, MPI_BYTE, source, tag, comm, MPI_STATUS_IGNORE);  // receive
+}
+
+static void send(int bytes, int dest, int tag) {
+  MPI_Send(message, bytes, MPI_BYTE, dest, tag, MPI_COMM_WORLD);  // send
+}
+
+static void barrier(void) {
+  MPI_Barrier(MPI_COMM_WORLD);  // barrier
+}
+
+static void all_receive(void) { receive(after(rank), 7, MPI_COMM_WORLD); }
+static void all_send(void) { send(large, after(rank), 7); }
+static void receive_from_anyone(void) { receive(MPI_ANY_SOURCE, 8, MPI_COMM_WORLD); }
+
+static void wrong_tag(void) {
+  send(1, after(rank), 3);
+  receive(before(rank), 4, MPI_COMM_WORLD);
+}
+
+static void wait_for_requests(void) {
+  MPI_Request requests[3];
+  MPI_Irecv(&message[0], 1, MPI_BYTE, before(rank), 7, MPI_COMM_WORLD, &requests[0]);
+  MPI_Isend(&message[1], 1, MPI_BYTE, after(rank), 7, MPI_COMM_WORLD, &requests[1]);
+  MPI_Recv_init(&message[2], 1, MPI_BYTE, before(rank), 7, MPI_COMM_WORLD, &requests[2]);
+  MPI_Start(&requests[2]);
+  MPI_Status statuses[3];
+  MPI_Waitall(3, requests, statuses);  // waitall
+}
+
+static void skip_barrier(void) {
+  if (rank == 0) {
+    receive(1, 7, MPI_COMM_WORLD);
+  } else {
+    barrier();
+  }
+}
+
+static void finalize_early(void) {
+  if (rank == 0) receive(1, 7, MPI_COMM_WORLD);
+}
+
+// Ranks 0 and 1 count backwards there, and the others are no part of it.
+static void in_split_communicator(void) {
+  MPI_Comm pair;
+  MPI_Comm_split(MPI_COMM_WORLD, rank < 2, -rank, &pair);
+  if (rank < 2) receive(rank, 7, pair);
+  pause();
+}
+
+static void never_arrive(void) {
+  while (rank == 1) pause();
+  barrier();
+}
+
+static void poll_for_ever(void) {
+  for (int found = 0; !found;) MPI_Iprobe(after(rank), 7, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static void keep_busy(void) {
+  for (;;) barrier();
+}
+
+static void arrive_late(void) {
+  if (rank == 1) usleep(slow_ms * 1000);
+  barrier();
+}
+
+static void all_compute(void) { usleep(slow_ms * 1000); }
+
+static void* send_late(void* unused) {
+  usleep(slow_ms * 1000);
+  send(1, before(rank), 7);
+  return unused;
+}
+
+// It looks like all_receive.
+static void threads_will_send(void) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, send_late, NULL) == 0);
+  all_receive();
+  pthread_join(thread, NULL);
+}
+
+#define WAY(name) \
+  { #name, name }
+static const struct {
+  const char* name;
+  void (*go)(void);
+} ways[] = {
+    WAY(all_receive),       WAY(all_send),         WAY(receive_from_anyone), WAY(wrong_tag),
+    WAY(wait_for_requests), WAY(skip_barrier),     WAY(finalize_early),      WAY(in_split_communicator),
+    WAY(never_arrive),      WAY(poll_for_ever),    WAY(keep_busy),           WAY(arrive_late),
+    WAY(all_compute),       WAY(threads_will_send)};
+
+int main(int argc, char** argv) {
+  CHECK(argc == 2);
+  size_t way = 0;
+  while (strcmp(ways[way].name, argv[1]) != 0) CHECK(++way < sizeof ways / sizeof *ways);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, ways[way].go == threads_will_send ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                  &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  for (int round = 0; round < 3; ++round) {
+    MPI_Sendrecv_replace(message, 1, MPI_BYTE, before(rank), 7, after(rank), 7, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    MPI_Sendrecv_replace(message, 1, MPI_BYTE, after(rank), 7, before(rank), 7, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  puts("READY");
+  fflush(stdout);
+  ways[way].go();
+  MPI_Finalize();
+  puts("PASSED");
+  return 0;
+}
