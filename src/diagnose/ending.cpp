@@ -12,7 +12,8 @@ namespace {
 
 using record::size_text;
 
-constexpr const char* source = "<stderr>";
+// Live evidence has no file.
+constexpr const char* source = "";
 
 std::string memory_text(const RankEnding& ending) {
   std::string text = fmt::format("on {} the rank had used up to {}", ending.host, size_text(ending.rss));

@@ -2,9 +2,11 @@
 //   actor signals   prints "ready", then each signal as it arrives, until SIGUSR2
 //   actor state     prints what it inherited
 //   actor address   prints the link-time address and the line of a call
+//   actor glutton   uses ever more memory, up to 1 GiB
 #include <fcntl.h>
 #include <link.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -41,6 +43,16 @@ void print_state() {
   }
 }
 
+void use_memory() {
+  constexpr std::size_t mebibyte = 1 << 20;
+  for (int step = 0; step < 1024; ++step) {
+    if (mmap(nullptr, mebibyte, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
+        MAP_FAILED)
+      return;
+    usleep(1000);
+  }
+}
+
 [[gnu::noinline]] void print_caller(int line) {
   char* inside_call = static_cast<char*>(__builtin_return_address(0)) - 1;
   Dl_info symbol{};
@@ -55,5 +67,6 @@ int main(int argc, char** argv) {
   const std::string_view role = argc > 1 ? argv[1] : "";
   if (role == "signals") print_signals();
   if (role == "state") print_state();
+  if (role == "glutton") use_memory();
   if (role == "address") print_caller(__LINE__);
 }

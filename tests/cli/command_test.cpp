@@ -50,6 +50,11 @@ TEST_F(Usage, RefusesBadInputBeforeTheJob) {
     expect_refusal({mpimedic, command, "--report", "--", "echo"}, "exit 125", "--report needs a value");
     expect_refusal({mpimedic, command, "--pinned-limit", "-1", "echo"}, "exit 125",
                    "'-1' for --pinned-limit");
+    for (const char* seconds : {"0", "-1", "1e3", "5m", "0.0", ".", "1.2.3", "10000000000"}) {
+      expect_refusal({mpimedic, command, "--hang-after", seconds, "echo"}, "exit 125",
+                     "give a positive number");
+    }
+    expect_refusal({mpimedic, command, "--kill-on-hang", "echo"}, "exit 125", "needs --hang-after");
     expect_refusal({mpimedic, command, "--report", "no/r.json", "echo"}, "exit 125", "report 'no/r.json'");
     expect_refusal({mpimedic, command, "--report", ".", "echo"}, "exit 125", "Is a directory");
     expect_refusal({mpimedic, command, "echo"}, "exit 125", "'2' for MPIMEDIC_QUIET", {{"MPIMEDIC_QUIET=2"}});
@@ -85,6 +90,20 @@ TEST_F(Usage, ApplicationsAreToldOfStagingUnlessTheUserHasSpoken) {
 
 TEST_F(Usage, ThePromiseOfNoLocksReachesTheRank) {
   EXPECT_EQ(run(under_run(shell("echo $MPIMEDIC_NO_WINDOW_LOCKS"), {"--no-window-locks"})).out, "1\n");
+}
+
+TEST_F(Usage, TheOptionsOfDiagnosisReachTheRank) {
+  const Words job = shell("echo $MPIMEDIC_HANG_AFTER $MPIMEDIC_KILL_ON_HANG $MPIMEDIC_NO_START_CHECKS");
+  EXPECT_EQ(run(under_run(job, {"--hang-after=90.5", "--kill-on-hang", "--no-start-checks"})).out,
+            "90.500 1 1\n");
+  EXPECT_EQ(run(under_run(job, {"--hang-after", ".0001"})).out, "0.001\n");
+}
+
+TEST_F(Usage, ExecAddsItsRulesToTheVariable) {
+  for (const char* directory : {"a", "b"}) fs::create_directory(directory);
+  const std::string here = fs::current_path();
+  const Words command = Words{mpimedic, "exec", "--rules", "a", "--rules=b"} + shell("echo $MPIMEDIC_RULES");
+  EXPECT_EQ(run(command, {{"MPIMEDIC_RULES=" + here}}).out, here + ':' + here + "/a:" + here + "/b\n");
 }
 
 TEST_F(Usage, TheJobsWordsAreItsOwn) {

@@ -202,6 +202,29 @@ TEST_F(Launcher, CtrlCEndsTheJobAndLeavesAReport) {
   EXPECT_EQ(read_report().at("schema"), 1);
 }
 
+TEST_F(Launcher, TheKeeperIsHeardAndTheLauncherSeesTheRanksOwnSignal) {
+  const auto job = [&](const Words& before) { return ranks(2, before + Words{rank, "signalled"}); };
+  const Result alone = run(job({}), no_grace);
+  const Result kept = run(job({mpimedic, "exec", "--run-id=x"}), no_grace);
+  EXPECT_NE(alone.ending, "exit 0");
+  EXPECT_TRUE(
+      holds(kept.err, "mpimedic@x ended rank=1 status=0 signal=" + std::to_string(SIGVTALRM) + " core=0 "));
+  // Hydra's status depends on which rank it collects first.
+  if (open_mpi) {
+    EXPECT_EQ(kept.ending, alone.ending);
+  }
+  for (const Result& result : {alone, kept}) {
+    EXPECT_TRUE(holds(result.out + result.err, intel ? "SIGNAL: 26" : "signal 26"));
+  }
+}
+
+TEST_F(Launcher, RanksKeepTheirCpus) {
+  const Words binding = open_mpi ? Words{"--bind-to", "core"} : Words{"-bind-to", "core"};
+  EXPECT_TRUE(
+      holds(same_as_without(ranks(1, binding + Words{"grep", "Cpus_allowed_list", "/proc/self/status"})).out,
+            "Cpus"));
+}
+
 TEST_F(Launcher, KillingRunLeavesNoRank) {
   Process process(under_run(ranks(2, {rank, "hang"})), no_grace);
   const std::string& out = process.await("ready ");

@@ -1,9 +1,11 @@
 // rank MEMORY: rank 0 sends 1000 ints to rank 1, in host, device or managed memory, and rank 1 checks them.
-// "context" is host memory in a program that has a CUDA context; "hang" never ends.
+// "context" is host memory in a program that has a CUDA context; "hang" never ends; in "signalled" rank 1
+// dies of a signal that no library catches.
 #include <mpi.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <numeric>
 #include <string_view>
@@ -69,6 +71,11 @@ int main(int argc, char** argv) {
     // Longer than any test waits. Open MPI 5 sometimes leaves a rank behind after Ctrl-C.
     alarm(180);
     while (true) pause();
+  }
+  if (memory == "signalled") {
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1) raise(SIGVTALRM);
+    MPI_Barrier(MPI_COMM_WORLD);
   }
   exchange(rank, memory);
   MPI_Finalize();
