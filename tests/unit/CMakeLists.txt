@@ -1,2 +1,3 @@
+add_subdirectory(explain)
 add_subdirectory(guard)
 add_subdirectory(launch)

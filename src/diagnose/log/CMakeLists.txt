@@ -7,6 +7,7 @@ add_library(diagnose_log STATIC
   frame.cpp
   line_buffer.cpp
   matcher.cpp
+  message_text.cpp
   prefilter.cpp
   prefix.cpp
   ranks.cpp

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t block_size = std::size_t{64} << 10;  // stays in the processor's cache
 constexpr std::size_t wrap_reach = 3;
+constexpr std::size_t flood = 8;  // from this streak on, the prefilter would only cost time
 constexpr std::size_t most_own_findings = 64;
 
 // A message that keeps coming back has the same neighbours, so it is joined with them ever more rarely.
@@ -83,10 +84,13 @@ class LogAnalysis::Reader {
     std::optional<std::size_t> next_word;
     for (; examined_ < end; ++examined_) {
       const LineBuffer::Line& line = buffer_.lines()[examined_];
-      if (!crashes_.expects_frame(position_of(examined_))) {
+      if (streak_ < flood && !crashes_.expects_frame(position_of(examined_))) {
         if (!next_word || *next_word < line.begin)
           next_word = matcher_.prefilter().find(buffer_.text(), line.begin);
-        if (*next_word > line.end) continue;
+        if (*next_word > line.end) {
+          streak_ = 0;
+          continue;
+        }
       }
       examine(examined_);
     }
@@ -96,21 +100,23 @@ class LogAnalysis::Reader {
     const std::string_view text = buffer_.text(buffer_.lines()[index]);
     SeenLine line{position_of(index), text, strip_prefixes(text), {}};
     const Shape& shape = matcher_.look_at(line.prefixed.message);
+    streak_ =
+        shape.has_words ? std::min(streak_ + 1, 2 * flood) : streak_ - std::min<std::size_t>(streak_, 2);
     under_ctest_ = under_ctest_ || shape.starts_ctest;
     if (under_ctest_ && line.prefixed.bare_label) line.prefixed.rank = -1;
     const int label = line.prefixed.rank;
-    line.ranks = label >= 0 ? RankRange{label, label} : ranks_after(shape.rank_lead, line.prefixed.message);
+    line.ranks = label >= 0 ? RankRange{label, label} : ranks_at(line.prefixed.message, shape.rank_at);
     if (shape.names_mpimedic && take_own(line)) return;
 
     for (const LineTest* test : shape.matches) record(*test, line);
-    for (const LineTest* test : shape.by_numbers) {
-      if (is_wanted(*test, line) && matcher_.matches(*test)) record(*test, line);
+    for (const NumberTest& open : shape.by_numbers) {
+      if (is_wanted(*open.test, line) && matcher_.matches(open)) record(*open.test, line);
     }
     if (!shape.if_wrapped.empty() && is_due_for_joining(shape.count)) match_wrapped(shape.if_wrapped, index);
     if (shape.frame) {
       crashes_.add(line, shape.frame);
-    } else if (shape.signal_leads != 0) {
-      crashes_.add(line, parse_signal_line(matcher_.lower(), shape.signal_leads));
+    } else if (shape.signal.leads != 0) {
+      crashes_.add(line, parse_signal_line(matcher_.lower(), shape.signal));
     }
   }
 
@@ -169,7 +175,7 @@ class LogAnalysis::Reader {
       }
       const Prefixed prefixed = strip_prefixes(first);
       const int label = under_ctest_ && prefixed.bare_label ? -1 : prefixed.rank;
-      const RankRange ranks = label >= 0 ? RankRange{label, label} : ranks_after(rank_lead(text), text);
+      const RankRange ranks = label >= 0 ? RankRange{label, label} : ranks_at(text, rank_offset(text));
       record(*test, {position_of(indices[span.first]), text, {message}, ranks});
     }
   }
@@ -182,6 +188,7 @@ class LogAnalysis::Reader {
   LineBuffer buffer_;
   std::size_t examined_ = 0;  // lines of the buffer
   std::uint64_t lines_ = 0;   // of the files that have ended
+  std::size_t streak_ = 0;    // rises with each line that the prefilter lets through
   bool under_ctest_ = false;
 };
 

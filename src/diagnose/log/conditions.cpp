@@ -1,6 +1,6 @@
 #include "diagnose/log/conditions.hpp"
 
-#include "diagnose/log/matcher.hpp"
+#include "diagnose/log/message_text.hpp"
 #include "diagnose/rules/setup.hpp"
 
 namespace mpimedic::diagnose::logs {

@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::uint64_t null_page_end = 0x10000;
 constexpr std::size_t deepest_handler = 12;
+constexpr std::size_t longest_quote = 320;
+constexpr std::size_t longest_trace = 100 * longest_quote;
 constexpr std::ptrdiff_t recursion = 10;
 
 void classify(const KnownFrame& frame, const std::vector<FrameRule>& rules) {
@@ -31,7 +33,7 @@ struct Level {
   std::string_view file;
   std::string_view owner;
   bool in_process;
-  const Quote* quote;
+  const TracedLine* line;
 
   std::string label() const { return std::string(trimmed(std::string(function) + ' ' + std::string(file))); }
   bool is_system() const { return owner == frame_class::system; }
@@ -43,7 +45,7 @@ Level level_of(const TracedFrame& traced, const std::vector<FrameRule>& rules) {
   const KnownFrame& placed = traced.continuation ? *traced.continuation : frame;
   classify(frame, rules);
   classify(placed, rules);
-  Level level{frame.function, placed.file, frame.function_class, frame.in_process, &traced.quote};
+  Level level{frame.function, placed.file, frame.function_class, frame.in_process, &traced.line};
   if (level.owner.empty() || frame.interpreted) level.owner = placed.file_class;
   if (level.owner.empty()) {
     const bool known = !frame.interpreted && !(level.function.empty() && level.file.empty());
@@ -53,12 +55,12 @@ Level level_of(const TracedFrame& traced, const std::vector<FrameRule>& rules) {
 }
 
 // The number of frames that belong to signal handlers.
-std::size_t handler_depth(std::span<const Level> levels, bool signalled) {
+std::size_t handler_depth(std::span<const Level> levels) {
   const std::size_t searched = std::min(levels.size(), deepest_handler);
   for (std::size_t depth = searched; depth > 0; --depth) {
     if (levels[depth - 1].owner == frame_class::trampoline) return depth;
   }
-  if (!signalled || levels.empty() || !levels.front().in_process) return 0;
+  if (levels.empty() || !levels.front().in_process) return 0;
   // Without symbols the trampoline is the first frame of libc, unless that is where the stack ends.
   for (std::size_t index = 0; index < std::min<std::size_t>(searched, 7); ++index) {
     if (!levels[index].is_system()) continue;
@@ -97,15 +99,17 @@ std::string spelled(const std::string& call) {
   return upper_case(call.substr(0, capitals)) + call.substr(capitals);
 }
 
-void describe_stack(std::span<const Level> levels, Crash& crash) {
+void describe_stack(std::span<const Level> levels, const Trace& trace, Crash& crash) {
   const Level* top = nullptr;
   const Level* owner = nullptr;
   const Level* call = nullptr;
+  bool left_mpi = false;
   for (const Level& level : levels) {
     if (level.is_handler()) continue;
     if (top == nullptr) top = &level;
     if (owner == nullptr && !level.is_system()) owner = &level;
-    if (!mpi_call_of(level).empty()) call = &level;
+    if (!left_mpi && !mpi_call_of(level).empty()) call = &level;
+    left_mpi = left_mpi || (call != nullptr && level.owner == frame_class::application);
     crash.stack.push_back(level.label());
     if (!level.function.empty() &&
         std::ranges::count(levels, level.function, &Level::function) >= recursion) {
@@ -125,7 +129,7 @@ void describe_stack(std::span<const Level> levels, Crash& crash) {
   }
   const Level* last = nullptr;
   for (const Level* level : {top, owner, call}) {
-    if (level != nullptr && level != last) crash.quotes.push_back(*level->quote);
+    if (level != nullptr && level != last) crash.quotes.push_back(trace.quote(*level->line));
     if (level != nullptr) last = level;
   }
 }
@@ -139,6 +143,20 @@ bool field_matches(const CrashTest::Field& field, const Crash& crash) {
 }
 
 }  // namespace
+
+TracedLine Trace::keep(const SeenLine& line) {
+  const std::string_view kept = line.text.substr(0, text.size() < longest_trace ? longest_quote : 0);
+  text += kept;
+  return {line.position, text.size() - kept.size(), kept.size()};
+}
+
+void Trace::clear() {
+  signal = code = {};
+  address.reset();
+  text.clear();
+  reports.clear();
+  frames.clear();
+}
 
 bool Crash::passes(const CrashTest& test) const {
   return test.aligned.value_or(aligned) == aligned && test.recursive.value_or(recursive) == recursive &&
@@ -168,12 +186,12 @@ Crash describe(const Trace& trace, const std::vector<FrameRule>& rules) {
   crash.value(CrashKey::call) = no_value;
   crash.aligned = is_aligned(trace.address);
   crash.start = trace.start;
-  crash.quotes = trace.reports;
+  for (const TracedLine& line : trace.reports) crash.quotes.push_back(trace.quote(line));
 
   std::vector<Level> levels;
   levels.reserve(trace.frames.size());
   for (const TracedFrame& frame : trace.frames) levels.push_back(level_of(frame, rules));
-  describe_stack(std::span(levels).subspan(handler_depth(levels, !trace.signal.empty())), crash);
+  describe_stack(std::span(levels).subspan(handler_depth(levels)), trace, crash);
   return crash;
 }
 

@@ -12,17 +12,27 @@ namespace mpimedic::diagnose::logs {
 
 // Shared by all lines of one shape, so that it is classified once.
 struct KnownFrame : Frame {
-  explicit KnownFrame(Frame frame) : Frame(std::move(frame)) {}
+  explicit KnownFrame(Frame frame)
+      : Frame(std::move(frame)), hash(std::hash<std::string>()(function.empty() ? file : function)) {}
+
+  std::uint64_t hash;
 
   mutable bool classified = false;
   mutable std::string_view function_class{};
   mutable std::string_view file_class{};
 };
 
+// A line, as a part of Trace::text.
+struct TracedLine {
+  Position position;
+  std::size_t begin;
+  std::size_t size;
+};
+
 struct TracedFrame {
   std::shared_ptr<const KnownFrame> frame;
   std::shared_ptr<const KnownFrame> continuation;
-  Quote quote;
+  TracedLine line;
 };
 
 // The lines about one death, as they arrive.
@@ -31,8 +41,14 @@ struct Trace {
   std::string_view code;
   std::optional<std::uint64_t> address;
   Position start;
-  std::vector<Quote> reports;
+  std::string text;
+  std::vector<TracedLine> reports;
   std::vector<TracedFrame> frames;  // the innermost first
+
+  TracedLine keep(const SeenLine& line);
+  Quote quote(const TracedLine& line) const { return {line.position, text.substr(line.begin, line.size)}; }
+  // Keeps its memory for the next death.
+  void clear();
 };
 
 struct Crash {

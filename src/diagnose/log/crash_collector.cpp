@@ -17,20 +17,14 @@ constexpr std::size_t most_recent = 32;
 constexpr std::size_t most_frames = 64;
 constexpr std::size_t most_reports = 3;
 constexpr std::size_t most_crashes = 256;
-constexpr std::size_t longest_quote = 320;
 constexpr std::uint64_t trace_gap = 200;
-
-Quote quote_of(const SeenLine& line) {
-  return {line.position, std::string(line.text.substr(0, longest_quote))};
-}
 
 std::uint64_t signature(const Trace& trace) {
   std::uint64_t hash = is_aligned(trace.address) ? 1 : 0;
-  const auto mix = [&hash](std::string_view text) { hash = hash * 31 + std::hash<std::string_view>()(text); };
-  for (const std::string_view text : {trace.signal, trace.code, address_kind(trace.address)}) mix(text);
-  for (const TracedFrame& traced : trace.frames) {
-    mix(traced.frame->function.empty() ? traced.frame->file : traced.frame->function);
+  for (const std::string_view text : {trace.signal, trace.code, address_kind(trace.address)}) {
+    for (const char c : text) hash = hash * 31 + static_cast<unsigned char>(c);
   }
+  for (const TracedFrame& traced : trace.frames) hash = hash * 31 + traced.frame->hash;
   return hash;
 }
 
@@ -51,8 +45,8 @@ bool is_clean_up(const Crash& crash) {
 int detail(const Crash& crash) {
   const bool raised_again = crash.value(CrashKey::code) == "sent" && crash.value(CrashKey::signal) != "abrt";
   if (raised_again) return has_frames(crash) ? 1 : 0;
-  return (has_frames(crash) ? 8 : 0) + (lacks(crash, CrashKey::code) ? 0 : 2) +
-         (lacks(crash, CrashKey::address) ? 0 : 2);
+  return (lacks(crash, CrashKey::owner) ? 0 : 16) + (has_frames(crash) ? 8 : 0) +
+         (lacks(crash, CrashKey::code) ? 0 : 2) + (lacks(crash, CrashKey::address) ? 0 : 2);
 }
 
 void inherit(Crash& heir, const Crash& poorer) {
@@ -72,7 +66,7 @@ void inherit(Crash& heir, const Crash& poorer) {
 
 // The fuller account of the same death, if there is one.
 Crash* fuller_than(const Crash& crash, std::vector<Crash>& crashes) {
-  if (has_frames(crash) && detail(crash) > 1) return nullptr;
+  if (!lacks(crash, CrashKey::owner) && detail(crash) > 1) return nullptr;
   Crash* best = nullptr;
   for (Crash& other : crashes) {
     if (other.value(CrashKey::signal) == crash.value(CrashKey::signal) &&
@@ -150,7 +144,9 @@ void CrashCollector::close(Slot& slot) {
   if (const auto at = by_label_.find(slot.label); at != by_label_.end() && at->second == &slot)
     by_label_.erase(at);
   if (last_framed_ == &slot) last_framed_ = nullptr;
-  slot = {};
+  trace.clear();
+  slot.open = slot.ended = slot.outermost_first = false;
+  slot.next_number = 0;
 }
 
 void CrashCollector::add_death(const SeenLine& line, const SignalLine& signal) {
@@ -163,11 +159,11 @@ void CrashCollector::add_death(const SeenLine& line, const SignalLine& signal) {
   const bool continues =
       slot != nullptr && slot->trace.signal.empty() && (slot->trace.frames.empty() || slot->outermost_first);
   if (!continues) slot = &start(line);
-  if (slot->ranks.first < 0) slot->ranks = std::exchange(subject_, {});
+  if (const RankRange subject = std::exchange(subject_, {}); slot->ranks.first < 0) slot->ranks = subject;
   slot->trace.signal = signal.signal;
   slot->trace.code = signal.code;
   slot->trace.address = signal.address;
-  slot->trace.reports.push_back(quote_of(line));
+  slot->trace.reports.push_back(slot->trace.keep(line));
   slot->last = line.position;
 }
 
@@ -194,7 +190,7 @@ void CrashCollector::add(const SeenLine& line, const SignalLine& signal) {
     if (slot == nullptr) slot = &start(line);
     if (!signal.code.empty()) slot->trace.code = signal.code;
     if (signal.address) slot->trace.address = signal.address;
-    if (slot->trace.reports.size() < most_reports) slot->trace.reports.push_back(quote_of(line));
+    if (slot->trace.reports.size() < most_reports) slot->trace.reports.push_back(slot->trace.keep(line));
   }
 }
 
@@ -229,7 +225,8 @@ void CrashCollector::add(const SeenLine& line, const std::shared_ptr<const Known
   const int number = frame->numbered ? frame_number(line.prefixed.message) : -1;
   Slot* slot = slot_for_frame(line, number);
   // The rest of a trace that was pushed out would name the wrong owner.
-  if (slot == nullptr && (frame->needs_trace || (overflowed_ && number != 0))) return;
+  const bool pushed_out = overflowed_ && (number != 0 || line.prefixed.process != 0);
+  if (slot == nullptr && (frame->needs_trace || pushed_out)) return;
   if (slot == nullptr) slot = &start(line);
   last_ = slot->last = line.position;
   if (!slot->outermost_first && number >= 0) slot->next_number = number + 1;
@@ -238,7 +235,7 @@ void CrashCollector::add(const SeenLine& line, const std::shared_ptr<const Known
   last_framed_ = nullptr;
   if (frames.size() == most_frames && !slot->outermost_first) return;
   if (frames.size() == most_frames) frames.erase(frames.begin());
-  frames.push_back({frame, nullptr, quote_of(line)});
+  frames.push_back({frame, nullptr, slot->trace.keep(line)});
   last_framed_ = slot;
 }
 

@@ -50,7 +50,8 @@ std::optional<Frame> glibc_frame(std::string_view text, bool certain) {
   std::string_view function;
   if (take(text, "(")) {
     function = take_while(text, [](char c) { return c != '+' && c != ')'; });
-  } else if (!starts_like(trimmed(text), "[0x") && !(certain && text.empty() && file.starts_with('/'))) {
+  } else if (!starts_like(holds(file, "/") ? trimmed(text) : text, "[0x") &&
+             !(certain && text.empty() && file.starts_with('/'))) {
     return std::nullopt;
   }
   const std::string lower = lower_case(text);
@@ -222,7 +223,7 @@ std::optional<Frame> parse_frame(std::string_view message) {
 int frame_number(std::string_view message) { return take_frame_number(message).value_or(0); }
 
 std::vector<std::string> frame_words() {
-  return {"[0x", "+0x", " 0x0", " 0x1", " 0x2", " 0x4", " 0x5", " 0x7", "#0 ", "#1 ", "unknown", "  0000"};
+  return {"[0x", "+0x", " 0x0", " 0x1", " 0x2", " 0x4", " 0x5", " 0x7", "#0 ", "#1 ", "unknown", " 000"};
 }
 
 }  // namespace mpimedic::diagnose::logs

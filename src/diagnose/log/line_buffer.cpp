@@ -23,7 +23,7 @@ std::uint64_t special_bytes(std::uint64_t word) {
 }  // namespace
 
 void LineBuffer::append(std::string_view bytes) {
-  // Splitting adds less than an eighth.
+  // Splitting adds less than an eighth and one overlap. The rest is padding for reads of whole vectors.
   const std::size_t room = size_ + bytes.size() + bytes.size() / 8 + 2 * overlap;
   if (text_.size() < room) text_.resize(room);
   while (!bytes.empty()) {

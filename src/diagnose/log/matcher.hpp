@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "diagnose/log/crash.hpp"
+#include "diagnose/log/message_text.hpp"
 #include "diagnose/log/prefilter.hpp"
 #include "diagnose/log/signal_line.hpp"
 
@@ -14,21 +15,24 @@ namespace mpimedic::diagnose::logs {
 
 using Tests = std::vector<const LineTest*>;
 
+struct NumberTest {
+  const LineTest* test;
+  std::vector<Clause> clauses;  // those that the shape leaves open
+};
+
 struct Shape {
-  Tests matches;     // whatever the numbers
-  Tests by_numbers;  // may match, depending on them
-  Tests if_wrapped;  // may match together with the lines around
+  Tests matches;                       // whatever the numbers
+  std::vector<NumberTest> by_numbers;  // may match, depending on them
+  Tests if_wrapped;                    // may match together with the lines around
   std::uint64_t count = 0;
 
-  std::string rank_lead;
-  SignalLeads signal_leads = 0;
+  bool has_words = false;  // of the prefilter
+  std::size_t rank_at = std::string_view::npos;
+  SignalShape signal;
   std::shared_ptr<const KnownFrame> frame;
   bool names_mpimedic = false;
   bool starts_ctest = false;
 };
-
-// Each run of blanks becomes one space. Newlines stay.
-void collapse_blanks(std::string_view text, bool lower, std::string& result);
 
 class Matcher {
  public:
@@ -37,11 +41,12 @@ class Matcher {
   // Lines in which it finds nothing are of no interest, except inside a backtrace.
   const Prefilter& prefilter() const { return prefilter_; }
 
-  // Valid until the next call. The members below are about this message.
+  // `shape_padding` bytes after the message must be readable. The result is valid until the next call.
+  // The members below are about this message.
   const Shape& look_at(std::string_view message);
   // In lower case, with single spaces.
   std::string_view lower();
-  bool matches(const LineTest& test);
+  bool matches(const NumberTest& test);
 
   struct Span {
     std::size_t first;
@@ -53,15 +58,29 @@ class Matcher {
                                                                 std::size_t own);
 
  private:
-  Shape describe();
-  void add_test(const LineTest& test, std::string_view lower_shape, Shape& shape);
+  // A phrase of a test's first clause, and the place of its key word.
+  struct Trigger {
+    const LineTest* test;
+    std::string phrase;  // as a shape
+    std::size_t offset;
+    std::size_t size;
+  };
+
+  std::vector<std::string> index_words();
+  void describe(Shape& shape);
+  void add_test(const LineTest& test, const SearchedText& lower_shape, Shape& shape);
+  bool confirms(const LineTest& test);
   bool is_excluded(const LineTest& test);
 
   const RuleBook& book_;
-  std::vector<Tests> tests_by_word_;
-  Tests found_by_numbers_;  // their words may be in one line of a shape and not in another
+  std::size_t signal_words_ = 0;
+  std::vector<std::vector<Trigger>> triggers_;  // by word
+  std::vector<Trigger> found_by_numbers_;  // their words may be in one line of a shape and not in another
   Prefilter prefilter_;
   std::unordered_map<std::uint64_t, Shape> shapes_;
+  std::array<std::pair<std::uint64_t, Shape*>, 1024> recent_{};
+  std::vector<Prefilter::Place> places_;
+  bool crowded_ = false;  // messages hardly repeat, so a common word alone does not get lines joined
   std::string_view message_;
   std::string lower_;
   bool has_lower_ = false;

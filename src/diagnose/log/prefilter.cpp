@@ -1,5 +1,6 @@
 #include "diagnose/log/prefilter.hpp"
 
+#include <bit>
 #include <cstring>
 
 #include "diagnose/ascii.hpp"
@@ -64,21 +65,28 @@ void Prefilter::file(std::uint32_t gram, std::size_t word, std::size_t offset) {
 
 template <class Found>
 std::size_t Prefilter::scan(std::string_view text, std::size_t from, Found stop_at) const {
-  const auto marked = [marks = marks_.data(), data = text.data()](std::size_t at) {
-    return marks[hash(gram_at(data + at), mark_bits)];
-  };
-  for (std::size_t at = from; at + gram_size <= text.size(); ++at) {
-    while (at + 4 + gram_size <= text.size() &&
-           (marked(at) | marked(at + 1) | marked(at + 2) | marked(at + 3)) == 0) {
-      at += 4;
+  constexpr std::size_t stride = 8;
+  const std::uint8_t* const marks = marks_.data();
+  for (std::size_t start = from; start + gram_size <= text.size(); start += stride) {
+    const char* const data = text.data() + start;
+    unsigned marked = 0;
+    if (start + stride + gram_size <= text.size()) {
+#pragma GCC unroll 8
+      for (std::size_t i = 1; i <= stride; ++i)
+        marked = 2 * marked + marks[hash(gram_at(data + stride - i), mark_bits)];
+    } else {
+      marked = (2U << (text.size() - gram_size - start)) - 1;
     }
-    if (marked(at) == 0) continue;
-    const std::uint32_t gram = gram_at(&text[at]);
-    for (std::uint32_t index = buckets_[hash(gram, bucket_bits)]; index != 0; index = filed_[index].next) {
-      const Filed& filed = filed_[index];
-      if (filed.gram == gram && at >= from + filed.offset &&
-          starts_like(text.substr(at - filed.offset), words_[filed.word]) && stop_at(filed.word)) {
-        return at;
+    for (; marked != 0; marked &= marked - 1) {
+      const std::size_t at = start + static_cast<std::size_t>(std::countr_zero(marked));
+      const std::uint32_t gram = gram_at(&text[at]);
+      for (std::uint32_t index = buckets_[hash(gram, bucket_bits)]; index != 0; index = filed_[index].next) {
+        const Filed& filed = filed_[index];
+        if (filed.gram == gram && at >= from + filed.offset &&
+            starts_like(text.substr(at - filed.offset), words_[filed.word]) &&
+            stop_at(Place{filed.word, at - filed.offset})) {
+          return at;
+        }
       }
     }
   }
@@ -86,12 +94,12 @@ std::size_t Prefilter::scan(std::string_view text, std::size_t from, Found stop_
 }
 
 std::size_t Prefilter::find(std::string_view text, std::size_t from) const {
-  return scan(text, from, [](std::size_t) { return true; });
+  return scan(text, from, [](Place) { return true; });
 }
 
-void Prefilter::list(std::string_view text, std::vector<std::size_t>& words) const {
-  scan(text, 0, [&words](std::size_t word) {
-    words.push_back(word);
+void Prefilter::list(std::string_view text, std::vector<Place>& places) const {
+  scan(text, 0, [&places](Place place) {
+    places.push_back(place);
     return false;
   });
 }

@@ -18,8 +18,12 @@ class Prefilter {
   // A position within the first word at or after `from`, or the size of the text. The text ends with a
   // newline.
   std::size_t find(std::string_view text, std::size_t from) const;
-  // Appends the index of each word in the text, once for each place.
-  void list(std::string_view text, std::vector<std::size_t>& words) const;
+
+  struct Place {
+    std::size_t word;
+    std::size_t at;
+  };
+  void list(std::string_view text, std::vector<Place>& places) const;
 
  private:
   struct Filed {

@@ -1,6 +1,6 @@
 #include "diagnose/log/prefix.hpp"
 
-#include <functional>
+#include <algorithm>
 
 #include "diagnose/ascii.hpp"
 
@@ -13,6 +13,11 @@ constexpr std::size_t npos = std::string_view::npos;
 
 // Removes a date, a time or both: "2024-05-01T12:00:00.5Z", "12:00:00", "2024/05/01".
 bool take_time(std::string_view& text) {
+  const auto separates = [text](std::size_t at) {
+    return text[at] == ':' || text[at] == '-' || text[at] == '/';
+  };
+  if (text.size() < 8 || !is_digit(text[0]) || !is_digit(text[1]) || !(separates(2) || separates(4)))
+    return false;
   std::string_view rest = text;
   int colons = 0;
   int dashes = 0;
@@ -23,8 +28,7 @@ bool take_time(std::string_view& text) {
     return c == ':' || c == '-' || c == '/' || c == '.' || c == ',' || c == '+' || to_lower(c) == 't' ||
            to_lower(c) == 'z';
   });
-  if (time.size() < 8 || (colons < 2 && dashes != 2) || !is_digit(time[0]) || !is_digit(time[1]))
-    return false;
+  if (time.size() < 8 || (colons < 2 && dashes != 2)) return false;
   if (!rest.empty() && is_word(rest.front())) return false;
   text = rest;
   return true;
@@ -64,7 +68,8 @@ class Stripper {
       case '`': return take(rest_, "```");
       case '=': return take_valgrind();
       case '|': return take(rest_, "| ");
-      default: return (is_digit(rest_.front()) && take_numeric()) || take_column();
+      default:
+        return (is_digit(rest_.front()) && take_numeric()) || take_host() || take_syslog() || take_column();
     }
   }
 
@@ -91,6 +96,33 @@ class Stripper {
     skip_blanks(rest);
     if (!number || !blank || !(tab || rest.find_first_of("[#=*") == 0)) return false;
     rest_ = rest;
+    return true;
+  }
+
+  // pdsh's "node01: ", or "node01 3: " from PALS. Programs and error codes seldom have names like these.
+  bool take_host() {
+    if (result_.process != 0 || rest_.front() < 'a' || rest_.front() > 'z') return false;
+    std::string_view rest = rest_;
+    const std::string_view name =
+        take_while(rest, [](char c) { return is_letter(c) || is_digit(c) || c == '-'; });
+    if (std::ranges::count_if(name, is_digit) < 2) return false;
+    take_while(rest, [](char c) { return is_word(c) || c == '-' || c == '.'; });
+    const std::optional<int> rank = take(rest, " ") ? take_number(rest) : std::nullopt;
+    if (!take(rest, ":") || !(rest.empty() || is_blank(rest.front()))) return false;
+    rest_ = rest;
+    if (rank) set_label(*rank, false);
+    return true;
+  }
+
+  // syslog's "Feb 22 23:01:58", perhaps with "host program[12]:"
+  bool take_syslog() {
+    constexpr std::size_t size = 15;
+    if (rest_.size() < size || rest_[9] != ':' || rest_[12] != ':' || !is_time(rest_.substr(0, size)))
+      return false;
+    rest_.remove_prefix(size);
+    const std::size_t end = rest_.substr(0, longest_prefix).find("]: ");
+    if (end != npos && std::ranges::count(rest_.substr(0, end), ' ') == 2 && is_digit(rest_[end - 1]))
+      rest_.remove_prefix(end + 2);
     return true;
   }
 
@@ -167,7 +199,9 @@ class Stripper {
     const std::optional<int> pid = take(inside, ":") ? take_number(inside) : std::nullopt;
     take_while(inside, [](char c) { return is_digit(c) || c == ':' || c == ' ' || c == 'a' || c == 'A'; });
     if (!pid || !inside.empty() || host.empty() || (host.size() <= 2 && is_digit(host.front()))) return false;
-    result_.process = (std::hash<std::string_view>()(host) + 2 * static_cast<std::uint64_t>(*pid)) | 1;
+    std::uint64_t hash = 0;
+    for (const char c : host) hash = hash * 33 + static_cast<unsigned char>(c);
+    result_.process = hash << 24 | static_cast<std::uint64_t>(*pid) << 1 | 1;
     return true;
   }
 

@@ -43,12 +43,12 @@ void RankBits::insert(const RankBits& other) {
 }
 
 void RankBits::add_to(RankSet& set) const {
-  for (std::size_t rank = 0; rank < words_.size() * 64; ++rank) {
-    if ((words_[rank / 64] >> (rank % 64) & 1) != 0) set.insert(static_cast<int>(rank));
+  for (int rank = 0; rank < static_cast<int>(words_.size() * 64); ++rank) {
+    if (contains(rank)) set.insert(rank);
   }
 }
 
-std::string rank_lead(std::string_view message) {
+std::size_t rank_offset(std::string_view message) {
   const std::string lower = lower_case(message);
   for (const std::string_view lead : leads) {
     const std::size_t at = find_before_digit(lower, lead);
@@ -56,16 +56,15 @@ std::string rank_lead(std::string_view message) {
     const std::string_view before = std::string_view(lower).substr(0, at);
     if (std::ranges::none_of(other_ranks,
                              [before](std::string_view word) { return before.ends_with(word); })) {
-      return std::string(message.substr(at, lead.size()));
+      return at + lead.size();
     }
   }
-  return {};
+  return std::string_view::npos;
 }
 
-RankRange ranks_after(std::string_view lead, std::string_view message) {
-  const std::size_t at = lead.empty() ? std::string_view::npos : find_before_digit(message, lead);
-  if (at == std::string_view::npos) return {};
-  message.remove_prefix(at + lead.size());
+RankRange ranks_at(std::string_view message, std::size_t offset) {
+  if (offset >= message.size()) return {};
+  message.remove_prefix(offset);
   const int first = take_number(message).value_or(-1);
   const int last = take(message, "-") ? take_number(message).value_or(first) : first;
   return {first, std::max(first, last)};

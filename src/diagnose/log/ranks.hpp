@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -30,9 +29,8 @@ class RankBits {
   std::vector<std::uint64_t> words_;
 };
 
-// The words in front of the number of the rank that a message is about, as the message spells them.
-// Empty if there are none.
-std::string rank_lead(std::string_view message);
-RankRange ranks_after(std::string_view lead, std::string_view message);
+// Where the number of the rank that a message is about starts, or npos.
+std::size_t rank_offset(std::string_view message);
+RankRange ranks_at(std::string_view message, std::size_t offset);
 
 }  // namespace mpimedic::diagnose::logs

@@ -1,5 +1,6 @@
 #include "diagnose/log/signal_line.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
@@ -54,10 +55,10 @@ constexpr std::array codes{
     Code{"bus_adraln", "adraln"},
     Code{"object-specific", "objerr"},
     Code{"integer divide", "intdiv"},
-    Code{"(-6)", "sent"},
+    Code{"code: (-", "sent"},
     Code{"tkill", "sent"},
     Code{"user function", "sent"},
-    Code{"kill(2)", "sent"},
+    Code{"kill(", "sent"},
     Code{"sent by the kernel", "other"},
 };
 
@@ -68,6 +69,7 @@ enum class Form {
   after_colon,  // the same, after the next colon
   shell,        // a process id and a name
   alone,        // the lead is the name, and little follows
+  wrapped,      // the lead is the name, and the line has no more than the number in front
   status,       // 128 and a signal's number
   hydra_status,
   detail,
@@ -127,11 +129,18 @@ constexpr std::array leads{
     Lead{"floating point exception", Form::alone},
     Lead{"aborted (core", Form::alone},
     Lead{"killed", Form::alone, true},
+    Lead{"(killed)", Form::wrapped},
+    Lead{"(aborted)", Form::wrapped},
+    Lead{"(segmentation fault)", Form::wrapped},
+    Lead{"(bus error)", Form::wrapped},
+    Lead{"(illegal instruction)", Form::wrapped},
+    Lead{"(floating point exception)", Form::wrapped},
+    Lead{"noticed that process", Form::subject},
     Lead{"= exit code:", Form::hydra_status},
     Lead{"exit code", Form::status},
     Lead{"exit status", Form::status},
 };
-static_assert(leads.size() <= 8 * sizeof(SignalLeads));
+static_assert(leads.size() <= 8 * sizeof(SignalShape::leads));
 
 void skip_punctuation(std::string_view& text) {
   take_while(text,
@@ -152,7 +161,7 @@ std::string_view signal_named(std::string_view text) {
   for (const Signal& signal : signals) {
     if (word == signal.name || text == signal.name) return signal.name;
     for (const std::string_view phrase : signal.phrases) {
-      if (!phrase.empty() && text.starts_with(phrase)) return signal.name;
+      if (!phrase.empty() && text.starts_with(phrase.front()) && text.starts_with(phrase)) return signal.name;
     }
   }
   return {};
@@ -212,10 +221,13 @@ SignalLine read(const Lead& lead, std::string_view before, std::string_view afte
     case Form::after_colon: return after_colon(after, false);
     case Form::shell: return after_colon(after, true);
     case Form::alone: return from_name_alone(before, lead.phrase, after);
+    case Form::wrapped:
+      return {before.size() <= 3 ? Kind::death : Kind::none, signal_named(lead.phrase.substr(1))};
     case Form::status: return from_status(after, false);
     case Form::hydra_status: return from_status(after, true);
     case Form::detail: return {Kind::detail};
-    case Form::subject: return {holds(before, " pid ") ? Kind::subject : Kind::none};
+    case Form::subject:
+      return {holds(before, " pid ") || after.starts_with(" rank ") ? Kind::subject : Kind::none};
     case Form::trace_start: return {Kind::trace_start};
     case Form::reversed_trace_start: return {.kind = Kind::trace_start, .outermost_first = true};
     case Form::trace_end: break;
@@ -223,50 +235,61 @@ SignalLine read(const Lead& lead, std::string_view before, std::string_view afte
   return {Kind::trace_end};
 }
 
-std::optional<std::uint64_t> address_in(std::string_view text) {
-  for (const std::string_view lead : {"address", "si_addr", "segfault at", "(@"}) {
-    const std::size_t at = text.rfind(lead);
-    if (at == std::string_view::npos) continue;
-    std::string_view rest = text.substr(at + lead.size());
-    skip_punctuation(rest);
-    if (rest.starts_with("nil")) return 0;
-    std::uint64_t address = 0;
-    if (!take(rest, "0x") && lead != "segfault at") continue;
-    if (std::from_chars(rest.data(), rest.data() + rest.size(), address, 16).ec == std::errc{})
-      return address;
-  }
-  return std::nullopt;
+bool is_report(const SignalLine& line) {
+  return line.kind != Kind::none && (line.kind != Kind::death || !line.signal.empty());
 }
 
-void add_details(std::string_view text, SignalLine& line) {
-  for (const Code& code : codes) {
-    if (line.code.empty() && holds(text, code.phrase)) line.code = code.name;
-  }
-  if (line.code.empty() && text.starts_with("signal code:")) line.code = "other";
-  line.address = address_in(text);
+bool can_report(const Lead& lead, std::string_view lower) {
+  const std::size_t at = lower.find(lead.phrase);
+  if (lead.at_start && at != 0) return false;
+  const std::string_view after = lower.substr(at + lead.phrase.size());
+  if (lead.form == Form::status) return std::ranges::count_if(after.substr(0, 6), is_digit) >= 3;
+  return lead.form == Form::designation || lead.form == Form::hydra_status ||
+         is_report(read(lead, lower.substr(0, at), after));
+}
+
+std::optional<std::uint64_t> address_after(std::string_view lead, std::string_view text) {
+  const std::size_t at = lead.empty() ? std::string_view::npos : text.rfind(lead);
+  if (at == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(at + lead.size());
+  skip_punctuation(text);
+  if (text.starts_with("nil")) return 0;
+  std::uint64_t address = 0;
+  if (!take(text, "0x") && lead != "segfault at") return std::nullopt;
+  if (std::from_chars(text.data(), text.data() + text.size(), address, 16).ec != std::errc{})
+    return std::nullopt;
+  return address;
 }
 
 }  // namespace
 
-SignalLeads signal_leads(std::string_view lower) {
-  SignalLeads found = 0;
-  for (std::size_t index = 0; index < leads.size(); ++index) {
-    const Lead& lead = leads.at(index);
-    if (lead.at_start ? lower.starts_with(lead.phrase) : holds(lower, lead.phrase)) {
-      found |= SignalLeads{1} << index;
-    }
+SignalShape signal_shape(std::string_view lower, std::uint64_t words) {
+  SignalShape shape;
+  for (; words != 0; words &= words - 1) {
+    const int index = std::countr_zero(words);
+    const Lead& lead = leads.at(static_cast<std::size_t>(index));
+    if (can_report(lead, lower)) shape.leads |= std::uint64_t{1} << index;
   }
-  return found;
+  if (shape.leads == 0) return shape;
+  for (const Code& code : codes) {
+    if (shape.code.empty() && holds(lower, code.phrase)) shape.code = code.name;
+  }
+  if (shape.code.empty() && lower.starts_with("signal code:")) shape.code = "other";
+  for (const std::string_view lead : {"address", "si_addr", "segfault at", "(@"}) {
+    if (shape.address_lead.empty() && holds(lower, lead)) shape.address_lead = lead;
+  }
+  return shape;
 }
 
-SignalLine parse_signal_line(std::string_view lower, SignalLeads found) {
-  for (; found != 0; found &= found - 1) {
+SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape) {
+  for (std::uint64_t found = shape.leads; found != 0; found &= found - 1) {
     const Lead& lead = leads.at(static_cast<std::size_t>(std::countr_zero(found)));
     const std::size_t at = lower.find(lead.phrase);
     if (at == std::string_view::npos) continue;
     SignalLine line = read(lead, lower.substr(0, at), lower.substr(at + lead.phrase.size()));
-    if (line.kind == Kind::none || (line.kind == Kind::death && line.signal.empty())) continue;
-    if (line.kind == Kind::death || line.kind == Kind::detail) add_details(lower, line);
+    if (!is_report(line)) continue;
+    if (line.code.empty()) line.code = shape.code;
+    line.address = address_after(shape.address_lead, lower);
     return line;
   }
   return {};

@@ -26,13 +26,18 @@ struct SignalLine {
   bool outermost_first = false;  // the order of the frames that follow
 };
 
-// The phrases that can start a report, as bits, for a message in lower case with single spaces. Numbers play
-// no part in this, so the result holds for all lines of that shape.
-using SignalLeads = std::uint64_t;
-SignalLeads signal_leads(std::string_view lower);
-SignalLine parse_signal_line(std::string_view lower, SignalLeads found);
-
-// Every report holds one of these.
+// Every report holds one of these, of which there are at most 64.
 std::vector<std::string> signal_words();
+
+// What holds for all messages of one shape.
+struct SignalShape {
+  std::uint64_t leads = 0;  // bits for the words that may start a report
+  std::string_view code{};
+  std::string_view address_lead{};
+};
+
+// For a message in lower case with single spaces, which holds the words whose bits are set.
+SignalShape signal_shape(std::string_view lower, std::uint64_t words);
+SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape);
 
 }  // namespace mpimedic::diagnose::logs

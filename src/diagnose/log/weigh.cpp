@@ -152,17 +152,18 @@ Evidence evidence_of(const Quote& quote, const LogFacts& facts) {
           printable(trimmed(quote.text), longest_text)};
 }
 
+// The weightiest first.
 std::vector<Evidence> evidence_of(const Candidate& candidate, const LogFacts& facts) {
-  std::map<Position, const Quote*> chosen;
-  const auto add = [&chosen](const Quote& quote) {
-    if (chosen.size() < most_evidence) chosen.emplace(quote.position, &quote);
+  std::set<Position> chosen;
+  std::vector<Evidence> evidence;
+  const auto add = [&](const Quote& quote) {
+    if (evidence.size() < most_evidence && chosen.insert(quote.position).second)
+      evidence.push_back(evidence_of(quote, facts));
   };
   if (candidate.own != nullptr) add(candidate.own->quote);
   for (const Support& support : candidate.supports) std::ranges::for_each(support.grounds.quotes, add);
   for (const Support& support : candidate.supports) std::ranges::for_each(support.grounds.context, add);
-  std::vector<Evidence> evidence;
-  evidence.reserve(chosen.size());
-  for (const auto& [position, quote] : chosen) evidence.push_back(evidence_of(*quote, facts));
+
   return evidence;
 }
 

@@ -24,18 +24,15 @@ std::string_view longest_word(std::string_view phrase, bool with_digits) {
   return longest;
 }
 
-std::string_view best_word(std::string_view phrase) {
-  const std::string_view word = longest_word(phrase, false);
-  return word.size() >= shortest_word ? word : longest_word(phrase, true);
-}
-
 bool has_digit(std::string_view word) { return std::ranges::any_of(word, is_digit); }
 
+// The key word decides how often the prefilter stops, and the phrase how often that leads to more work.
 std::size_t selectivity(const Clause& clause) {
   std::size_t least = SIZE_MAX;
   for (const std::string& phrase : clause) {
-    const std::string_view word = best_word(phrase);
-    least = std::min(least, has_digit(word) ? std::min(word.size(), shortest_word) : word.size());
+    const std::string_view word = key_word(phrase);
+    if (word.size() < shortest_word) return 0;
+    least = std::min(least, has_digit(word) ? 1 : 2 * word.size() + phrase.size());
   }
   return least;
 }
@@ -94,14 +91,8 @@ class Parser {
     literals.reads_digits = reads_digits_;
     whole.give_up_texts();
     literals.clauses = std::move(whole.clauses);
-    if (literals.clauses.empty()) return {};
-    std::swap(literals.clauses.front(), *std::ranges::max_element(literals.clauses, less_selective));
-    if (selectivity(literals.clauses.front()) < shortest_word) return literals;
-    for (const std::string& phrase : literals.clauses.front()) {
-      const std::string word(best_word(phrase));
-      literals.words_have_digits = literals.words_have_digits || has_digit(word);
-      if (std::ranges::count(literals.words, word) == 0) literals.words.push_back(word);
-    }
+    if (literals.clauses.empty()) return {.reads_digits = reads_digits_};
+    std::iter_swap(literals.clauses.begin(), std::ranges::max_element(literals.clauses, less_selective));
     return literals;
   }
 
@@ -117,6 +108,16 @@ class Parser {
     while (!rest_.empty() && next() != end) continue;
   }
 
+  std::string_view take_plain() {
+    std::size_t size = 0;
+    while (size < rest_.size() && (is_letter(rest_[size]) || rest_[size] == ' ' || rest_[size] == '_'))
+      ++size;
+    if (size > 0 && size < rest_.size() && holds("?*+{", rest_.substr(size, 1))) --size;
+    const std::string_view plain = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return plain;
+  }
+
   Part alternatives(int depth) {
     Part part = sequence(depth);
     while (take(rest_, "|")) part = either(std::move(part), sequence(depth));
@@ -127,6 +128,11 @@ class Parser {
     Part whole = nothing();
     bool complete = true;
     while (!rest_.empty() && rest_.front() != '|' && rest_.front() != ')') {
+      // Plain text is most of any pattern, and is taken in one piece.
+      if (const std::string_view plain = take_plain(); !plain.empty()) {
+        append_each(*whole.texts, {lower_case(plain)});
+        continue;
+      }
       Part part = repeated(depth);
       if (part.texts && whole.texts->size() * part.texts->size() <= most_phrases) {
         append_each(*whole.texts, *part.texts);
@@ -142,9 +148,8 @@ class Parser {
   }
 
   Part repeated(int depth) {
-    const bool one_digit = rest_.starts_with("\\d") || rest_.starts_with("[0-9]");
     Part part = atom(depth);
-    if (one_digit && !rest_.starts_with('+') && !rest_.starts_with('*')) reads_digits_ = true;
+
     if (take(rest_, "?")) {
       part = either(std::move(part), nothing());
     } else if (take(rest_, "*")) {
@@ -152,7 +157,6 @@ class Parser {
     } else if (take(rest_, "+")) {
       part.give_up_texts();
     } else if (rest_.size() > 2 && rest_[0] == '{' && is_digit(rest_[1])) {
-      reads_digits_ = true;
       if (rest_[1] == '0') part = anything();
       part.give_up_texts();
       skip_past('}');
@@ -246,6 +250,15 @@ class Parser {
 };
 
 }  // namespace
+
+std::string_view key_word(std::string_view phrase) {
+  const std::string_view word = longest_word(phrase, false);
+  return word.size() >= shortest_word ? word : longest_word(phrase, true);
+}
+
+bool has_key_words(const Literals& literals) {
+  return !literals.clauses.empty() && selectivity(literals.clauses.front()) > 0;
+}
 
 Literals literals_of(std::string_view expression) { return Parser(expression).parse(); }
 

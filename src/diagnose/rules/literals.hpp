@@ -11,14 +11,17 @@ namespace mpimedic::diagnose {
 using Clause = std::vector<std::string>;
 
 struct Literals {
-  std::vector<Clause> clauses;     // a match satisfies them all; the most selective is first
-  std::vector<std::string> words;  // the longest word of each phrase of the first clause; empty if too short
-  bool words_have_digits = false;
-  bool exact = false;         // whatever satisfies the clause is a match
-  bool reads_digits = false;  // the values or the lengths of numbers may decide a match
+  std::vector<Clause> clauses{};  // a match satisfies them all; the most selective is first
+  bool exact = false;             // whatever satisfies the clause is a match
+  bool reads_digits = false;      // the values of numbers may decide a match
 };
 
 inline constexpr std::size_t shortest_word = 3;
+
+// The part of a phrase that the prefilter looks for.
+std::string_view key_word(std::string_view phrase);
+// Whether the first clause's key words are all long enough.
+bool has_key_words(const Literals& literals);
 
 // For RE2's syntax. Takes any text, but means nothing for an invalid expression.
 Literals literals_of(std::string_view expression);

@@ -179,7 +179,7 @@ class Builder {
   // For the newest condition. `item` is the pattern's place in its list.
   void add_test(const Entry& entry, std::string_view key, Pattern pattern, std::size_t item) {
     Literals literals = literals_of(pattern.source());
-    if (literals.words.empty()) {
+    if (!has_key_words(literals)) {
       entry.fail(key,
                  fmt::format("each alternative of '{}' must need {} literal characters in a row, "
                              "without a space",

@@ -1,0 +1,4 @@
+find_program(MPIMEDIC_PYTHON python3 REQUIRED)
+add_test(NAME explain.command
+  COMMAND ${MPIMEDIC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py $<TARGET_FILE:mpimedic>)
+set_tests_properties(explain.command PROPERTIES LABELS cli TIMEOUT 120)

@@ -1,0 +1,5 @@
+add_executable(explain_test crash_test.cpp input_test.cpp rules_test.cpp weigh_test.cpp writers_test.cpp)
+compile_as_one(explain_test)
+target_link_libraries(explain_test PRIVATE diagnose_log GTest::gtest_main)
+add_test(NAME unit.explain COMMAND explain_test)
+set_tests_properties(unit.explain PROPERTIES LABELS unit)

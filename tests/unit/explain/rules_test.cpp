@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <random>
+
+#include "diagnose/rules/rule_book.hpp"
+#include "unit/explain/support.hpp"
+
+namespace explain_test {
+namespace {
+
+std::string error_of(const std::string& text) {
+  try {
+    Rules::parse({{"site.toml", text}});
+  } catch (const RuleError& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+TEST(RuleFile, TheBuiltInRulesPassTheChecksOfASiteFile) {
+  std::vector<RuleFile> files = Rules::built_in_files();
+  for (RuleFile& file : files) file.site = true;
+  EXPECT_FALSE(Rules::parse(files).summary("stack-overflow").empty());
+}
+
+TEST(RuleFile, ErrorsNameTheFileTheLineAndTheKey) {
+  const std::string start = "version = 1\n[[cause]]\nid = 'a'\nsummary = 's'\n";
+  const std::string clue = start + "[[cause.clue]]\nweight = 50\n";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "site.toml:1: version: this key is missing"},
+      {"version = 2\nnovelty = 1", "site.toml:1: version: this mpimedic reads version 1"},
+      {"version = 1\n[[cause]\n", "site.toml:2: "},
+      {"version = 1\n[cause]\n", "site.toml:2: cause: give a list of tables"},
+      {"version = 1\n[[cause]]\nid = 'a'", "site.toml:3: id: no rule gives a summary for 'a'"},
+      {"version = 1\n[[cause]]\nid = 'A b'", "site.toml:3: id: use only"},
+      {start + "sumary = 'x'", "site.toml:5: sumary: unknown key"},
+      {start + "explains = 'b'", "site.toml:5: explains: no rule defines the cause 'b'"},
+      {start + "[[cause.fix]]\ntext = 'x'\nmpi = 'b'", "site.toml:7: mpi: no [mpi] table has 'b'"},
+      {start + "[[cause.clue]]\nmatch = 'word'\nweight = 101", "site.toml:7: weight: give a whole number"},
+      {clue, "site.toml:5: match: this key is missing"},
+      {clue + "match = 3", "site.toml:7: match: give a string"},
+      {clue + "match = [\n'fine',\n'open (']", "site.toml:9: match: bad pattern: missing )"},
+      {clue + "match = 'word|.*'", "site.toml:7: match: each alternative"},
+      {clue + "with = 'failed|b'", "site.toml:7: with: no rule defines the sign 'b'"},
+      {clue + "crash = {signal = 'sigsegv'}", "site.toml:7: signal: 'sigsegv' matches none of"},
+      {"version = 1\n[[sign]]\nid = 'a'\nwith = 'b'\n[[sign]]\nid = 'b'\nwith = 'a'", "depends on itself"}};
+  for (const auto& [text, error] : cases) EXPECT_PRED2(has, error_of(text), error);
+}
+
+const std::string fix_rules = R"(version = 1
+mpi = {one = "One MPI", two = "Two"}
+scheduler = {queue = "Queue"}
+setup = [{mpi = "one", match = 'One MPI v(?P<version>[\d.]+)'}, {mpi = "two", match = "derived", weight = 80}]
+[[cause]]
+id = "a"
+summary = "s"
+fix = [{text = "rebuild", rebuild = true}, {text = "old", mpi = "one", before = "4.1"},
+       {text = "new", mpi = "one", from = "4.1"}, {text = "other", mpi = "two"}, {text = "ask", scheduler = "queue"}]
+)";
+
+std::string fixes_for(const Rules& rules, const mpimedic::diagnose::Setup& setup) {
+  std::string text;
+  for (const Fix& fix : rules.fixes("a", setup)) text += fix.text + "; ";
+  return text;
+}
+
+TEST(Fixes, FollowTheSetupAndAreLabelledWhereItIsOpen) {
+  const Rules rules = Rules::parse({{"built-in", fix_rules, false}});
+  EXPECT_EQ(fixes_for(rules, {}),
+            "One MPI before 4.1: old; One MPI from 4.1: new; Two: other; Queue: ask; rebuild; ");
+  EXPECT_EQ(fixes_for(rules, {"one", "4.0.7", "queue"}), "old; ask; rebuild; ");
+  EXPECT_EQ(fixes_for(rules, {"one", "4.10", "other"}), "new; rebuild; ");
+  EXPECT_EQ(fixes_for(rules, {"one", "4", "other"}),
+            "One MPI before 4.1: old; One MPI from 4.1: new; rebuild; ");
+  EXPECT_TRUE(rules.fixes("unknown", {}).empty());
+}
+
+TEST(Fixes, ASitesComeFirst) {
+  const Rules rules =
+      Rules::parse({{"built-in", fix_rules, false},
+                    {"site", "version = 1\n[[cause]]\nid = 'a'\nfix = [{text = 'module', rebuild = true}]"}});
+  EXPECT_EQ(fixes_for(rules, {"two", "", "other"}), "module; other; rebuild; ");
+}
+
+TEST(SetupRules, ReadALogOrAnyText) {
+  const Rules rules = Rules::parse({{"built-in", fix_rules, false}});
+  EXPECT_EQ(rules.describe(rules.setup_from("One  MPI v4.1.2, package")), "One MPI 4.1.2");
+  EXPECT_EQ(rules.describe(diagnose(rules, "One MPI v4.1.2.").setup), "One MPI 4.1.2");
+  EXPECT_EQ(rules.describe(diagnose(rules, "One MPI v4.1.2\nderived").setup), "Two");
+  EXPECT_EQ(rules.describe(diagnose(rules, "derived", {.setup = {"one"}}).setup), "One MPI");
+  EXPECT_EQ(rules.describe(rules.setup_named("onempi/5.0")), "One MPI 5.0");
+  EXPECT_THROW(rules.setup_named("three"), RuleError);
+}
+
+std::string random_expression(std::mt19937& random, int depth) {
+  const std::vector<std::string> atoms{"a",   "b",   "ab",  "B",    " ",    "1",     ".",
+                                       "\\.", "\\d", "\\b", "[ab]", "[^a]", "[a-c]", "\\x61"};
+  const std::vector<std::string> repeats{"", "", "", "", "?", "*", "+", "{2}", "{0,2}", "+?"};
+  std::string text;
+  for (std::size_t count = 1 + random() % 4; count > 0; --count) {
+    text += depth < 2 && random() % 4 == 0 ? "(?:" + random_expression(random, depth + 1) + '|' +
+                                                 random_expression(random, depth + 1) + ')'
+                                           : atoms[random() % atoms.size()];
+    text += repeats[random() % repeats.size()];
+  }
+  return text;
+}
+
+TEST(Property, NoMatchLacksItsLiterals) {
+  std::mt19937 random(4);
+  std::size_t matches = 0;
+  for (int round = 0; round < 600; ++round) {
+    const Pattern pattern(random_expression(random, 0));
+    const Literals literals = literals_of(pattern.source());
+    for (int trial = 0; trial < 30 && !literals.clauses.empty(); ++trial) {
+      std::string text(random() % 9, ' ');
+      for (char& c : text) c = "aabb1. "[random() % 7];
+      const bool satisfied = std::ranges::all_of(literals.clauses, [&text](const Clause& clause) {
+        return std::ranges::any_of(clause, [&text](const std::string& phrase) { return has(text, phrase); });
+      });
+      const bool found = pattern.found_in(text);
+      matches += found ? 1 : 0;
+      EXPECT_TRUE(literals.exact ? found == satisfied : !found || satisfied)
+          << pattern.source() << " in " << text;
+    }
+  }
+  EXPECT_GT(matches, 1000U);
+}
+
+}  // namespace
+}  // namespace explain_test
