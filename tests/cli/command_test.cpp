@@ -175,7 +175,7 @@ TEST_F(Signals, TheJobInheritsWhatRunDid) {
 
 TEST_F(Signals, RunDiesAsTheJobDid) {
   EXPECT_EQ(same_as_without(shell("kill -TERM $$")).ending, killed_by(SIGTERM));
-  EXPECT_EQ(same_as_without(shell("kill -KILL $$")).ending, killed_by(SIGKILL));
+  EXPECT_EQ(run(under_run(shell("kill -KILL $$"))).ending, killed_by(SIGKILL));
   EXPECT_EQ(same_as_without(shell("exit 143")).ending, "exit 143");
   EXPECT_EQ(run(Words{mpimedic, "exec", "--require-gpu"} + shell("kill -INT $$")).ending, killed_by(SIGINT));
 }

@@ -180,6 +180,7 @@ TEST_F(OutOfMemory, IsCertainAndNamesTheLimit) {
   EXPECT_EQ(result.ending, killed_by(SIGKILL));
   EXPECT_TRUE(result.err.starts_with("mpimedic: out-of-memory (certain), rank 3: ")) << result.err;
   EXPECT_TRUE(holds(result.err, "limit of 48 MiB"));
+  EXPECT_TRUE(holds(run(limited(under_run(glutton))).err, "mpimedic: out-of-memory (certain)"));
 }
 
 TEST_F(OutOfMemory, IsSeenBehindAScriptAndInACgroupThatTheRankHasEntered) {

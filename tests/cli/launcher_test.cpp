@@ -90,7 +90,7 @@ TEST_F(Launcher, RequireGpuFailsAJobThatNeverUsedOne) {
   const Words options{"--require-gpu", "--report=report.json"};
   const Result result = run(under_run(ranks(2, {rank, "host"}), options));
   EXPECT_EQ(result.ending, "exit 1");
-  EXPECT_TRUE(holds(result.err, "mpimedic: gpu-not-used: "));
+  EXPECT_TRUE(holds(result.err, "mpimedic: gpu-not-used (certain), ranks 0-1: "));
   EXPECT_EQ(read_report().at("findings").at(0).at("confidence"), "certain");
   EXPECT_EQ(run(under_run(ranks(2, {rank, "context"}), options)).ending, "exit 0");
 }

@@ -35,7 +35,7 @@ std::vector<Ancestor> ancestors() {
     found.push_back({directory, executable,
                      executable.empty() ? status.substr(name_start, name_end - name_start)
                                         : std::string(file_name(executable))});
-    pid = std::atoi(&status[name_end + 4]);
+    pid = number_in(&status[name_end + 4], 0);
   }
   return found;
 }

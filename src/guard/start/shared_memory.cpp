@@ -193,7 +193,7 @@ void fix_shared_memory(const Launch& launch, const LoadedLibraries& libraries) {
   const std::string version = library_version();
   constexpr std::string_view open_mpi = "Open MPI v";
   if (version.starts_with(open_mpi)) {
-    remedy.for_open_mpi(std::atoi(&version[open_mpi.size()]) < 5);
+    remedy.for_open_mpi(number_in(&version[open_mpi.size()], 0) < 5);
   } else if (version.starts_with("Intel(R) MPI")) {
     remedy.for_intel();
   } else if (version.starts_with("MPICH Version")) {

@@ -15,11 +15,12 @@ std::string_view text_of(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-int number_of(const char* variable, int otherwise) {
-  const std::string_view text = text_of(variable);
+int number_in(std::string_view text, int otherwise) {
   std::from_chars(text.data(), text.data() + text.size(), otherwise);
   return otherwise;
 }
+
+int number_of(const char* variable, int otherwise) { return number_in(text_of(variable), otherwise); }
 
 std::string contents_of(const std::string& file) {
   std::string text;

@@ -9,7 +9,8 @@ namespace mpimedic::guard::start {
 // Empty if unset.
 std::string_view text_of(const char* variable);
 
-// The number with which its value starts.
+// The number with which the text, or the variable's value, starts.
+int number_in(std::string_view text, int otherwise);
 int number_of(const char* variable, int otherwise);
 
 // Both are empty on failure.

@@ -5,7 +5,7 @@
 #include "check.h"
 
 static void* use_stack(void* mebibytes) {
-  const size_t bytes = (size_t)atoi(mebibytes) << 20;
+  const size_t bytes = strtoul(mebibytes, NULL, 10) << 20;
   volatile char array[bytes + 1];
   // Every page of the first 16 MiB, so as to meet any guard page. After that, few.
   for (size_t depth = 0; depth < bytes; depth += depth < (16 << 20) ? 4096 : 16 << 20)

@@ -1,13 +1,23 @@
 // Prints "place RANK of SIZE".
 //   place thread          starts with MPI_Init_thread
 //   place load LIBRARY    loads a library first
-//   place child COMMAND   then runs a shell command, with the launcher's variables
+//   place child COMMAND   then runs a command, with the launcher's variables
 //   place spawn           then spawns one more process
 #include <dlfcn.h>
 #include <mpi.h>
+#include <spawn.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "check.h"
+
+static void run(char** command) {
+  pid_t child = 0;
+  int status = 0;
+  CHECK(posix_spawnp(&child, command[0], NULL, NULL, command, environ) == 0);
+  CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
 
 int main(int argc, char** argv) {
   const char* role = argc > 1 ? argv[1] : "";
@@ -25,7 +35,7 @@ int main(int argc, char** argv) {
   printf("place %d of %d\n", rank, size);
   fflush(stdout);
 
-  if (strcmp(role, "child") == 0 && rank == 0) CHECK(system(argv[2]) == 0);
+  if (strcmp(role, "child") == 0 && rank == 0) run(argv + 2);
   MPI_Comm others;
   MPI_Comm_get_parent(&others);
   if (strcmp(role, "spawn") == 0) {
