@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <unordered_map>
 
 #include "diagnose/ascii.hpp"
 
 namespace mpimedic::diagnose::logs {
 namespace {
 
-constexpr std::size_t most_shapes = 20'000;
+constexpr std::size_t most_shapes = 16'384;
+constexpr std::size_t ways = 4;  // slots that a hash may take
 constexpr std::size_t long_phrase = 12;
 constexpr std::string_view own_name = "mpimedic";
 constexpr std::string_view ctest_start = "test command:";
@@ -67,26 +69,26 @@ std::vector<std::string> Matcher::index_words() {
   return words;
 }
 
-Matcher::Matcher(const RuleBook& book) : book_(book), prefilter_(index_words()) {}
+Matcher::Matcher(const RuleBook& book) : book_(book), prefilter_(index_words()), slots_(most_shapes) {}
 
 const Shape& Matcher::look_at(std::string_view message) {
   message_ = message;
   has_lower_ = false;
   const std::uint64_t hash = shape_hash(message);
-  auto& [recent_hash, recent] = recent_[hash % recent_.size()];
-  if (recent == nullptr || recent_hash != hash) {
-    if (shapes_.size() == most_shapes) {
-      crowded_ = true;
-      shapes_.clear();
-      recent_.fill({});
-    }
-    const auto [found, added] = shapes_.try_emplace(hash);
-    if (added) describe(found->second);
-    recent_hash = hash;
-    recent = &found->second;
+  const std::size_t first = hash % (slots_.size() / ways) * ways;
+  std::size_t way = 0;
+  while (way < ways && slots_[first + way].shape && slots_[first + way].hash != hash) ++way;
+  const bool full = way == ways;
+  Slot& slot = slots_[first + (full ? described_ % ways : way)];
+  if (full || !slot.shape) {
+    if (full) *slot.shape = {};
+    if (!full) slot.shape = std::make_unique<Shape>();
+    slot.hash = hash;
+    ++described_;
+    describe(*slot.shape);
   }
-  ++recent->count;
-  return *recent;
+  ++slot.shape->count;
+  return *slot.shape;
 }
 
 std::string_view Matcher::lower() {
@@ -157,7 +159,8 @@ void Matcher::describe(Shape& shape) {
     const SearchedText searched(lower_shape);
     for (const LineTest* test : tests) add_test(*test, searched, shape);
   }
-  if (crowded_ && !has_long_phrase) shape.if_wrapped.clear();
+  // Where messages hardly repeat, a common word alone does not get lines joined.
+  if (described_ > most_shapes && !has_long_phrase) shape.if_wrapped.clear();
 
   shape.names_mpimedic = holds(lower_, own_name);
   shape.starts_ctest = lower_.starts_with(ctest_start);

@@ -4,7 +4,7 @@
 // once for each shape of message, and a flood costs a hash and a look-up for each line.
 #pragma once
 
-#include <unordered_map>
+#include <memory>
 
 #include "diagnose/log/crash.hpp"
 #include "diagnose/log/message_text.hpp"
@@ -66,6 +66,11 @@ class Matcher {
     std::size_t size;
   };
 
+  struct Slot {
+    std::uint64_t hash = 0;
+    std::unique_ptr<Shape> shape;
+  };
+
   std::vector<std::string> index_words();
   void describe(Shape& shape);
   void add_test(const LineTest& test, const SearchedText& lower_shape, Shape& shape);
@@ -77,10 +82,9 @@ class Matcher {
   std::vector<std::vector<Trigger>> triggers_;  // by word
   std::vector<Trigger> found_by_numbers_;  // their words may be in one line of a shape and not in another
   Prefilter prefilter_;
-  std::unordered_map<std::uint64_t, Shape> shapes_;
-  std::array<std::pair<std::uint64_t, Shape*>, 1024> recent_{};
+  std::vector<Slot> slots_;
+  std::size_t described_ = 0;
   std::vector<Prefilter::Place> places_;
-  bool crowded_ = false;  // messages hardly repeat, so a common word alone does not get lines joined
   std::string_view message_;
   std::string lower_;
   bool has_lower_ = false;
