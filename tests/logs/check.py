@@ -37,9 +37,9 @@ def failure_of(mpimedic: str, case: casebook.Case) -> str | None:
     return None
 
 
-def causes_with_clues(rules: Path) -> set[str]:
+def causes_in(rules: Path) -> set[str]:
     files = [tomllib.loads(file.read_text(encoding="utf-8")) for file in rules.glob("*.toml")]
-    return {cause["id"] for file in files for cause in file.get("cause", []) if "clue" in cause}
+    return {cause["id"] for file in files for cause in file.get("cause", [])}
 
 
 def main() -> int:
@@ -54,7 +54,7 @@ def main() -> int:
                 for path, case in cases if (failure := failure_of(arguments.mpimedic, case))]
     if arguments.cover:
         covered = {case.cause for _, case in cases}
-        failures += [f"no case has {cause}" for cause in sorted(causes_with_clues(arguments.cover) - covered)]
+        failures += [f"no case has {cause}" for cause in sorted(causes_in(arguments.cover) - covered)]
     print(*failures, f"{len(cases)} logs, {len(failures)} failures", sep="\n")
     return 1 if failures or not cases else 0
 
