@@ -119,16 +119,17 @@ TEST_F(Launcher, ExecAloneWritesAReportPerRank) {
     EXPECT_EQ(read_report(name).at("gpu").at("staged_bytes"), 4000);
 }
 
+// Here and below a brief rank reads all its input: Hydra dies of SIGPIPE if the job ends before that is sent.
 TEST_F(Launcher, InputOutputAndStatusAreTheJobs) {
   const Words job =
-      ranks(1, shell("read line; echo \"$line\" \"$@\"; echo warning >&2") + Words{"sh", "a  b", "--"});
+      ranks(1, shell("read line; cat; echo \"$line\" \"$@\"; echo warning >&2") + Words{"sh", "a  b", "--"});
   EXPECT_EQ(same_as_without(job, {.input = "typed\n"}).out, "typed a  b --\n");
-  EXPECT_EQ(run(under_run(ranks(1, shell("exit 9"))), no_grace).ending,
-            run(ranks(1, shell("exit 9")), no_grace).ending);
+  EXPECT_EQ(run(under_run(ranks(1, shell("cat; exit 9"))), no_grace).ending,
+            run(ranks(1, shell("cat; exit 9")), no_grace).ending);
 }
 
 TEST_F(Launcher, OnlyRanksArePreloadedAndKeepTheUsersPreload) {
-  const Words job = ranks(1, shell("cat /proc/self/maps; cat /proc/$PPID/maps >&2"));
+  const Words job = ranks(1, shell("cat - /proc/self/maps; cat /proc/$PPID/maps >&2"));
   const Result result = run(under_run(job), {{"LD_PRELOAD=" BYSTANDER}});
   EXPECT_TRUE(holds(result.out, guard));
   EXPECT_TRUE(holds(result.out, "libcli_bystander"));
@@ -138,7 +139,7 @@ TEST_F(Launcher, OnlyRanksArePreloadedAndKeepTheUsersPreload) {
 
 TEST_F(Launcher, FindsTheProgramWhereTheLauncherWould) {
   for (const char* file : {"work/app", "work/only_here", "extra/app", "on_path/app"}) {
-    write_script(file, std::string("echo ") + file);
+    write_script(file, std::string("cat; echo ") + file);
   }
   const std::string here = fs::current_path();
   const Conditions conditions{{"PATH=" + here + "/on_path:" + std::getenv("PATH")}};
@@ -167,7 +168,7 @@ TEST_F(Launcher, IsRecognisedBehindALinkOrAWrapper) {
   for (const std::string& launcher : launchers) {
     const Words own_option = open_mpi ? Words{"-x", "A=1"} : Words{"-genv", "A", "1"};
     const Result result =
-        run(under_run(Words{launcher} + own_option + Words{"-n", "1"} + shell("echo $A $LD_PRELOAD")));
+        run(under_run(Words{launcher} + own_option + Words{"-n", "1"} + shell("cat; echo $A $LD_PRELOAD")));
     EXPECT_TRUE(result.out.starts_with("1 ") && result.out.ends_with("libmpimedic.so\n"))
         << launcher << result.err;
     EXPECT_EQ(run(under_run({launcher, "--frobnicate", "2", "true"})).ending, "exit 125");
@@ -221,7 +222,7 @@ TEST_F(Launcher, TheKeeperIsHeardAndTheLauncherSeesTheRanksOwnSignal) {
 TEST_F(Launcher, RanksKeepTheirCpus) {
   const Words binding = open_mpi ? Words{"--bind-to", "core"} : Words{"-bind-to", "core"};
   EXPECT_TRUE(
-      holds(same_as_without(ranks(1, binding + Words{"grep", "Cpus_allowed_list", "/proc/self/status"})).out,
+      holds(same_as_without(ranks(1, binding + shell("cat; grep Cpus_allowed_list /proc/self/status"))).out,
             "Cpus"));
 }
 
