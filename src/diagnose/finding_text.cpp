@@ -60,7 +60,7 @@ std::string finding_header(const Finding& finding) {
 }
 
 std::string evidence_text(const Evidence& evidence, std::size_t longest) {
-  const std::string text = printable(evidence.text, longest);
+  std::string text = printable(evidence.text, longest);
   if (evidence.file.empty()) return text;
   if (evidence.line == 0) return fmt::format("{}: {}", evidence.file, text);
   return fmt::format("{}:{}: {}", evidence.file, evidence.line, text);

@@ -14,7 +14,8 @@ from pathlib import Path
 
 PROGRAM = os.path.abspath(sys.argv.pop(1))
 HEALTHY = b"step 1\nstep 2\n"
-FAILED = HEALTHY + b"/home/ada/app: error while loading shared libraries: libfoo.so.1: cannot open shared object file\n"
+FAILED = HEALTHY + (b"/home/ada/app: error while loading shared libraries: "
+                    b"libfoo.so.1: cannot open shared object file\n")
 SITE_RULES = """version = 1
 [[cause]]
 id = "missing-library"
@@ -50,7 +51,8 @@ class Explain(unittest.TestCase):
 
     def test_a_healthy_log_has_no_finding(self):
         done = explain("ok.log")
-        self.assertEqual((done.returncode, done.stdout, done.stderr), (0, b"No sign of a failure in 2 lines.\n", b""))
+        self.assertEqual((done.returncode, done.stdout, done.stderr),
+                         (0, b"No sign of a failure in 2 lines.\n", b""))
         gpu = {"staged_calls": 0, "staged_bytes": 0, "native_calls": 0}
         self.assertEqual(json.loads(explain("--json").stdout), {"schema": 1, "findings": [], "gpu": gpu})
 
@@ -62,7 +64,8 @@ class Explain(unittest.TestCase):
         self.assertEqual(list(finding)[:6], ["cause", "confidence", "summary", "ranks", "evidence", "fixes"])
 
     def test_files_and_standard_input_are_one_job(self):
-        for words, name in ((("ok.log", "job.log"), "job.log"), (("ok.log", "-"), "<stdin>"), ((), "<stdin>")):
+        for words, name in ((("ok.log", "job.log"), "job.log"), (("ok.log", "-"), "<stdin>"),
+                            ((), "<stdin>")):
             evidence = first_finding(*words, text=FAILED)["evidence"][0]
             self.assertEqual((evidence["file"], evidence["line"]), (name, 3))
 
@@ -74,7 +77,8 @@ class Explain(unittest.TestCase):
 
     def test_broken_gzip_is_reported_and_what_was_read_counts(self):
         whole = gzip.compress(FAILED)
-        for packed, status, reason in ((whole[:-6], 1, b"cut short"), (gzip.compress(HEALTHY)[:-6], 2, b"cut short"),
+        for packed, status, reason in ((whole[:-6], 1, b"cut short"),
+                                       (gzip.compress(HEALTHY)[:-6], 2, b"cut short"),
                                        (whole[:-8] + bytes(8), 1, b"damaged")):
             done = explain(text=packed)
             self.assertEqual(done.returncode, status, reason)
@@ -99,7 +103,8 @@ class Explain(unittest.TestCase):
         shutil.copy("rules/site.toml", "etc/mpimedic/rules.d")
         installed = shutil.copy(PROGRAM, "bin")
         self.assertNotEqual(first_finding("job.log")["fixes"][0]["text"], "module load foo")
-        for finding in (first_finding("--rules", "rules", "job.log"), first_finding("job.log", program=installed),
+        for finding in (first_finding("--rules", "rules", "job.log"),
+                        first_finding("job.log", program=installed),
                         first_finding("job.log", MPIMEDIC_RULES=":rules/site.toml:rules")):
             self.assertEqual([fix["text"] for fix in finding["fixes"]].count("module load foo"), 1)
             self.assertEqual(finding["fixes"][0]["text"], "module load foo")

@@ -99,23 +99,34 @@ std::string spelled(const std::string& call) {
   return upper_case(call.substr(0, capitals)) + call.substr(capitals);
 }
 
-void describe_stack(std::span<const Level> levels, const Trace& trace, Crash& crash) {
+struct Landmarks {
   const Level* top = nullptr;
   const Level* owner = nullptr;
   const Level* call = nullptr;
-  bool left_mpi = false;
+};
+
+Landmarks landmarks_of(std::span<const Level> levels) {
+  Landmarks found;
   for (const Level& level : levels) {
     if (level.is_handler()) continue;
-    if (top == nullptr) top = &level;
-    if (owner == nullptr && !level.is_system()) owner = &level;
-    if (!left_mpi && !mpi_call_of(level).empty()) call = &level;
-    left_mpi = left_mpi || (call != nullptr && level.owner == frame_class::application);
+    if (found.call != nullptr && level.owner == frame_class::application) break;
+    if (found.top == nullptr) found.top = &level;
+    if (found.owner == nullptr && !level.is_system()) found.owner = &level;
+    if (!mpi_call_of(level).empty()) found.call = &level;
+  }
+  return found;
+}
+
+void describe_stack(std::span<const Level> levels, const Trace& trace, Crash& crash) {
+  for (const Level& level : levels) {
+    if (level.is_handler()) continue;
     crash.stack.push_back(level.label());
     if (!level.function.empty() &&
         std::ranges::count(levels, level.function, &Level::function) >= recursion) {
       crash.recursive = true;
     }
   }
+  const auto [top, owner, call] = landmarks_of(levels);
   if (top != nullptr) crash.value(CrashKey::top) = top->label();
   if (owner != nullptr) {
     crash.value(CrashKey::owner) = owner->owner;

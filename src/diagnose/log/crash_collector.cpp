@@ -175,23 +175,29 @@ void CrashCollector::add(const SeenLine& line, const SignalLine& signal) {
   }
   last_ = line.position;
   if (signal.kind == Kind::death) return add_death(line, signal);
+  if (signal.kind == Kind::detail) return add_detail(line, signal);
 
   Slot* slot = find(line);
-  const bool anonymous = slot == nullptr && line.prefixed.process == 0;
   if (signal.kind == Kind::trace_end) {
     if (slot != nullptr) slot->ended = true;
-  } else if (signal.kind == Kind::trace_start) {
-    if (anonymous) slot = oldest_recent(line, [](const Slot& one) { return one.trace.frames.empty(); });
-    if (slot == nullptr || !slot->trace.frames.empty()) slot = &start(line);
-    slot->outermost_first = signal.outermost_first;
-  } else {
-    if (anonymous && !recent_.empty() && recent_.back()->open) slot = recent_.back();
-    if (slot == nullptr && overflowed_) return;
-    if (slot == nullptr) slot = &start(line);
-    if (!signal.code.empty()) slot->trace.code = signal.code;
-    if (signal.address) slot->trace.address = signal.address;
-    if (slot->trace.reports.size() < most_reports) slot->trace.reports.push_back(slot->trace.keep(line));
+    return;
   }
+  if (slot == nullptr && line.prefixed.process == 0) {
+    slot = oldest_recent(line, [](const Slot& one) { return one.trace.frames.empty(); });
+  }
+  if (slot == nullptr || !slot->trace.frames.empty()) slot = &start(line);
+  slot->outermost_first = signal.outermost_first;
+}
+
+void CrashCollector::add_detail(const SeenLine& line, const SignalLine& signal) {
+  Slot* slot = find(line);
+  if (slot == nullptr && line.prefixed.process == 0 && !recent_.empty() && recent_.back()->open)
+    slot = recent_.back();
+  if (slot == nullptr && overflowed_) return;
+  if (slot == nullptr) slot = &start(line);
+  if (!signal.code.empty()) slot->trace.code = signal.code;
+  if (signal.address) slot->trace.address = signal.address;
+  if (slot->trace.reports.size() < most_reports) slot->trace.reports.push_back(slot->trace.keep(line));
 }
 
 // `number` is -1 for a frame without one.

@@ -44,6 +44,7 @@ class CrashCollector {
   Slot& start(const SeenLine& line);
   void close(Slot& slot);
   void add_death(const SeenLine& line, const SignalLine& signal);
+  void add_detail(const SeenLine& line, const SignalLine& signal);
 
   const std::vector<FrameRule>& rules_;
   std::deque<Slot> slots_;

@@ -28,28 +28,37 @@ Wide wide(Bytes bytes) {
   return Wide{words[1]} << 64 | words[0];
 }
 
+// Copies one vector of text if it has no tab and no run of blanks. Reads the byte before it too.
+bool copy_plain(const char* from, bool lower, char* to) {
+  Bytes bytes = load(from);
+  if (wide((within(bytes, 0, ' ') & within(load(from - 1), 0, ' ')) | within(bytes, '\t', '\t')) != 0)
+    return false;
+  if (lower) bytes |= within(bytes, 'A', 'Z') & 0x20;
+  std::memcpy(to, &bytes, sizeof bytes);
+  return true;
+}
+
+char folded(char c, bool lower) {
+  if (is_blank(c)) return ' ';
+  return lower ? to_lower(c) : c;
+}
+
 }  // namespace
 
 void collapse_blanks(std::string_view text, bool lower, std::string& result) {
   result.resize(text.size());
+  if (text.empty()) return;
   char* const out = result.data();
-  std::size_t size = 0;
-  for (std::size_t at = 0; at < text.size();) {
-    if (at > 0 && at + sizeof(Bytes) <= text.size()) {
-      Bytes bytes = load(&text[at]);
-      const Bytes before = load(&text[at - 1]);
-      if (wide((within(bytes, 0, ' ') & within(before, 0, ' ')) | within(bytes, '\t', '\t')) == 0) {
-        if (lower) bytes |= within(bytes, 'A', 'Z') & 0x20;
-        std::memcpy(out + size, &bytes, sizeof bytes);
-        at += sizeof bytes;
-        size += sizeof bytes;
-        continue;
-      }
+  out[0] = folded(text[0], lower);
+  std::size_t size = 1;
+  for (std::size_t start = 1; start < text.size(); start += sizeof(Bytes)) {
+    if (start + sizeof(Bytes) <= text.size() && copy_plain(&text[start], lower, out + size)) {
+      size += sizeof(Bytes);
+      continue;
     }
-    for (const std::size_t end = at == 0 ? 1 : std::min(at + sizeof(Bytes), text.size()); at < end; ++at) {
-      const bool blank = is_blank(text[at]);
-      out[size] = blank ? ' ' : (lower ? to_lower(text[at]) : text[at]);
-      size += blank && at > 0 && is_blank(text[at - 1]) ? 0 : 1;
+    for (std::size_t at = start; at < std::min(start + sizeof(Bytes), text.size()); ++at) {
+      out[size] = folded(text[at], lower);
+      size += is_blank(text[at]) && is_blank(text[at - 1]) ? 0 : 1;
     }
   }
   result.resize(size);

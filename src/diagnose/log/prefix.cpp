@@ -108,7 +108,7 @@ class Stripper {
     if (std::ranges::count_if(name, is_digit) < 2) return false;
     take_while(rest, [](char c) { return is_word(c) || c == '-' || c == '.'; });
     const std::optional<int> rank = take(rest, " ") ? take_number(rest) : std::nullopt;
-    if (!take(rest, ":") || !(rest.empty() || is_blank(rest.front()))) return false;
+    if (!take(rest, ":") || (!rest.empty() && !is_blank(rest.front()))) return false;
     rest_ = rest;
     if (rank) set_label(*rank, false);
     return true;

@@ -30,6 +30,7 @@ std::string crash_in(std::string_view log, const std::string& description) {
 }
 
 TEST(Crash, EveryFormatGivesTheOwnerAndTheCall) {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): each log is several literals
   const std::vector<std::string> logs{
       // Open MPI
       "[n:1] *** Process received signal ***\n[n:1] Signal: Segmentation fault (11)\n"
@@ -86,6 +87,7 @@ TEST(Crash, EveryFormatGivesTheOwnerAndTheCall) {
       // AddressSanitizer
       "==1==ERROR: AddressSanitizer: SEGV on unknown address 0x7f00\n    #0 0x7f02 in memcpy /src/m.S:1\n"
       "    #1 0x7f03 in pack (/lib/libmpi.so+0x3)\n    #2 0x7f04 in MPI_Send (/lib/libmpi.so+0x4)\n"};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
   for (const std::string& log : logs) {
     for (const std::string prefix : {"", "7: ", "[1,7]<stderr>:", "> ", "2024-05-01T12:00:00.1Z "}) {
       std::string saved = prefix;
