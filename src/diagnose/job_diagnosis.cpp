@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "diagnose/causes.hpp"
@@ -80,12 +81,15 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
 // What a log takes for GPU memory cannot have been, if every rank's guard saw none go to MPI.
 void correct_by_guards(const JobFacts& facts, Findings& from_output) {
   if (facts.attached == 0 || facts.unseen > 0 || facts.has_other_gpu || facts.gpu.native_calls > 0) return;
-  const auto guess = std::ranges::find_if(from_output, is_about_gpu_buffer);
   const auto has_bad_address = [](const Evidence& line) {
-    return line.text.find("Bad address") != std::string::npos ||
-           line.text.find("errno = 14") != std::string::npos;
+    return std::ranges::any_of(std::array{"Bad address", "errno = 14", "errno 14"},
+                               [&](const char* words) { return line.text.find(words) != std::string::npos; });
   };
-  if (guess != from_output.end() && std::ranges::any_of(guess->evidence, has_bad_address)) {
+  const auto guess = std::ranges::find_if(from_output, [&](const Finding& finding) {
+    return (is_about_gpu_buffer(finding) || finding.cause == record::cause::usage) &&
+           std::ranges::any_of(finding.evidence, has_bad_address);
+  });
+  if (guess != from_output.end()) {
     std::vector<Evidence> evidence = std::move(guess->evidence);
     *guess = new_finding(
         record::cause::usage, likely,
@@ -100,10 +104,10 @@ void add_waiting(const HangFacts& hang, const JobEnd& end, bool a_rank_failed, c
                  Findings& findings) {
   const bool all_signalled =
       !hang.positions.empty() && std::ssize(hang.positions) >= hang.world_size &&
-      std::ranges::all_of(hang.positions, [](const auto& entry) { return entry.second.at_signal; });
+      std::ranges::all_of(hang.positions, [](const auto& entry) { return entry.second.at_signal(); });
   const bool from_outside = !end.killed_for_hang && (end.told != 0 || all_signalled);
   const bool stalled =
-      std::ranges::any_of(hang.positions, [](const auto& entry) { return !entry.second.at_signal; });
+      std::ranges::any_of(hang.positions, [](const auto& entry) { return entry.second.past_hang_limit(); });
   std::optional<Finding> finding = hang_finding(hang, look_up);
   // Ranks that wait for one that has died are no news.
   const bool matters = end.failed && !a_rank_failed && (from_outside || stalled);
@@ -111,11 +115,15 @@ void add_waiting(const HangFacts& hang, const JobEnd& end, bool a_rank_failed, c
     findings.push_back(std::move(*finding));
     if (findings.back().confidence == certain) return;
   }
-  if (!matters || !from_outside || hang.positions.empty() || (end.told != 0 && end.told != SIGTERM)) return;
+  if (!matters || !from_outside || (hang.positions.empty() && hang.world_size == 0) ||
+      (end.told != 0 && end.told != SIGTERM))
+    return;
   Finding limit =
       new_finding(cause::time_limit, possible,
                   fmt::format("SIGTERM ended the job from outside, as a time limit or a cancellation does{}",
-                              finding ? "" : ". No rank had been waiting in MPI, so it was not hung there"));
+                              finding || hang.positions.empty()
+                                  ? ""
+                                  : ". No rank had been waiting in MPI, so it was not hung there"));
   if (!finding) limit.evidence = position_evidence(hang, look_up);
   findings.push_back(std::move(limit));
 }
@@ -123,7 +131,8 @@ void add_waiting(const HangFacts& hang, const JobEnd& end, bool a_rank_failed, c
 // The output knows why a program gave up, such as a full disk, where the crash shows only that it did.
 void merge(Findings from_output, Findings& findings) {
   const bool have_live = !findings.empty();
-  if (have_live && !from_output.empty() && findings.front().cause != cause::application_bug) findings.front().harmless = from_output.front().harmless;
+  if (have_live && !from_output.empty() && findings.front().cause != cause::application_bug)
+    findings.front().harmless = from_output.front().harmless;
   if (have_live && is_confident(findings.front()) && findings.front().cause != cause::application_bug) return;
 
   auto place = findings.begin();
@@ -189,10 +198,12 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   }
   std::ranges::stable_partition(findings, is_confident);
   if (!findings.empty() && is_confident(findings.front()))
-    std::erase_if(findings, [](const Finding& finding) { return finding.cause == cause::mpi_internal_error; });
+    std::erase_if(findings,
+                  [](const Finding& finding) { return finding.cause == cause::mpi_internal_error; });
   for (Finding& finding : findings) {
     if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0)
-      finding.fixes.insert(finding.fixes.begin(), {"use --gpu=stage, and the guard carries these buffers through host memory"});
+      finding.fixes.insert(finding.fixes.begin(),
+                           {"use --gpu=stage, and the guard carries these buffers through host memory"});
   }
   diagnosis.findings.insert(diagnosis.findings.end(), findings.begin(), findings.end());
   return diagnosis;

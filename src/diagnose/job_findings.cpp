@@ -3,8 +3,21 @@
 #include <fmt/core.h>
 
 #include "diagnose/job_summary.hpp"
+#include "record/format.hpp"
 
 namespace mpimedic::diagnose {
+
+bool stops_at_start(std::string_view cause) {
+  return cause == record::cause::launcher_mismatch || cause == record::cause::mixed_libraries;
+}
+
+std::string library_text(const JobFacts& facts) {
+  if (!facts.library.empty()) return facts.library;
+  const std::string& text =
+      facts.errors.empty() ? facts.foreign_launcher : facts.errors.front().messages.front().text;
+  const std::size_t at = text.find("library /");
+  return at != std::string::npos ? text.substr(at, text.find(' ', text.find('/', at)) - at) : "";
+}
 
 std::vector<Finding> error_findings(const JobFacts& facts) {
   std::vector<Finding> findings;

@@ -9,6 +9,12 @@
 
 namespace mpimedic::diagnose {
 
+// Such errors are shown as findings, where the others are only folded.
+bool stops_at_start(std::string_view cause);
+
+// Its version text, or the path that a failed start has named.
+std::string library_text(const JobFacts& facts);
+
 // One finding per cause. The earliest comes first, since later errors often follow from it.
 std::vector<Finding> error_findings(const JobFacts& facts);
 

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "diagnose/job_findings.hpp"
 #include "diagnose/wording.hpp"
 
 namespace mpimedic::diagnose {
@@ -69,7 +70,9 @@ std::string attributed_text(const Message& message) {
 std::vector<std::string> folded_texts(const JobFacts& facts) {
   std::vector<std::string> texts;
   add_folded(facts.notes, "note", texts);
-  for (const MessageGroup& group : facts.errors) add_folded(group, group.cause + " error", texts);
+  for (const MessageGroup& group : facts.errors) {
+    if (!stops_at_start(group.cause)) add_folded(group, group.cause + " error", texts);
+  }
   return texts;
 }
 

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <span>
 
@@ -59,7 +60,9 @@ std::string symbol_at(Dwfl_Module* module, std::uint64_t address) {
   GElf_Off offset = 0;
   GElf_Sym symbol{};
   const char* name = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
-  return name != nullptr && offset < symbol.st_size ? demangled(name) : "";
+  if (name == nullptr || offset >= symbol.st_size) return "";
+  // Compilers add suffixes such as ".0" and ".isra.1", and the loader "@GLIBC_2.34".
+  return demangled(std::string(name, std::strcspn(name, ".@")).c_str());
 }
 
 SourcePlace place_at(Dwfl_Module* module, std::uint64_t address) {

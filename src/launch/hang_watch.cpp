@@ -10,11 +10,13 @@ HangWatch::HangWatch(std::chrono::milliseconds hang_after, diagnose::SiteLookup 
 HangWatch::News HangWatch::look(const PositionFold& fold, Clock::time_point now) {
   if (fold.changes() == changes_judged_) return {};
   const diagnose::HangFacts& facts = fold.facts();
-  const auto stalled = [](const auto& entry) { return entry.second.is_stalled() && !entry.second.at_signal; };
+  const auto stalled = [](const auto& entry) {
+    return entry.second.is_stalled() && entry.second.past_hang_limit();
+  };
   if (std::ranges::none_of(facts.positions, stalled)) {
     // A job that is being ended goes through here too.
     const bool went_on = shown_ && std::ranges::none_of(facts.positions, [](const auto& entry) {
-                           return entry.second.at_signal;
+                           return entry.second.at_signal();
                          });
     changes_judged_ = fold.changes();
     unjudged_since_ = stalled_since_ = std::nullopt;

@@ -17,7 +17,7 @@ void LoggedPositions::add(std::string_view line) {
   // A rank that is somewhere else later has gone on, or belongs to another job in the same log.
   const diagnose::Positions& known = fold_.facts().positions;
   const auto earlier = record->event == record::event::wait ? known.find(record->rank) : known.end();
-  if (earlier != known.end() && (earlier->second.at_signal || record->value("why") != "signal"))
+  if (earlier != known.end() && (earlier->second.at_signal() || record->value("why") != "signal"))
     contradicts_ = true;
   fold_.add(*record);
 }

@@ -47,6 +47,11 @@ bool read_list(std::string_view list, std::vector<Item>& items, Fields Item::*..
   return true;
 }
 
+Position::Occasion occasion_named(std::string_view name) {
+  using enum Position::Occasion;
+  return name == "stall" ? stall : name == "signal" ? signal : precaution;
+}
+
 Position::State state_named(std::string_view name) {
   using enum Position::State;
   return name == "waiting" ? waiting : name == "polling" ? polling : name == "outside" ? outside : busy;
@@ -76,7 +81,7 @@ void PositionFold::add(const RankRecord& record) {
   } else if (record.event == record::event::summary && running_.erase(record.rank) > 0) {
     // A rank whose own handler answered the signal with an exit was still where it said.
     const auto position = facts_.positions.find(record.rank);
-    if (position != facts_.positions.end() && position->second.at_signal) return;
+    if (position != facts_.positions.end() && position->second.at_signal()) return;
     forget(record.rank);
     facts_.finished.insert(record.rank);
   }
@@ -110,7 +115,7 @@ void PositionFold::add_wait(const RankRecord& record) {
   const bool whole = lists.intact && parse_number<std::uint64_t>(record.value("parts")) == lists.parts;
   Position& position = lists.position;
   position.state = state_named(record.value("state"));
-  position.at_signal = record.value("why") == "signal";
+  position.occasion = occasion_named(record.value("why"));
   position.still_ms = record.number("ms");
   position.call = record.value("call");
   position.site = record.text;
@@ -119,6 +124,7 @@ void PositionFold::add_wait(const RankRecord& record) {
   position.counts_complete = whole && record.value("exact") == "1";
   position.threads_may_call = record.value("threads") != "0";
   forget(record.rank);
+  if (position.occasion == Position::Occasion::precaution) facts_.moving.insert(record.rank);
   facts_.positions[record.rank] = std::move(position);
   ++changes_;
 }

@@ -21,7 +21,6 @@
 #include "launch/preload.hpp"
 #include "launch/report_file.hpp"
 #include "launch/site_lookup.hpp"
-#include "record/format.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -64,6 +63,15 @@ Ending with_start_failure(const Ending& ending, const diagnose::JobFacts& facts)
   return ending;
 }
 
+// MPICH's Hydra ORs in the SIGKILL of each survivor that it reaps early, and a keeper dies faster than its
+// rank.
+Ending without_survivors(const Ending& ending, const diagnose::JobFacts& facts) {
+  if (facts.deaths.endings.empty()) return ending;
+  const diagnose::RankEnding& first = facts.deaths.endings.front();
+  if (first.told != 0 || ending.exit_status != (first.signal | SIGKILL)) return ending;
+  return {.exit_status = first.signal != 0 ? first.signal : first.status};
+}
+
 std::string closing_lines(const diagnose::JobFacts& facts, const GuardOptions& options, bool started) {
   std::string lines;
   for (const std::string& text : diagnose::folded_texts(facts)) lines += own_line(text);
@@ -87,12 +95,15 @@ bool failed_to_start(const Ending& ending, const diagnose::JobFacts& facts) {
 std::string diagnosis_lines(diagnose::JobDiagnosis diagnosis, const diagnose::JobFacts& facts,
                             const WatchedEnd& end, const GuardOptions& options, Adviser& adviser) {
   std::erase_if(diagnosis.findings, [&](const diagnose::Finding& finding) {
-    if (finding.cause == record::cause::launcher_mismatch || finding.cause == record::cause::mixed_libraries)
-      return false;
+    if (diagnose::stops_at_start(finding.cause)) return false;
     return finding.summary == end.last_shown || std::ranges::any_of(facts.errors, [&](const auto& group) {
              return group.messages.front().text == finding.summary;
            });
   });
+  for (diagnose::Finding& finding : diagnosis.findings) {
+    std::erase_if(finding.evidence,
+                  [&](const diagnose::Evidence& line) { return line.text.ends_with(finding.summary); });
+  }
   const auto& first = diagnosis.first_failure;
   const bool tell_first = first && first->rank >= 0 && facts.attached + facts.unseen > 1 &&
                           facts.errors.empty() && !end.circumstances.killed_for_hang &&
@@ -134,9 +145,10 @@ int supervise(const Command& command, const Options& options, Scope scope) {
 
   diagnose::JobFacts facts = fold.facts();
   if (scope == Scope::one_rank) facts.unseen = 0;
-  Ending ending = with_start_failure(end.ending, facts);
+  Ending ending =
+      with_start_failure(launcher == &mpich_hydra ? without_survivors(end.ending, facts) : end.ending, facts);
   const bool started = !failed_to_start(ending, facts);
-  adviser.learn_mpi(facts.library);
+  adviser.learn_mpi(diagnose::library_text(facts));
   diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
       facts, end.at_kill ? *end.at_kill : fold.positions().facts(), end.circumstances,
       adviser.findings_in(end.circumstances.failed ? output.text() : ""), local_site_lookup());

@@ -51,17 +51,18 @@ inline constexpr std::string_view abort = "abort";
 inline constexpr std::string_view crash = "crash";
 // One line of evidence for this rank's next `crash`.
 inline constexpr std::string_view evidence = "evidence";
-// Where the rank is. Keys: why (stall or signal), state (waiting, polling, outside or busy), ms (since it
-// last made progress), call, needs (all or any of its pending operations), more (1 if not all are listed),
-// exact (1 if its channels are complete), threads (1 if another thread may call MPI), parts (the number of
-// `traffic` records just before, which hold the start of its lists). TEXT is the site of the call. The lists:
+// Where the rank is. Keys: why (stall, signal or precaution), state (waiting, polling, outside or busy), ms
+// (since it last made progress), call, needs (all or any of its pending operations), more (1 if not all are
+// listed), exact (1 if its channels are complete), threads (1 if another thread may call MPI), parts (the
+// number of `traffic` records just before, which hold the start of its lists). TEXT is the site of the call.
+// The lists:
 //     pending=CALL:ROLE:COMM:PEER:TAG:NUMBER,...    ROLE is r(eceive), s(end), c(ollective) or u(nknown)
 //     comms=COMM:RANK:SIZE:COLLECTIVES:MAKER,...
 //     channels=COMM:PEER:TAG:SENT:POSTED,...
 // PEER and RANK count within COMM. guard/watch/traffic.hpp explains the numbers.
 inline constexpr std::string_view wait = "wait";
 inline constexpr std::string_view traffic = "traffic";
-// With --hang-after: the rank has made progress lately, so its last `wait` is over.
+// The rank has made progress lately, so its last `wait` is over.
 inline constexpr std::string_view moving = "moving";
 // From the keeper, the rank's parent: the rank has failed. Keys: status, signal (0 for none), core (0 or 1),
 // time (nanoseconds of the epoch), host, told (the signal from outside that had asked it to end, or 0), oom

@@ -40,9 +40,10 @@ struct ChannelCount {
 
 struct Position {
   enum class State : std::uint8_t { waiting, polling, outside, busy };
+  enum class Occasion : std::uint8_t { stall, signal, precaution };
 
   State state = State::busy;
-  bool at_signal = false;
+  Occasion occasion = Occasion::stall;
   std::uint64_t still_ms = 0;
   std::string call;
   std::string site;
@@ -54,6 +55,8 @@ struct Position {
   bool counts_complete = false;
   bool threads_may_call = false;
 
+  bool at_signal() const { return occasion == Occasion::signal; }
+  bool past_hang_limit() const { return occasion == Occasion::stall; }
   bool is_stalled() const { return (state == State::waiting || state == State::polling) && still_ms > 0; }
 };
 

@@ -159,9 +159,10 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms) {
   const Progress after = Progress::now();
   if (after.calls != before.calls || (state == State::waiting && !after.inside)) state = State::busy;
 
+  constexpr std::array occasion_names{"stall", "signal", "precaution"};
   constexpr std::array state_names{"waiting", "polling", "outside", "busy"};
   lists.finish(Line("why=%s state=%s ms=%" PRId64 " call=%s needs=%s more=%d exact=%d threads=%d",
-                    occasion == Occasion::stall ? "stall" : "signal", state_names[static_cast<int>(state)],
+                    occasion_names[static_cast<int>(occasion)], state_names[static_cast<int>(state)],
                     still_ms, call.name, pending.any_will_do() ? "any" : "all", !all_listed,
                     counts_are_complete() && lists.complete(), threads_may_call()),
                place);

@@ -6,7 +6,7 @@
 namespace mpimedic::guard::watch {
 
 enum class State { waiting, polling, outside, busy };
-enum class Occasion { stall, signal };
+enum class Occasion { stall, signal, precaution };
 
 // Calls that threads have entered so far.
 struct Progress {

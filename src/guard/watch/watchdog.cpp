@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
@@ -26,6 +27,11 @@ constexpr int report_patience_ms = 700;
 constinit std::atomic<pid_t> watched_process{0};
 constinit std::atomic<int> asked{0}, answered{0};
 
+// Open MPI 5's launcher drops all output from the moment that it is told to end. So under it a rank that
+// stands still says so beforehand, each time after twice as long, which makes a handful of records in the
+// longest job.
+bool needs_precaution() { return settings().under_run && std::getenv("PRTE_LAUNCHED") != nullptr; }
+
 // Time counts in ticks that this thread has slept, so a job that was suspended has not been waiting.
 class Watch {
  public:
@@ -38,14 +44,16 @@ class Watch {
 
   void tick() {
     look(tick_ms_);
-    if (limit_ms_ == 0) return;
     since_heartbeat_ms_ += tick_ms_;
-    if (still_ms_ >= limit_ms_ && !reported_) {
-      report_stall();
-    } else if (moved_ && (reported_ || since_heartbeat_ms_ >= limit_ms_ / 2)) {
+    if (moved_ && (reported_ || (limit_ms_ > 0 && since_heartbeat_ms_ >= limit_ms_ / 2))) {
       if (settings().under_run) write_record(record::event::moving, {}, {});
-      moved_ = reported_ = false;
+      moved_ = reported_ = stalled_ = false;
       since_heartbeat_ms_ = 0;
+    } else if (!stalled_ && limit_ms_ > 0 && still_ms_ >= limit_ms_) {
+      report_stall();
+    } else if (!stalled_ && precaution_ms_ > 0 && still_ms_ >= precaution_ms_) {
+      report(Occasion::precaution);
+      precaution_ms_ *= 2;
     }
   }
 
@@ -70,10 +78,15 @@ class Watch {
     return polling_ ? State::polling : State::outside;
   }
 
-  void report_stall() {
+  void report(Occasion occasion) {
     reported_ = true;
     moved_ = false;
-    report_position(Occasion::stall, state(), still_ms_);
+    report_position(occasion, state(), still_ms_);
+  }
+
+  void report_stall() {
+    stalled_ = true;
+    report(Occasion::stall);
     // `run` hears from all ranks, and decides better.
     if (!settings().kill_on_hang || settings().under_run || state() == State::outside) return;
     write_record(record::event::note, {}, Line("ending this rank, as --kill-on-hang asks"));
@@ -85,12 +98,14 @@ class Watch {
 
   std::int64_t limit_ms_;
   std::int64_t tick_ms_;
+  std::int64_t precaution_ms_ = needs_precaution() ? longest_tick_ms : 0;
   Progress last_;
   std::int64_t still_ms_ = 0;
   std::int64_t since_heartbeat_ms_ = 0;
   bool polling_ = false;
   bool moved_ = false;
   bool reported_ = false;
+  bool stalled_ = false;
 };
 
 void* watch(void* /*unused*/) {

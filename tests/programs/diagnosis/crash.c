@@ -81,7 +81,7 @@ static void trap(void) { __builtin_trap(); }
 // No x86-64 processor has this opcode in 64-bit mode, and no other has these bits.
 static void foreign_instruction(void) {
 #ifdef __x86_64__
-  __asm__(".byte 0x06");  // instruction
+  __asm__(".byte 0x06");
 #else
   __asm__(".long 0x00ffffff");
 #endif
@@ -144,6 +144,8 @@ static void null_in_callback(void) {
 static void call_abort(void) {
   MPI_Abort(MPI_COMM_WORLD, 7);  // abort
 }
+
+static void call_exit(void) { exit(3); }
 
 static void say_handled(void) { CHECK(write(STDOUT_FILENO, "HANDLED\n", 8) == 8); }
 
@@ -228,6 +230,7 @@ static const struct {
             WAY(send_to_no_rank),
             WAY(null_in_callback),
             WAY(call_abort),
+            WAY(call_exit),
             WAY(handle_with_exit),
             WAY(handle_with_abort),
             WAY(survive),

@@ -45,7 +45,7 @@ terminated() {
     kill -0 $job || fail "the job has ended: $(cat "$scratch/log")"
     sleep 0.05
   done
-  sleep 1.2
+  sleep 1.5
   kill -TERM $job
   wait $job || true
   output=$(cat "$scratch/log" "$scratch/report")

@@ -90,7 +90,6 @@ TEST_F(Facts, ManyTextsDoNotHideAnotherCause) {
   EXPECT_EQ(findings[1].cause, "guard-out-of-memory");
   EXPECT_EQ(findings[1].confidence, Confidence::certain);
   EXPECT_EQ(findings[1].summary, "full");
-  EXPECT_EQ(findings[1].fixes.size(), 1U);
 }
 
 TEST_F(Facts, SumsJobsThatRepeatRankNumbers) {

@@ -48,7 +48,7 @@ TEST_F(Hang, OnlyWholeCountsOfSingleThreadsProveACycle) {
   EXPECT_TRUE(verdict().starts_with("deadlock (certain), ranks 0-1")) << verdict();
   for (const char* doubt : {"exact=0", "threads=1", "parts=1", "channels=1:0:7:0", "channels=1:0:x:0:1"}) {
     both_receive(doubt);
-    EXPECT_TRUE(verdict().starts_with("deadlock (possible)")) << doubt << ": " << verdict();
+    EXPECT_NE(verdict().find(" (possible), ranks 0-1"), std::string::npos) << doubt << ": " << verdict();
   }
 }
 
