@@ -14,3 +14,5 @@ add_library(diagnose_log STATIC
   signal_line.cpp
   weigh.cpp)
 target_link_libraries(diagnose_log PUBLIC diagnose_rules findings)
+# Position-independent code would otherwise keep the calls that each line makes from being inlined.
+target_compile_options(diagnose_log PRIVATE -fno-semantic-interposition)

@@ -34,7 +34,7 @@ void LineBuffer::append(std::string_view bytes) {
   }
 }
 
-void LineBuffer::copy_plain(std::string_view& bytes) {
+inline void LineBuffer::copy_plain(std::string_view& bytes) {
   const std::size_t most = std::min(bytes.size(), line_begin_ + longest_line - size_);
   const char* from = bytes.data();
   char* to = &text_[size_];
@@ -51,7 +51,7 @@ void LineBuffer::copy_plain(std::string_view& bytes) {
   bytes.remove_prefix(done);
 }
 
-void LineBuffer::add(char c) {
+inline void LineBuffer::add(char c) {
   if (c == '\n' || c == '\r') {
     end_line();
     ++(c == '\n' ? newlines_ : returns_);
@@ -68,7 +68,7 @@ void LineBuffer::add(char c) {
   }
 }
 
-bool LineBuffer::continues_escape(char c) {
+inline bool LineBuffer::continues_escape(char c) {
   const State state = state_;
   state_ = State::text;
   if (state == State::escape) {

@@ -94,7 +94,7 @@ class Stripper {
     const bool tab = rest.starts_with('\t');
     const bool blank = tab || rest.starts_with(' ');
     skip_blanks(rest);
-    if (!number || !blank || !(tab || rest.find_first_of("[#=*") == 0)) return false;
+    if (!number || !blank || (!tab && rest.find_first_of("[#=*") != 0)) return false;
     rest_ = rest;
     return true;
   }
