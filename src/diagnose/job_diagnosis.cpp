@@ -98,6 +98,10 @@ void correct_by_guards(const JobFacts& facts, Findings& from_output) {
     guess->evidence = std::move(evidence);
   }
   std::erase_if(from_output, is_about_gpu_buffer);
+  // A log cannot rule out a foreign launcher or a second MPI behind a rejected argument. The guards have.
+  const auto is_rejection = [](const Evidence& line) { return line.text.find("MPI_ERR_") != std::string::npos; };
+  if (facts.attached > 1 && !from_output.empty() && from_output.front().cause == record::cause::usage && std::ranges::any_of(from_output.front().evidence, is_rejection))
+    from_output.front().confidence = std::min(from_output.front().confidence, likely);
 }
 
 void add_waiting(const HangFacts& hang, const JobEnd& end, bool a_rank_failed, const SiteLookup& look_up,

@@ -40,6 +40,9 @@ void report_to_run(const diagnose::RankEnding& ending) {
       ending.signal, ending.core, ending.time, ending.host, ending.told,
       ending.oom ? fmt::format(" oom={:d}", *ending.oom) : "", ending.limit, ending.peak, ending.rss);
   write_last_record(record::event::ended, keys, diagnose::ending_text(ending));
+  // The record wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one before
+  // it has seen the connection close, it never ends the other ranks.
+  if (ending.signal == 0 && launcher_connection() >= 0) usleep(100'000);
 }
 
 // Other deaths are the guard's to explain, which a SIGKILL leaves no time to.

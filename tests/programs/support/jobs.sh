@@ -21,7 +21,7 @@ fail() {
 capture() {
   echo "\$ $*"
   status=0
-  output=$(timeout --kill-after=10 "${MPIMEDIC_TEST_TIMEOUT:-120}" "$@" 2>&1 </dev/null) || status=$?
+  output=$(timeout --kill-after=10 "${MPIMEDIC_TEST_TIMEOUT:-120}" "$@" 2>&1 </dev/null | tr -d '\0') || status=$?
   printf '%s\nexit status %d\n\n' "$output" "$status"
 }
 
