@@ -21,6 +21,7 @@ if(MPIMEDIC_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+include(cmake/CompileAsOne.cmake)
 include_directories(src)
 
 add_subdirectory(src)

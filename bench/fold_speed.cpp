@@ -5,7 +5,7 @@
 #include <chrono>
 
 #include "diagnose/finding_text.hpp"
-#include "diagnose/job_diagnosis.hpp"
+#include "diagnose/job/job_diagnosis.hpp"
 #include "launch/fold.hpp"
 #include "launch/record_filter.hpp"
 

@@ -1,6 +1,6 @@
 # cmake -DFROM=compile_commands.json -DTO=DIR -P OneCommandPerFile.cmake
 # Writes DIR/compile_commands.json with one command for each of the project's C and C++ files. Where there is a choice
-# it takes the newest MPI's, whose header enables the most code. DIR/files.txt lists what covers them all: files
+# it takes the newest MPI's, whose header enables the most code. DIR/files.txt lists what covers them all: test files
 # that are compiled as one appear there as one.
 cmake_minimum_required(VERSION 3.22)
 
@@ -15,18 +15,27 @@ function(offer names name file entry)
   set(file_for_${name} ${file} PARENT_SCOPE)
 endfunction()
 
+file(REAL_PATH ${FROM} FROM)
+cmake_path(GET FROM PARENT_PATH build)
 file(READ ${FROM} database)
 string(REGEX MATCHALL "{\n[^\n]*\n[^\n]*\n[^\n]*\n(  \"output[^\n]*\n)?}" entries "${database}")
 foreach(entry IN LISTS entries)
   string(JSON file GET "${entry}" file)
   if(file MATCHES "/Unity/")
-    file(SHA1 ${file} contents)
-    offer(units ${contents} ${file} "${entry}")
+    file(RELATIVE_PATH in_build ${build} ${file})
+    if(NOT in_build MATCHES "^src/")
+      file(SHA1 ${file} contents)
+      offer(units ${contents} ${file} "${entry}")
+    endif()
     file(STRINGS ${file} includes REGEX "^#include")
     list(TRANSFORM includes REPLACE "^#include \"(.*)\"$" "\\1")
     foreach(part IN LISTS includes)
       string(REPLACE ${file} ${part} entry_for_part "${entry}")
-      offer(parts part:${part} ${part} "${entry_for_part}")
+      if(NOT in_build MATCHES "^src/")
+        offer(parts part:${part} ${part} "${entry_for_part}")
+      elseif(NOT part MATCHES "/built_in.cpp$")
+        offer(sources ${part} ${part} "${entry_for_part}")
+      endif()
     endforeach()
   elseif(file MATCHES "\\.(c|cpp)$" AND NOT file MATCHES "/CMakeFiles/")
     offer(sources ${file} ${file} "${entry}")

@@ -7,3 +7,5 @@ add_subdirectory(guard)
 add_subdirectory(diagnose)
 add_subdirectory(launch)
 add_subdirectory(cli)
+
+compile_as_one(device guard_core findings diagnose_rules diagnose_log diagnose launch)

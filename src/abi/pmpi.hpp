@@ -102,10 +102,13 @@ namespace mpimedic::pmpi {
 MPIMEDIC_USES(Cart_shift);
 MPIMEDIC_USES(Cartdim_get);
 MPIMEDIC_USES(Comm_call_errhandler);
+MPIMEDIC_USES(Comm_create_keyval);
+MPIMEDIC_USES(Comm_free_keyval);
 MPIMEDIC_USES(Comm_get_errhandler);
 MPIMEDIC_USES(Comm_group);
 MPIMEDIC_USES(Comm_rank);
 MPIMEDIC_USES(Comm_remote_size);
+MPIMEDIC_USES(Comm_set_attr);
 MPIMEDIC_USES(Comm_size);
 MPIMEDIC_USES(Comm_test_inter);
 MPIMEDIC_USES(Dist_graph_neighbors);

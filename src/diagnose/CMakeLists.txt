@@ -15,15 +15,15 @@ add_library(diagnose STATIC
   crash/examine.cpp
   crash/stack_overflow.cpp
   crash/unwind.cpp
-  ending.cpp
-  first_failure.cpp
+  job/ending.cpp
+  job/first_failure.cpp
   hang/hang_finding.cpp
   hang/matching.cpp
   hang/position_text.cpp
   hang/wait_graph.cpp
-  job_diagnosis.cpp
-  job_findings.cpp
-  job_summary.cpp
+  job/job_diagnosis.cpp
+  job/job_findings.cpp
+  job/job_summary.cpp
   source_location.cpp
   wording.cpp)
 target_include_directories(diagnose SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})

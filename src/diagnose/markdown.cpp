@@ -11,7 +11,7 @@
 namespace mpimedic::diagnose {
 namespace {
 
-constexpr std::size_t most_findings = 3;
+constexpr std::size_t most_sections = 3;
 
 // Longer than any run of backticks in the text.
 std::string fence_for(std::string_view text, std::size_t shortest) {
@@ -82,7 +82,7 @@ std::string findings_markdown(const std::vector<Finding>& findings, std::string_
     for (const Harmless& harmless : finding.harmless) users.learn(harmless.line.text);
   }
   std::string text;
-  for (std::size_t i = 0; i < std::min(findings.size(), most_findings); ++i) {
+  for (std::size_t i = 0; i < std::min(findings.size(), most_sections); ++i) {
     text += section(findings[i], i == 0, users);
   }
   return text + escaped(context) + '\n';

@@ -6,9 +6,14 @@
 #include <vector>
 
 #include "diagnose/finding.hpp"
-#include "diagnose/job_facts.hpp"
 
 namespace mpimedic::diagnose {
+
+struct GpuCounters {
+  std::uint64_t staged_calls = 0;
+  std::uint64_t staged_bytes = 0;
+  std::uint64_t native_calls = 0;
+};
 
 // Bytes that are not UTF-8 become U+FFFD.
 std::string report_json(const std::vector<Finding>& findings, const GpuCounters& gpu,

@@ -35,22 +35,48 @@ Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
   return unit;
 }
 
-// The symbol table does not know inlined functions, and its C++ names can fill several lines.
-const char* function_at(Dwarf_Die* unit, Dwarf_Addr address) {
+std::string call_line_of(Dwarf_Die* unit, Dwarf_Die* inlined) {
+  Dwarf_Attribute attribute{};
+  Dwarf_Word index = 0;
+  Dwarf_Word number = 0;
+  Dwarf_Files* files = nullptr;
+  if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &index) != 0 ||
+      dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &number) != 0 ||
+      dwarf_getsrcfiles(unit, &files, nullptr) != 0) {
+    return {};
+  }
+  const char* file = dwarf_filesrc(files, index, nullptr, nullptr);
+  return file != nullptr ? fmt::format("{}:{}", file, number) : "";
+}
+
+// The symbol table does not know inlined functions, and its C++ names can fill several lines. Code that was
+// inlined from a system header stands for the line that used it.
+void add_function(Dwarf_Die* unit, Dwarf_Addr address, SourcePlace& place) {
+  Dwarf_Die* innermost = nullptr;
+  const int found = dwarf_getscopes(unit, address, &innermost);
+  const Malloced<Dwarf_Die> innermost_owner(innermost);
   Dwarf_Die* scopes = nullptr;
-  const int count = dwarf_getscopes(unit, address, &scopes);
+  const int count = found > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
   const Malloced<Dwarf_Die> owner(scopes);
   for (Dwarf_Die& scope : std::span(scopes, count > 0 ? count : 0)) {
     const int tag = dwarf_tag(&scope);
-    if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) return dwarf_diename(&scope);
+    if (tag == DW_TAG_inlined_subroutine && place.in_system_header()) {
+      place.line = call_line_of(unit, &scope);
+    } else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) {
+      if (const char* name = dwarf_diename(&scope)) place.function = demangled(name);
+      return;
+    }
   }
-  return nullptr;
 }
 
 }  // namespace
 
 std::string SourcePlace::text() const {
   return function.empty() || line.empty() ? line + function : fmt::format("{} ({})", line, function);
+}
+
+bool SourcePlace::in_system_header() const {
+  return line.starts_with("/usr/include/") || line.find("/include/c++/") != std::string::npos;
 }
 
 void use_local_debug_information_only() { unsetenv("DEBUGINFOD_URLS"); }
@@ -69,11 +95,11 @@ SourcePlace place_at(Dwfl_Module* module, std::uint64_t address) {
   SourcePlace place;
   Dwarf_Addr bias = 0;
   if (Dwarf_Die* unit = unit_at(module, address, bias)) {
-    if (const char* name = function_at(unit, address - bias)) place.function = demangled(name);
     Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
     const char* file = dwarf_linesrc(line, nullptr, nullptr);
     int number = 0;
     if (file != nullptr && dwarf_lineno(line, &number) == 0) place.line = fmt::format("{}:{}", file, number);
+    add_function(unit, address - bias, place);
   }
   if (place.function.empty()) place.function = symbol_at(module, address);
   return place;

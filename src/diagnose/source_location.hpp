@@ -16,6 +16,8 @@ struct SourcePlace {
 
   // "solver.c:42 (exchange)", or as much of it as is known.
   std::string text() const;
+  // Such as the C++ library's, whose code is compiled into the program.
+  bool in_system_header() const;
 };
 
 // Thousands of ranks may ask at once, and compute nodes often have no route out. Call this before elfutils.

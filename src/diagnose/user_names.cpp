@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::size_t most_names = 1000;
 constexpr std::size_t longest_name = 64;
-constexpr std::size_t npos = std::string_view::npos;
 constexpr std::string_view mask = "USER";
 
 // These are masked where they are a user's name, but are ordinary words elsewhere.

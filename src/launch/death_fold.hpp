@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "diagnose/job_facts.hpp"
+#include "diagnose/job/job_facts.hpp"
 #include "launch/rank_record.hpp"
 
 namespace mpimedic::launch {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnose/job_summary.hpp"
+#include "diagnose/job/job_summary.hpp"
 #include "record/format.hpp"
 
 namespace mpimedic::launch {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "diagnose/job_facts.hpp"
+#include "diagnose/job/job_facts.hpp"
 #include "launch/death_fold.hpp"
 #include "launch/position_fold.hpp"
 #include "launch/rank_record.hpp"

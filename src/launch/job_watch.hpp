@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "diagnose/job_diagnosis.hpp"
+#include "diagnose/job/job_diagnosis.hpp"
 #include "launch/fold.hpp"
 #include "launch/job_process.hpp"
 #include "launch/options.hpp"

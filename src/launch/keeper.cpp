@@ -5,8 +5,8 @@
 
 #include <chrono>
 
-#include "diagnose/ending.hpp"
-#include "diagnose/job_facts.hpp"
+#include "diagnose/job/ending.hpp"
+#include "diagnose/job/job_facts.hpp"
 #include "launch/adviser.hpp"
 #include "launch/failure.hpp"
 #include "launch/job_process.hpp"
@@ -40,8 +40,8 @@ void report_to_run(const diagnose::RankEnding& ending) {
       ending.signal, ending.core, ending.time, ending.host, ending.told,
       ending.oom ? fmt::format(" oom={:d}", *ending.oom) : "", ending.limit, ending.peak, ending.rss);
   write_last_record(record::event::ended, keys, diagnose::ending_text(ending));
-  // The record wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one before
-  // it has seen the connection close, it never ends the other ranks.
+  // The record wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one
+  // before it has seen the connection close, it never ends the other ranks.
   if (ending.signal == 0 && launcher_connection() >= 0) usleep(100'000);
 }
 

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <random>
 
-#include "diagnose/job_findings.hpp"
-#include "diagnose/job_summary.hpp"
+#include "diagnose/job/job_findings.hpp"
+#include "diagnose/job/job_summary.hpp"
 #include "diagnose/report.hpp"
 #include "launch/adviser.hpp"
 #include "launch/failure.hpp"

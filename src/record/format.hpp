@@ -53,9 +53,9 @@ inline constexpr std::string_view crash = "crash";
 inline constexpr std::string_view evidence = "evidence";
 // Where the rank is. Keys: why (stall, signal or precaution), state (waiting, polling, outside or busy), ms
 // (since it last made progress), call, needs (all or any of its pending operations), more (1 if not all are
-// listed), exact (1 if its channels are complete), threads (1 if another thread may call MPI), parts (the
-// number of `traffic` records just before, which hold the start of its lists). TEXT is the site of the call.
-// The lists:
+// listed), exact (1 if its channels are complete), threads (1 if another thread or a callback may call MPI),
+// parts (the number of `traffic` records just before, which hold the start of its lists). TEXT is the site of
+// the call. The lists:
 //     pending=CALL:ROLE:COMM:PEER:TAG:NUMBER,...    ROLE is r(eceive), s(end), c(ollective) or u(nknown)
 //     comms=COMM:RANK:SIZE:COLLECTIVES:MAKER,...
 //     channels=COMM:PEER:TAG:SENT:POSTED,...

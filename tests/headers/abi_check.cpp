@@ -86,6 +86,7 @@ int main() {
 
   const Predefined<Handle>& handles = predefined();
   COMPARE(MPI_COMM_WORLD, handles.comm_world);
+  COMPARE(MPI_COMM_SELF, handles.comm_self);
   COMPARE(MPI_COMM_NULL, handles.comm_null);
   COMPARE(MPI_DATATYPE_NULL, handles.datatype_null);
   COMPARE(MPI_REQUEST_NULL, handles.request_null);

@@ -34,5 +34,4 @@ if(NOT MPIMEDIC_SANITIZE)
   target_link_options(cuda_sim PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
 endif()
 
-include(${PROJECT_SOURCE_DIR}/cmake/CompileAsOne.cmake)
 compile_as_one(cuda_sim)

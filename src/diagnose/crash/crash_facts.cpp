@@ -66,7 +66,10 @@ const StackFrame* CrashFacts::culprit() const {
 }
 
 const StackFrame* CrashFacts::in_program() const {
-  return first_that(frames, [](const StackFrame& frame) { return frame.owner() == Owner::program; });
+  const auto is_program = [](const StackFrame& frame) { return frame.owner() == Owner::program; };
+  const StackFrame* own = first_that(
+      frames, [&](const StackFrame& frame) { return is_program(frame) && !frame.place.in_system_header(); });
+  return own != nullptr ? own : first_that(frames, is_program);
 }
 
 bool CrashFacts::passes_through(std::string_view function) const {

@@ -49,7 +49,7 @@ std::optional<Finding> deadlock_finding(const HangFacts& facts, const Matching& 
         Attempt{Assuming::no_message_in_flight, Confidence::possible,
                 ", unless a message between them is held up in the network"},
         Attempt{Assuming::no_other_thread, Confidence::possible,
-                ", unless another thread of one of them calls MPI"}}) {
+                ", unless another thread or a callback of one of them calls MPI"}}) {
     const Deadlock deadlock = find_deadlock(facts.positions, matching, assuming);
     if (deadlock.cycle.empty()) continue;
     return Finding{std::string(cause::deadlock),
@@ -90,6 +90,10 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
 }
 
 std::string stall_text(const HangFacts& facts, const Matching& matching) {
+  if (std::ranges::all_of(facts.positions,
+                          [](const auto& entry) { return entry.second.call.starts_with("MPI_Init"); }))
+    return "MPI_Init does not return: any rank that is not listed has not reached it, or else the launcher "
+           "or the network is stuck";
   const RankSet awaited = awaited_ranks(facts.positions, matching);
   if (std::string text = never_arrived_text(facts, awaited); !text.empty()) return text;
   if (!awaited.empty()) return "ranks wait for each other, but no cycle is proven";

@@ -7,7 +7,6 @@
 namespace mpimedic::diagnose::logs {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
 constexpr std::size_t longest_name = 300;
 
 std::string_view take_token(std::string_view& text) {

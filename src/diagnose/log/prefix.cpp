@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::size_t longest_prefix = 100;
 constexpr int most_prefixes = 16;
-constexpr std::size_t npos = std::string_view::npos;
 
 // Removes a date, a time or both: "2024-05-01T12:00:00.5Z", "12:00:00", "2024/05/01".
 bool take_time(std::string_view& text) {

@@ -85,7 +85,7 @@ struct Lead {
   bool at_start = false;
 };
 
-constexpr std::array leads{
+constexpr std::array signal_leads{
     Lead{"process received signal ***", Form::trace_start},
     Lead{"==== backtrace", Form::trace_start},
     Lead{"backtrace for this error", Form::trace_start},
@@ -140,7 +140,7 @@ constexpr std::array leads{
     Lead{"exit code", Form::status},
     Lead{"exit status", Form::status},
 };
-static_assert(leads.size() <= 8 * sizeof(SignalShape::leads));
+static_assert(signal_leads.size() <= 8 * sizeof(SignalShape::leads));
 
 void skip_punctuation(std::string_view& text) {
   take_while(text,
@@ -267,7 +267,7 @@ SignalShape signal_shape(std::string_view lower, std::uint64_t words) {
   SignalShape shape;
   for (; words != 0; words &= words - 1) {
     const int index = std::countr_zero(words);
-    const Lead& lead = leads.at(static_cast<std::size_t>(index));
+    const Lead& lead = signal_leads.at(static_cast<std::size_t>(index));
     if (can_report(lead, lower)) shape.leads |= std::uint64_t{1} << index;
   }
   if (shape.leads == 0) return shape;
@@ -283,7 +283,7 @@ SignalShape signal_shape(std::string_view lower, std::uint64_t words) {
 
 SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape) {
   for (std::uint64_t found = shape.leads; found != 0; found &= found - 1) {
-    const Lead& lead = leads.at(static_cast<std::size_t>(std::countr_zero(found)));
+    const Lead& lead = signal_leads.at(static_cast<std::size_t>(std::countr_zero(found)));
     const std::size_t at = lower.find(lead.phrase);
     if (at == std::string_view::npos) continue;
     SignalLine line = read(lead, lower.substr(0, at), lower.substr(at + lead.phrase.size()));
@@ -297,8 +297,8 @@ SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape) {
 
 std::vector<std::string> signal_words() {
   std::vector<std::string> words;
-  words.reserve(leads.size());
-  for (const Lead& lead : leads) words.emplace_back(lead.phrase);
+  words.reserve(signal_leads.size());
+  for (const Lead& lead : signal_leads) words.emplace_back(lead.phrase);
   return words;
 }
 

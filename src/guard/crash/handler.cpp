@@ -65,7 +65,7 @@ bool is_beneath_handler(std::uintptr_t stack_pointer) {
   sigaltstack(nullptr, &spare);
   const bool left_spare_stack = (spare.ss_flags & (SS_DISABLE | SS_ONSTACK)) == 0;
   return !left_spare_stack && stack_pointer < handled.frame &&
-         handled.frame - stack_pointer < spare_stack_size;
+         handled.frame - stack_pointer < first_spare_stack_size;
 }
 
 // A signal that the program's handler raised while it was blocked arrives just after that has returned.
@@ -131,9 +131,9 @@ void on_termination(int signal, siginfo_t* info, void* context) {
   call_program(action, signal, info, context);
 }
 
-void watch_for_crashes() {
+void watch_for_crashes(bool at_load) {
   prepare_post_mortem();
-  equip_threads();
+  equip_threads(at_load);
   watched_process = getpid();
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) stand_in_front(signal, on_fault);
 }
@@ -172,13 +172,13 @@ void watch_for_crashes_if_wanted() {
   } else {
     dlerror();
   }
-  if (has_mpi || started_by_command()) watch_for_crashes();
+  if (has_mpi || started_by_command()) watch_for_crashes(true);
   errno = saved_errno;
 }
 
 void watch_mpi_process() {
   allow_early_report();
-  watch_for_crashes();
+  watch_for_crashes(false);
   watch::start_watchdog();
   stand_in_front(SIGTERM, on_termination);
 }

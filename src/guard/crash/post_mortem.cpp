@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,12 +67,12 @@ const char* memory_kind_at(std::uintptr_t address) {
   return kind;
 }
 
-// The kernel copies the memory, and fails where we would fault.
+// The kernel copies the memory, and fails where we would fault. A sanitizer would object to send(3) of it.
 void answer(int socket, const record::Question& question) {
   const char* text = "?";
   if (question.kind == record::Question::Kind::memory_kind) {
     text = memory_kind_at(question.address);
-  } else if (send(socket, reinterpret_cast<const void*>(question.address), record::page_bytes, MSG_NOSIGNAL) >
+  } else if (syscall(SYS_sendto, socket, question.address, record::page_bytes, MSG_NOSIGNAL, nullptr, 0) >
              0) {
     return;
   }

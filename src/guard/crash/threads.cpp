@@ -21,8 +21,9 @@ struct Equipment {
   void* argument = nullptr;
   std::size_t stack_size = 0;
   bool of_program = false;
+  std::size_t spare_size = spare_stack_size;
 
-  std::byte* spare_stack() { return reinterpret_cast<std::byte*>(this + 1) - spare_stack_size; }
+  std::byte* spare_stack() { return reinterpret_cast<std::byte*>(this + 1) - spare_size; }
 };
 
 constexpr std::size_t margin = std::size_t{64} << 10;
@@ -31,21 +32,22 @@ constinit std::atomic<bool> equipping{false};
 pthread_key_t equipment_key;
 [[gnu::tls_model("initial-exec")]] constinit thread_local StackBounds bounds;
 
-Equipment* new_equipment() {
-  void* memory = mmap(nullptr, margin + spare_stack_size, PROT_READ | PROT_WRITE,
+Equipment* new_equipment(std::size_t size) {
+  void* memory = mmap(nullptr, margin + size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   mprotect(memory, margin, PROT_NONE);
-  return new (static_cast<std::byte*>(memory) + margin + spare_stack_size - sizeof(Equipment)) Equipment;
+  return new (static_cast<std::byte*>(memory) + margin + size - sizeof(Equipment))
+      Equipment{.spare_size = size};
 }
 
 void free_equipment(Equipment* equipment) {
-  munmap(equipment->spare_stack() - margin, margin + spare_stack_size);
+  munmap(equipment->spare_stack() - margin, margin + equipment->spare_size);
 }
 
 void put_on(Equipment& equipment) {
   const stack_t stack{
-      .ss_sp = equipment.spare_stack(), .ss_flags = 0, .ss_size = spare_stack_size - sizeof(Equipment)};
+      .ss_sp = equipment.spare_stack(), .ss_flags = 0, .ss_size = equipment.spare_size - sizeof(Equipment)};
   sigaltstack(&stack, nullptr);
   pthread_setspecific(equipment_key, &equipment);
 }
@@ -89,16 +91,17 @@ int threads_in_process() {
 
 }  // namespace
 
-void equip_threads() {
+void equip_threads(bool at_load) {
   static const bool ready = [] {
     watch::count_program_threads(threads_in_process() - 1);
     return pthread_key_create(&equipment_key, take_off) == 0;
   }();
   equipping = ready;
   stack_t stack{};
-  if (!ready || sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
+  if (!ready || sigaltstack(nullptr, &stack) != 0) return;
+  if ((stack.ss_flags & SS_DISABLE) == 0 && (!at_load || stack.ss_size >= first_spare_stack_size)) return;
   if (pthread_getspecific(equipment_key) != nullptr) return;
-  if (Equipment* equipment = new_equipment()) put_on(*equipment);
+  if (Equipment* equipment = new_equipment(first_spare_stack_size)) put_on(*equipment);
 }
 
 int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
@@ -112,7 +115,7 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*r
   const watch::ThreadCall* call = watch::own_call_if_any();
   const bool of_program = call == nullptr || !call->inside();
   if (of_program) watch::count_program_threads(1);
-  Equipment* equipment = new_equipment();
+  Equipment* equipment = new_equipment(spare_stack_size);
   if (equipment == nullptr) return create(thread, attributes, routine, argument);
 
   *equipment = {routine, argument, stack_size_for(attributes), of_program};

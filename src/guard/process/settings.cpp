@@ -15,8 +15,8 @@ const char* value_of(const char* variable) {
 
 // The command refuses a bad value before the job starts. Here the job is running, and every default is safe.
 template <class Value>
-void read(Value& setting, const char* variable, std::optional<Value> (*parse)(std::string_view),
-          const char* valid) {
+void read_setting(Value& setting, const char* variable, std::optional<Value> (*parse)(std::string_view),
+                  const char* valid) {
   const char* text = value_of(variable);
   if (text == nullptr) return;
   if (const std::optional<Value> value = parse(text)) {
@@ -28,15 +28,17 @@ void read(Value& setting, const char* variable, std::optional<Value> (*parse)(st
 
 Settings read_settings() {
   Settings result;
-  read(result.mode, record::variable::gpu_mode, record::parse_gpu_mode, "auto, stage, native or strict");
-  read(result.pinned_limit, record::variable::pinned_limit, record::parse_size, "a size such as 512M");
-  read(result.no_window_locks, record::variable::no_window_locks, record::parse_switch, "0 or 1");
-  read(result.quiet, record::variable::quiet, record::parse_switch, "0 or 1");
-  read(result.hang_after_ms, record::variable::hang_after, record::parse_seconds,
-       "a positive number of seconds");
-  read(result.kill_on_hang, record::variable::kill_on_hang, record::parse_switch, "0 or 1");
-  read(result.fix, record::variable::fix, record::parse_switch, "0 or 1");
-  read(result.no_start_checks, record::variable::no_start_checks, record::parse_switch, "0 or 1");
+  read_setting(result.mode, record::variable::gpu_mode, record::parse_gpu_mode,
+               "auto, stage, native or strict");
+  read_setting(result.pinned_limit, record::variable::pinned_limit, record::parse_size,
+               "a size such as 512M");
+  read_setting(result.no_window_locks, record::variable::no_window_locks, record::parse_switch, "0 or 1");
+  read_setting(result.quiet, record::variable::quiet, record::parse_switch, "0 or 1");
+  read_setting(result.hang_after_ms, record::variable::hang_after, record::parse_seconds,
+               "a positive number of seconds");
+  read_setting(result.kill_on_hang, record::variable::kill_on_hang, record::parse_switch, "0 or 1");
+  read_setting(result.fix, record::variable::fix, record::parse_switch, "0 or 1");
+  read_setting(result.no_start_checks, record::variable::no_start_checks, record::parse_switch, "0 or 1");
   result.under_run = value_of(record::variable::run_id) != nullptr;
   return result;
 }

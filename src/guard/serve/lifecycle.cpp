@@ -10,6 +10,7 @@
 #include "guard/serve/handlers.hpp"
 #include "guard/start/start.hpp"
 #include "guard/watch/traffic.hpp"
+#include "guard/watch/watchdog.hpp"
 
 namespace mpimedic::guard::serve {
 namespace {
@@ -46,6 +47,7 @@ int finalize(Invocation& invocation) {
   orphans::release_all();
   activity::check_process_for_gpu_use();
   const int result = invocation.forward();
+  watch::stop_watchdog();
   forget_type_key();
   activity::summarise();
   return error != abi::success ? error : result;

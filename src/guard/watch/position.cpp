@@ -164,7 +164,7 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms) {
   lists.finish(Line("why=%s state=%s ms=%" PRId64 " call=%s needs=%s more=%d exact=%d threads=%d",
                     occasion_names[static_cast<int>(occasion)], state_names[static_cast<int>(state)],
                     still_ms, call.name, pending.any_will_do() ? "any" : "all", !all_listed,
-                    counts_are_complete() && lists.complete(), threads_may_call()),
+                    counts_are_complete() && lists.complete(), others_may_call(call)),
                place);
 }
 

@@ -16,7 +16,7 @@ constexpr std::size_t probes = 8;
 constinit std::array<Channel, 1024> channel_table{};
 constinit std::array<Communicator, 256> communicator_table{};
 constinit std::array<Request, 4096> request_table{};
-constinit Shared<bool> uncounted, serialised;
+constinit Shared<bool> uncounted, serialised, past_callbacks;
 
 template <class Table>
 std::size_t home_in(const Table& /*table*/, std::uint64_t key) {
@@ -202,6 +202,19 @@ void note_communicator(const ThreadCall& thread, const Call& call) {
   add_communicator(handle, std::max(static_cast<std::uint32_t>(id), record::world_id + 1), &call);
 }
 
+// MPI_Finalize first deletes the attributes of MPI_COMM_SELF, ours last, and their callbacks may send.
+void notice_end_of_callbacks() {
+  constexpr auto copy = +[](Word, Word, Word, Word, Word, int* keep) { return *keep = 0; };
+  constexpr auto remove = +[](Word, Word, Word, Word) {
+    past_callbacks.set(true);
+    return abi::success;
+  };
+  int key = 0;
+  if (pmpi::Comm_create_keyval(copy, remove, &key, 0) != abi::success) return;
+  pmpi::Comm_set_attr(abi::predefined().comm_self, key, 0);
+  pmpi::Comm_free_keyval(&key);
+}
+
 }  // namespace
 
 void count_call(ThreadCall& thread, const Call& call) {
@@ -227,6 +240,13 @@ void note_result(ThreadCall& thread, const Call& call) {
   }
 }
 
+void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments) {
+  const bool moves_message = call.contact == Contact::message || call.contact == Contact::start;
+  if (!moves_message || &call == thread.call.get()) return;
+  if (call.at.comm == none || communicator_for(static_cast<Key>(arguments[call.at.comm])) != nullptr)
+    stop_counting();
+}
+
 void forget_communicator(const void* handle_address) {
   if (handle_address == nullptr) return;
   const Key comm = key_at(handle_address);
@@ -241,6 +261,7 @@ void start_counting() {
   pmpi::Initialized(&has_world);
   if (has_world == 0 || communicator_for(static_cast<Key>(abi::predefined().comm_world)) != nullptr) return;
   add_communicator(abi::predefined().comm_world, record::world_id, nullptr);
+  notice_end_of_callbacks();
   int level = 0;
   serialised.set(pmpi::Query_thread(&level) == abi::success && level != abi::constants().thread_multiple);
 }
@@ -248,7 +269,11 @@ void start_counting() {
 void stop_counting() { uncounted.set(true); }
 
 bool counts_are_complete() { return !uncounted.get() && (serialised.get() || thread_calls().size() == 1); }
-bool threads_may_call() { return !serialised.get() && program_threads() > 0; }
+
+bool others_may_call(const Call& waiting) {
+  return (!serialised.get() && program_threads() > 0) ||
+         (waiting.kind == Kind::finalize && !past_callbacks.get());
+}
 
 std::span<const Channel> channels() { return channel_table; }
 std::span<const Communicator> communicators() { return communicator_table; }

@@ -44,6 +44,10 @@ struct Request {
 void count_call(ThreadCall& thread, const Call& call);
 void note_result(ThreadCall& thread, const Call& call);
 
+// A message that a callback sends from inside another call is not counted. A profiler's repeat of the outer
+// call, and MPI-IO's messages on communicators of its own, need not be.
+void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments);
+
 // Also for a call inside another one: libraries free their communicators in attribute callbacks.
 void forget_communicator(const void* handle_address);
 
@@ -54,8 +58,8 @@ void stop_counting();
 
 // Whether every message that this rank has started is in `channels`.
 bool counts_are_complete();
-// Whether another thread could make an MPI call while one waits.
-bool threads_may_call();
+// Whether another thread, or a callback, could make an MPI call while this one waits.
+bool others_may_call(const Call& waiting);
 
 std::span<const Channel> channels();
 std::span<const Communicator> communicators();

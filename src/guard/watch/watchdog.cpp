@@ -14,6 +14,7 @@
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/watch/position.hpp"
+#include "guard/watch/thread_calls.hpp"
 #include "record/format.hpp"
 
 namespace mpimedic::guard::watch {
@@ -22,6 +23,8 @@ namespace {
 constexpr std::int64_t longest_tick_ms = 500;
 // Slower than this is a program that computes, and looks for a message now and then.
 constexpr std::uint64_t polls_per_second = 20;
+// A healthy MPI_Init can take this long on a busy node.
+constexpr std::int64_t start_patience_ms = 10'000;
 constexpr int report_patience_ms = 700;
 
 constinit std::atomic<pid_t> watched_process{0};
@@ -31,6 +34,12 @@ constinit std::atomic<int> asked{0}, answered{0};
 // stands still says so beforehand, each time after twice as long, which makes a handful of records in the
 // longest job.
 bool needs_precaution() { return settings().under_run && std::getenv("PRTE_LAUNCHED") != nullptr; }
+
+bool is_starting() {
+  return std::ranges::any_of(thread_calls(), [](const ThreadCall& thread) {
+    return thread.inside() && thread.call.get()->kind == Kind::init;
+  });
+}
 
 // Time counts in ticks that this thread has slept, so a job that was suspended has not been waiting.
 class Watch {
@@ -49,7 +58,8 @@ class Watch {
       if (settings().under_run) write_record(record::event::moving, {}, {});
       moved_ = reported_ = stalled_ = false;
       since_heartbeat_ms_ = 0;
-    } else if (!stalled_ && limit_ms_ > 0 && still_ms_ >= limit_ms_) {
+    } else if (!stalled_ && limit_ms_ > 0 &&
+               still_ms_ >= (is_starting() ? std::max(limit_ms_, start_patience_ms) : limit_ms_)) {
       report_stall();
     } else if (!stalled_ && precaution_ms_ > 0 && still_ms_ >= precaution_ms_) {
       report(Occasion::precaution);
@@ -114,6 +124,7 @@ void* watch(void* /*unused*/) {
   const timespec tick{0, watch.tick_ms() * 1'000'000};
   while (true) {
     syscall(SYS_futex, &asked, FUTEX_WAIT_PRIVATE, answered.load(), &tick);
+    if (watched_process == 0) return nullptr;
     if (const int question = asked; question != answered) {
       watch.report_at_signal();
       answered = question;
@@ -145,6 +156,11 @@ void start_watchdog() {
   }
   pthread_attr_destroy(&attributes);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void stop_watchdog() {
+  watched_process = 0;
+  syscall(SYS_futex, &asked, FUTEX_WAKE_PRIVATE, 1);
 }
 
 bool report_before_termination() {

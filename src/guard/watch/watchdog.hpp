@@ -7,6 +7,9 @@ namespace mpimedic::guard::watch {
 // Just before MPI starts, which can hang too. Only the first call counts.
 void start_watchdog();
 
+// After MPI has ended. A process whose last thread of its own leaves by pthread_exit must not live on.
+void stop_watchdog();
+
 // Has the watchdog report where the rank is, and waits a moment for that. Safe in a signal handler.
 // Returns whether there is a watchdog.
 bool report_before_termination();

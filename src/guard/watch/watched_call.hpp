@@ -22,8 +22,10 @@ template <Kind kind, class Work, class... Words>
   ThreadCall& thread = own_call();
   const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   (call.polls ? thread.polls : thread.calls).add_one();
-  if (frame < thread.frame.get()) [[unlikely]]
+  if (frame < thread.frame.get()) [[unlikely]] {
+    note_inner_call(thread, call, std::array<Word, sizeof...(words)>{words...}.data());
     return work();
+  }
 
   [[maybe_unused]] std::size_t index = 0;
   (thread.arguments[index++].set(words), ...);

@@ -173,7 +173,10 @@ static void handle_with_abort(void) {
 static sigjmp_buf retreat;
 
 static void repair_or_retreat(int signal, siginfo_t* info, void* context) {
-  (void)signal, (void)context;
+  (void)context;
+  volatile char room[2 * mebibyte];
+  room[0] = (char)signal;
+  CHECK(room[0] == SIGSEGV);
   if (info->si_addr == NULL) siglongjmp(retreat, 1);
   mprotect(info->si_addr, page, PROT_READ | PROT_WRITE);
 }

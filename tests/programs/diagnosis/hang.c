@@ -100,16 +100,30 @@ static void threads_will_send(void) {
   pthread_join(thread, NULL);
 }
 
+static int send_while_finalizing(MPI_Comm comm, int key, void* value, void* state) {
+  (void)comm, (void)key, (void)state;
+  send_late(value);
+  return MPI_SUCCESS;
+}
+
+// It looks like finalize_early.
+static void callback_will_send(void) {
+  int key = 0;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, send_while_finalizing, &key, NULL);
+  if (rank == 1) MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+  finalize_early();
+}
+
 #define WAY(name) \
   { #name, name }
 static const struct {
   const char* name;
   void (*go)(void);
 } ways[] = {
-    WAY(all_receive),       WAY(all_send),         WAY(receive_from_anyone), WAY(wrong_tag),
-    WAY(wait_for_requests), WAY(skip_barrier),     WAY(finalize_early),      WAY(in_split_communicator),
-    WAY(never_arrive),      WAY(poll_for_ever),    WAY(keep_busy),           WAY(arrive_late),
-    WAY(all_compute),       WAY(threads_will_send)};
+    WAY(all_receive),       WAY(all_send),          WAY(receive_from_anyone), WAY(wrong_tag),
+    WAY(wait_for_requests), WAY(skip_barrier),      WAY(finalize_early),      WAY(in_split_communicator),
+    WAY(never_arrive),      WAY(poll_for_ever),     WAY(keep_busy),           WAY(arrive_late),
+    WAY(all_compute),       WAY(threads_will_send), WAY(callback_will_send)};
 
 int main(int argc, char** argv) {
   CHECK(argc == 2);
@@ -132,5 +146,7 @@ int main(int argc, char** argv) {
   ways[way].go();
   MPI_Finalize();
   puts("PASSED");
+  // The process ends with its last thread, so the guard must have none left.
+  if (ways[way].go == all_compute) pthread_exit(NULL);
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "diagnose/ending.hpp"
+#include "diagnose/job/ending.hpp"
 
 #include <gtest/gtest.h>
 

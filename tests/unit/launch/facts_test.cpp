@@ -5,8 +5,8 @@
 #include <random>
 #include <set>
 
-#include "diagnose/job_findings.hpp"
-#include "diagnose/job_summary.hpp"
+#include "diagnose/job/job_findings.hpp"
+#include "diagnose/job/job_summary.hpp"
 #include "diagnose/report.hpp"
 #include "launch/fold.hpp"
 #include "launch/text.hpp"

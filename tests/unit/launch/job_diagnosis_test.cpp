@@ -1,5 +1,5 @@
 // Which of several deaths, and of the output's guesses, is the cause.
-#include "diagnose/job_diagnosis.hpp"
+#include "diagnose/job/job_diagnosis.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -67,6 +67,7 @@ TEST_F(Deaths, SurvivorsThatTheLauncherKillsAreNoFinding) {
   hear("ended rank=2 status=3 time=10");
   hear("ended rank=0 signal=9 time=20 oom=0");
   end.memory_kills_rose = true;
+  output_says("out-of-memory", diagnose::Confidence::possible);
   EXPECT_EQ(causes(), "first=2");
 }
 

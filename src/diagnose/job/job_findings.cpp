@@ -1,8 +1,8 @@
-#include "diagnose/job_findings.hpp"
+#include "diagnose/job/job_findings.hpp"
 
 #include <fmt/core.h>
 
-#include "diagnose/job_summary.hpp"
+#include "diagnose/job/job_summary.hpp"
 #include "record/format.hpp"
 
 namespace mpimedic::diagnose {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "diagnose/finding.hpp"
-#include "diagnose/job_facts.hpp"
+#include "diagnose/job/job_facts.hpp"
 #include "record/settings.hpp"
 
 namespace mpimedic::diagnose {

@@ -8,17 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/ending.hpp"
 #include "diagnose/finding.hpp"
+#include "diagnose/job/ending.hpp"
 #include "diagnose/rank_set.hpp"
+#include "diagnose/report.hpp"
 
 namespace mpimedic::diagnose {
-
-struct GpuCounters {
-  std::uint64_t staged_calls = 0;
-  std::uint64_t staged_bytes = 0;
-  std::uint64_t native_calls = 0;
-};
 
 struct Message {
   std::string text;

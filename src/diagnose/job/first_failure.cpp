@@ -1,4 +1,4 @@
-#include "diagnose/first_failure.hpp"
+#include "diagnose/job/first_failure.hpp"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "diagnose/hang/position_text.hpp"
-#include "diagnose/job_facts.hpp"
+#include "diagnose/job/job_facts.hpp"
 
 namespace mpimedic::diagnose {
 

@@ -1,10 +1,10 @@
-#include "diagnose/job_summary.hpp"
+#include "diagnose/job/job_summary.hpp"
 
 #include <fmt/core.h>
 
 #include <array>
 
-#include "diagnose/job_findings.hpp"
+#include "diagnose/job/job_findings.hpp"
 #include "diagnose/wording.hpp"
 
 namespace mpimedic::diagnose {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/first_failure.hpp"
 #include "diagnose/hang/hang_finding.hpp"
-#include "diagnose/job_facts.hpp"
+#include "diagnose/job/first_failure.hpp"
+#include "diagnose/job/job_facts.hpp"
 
 namespace mpimedic::diagnose {
 

@@ -1,4 +1,4 @@
-#include "diagnose/job_diagnosis.hpp"
+#include "diagnose/job/job_diagnosis.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "diagnose/causes.hpp"
-#include "diagnose/job_findings.hpp"
+#include "diagnose/job/job_findings.hpp"
 #include "diagnose/wording.hpp"
 #include "record/format.hpp"
 
@@ -90,17 +90,24 @@ void correct_by_guards(const JobFacts& facts, Findings& from_output) {
            std::ranges::any_of(finding.evidence, has_bad_address);
   });
   if (guess != from_output.end()) {
-    std::vector<Evidence> evidence = std::move(guess->evidence);
-    *guess = new_finding(
+    Finding corrected = new_finding(
         record::cause::usage, likely,
         "the kernel could not copy a message between two ranks, and no GPU buffer reached MPI: the "
-        "sender's or the receiver's buffer is invalid, or shorter than its count");
-    guess->evidence = std::move(evidence);
+        "sender's or the receiver's buffer is invalid, or shorter than its count",
+        guess->ranks);
+    corrected.evidence = guess->evidence;
+    std::erase_if(from_output, [](const Finding& finding) { return finding.cause == record::cause::usage; });
+    from_output.insert(std::ranges::find_if_not(
+                           from_output, [](const Finding& finding) { return finding.confidence == certain; }),
+                       std::move(corrected));
   }
   std::erase_if(from_output, is_about_gpu_buffer);
   // A log cannot rule out a foreign launcher or a second MPI behind a rejected argument. The guards have.
-  const auto is_rejection = [](const Evidence& line) { return line.text.find("MPI_ERR_") != std::string::npos; };
-  if (facts.attached > 1 && !from_output.empty() && from_output.front().cause == record::cause::usage && std::ranges::any_of(from_output.front().evidence, is_rejection))
+  const auto is_rejection = [](const Evidence& line) {
+    return line.text.find("MPI_ERR_") != std::string::npos;
+  };
+  if (facts.attached > 1 && !from_output.empty() && from_output.front().cause == record::cause::usage &&
+      std::ranges::any_of(from_output.front().evidence, is_rejection))
     from_output.front().confidence = std::min(from_output.front().confidence, likely);
 }
 
@@ -198,6 +205,11 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   // After the guard's own error, or our own signal, the output only tells of that.
   if (end.failed && diagnosis.findings.empty() && !end.killed_for_hang) {
     correct_by_guards(facts, from_output);
+    // These are guesses from a bare signal, which after a first failure is the launcher's clean-up.
+    std::erase_if(from_output, [&](const Finding& finding) {
+      return first && !is_confident(finding) &&
+             (finding.cause == cause::out_of_memory || finding.cause == cause::killed);
+    });
     merge(std::move(from_output), findings);
   }
   std::ranges::stable_partition(findings, is_confident);
@@ -206,8 +218,8 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
                   [](const Finding& finding) { return finding.cause == cause::mpi_internal_error; });
   for (Finding& finding : findings) {
     if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0)
-      finding.fixes.insert(finding.fixes.begin(),
-                           {"use --gpu=stage, and the guard carries these buffers through host memory"});
+      finding.fixes.emplace(finding.fixes.begin())->text =
+          "use --gpu=stage, and the guard carries these buffers through host memory";
   }
   diagnosis.findings.insert(diagnosis.findings.end(), findings.begin(), findings.end());
   return diagnosis;
