@@ -42,7 +42,7 @@ bool holds_users(std::string_view directory) {
   if (directory.size() > 16) return false;
   const std::string name = lower_case(directory);
   return name.ends_with("home") || name.ends_with("homes") || holds(name, "scratch") || name == "u" ||
-         name == "users" || name == "user" || name == "people" || name == "nobackup";
+         name.ends_with("users") || name == "user" || name == "people" || name == "nobackup";
 }
 
 // Sites spread their users over directories such as "sd/a" or "01234".

@@ -12,7 +12,7 @@ using diagnose::Crash;
 using diagnose::RankEnding;
 
 constexpr std::size_t most_evidence = 4;
-constexpr std::uint64_t longest_handler_ns = 5'000'000'000;
+constexpr std::uint64_t longest_handler_ns = 2'000'000'000;
 
 int small_number(const RankRecord& record, std::string_view key) {
   return static_cast<int>(record.number(key));
@@ -73,7 +73,8 @@ void DeathFold::add(const RankRecord& record) {
     add_abort(record);
   } else if (record.event == record::event::ended) {
     deaths_.endings.push_back(ending_of(record));
-  } else if (record.event == record::event::attach || record.event == record::event::summary) {
+  } else if (record.event == record::event::survived || record.event == record::event::attach ||
+             record.event == record::event::summary) {
     handled_by_rank_.erase(record.rank);
   }
 }

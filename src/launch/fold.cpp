@@ -33,6 +33,7 @@ std::optional<std::string> Fold::add(const RankRecord& record) {
   deaths_.add(record);
   if (record.event == record::event::error) return add_message(errors_of(record.value("cause")), record);
   if (record.event == record::event::note) return add_message(facts_.notes, record);
+  if (record.event == record::event::init) facts_.reached_init = true;
   if (record.event == record::event::start) facts_.foreign_launcher = record.text;
   if (record.event == record::event::attach) add_attach(record);
   if (record.event == record::event::native) add_native(record);

@@ -102,6 +102,9 @@ int keep_rank(const std::string& file, const Command& command) {
   } else {
     report_to_user(facts);
   }
+  // A wrapper script dies of SIGTERM at once, and the launcher would then kill the MPI processes of all ranks
+  // before they have said where they are.
+  if (rank.told() == SIGTERM) usleep(300'000);
   return end_like(ending);
 }
 

@@ -24,8 +24,10 @@ Channel open_pipe() {
 
 int checked(int result, std::string_view action) {
   if (result >= 0) return result;
-  throw Failure(fmt::format("cannot {}: {}; check the limits on processes and open files (ulimit -a)", action,
-                            std::strerror(errno)));
+  const int error = errno;
+  const bool hit_limit = error == EMFILE || error == ENFILE || error == EAGAIN || error == ENOMEM;
+  throw Failure(fmt::format("cannot {}: {}{}", action, std::strerror(error),
+                            hit_limit ? "; check the limits on processes and open files (ulimit -a)" : ""));
 }
 
 bool write_all(int fd, std::string_view bytes) {

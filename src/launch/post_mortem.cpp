@@ -20,7 +20,8 @@ void write_records(const diagnose::Finding& finding, const record::Incident& inc
     write_record(record::event::evidence, "", evidence.text);
   write_record(record::event::crash,
                fmt::format("cause={} confidence={} signal={} time={} fatal={:d}", finding.cause,
-                           name_of(finding.confidence), incident.signal, incident.time_ns, incident.fatal),
+                           name_of(finding.confidence), incident.signal, incident.time_ns,
+                           incident.fate == record::Fate::fatal),
                finding.summary);
 }
 
@@ -35,19 +36,23 @@ void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& fac
 
 int hold_post_mortem() {
   diagnose::DyingProcess process(STDIN_FILENO);
-  const diagnose::CrashFacts facts = diagnose::examine(process);
+  const record::Incident& incident = process.incident();
   // The records name the rank as a launcher's variable does.
-  if (facts.incident.rank >= 0)
-    setenv(record::variable::rank.front(), std::to_string(facts.incident.rank).c_str(), 1);
+  if (incident.rank >= 0) setenv(record::variable::rank.front(), std::to_string(incident.rank).c_str(), 1);
+  if (incident.fate == record::Fate::survived) {
+    write_record(record::event::survived, "", "");
+    return 0;
+  }
+  const diagnose::CrashFacts facts = diagnose::examine(process);
   const diagnose::Finding finding = diagnose::crash_finding(facts);
   if (is_under_run()) {
-    write_records(finding, facts.incident);
+    write_records(finding, incident);
   } else {
     write_for_people(finding, facts);
   }
   // It is blocked in the GPU driver, inside its handler, and would never die.
-  if (process.is_stuck() && facts.incident.fatal && getppid() == facts.incident.process)
-    kill(facts.incident.process, SIGKILL);
+  if (process.is_stuck() && incident.fate == record::Fate::fatal && getppid() == incident.process)
+    kill(incident.process, SIGKILL);
   return 0;
 }
 

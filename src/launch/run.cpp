@@ -84,8 +84,7 @@ std::string closing_lines(const diagnose::JobFacts& facts, const GuardOptions& o
 bool failed_to_start(const Ending& ending, const diagnose::JobFacts& facts) {
   if (facts.attached > 0) return false;
   // The guard was there, if it spoke of a start that went wrong.
-  const bool in_init =
-      !facts.errors.empty() || !facts.deaths.crashes.empty() || !facts.foreign_launcher.empty();
+  const bool in_init = !facts.errors.empty() || !facts.deaths.crashes.empty() || facts.reached_init;
   return in_init ||
          (ending.exit_status == exit_status::not_found || ending.exit_status == exit_status::not_executable);
 }

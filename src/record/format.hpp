@@ -26,10 +26,15 @@ inline constexpr std::uint32_t world_id = 1;
 // A wildcard source or tag there.
 inline constexpr int any = -1;
 
+// The call in an `abort` record of a process that exits outside MPI, without MPI_Finalize.
+inline constexpr const char* plain_exit = "exit";
+
 // The exit status of a job that --kill-on-hang has ended, as timeout(1) has it.
 inline constexpr int hang_status = 124;
 
 namespace event {
+// MPI_Init is about to run.
+inline constexpr std::string_view init = "init";
 // MPI has started. Keys: size (0 if unknown), abi, claims_gpu (0 or 1), other_gpu (1 with AMD's or Intel's
 // GPU runtime). TEXT names the library.
 inline constexpr std::string_view attach = "attach";
@@ -49,6 +54,8 @@ inline constexpr std::string_view abort = "abort";
 // A fatal signal, diagnosed. Keys: cause, confidence, signal, time, and
 // fatal (0 while the program's own handler may still save it). TEXT is the same on ranks that died alike.
 inline constexpr std::string_view crash = "crash";
+// The handler has returned, so the last `crash` of this rank was none.
+inline constexpr std::string_view survived = "survived";
 // One line of evidence for this rank's next `crash`.
 inline constexpr std::string_view evidence = "evidence";
 // Where the rank is. Keys: why (stall, signal or precaution), state (waiting, polling, outside or busy), ms

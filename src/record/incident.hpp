@@ -33,6 +33,12 @@ struct Registers {
   std::uint64_t link = 0;  // POWER's link register
 };
 
+enum class Fate : std::uint8_t {
+  fatal,
+  open,      // the program's own handler is about to run
+  survived,  // and it has returned
+};
+
 struct Incident {
   std::int32_t rank = -1;
   std::int32_t process = 0;
@@ -50,7 +56,7 @@ struct Incident {
   CallName call{};   // the MPI call in progress
   MpiBuffer buffer;  // the one that starts nearest below the address
 
-  bool fatal = true;  // false while the program's own handler may still save it
+  Fate fate = Fate::fatal;
   bool mpi_claims_gpu = false;
   bool passed_gpu_memory = false;  // to MPI, unstaged
 };

@@ -53,7 +53,9 @@ std::string ask_driver(DyingProcess& process, const CrashFacts& facts) {
   const Mapping* mapping = facts.mapping_at(facts.incident.address);
   if (facts.incident.signal != SIGSEGV || mapping == nullptr || !facts.library("libcuda.so")) return "host";
   const StackFrame* culprit = facts.culprit();
-  if ((culprit != nullptr && culprit->owner() == Owner::gpu_driver) || !facts.incident.fatal) return "?";
+  if ((culprit != nullptr && culprit->owner() == Owner::gpu_driver) ||
+      facts.incident.fate != record::Fate::fatal)
+    return "?";
   return process.memory_kind(facts.incident.address);
 }
 

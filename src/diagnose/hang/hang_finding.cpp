@@ -29,6 +29,11 @@ std::string cycle_text(const Deadlock& deadlock, const Positions& positions, con
     text += fmt::format(", which waits for rank {}", cycle.front().rank);
   }
   for (const auto& [rank, operation] : cycle) {
+    const PendingOperation* next = cycle.size() > 1 ? cycle[1].operation : nullptr;
+    if (rank == cycle[0].rank && operation != nullptr && next != nullptr &&
+        operation->role == PendingOperation::Role::collective && operation->call == next->call &&
+        operation->comm == next->comm && operation->peer != next->peer)
+      return text + fmt::format(". They name different roots, {} and {}", operation->peer, next->peer);
     const std::optional<int> tag = operation != nullptr ? matching.stray_tag(rank, *operation) : std::nullopt;
     if (tag) {
       return text + fmt::format(". Rank {} asks for tag {}, but was sent a message with tag {}", rank,
@@ -103,9 +108,9 @@ std::string stall_text(const HangFacts& facts, const Matching& matching) {
                                [](const PendingOperation& one) { return one.number != 0; });
   };
   if (std::ranges::any_of(facts.positions, has_started)) {
-    return "every rank has started its part, so this is no deadlock: the network or the file system is slow "
-           "or "
-           "broken, or a peer must enter MPI for the data to move";
+    return "every rank has started its part, so there is no wait cycle: the ranks may disagree on a count or "
+           "a datatype, "
+           "a peer may have to enter MPI for the data to move, or the network is slow or broken";
   }
   return "ranks make no progress inside MPI, in calls whose peers are not known";
 }

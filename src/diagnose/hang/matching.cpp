@@ -35,7 +35,7 @@ std::string_view small_form(std::string_view call) {
 bool is_in_another(const Position& position, const PendingOperation& collective) {
   return std::ranges::any_of(position.pending, [&](const PendingOperation& own) {
     return own.role == Role::collective && own.comm == collective.comm && own.number == collective.number &&
-           small_form(own.call) != small_form(collective.call);
+           (small_form(own.call) != small_form(collective.call) || own.peer != collective.peer);
   });
 }
 

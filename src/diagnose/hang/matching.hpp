@@ -33,7 +33,8 @@ class Matching {
   // For a receive: the tag of a message that its peer has sent to this rank, and that no receive asks for.
   std::optional<int> stray_tag(int rank, const PendingOperation& operation) const;
 
-  // For a collective: the members that are not known to have entered it, or that have entered another.
+  // For a collective: the members that are not known to have entered it, or that have entered another call or
+  // named another root.
   std::vector<int> absent_from(const PendingOperation& operation) const;
   // The members that have not reached MPI_Finalize.
   std::vector<int> not_finalizing() const;

@@ -10,7 +10,8 @@ namespace mpimedic::diagnose {
 
 using CommunicatorId = std::uint32_t;
 
-// A peer counts within its communicator, and a peer or a tag may be record::any.
+// A peer counts within its communicator, and a peer or a tag may be record::any. The peer of a collective is
+// its root.
 struct PendingOperation {
   enum class Role : char { receive = 'r', send = 's', collective = 'c', unknown = 'u' };
 

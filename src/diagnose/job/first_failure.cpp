@@ -5,11 +5,32 @@
 #include <algorithm>
 
 #include "diagnose/wording.hpp"
+#include "record/format.hpp"
 
 namespace mpimedic::diagnose {
 
+namespace {
+
+using Kind = FirstFailure::Kind;
+
+FirstFailure failure_of(const Abort& abort, const Deaths& deaths, const SiteLookup& look_up) {
+  const auto as = [&](Kind kind, std::string text) {
+    return FirstFailure{kind, abort.rank, abort.time, std::move(text)};
+  };
+  if (abort.call == record::plain_exit) {
+    const auto ending = std::ranges::find(deaths.endings, abort.rank, &RankEnding::rank);
+    return ending != deaths.endings.end() ? as(Kind::own_choice, ending_text(*ending))
+                                          : as(Kind::left_early, "exited without MPI_Finalize");
+  }
+  const std::string place = abort.site.empty() ? "" : " at " + look_up(abort.site);
+  return abort.code.empty()
+             ? as(Kind::unexplained, fmt::format("exited inside {}{}", abort.call, place))
+             : as(Kind::own_choice, fmt::format("called MPI_Abort with code {}{}", abort.code, place));
+}
+
+}  // namespace
+
 std::optional<FirstFailure> first_failure(const JobFacts& facts, const SiteLookup& look_up) {
-  using Kind = FirstFailure::Kind;
   const Deaths& deaths = facts.deaths;
   std::optional<FirstFailure> first;
   const auto is_earlier = [&](std::uint64_t time) { return !first || time < first->time; };
@@ -19,12 +40,7 @@ std::optional<FirstFailure> first_failure(const JobFacts& facts, const SiteLooku
     first = {Kind::crash, crash.rank, crash.time, "got " + signal_name(crash.signal)};
   }
   if (const auto& abort = deaths.first_abort; abort && is_earlier(abort->time)) {
-    const std::string place = abort->site.empty() ? "" : " at " + look_up(abort->site);
-    first = abort->code.empty()
-                ? FirstFailure{Kind::unexplained, abort->rank, abort->time,
-                               fmt::format("exited inside {}{}", abort->call, place)}
-                : FirstFailure{Kind::own_choice, abort->rank, abort->time,
-                               fmt::format("called MPI_Abort with code {}{}", abort->code, place)};
+    first = failure_of(*abort, deaths, look_up);
   }
   const auto ending = std::ranges::find(deaths.endings, 0, &RankEnding::told);
   if (ending != deaths.endings.end() && is_earlier(ending->time)) {

@@ -13,6 +13,7 @@ struct FirstFailure {
   enum class Kind : std::uint8_t {
     crash,
     own_choice,   // the program called MPI_Abort, or exited with a status of its own
+    left_early,   // it exited with status 0, without MPI_Finalize
     unexplained,  // MPI ended the process, or a signal that we could not catch
   };
 

@@ -169,7 +169,9 @@ void merge(Findings from_output, Findings& findings) {
 
 JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const JobEnd& end,
                           Findings from_output, const SiteLookup& look_up) {
-  JobDiagnosis diagnosis{error_findings(facts), first_failure(facts, look_up)};
+  JobDiagnosis diagnosis{error_findings(facts), end.failed || !facts.deaths.crashes.empty()
+                                                    ? first_failure(facts, look_up)
+                                                    : std::nullopt};
   const std::optional<FirstFailure>& first = diagnosis.first_failure;
   Findings findings = death_findings(facts.deaths, end, first);
   const auto is_open = [&] {
@@ -192,6 +194,11 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
         new_finding(cause::out_of_memory, likely,
                     "the kernel killed a process in the job's cgroup for lack of memory, as the job failed"));
   }
+  if (is_open() && first && first->kind == FirstFailure::Kind::left_early) {
+    findings.push_back(new_finding(record::cause::usage, likely,
+                                   "a rank exited without MPI_Finalize, and launchers end the job for that"));
+    findings.back().ranks.insert(first->rank);
+  }
   const bool ended_by_us = end.told != 0 || end.killed_for_hang;
   const bool mpi_gave_up =
       first ? first->kind == FirstFailure::Kind::unexplained ||
@@ -205,9 +212,10 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   // After the guard's own error, or our own signal, the output only tells of that.
   if (end.failed && diagnosis.findings.empty() && !end.killed_for_hang) {
     correct_by_guards(facts, from_output);
-    // These are guesses from a bare signal, which after a first failure is the launcher's clean-up.
+    const bool is_known = first || std::ranges::any_of(from_output, is_confident);
+    // These are guesses from a bare signal, which after another failure is the launcher's clean-up.
     std::erase_if(from_output, [&](const Finding& finding) {
-      return first && !is_confident(finding) &&
+      return is_known && !is_confident(finding) &&
              (finding.cause == cause::out_of_memory || finding.cause == cause::killed);
     });
     merge(std::move(from_output), findings);

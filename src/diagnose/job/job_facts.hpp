@@ -60,6 +60,7 @@ struct JobFacts {
   std::string library;           // its own words for its name and version
   std::string foreign_launcher;  // names a launcher and a library of different families
   bool has_other_gpu = false;    // a rank has loaded AMD's or Intel's GPU runtime
+  bool reached_init = false;
   bool mpi_claims_gpu = false;
   bool mpi_has_mpich_abi = false;
   bool gpu_used = false;

@@ -127,6 +127,11 @@ struct sigaction take_program_action(int signal) {
   return now;
 }
 
+sighandler_t program_handler(int signal) {
+  const Lock lock;
+  return dispositions[signal].of_program.sa_handler;
+}
+
 void step_aside(int signal) {
   const struct sigaction default_action {};
   real_sigaction(signal, &default_action, nullptr);

@@ -19,6 +19,8 @@ sighandler_t program_signal(int signal, sighandler_t handler);
 // What the kernel would do for the program now, including the reset of a handler that runs only once.
 struct sigaction take_program_action(int signal);
 
+sighandler_t program_handler(int signal);
+
 // Lets the signal's default action have its way from now on.
 void step_aside(int signal);
 

@@ -24,6 +24,8 @@
 namespace mpimedic::guard::crash {
 namespace {
 
+using record::Fate;
+
 constexpr int other_thread_patience_ms = 40'000;
 // A launcher kills all ranks once one has died. Open MPI's allows a second from SIGTERM.
 constexpr int time_for_other_ranks_ms = 300;
@@ -38,9 +40,10 @@ struct Handled {
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool reporting = false;
 
 constinit std::atomic<pid_t> watched_process{0};
-constinit std::atomic<bool> reports_early{false}, busy{false}, reported{false};
+constinit std::atomic<bool> reports_early{false}, terminating{false}, busy{false}, reported{false};
 
-void report(const Fault& fault, bool fatal) {
+void report(const Fault& fault, Fate fate) {
+  const bool fatal = fate == Fate::fatal;
   if (getpid() != watched_process || reporting) return;
   // A second thread that faults must not end the process under the first one's report.
   for (int waited = 0; busy.exchange(true); ++waited) {
@@ -50,7 +53,7 @@ void report(const Fault& fault, bool fatal) {
   if (!reported) {
     reporting = true;
     record::Incident incident = incident_of(fault);
-    incident.fatal = fatal;
+    incident.fate = fate;
     hold_post_mortem(incident);
     if (fatal) wait_until_output_is_read();
     reporting = false;
@@ -103,24 +106,31 @@ void on_fault(int signal, siginfo_t* info, void* raw_context) {
   const Fault own = Fault::of(*info, context);
   const Fault first = follows_from_handled(own) ? handled.fault : own;
   if (action.sa_handler == SIG_DFL) {
-    report(first, true);
+    report(first, Fate::fatal);
     return die_by_default(signal, info, context);
   }
 
   // The program's handler may end in _exit, which we never see. `run` keeps this report in case it does.
-  if (reports_early.exchange(false)) report(first, false);
+  const bool early = reports_early.exchange(false);
+  if (early) report(first, Fate::open);
   const std::uintptr_t outer_frame = is_beneath_handler(own.stack_pointer()) ? handled.frame : 0;
   handled = {first,
              outer_frame != 0 ? outer_frame : reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))};
   errno = saved_errno;
   call_program(action, signal, info, raw_context);
   handled.frame = outer_frame;
+  // A handler that has put another in its place has passed the fault on.
+  if (!early || program_handler(signal) != action.sa_handler) return;
+  const int handlers_errno = errno;
+  report(first, Fate::survived);
+  errno = handlers_errno;
 }
 
 void on_termination(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   const struct sigaction action = take_program_action(signal);
   // A handler that raises it again has had its report.
+  terminating = true;
   const bool from_self = info->si_code <= 0 && info->si_pid == getpid();
   const bool told = !from_self && watch::report_before_termination();
   if (action.sa_handler == SIG_DFL) {
@@ -138,7 +148,8 @@ void watch_for_crashes(bool at_load) {
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) stand_in_front(signal, on_fault);
 }
 
-void allow_early_report() {
+void note_mpi() {
+  keep_way_to_run();
   // These fault all the time, and end in ways that we do see.
   const bool managed_runtime = abi::has_library({"libjvm", "libjulia"});
   reports_early = std::getenv(record::variable::run_id) != nullptr && !managed_runtime;
@@ -146,7 +157,7 @@ void allow_early_report() {
 
 bool report_fault_being_handled() {
   if (!is_beneath_handler(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)))) return false;
-  report(handled.fault, true);
+  report(handled.fault, Fate::fatal);
   return true;
 }
 
@@ -154,8 +165,8 @@ __attribute__((destructor)) void at_exit() {
   if (getpid() != watched_process) return;
   if (const watch::ThreadCall* thread = watch::own_call_if_any(); thread != nullptr && thread->inside()) {
     if (thread->call.get()->kind != Kind::abort) report_abort(thread->call.get()->name, std::nullopt);
-  } else {
-    report_fault_being_handled();
+  } else if (!report_fault_being_handled() && watch::is_watching() && !terminating) {
+    report_abort(record::plain_exit, std::nullopt);
   }
   // An exit in another thread must not overtake a crash that only its report has held up.
   for (int waited = 0; busy && waited < other_thread_patience_ms; ++waited) poll(nullptr, 0, 1);
@@ -168,7 +179,7 @@ void watch_for_crashes_if_wanted() {
   const int saved_errno = errno;
   const bool has_mpi = dlsym(RTLD_NEXT, "PMPI_Init") != nullptr;
   if (has_mpi) {
-    allow_early_report();
+    note_mpi();
   } else {
     dlerror();
   }
@@ -177,7 +188,7 @@ void watch_for_crashes_if_wanted() {
 }
 
 void watch_mpi_process() {
-  allow_early_report();
+  note_mpi();
   watch_for_crashes(false);
   watch::start_watchdog();
   stand_in_front(SIGTERM, on_termination);

@@ -54,6 +54,8 @@ class NearestBuffer {
     const auto address = static_cast<std::uintptr_t>(pointer);
     if (address / alignment > fault_ / alignment || (best_.call[0] != '\0' && address <= best_.address))
       return;
+    // This may be a rank on which MPI ignores it.
+    if (address == 0 && buffer.ranks != Ranks::all) return;
     const bool counted = buffer.shape == Shape::single && buffer.count != none;
     const std::int64_t elements = !counted ? 0 : buffer.wide_count ? count : static_cast<int>(count);
     if (counted && elements <= 0) return;

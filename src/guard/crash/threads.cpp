@@ -1,6 +1,5 @@
 #include "guard/crash/threads.hpp"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,7 +19,7 @@ struct Equipment {
   void* (*routine)(void*) = nullptr;
   void* argument = nullptr;
   std::size_t stack_size = 0;
-  bool of_program = false;
+  bool of_mpi = false;
   std::size_t spare_size = spare_stack_size;
 
   std::byte* spare_stack() { return reinterpret_cast<std::byte*>(this + 1) - spare_size; }
@@ -54,7 +53,7 @@ void put_on(Equipment& equipment) {
 
 void take_off(void* value) {
   auto* equipment = static_cast<Equipment*>(value);
-  if (equipment->of_program) watch::count_program_threads(-1);
+  if (equipment->of_mpi) watch::count_mpi_threads(-1);
   stack_t stack{};
   sigaltstack(nullptr, &stack);
   stack.ss_flags = SS_DISABLE;
@@ -80,22 +79,10 @@ std::size_t stack_size_for(const pthread_attr_t* attributes) {
   return size;
 }
 
-int threads_in_process() {
-  DIR* tasks = opendir("/proc/self/task");
-  if (tasks == nullptr) return 2;  // unknown, so not alone
-  int count = 0;
-  while (const dirent* entry = readdir(tasks)) count += entry->d_name[0] != '.' ? 1 : 0;
-  closedir(tasks);
-  return count;
-}
-
 }  // namespace
 
 void equip_threads(bool at_load) {
-  static const bool ready = [] {
-    watch::count_program_threads(threads_in_process() - 1);
-    return pthread_key_create(&equipment_key, take_off) == 0;
-  }();
+  static const bool ready = pthread_key_create(&equipment_key, take_off) == 0;
   equipping = ready;
   stack_t stack{};
   if (!ready || sigaltstack(nullptr, &stack) != 0) return;
@@ -111,14 +98,12 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*r
   const auto create = reinterpret_cast<decltype(&create_thread)>(next.load());
   if (!equipping) return create(thread, attributes, routine, argument);
 
-  // Threads that start inside an MPI call are MPI's own, or the watchdog.
-  const watch::ThreadCall* call = watch::own_call_if_any();
-  const bool of_program = call == nullptr || !call->inside();
-  if (of_program) watch::count_program_threads(1);
   Equipment* equipment = new_equipment(spare_stack_size);
   if (equipment == nullptr) return create(thread, attributes, routine, argument);
 
-  *equipment = {routine, argument, stack_size_for(attributes), of_program};
+  const watch::ThreadCall* call = watch::own_call_if_any();
+  *equipment = {routine, argument, stack_size_for(attributes), call != nullptr && call->inside()};
+  if (equipment->of_mpi) watch::count_mpi_threads(1);
   const int error = create(thread, attributes, start_equipped, equipment);
   if (error != 0) take_off(equipment);
   return error;

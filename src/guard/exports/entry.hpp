@@ -57,10 +57,10 @@ template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
   return enter_slowly<call, entry, one_message>(next, words...);
 }
 
-template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
+template <CallId call, Entry entry, Kind kind, bool one_message, watch::Message message, class... Words>
 [[gnu::always_inline]] inline int wrapper(const void* caller, Words... words) {
   const auto work = [=] { return pass_on<call, entry, kind, one_message>(words...); };
-  return watch::watched_call<kind>(call_of(call), caller, work, words...);
+  return watch::watched_call<kind, message>(call_of(call), caller, work, words...);
 }
 
 }  // namespace mpimedic::guard

@@ -21,10 +21,11 @@
 #define AFTER_CALLER(...) (__builtin_return_address(0) __VA_OPT__(, ) __VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own
-#define EXPORT(symbol, name, entry, kind, parameters)                                                    \
-  extern "C" [[gnu::visibility("default")]] int symbol TYPED parameters {                                \
-    return wrapper<CallId::name, Entry::entry, Kind::kind, is_one_message(TEXT parameters)> AFTER_CALLER \
-        parameters;                                                                                      \
+#define EXPORT(symbol, name, entry, kind, parameters)                                       \
+  extern "C" [[gnu::visibility("default"), gnu::flatten]] int symbol TYPED parameters {     \
+    return wrapper<CallId::name, Entry::entry, Kind::kind, is_one_message(TEXT parameters), \
+                   message_of(Kind::kind, TEXT parameters)>                                 \
+        AFTER_CALLER parameters;                                                            \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -37,6 +38,14 @@ namespace mpimedic::guard {
 // The sends and receives, whose latency matters most.
 constexpr bool is_one_message(std::string_view parameters) {
   return parameters.starts_with("buf, count, datatype,");
+}
+
+constexpr watch::Message message_of(Kind kind, std::string_view parameters) {
+  using enum watch::Message;
+  if (kind != Kind::blocking && kind != Kind::nonblocking) return other;
+  if (parameters.starts_with("buf, count, datatype, dest, tag, comm")) return plain_send;
+  if (parameters.starts_with("buf, count, datatype, source, tag, comm")) return plain_receive;
+  return parameters.find(" dest,") != std::string_view::npos ? other_send : other;
 }
 
 #include "guard/table/calls.def"

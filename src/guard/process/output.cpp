@@ -1,6 +1,8 @@
 #include "guard/process/output.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,6 +24,9 @@ namespace {
 constexpr int unknown_rank = -1;
 constinit std::atomic<int> world_rank{unknown_rank};
 
+constinit std::atomic<int> kept_descriptor{-1};
+struct stat kept_file {};
+
 int length_of(std::string_view text) { return static_cast<int>(text.size()); }
 
 __attribute__((format(printf, 1, 2))) void write_line(const char* format, ...) {
@@ -35,7 +40,7 @@ __attribute__((format(printf, 1, 2))) void write_line(const char* format, ...) {
   std::replace_if(
       line.begin(), line.begin() + end, [](unsigned char letter) { return letter < ' '; }, ' ');
   line[end] = '\n';
-  while (write(STDERR_FILENO, line.data(), end + 1) < 0 && errno == EINTR) {
+  while (write(record_descriptor(), line.data(), end + 1) < 0 && errno == EINTR) {
   }
   errno = saved_errno;
 }
@@ -47,6 +52,28 @@ Line::Line(const char* format, ...) {
   va_start(values, format);
   std::vsnprintf(text_.data(), text_.size(), format, values);
   va_end(values);
+}
+
+void keep_way_to_run() {
+  // Well above the numbers that programs choose for themselves.
+  constexpr int lowest = 200;
+  if (kept_descriptor >= 0 || std::getenv(record::variable::run_id) == nullptr ||
+      fstat(STDERR_FILENO, &kept_file) != 0)
+    return;
+  kept_descriptor = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, lowest);
+  // The launcher would wait for a daemon that holds it.
+  pthread_atfork(nullptr, nullptr, [] {
+    if (record_descriptor() != STDERR_FILENO) close(kept_descriptor.exchange(-1));
+  });
+}
+
+// The program may have closed it, and the number may now be that of its data.
+int record_descriptor() {
+  const int kept = kept_descriptor;
+  struct stat now {};
+  const bool intact =
+      kept >= 0 && fstat(kept, &now) == 0 && now.st_dev == kept_file.st_dev && now.st_ino == kept_file.st_ino;
+  return intact ? kept : STDERR_FILENO;
 }
 
 void set_rank(int rank) { world_rank = rank; }
@@ -83,10 +110,10 @@ std::int64_t epoch_ns() {
 
 void wait_until_output_is_read() {
   struct stat output {};
-  if (fstat(STDERR_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
+  if (fstat(record_descriptor(), &output) != 0 || !S_ISFIFO(output.st_mode)) return;
   for (int tries = 0; tries < 200; ++tries) {
     int unread = 0;
-    if (ioctl(STDERR_FILENO, FIONREAD, &unread) != 0 || unread == 0) return;
+    if (ioctl(record_descriptor(), FIONREAD, &unread) != 0 || unread == 0) return;
     poll(nullptr, 0, 1);
   }
 }

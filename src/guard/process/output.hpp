@@ -21,6 +21,11 @@ class Line {
 // The rank in MPI_COMM_WORLD. Until it is set, the launcher's variables tell.
 void set_rank(int rank);
 
+// Under `run`: keeps a copy of standard error, since programs often point theirs at a file of their own.
+void keep_way_to_run();
+// That copy while it is intact, and otherwise standard error. Safe in a signal handler.
+int record_descriptor();
+
 // A record under `run`, and otherwise the text alone.
 void write_record(std::string_view event, const Line& keys, const Line& text);
 // A record in any case.

@@ -11,6 +11,7 @@
 #include "guard/start/start.hpp"
 #include "guard/watch/traffic.hpp"
 #include "guard/watch/watchdog.hpp"
+#include "record/format.hpp"
 
 namespace mpimedic::guard::serve {
 namespace {
@@ -28,6 +29,7 @@ int init(Invocation& invocation) {
   // Before MPI starts, which may make a context for itself.
   activity::check_process_for_gpu_use();
   crash::watch_mpi_process();
+  if (settings().under_run) write_record(record::event::init, {}, {});
   guard::start::before_init(invocation.call->name);
   ++inside_init;
   const int result = invocation.forward();

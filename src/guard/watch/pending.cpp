@@ -9,7 +9,33 @@
 
 namespace mpimedic::guard::watch {
 
+namespace {
+
 using Role = Pending::Role;
+
+// Through the kernel, since it is gone if the call has just returned.
+ssize_t read_others_memory(void* to, std::size_t bytes, Word address) {
+  const int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+  if (memory < 0) return -1;
+  const ssize_t got = pread(memory, to, bytes, address);
+  close(memory);
+  return got;
+}
+
+}  // namespace
+
+// The program's next calls then overwrite the wrapper's return address.
+bool has_jumped_out([[maybe_unused]] const ThreadCall& thread) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  std::uintptr_t saved = 0;
+  const auto place = static_cast<Word>(thread.frame.get() + sizeof saved);
+  // Arm may sign the upper bits.
+  return thread.inside() && read_others_memory(&saved, sizeof saved, place) > 0 &&
+         (saved ^ thread.caller.get()) << 16 != 0;
+#else
+  return false;
+#endif
+}
 
 PendingList::PendingList(const ThreadCall& thread) {
   const Call* call = thread.call.get();
@@ -29,18 +55,18 @@ void PendingList::add_own(const ThreadCall& thread, const Call& call) {
   // A call that should return at once is not waiting for its peer, and neither is a buffered send.
   const bool blocks =
       at.request == none && !call.polls && !std::string_view(call.name).starts_with("MPI_Bsend");
-  const auto if_blocking = [&](const Shared<std::uint64_t>& number) { return blocks ? number.get() : 0; };
+  const std::uint64_t number = blocks ? thread.number.get() : 0;
 
   if (at.source != none) {
     add({&call, Role::receive, communicator, thread.integer(at.source), thread.integer(at.receive_tag),
-         if_blocking(thread.number)});
+         number});
   }
   if (at.dest != none) {
     add({&call, Role::send, communicator, thread.integer(at.dest), thread.integer(at.send_tag),
-         if_blocking(thread.send_number)});
+         blocks ? number_of_send_in_progress(thread, call) : 0});
   }
   if (call.contact == Contact::collective)
-    add({&call, Role::collective, communicator, 0, 0, if_blocking(thread.number)});
+    add({&call, Role::collective, communicator, at.root != none ? thread.integer(at.root) : 0, 0, number});
 }
 
 void PendingList::add_requests(const ThreadCall& thread, const Call& call) {
@@ -48,14 +74,11 @@ void PendingList::add_requests(const ThreadCall& thread, const Call& call) {
   if (at.polled != none) return add_request(abi::to_handle(thread.argument(at.polled)));
   any_will_do_ = at.index != none || at.outcount != none;
 
-  // Through the kernel, since the array is gone if the call has just returned.
   std::array<Handle, 1024> handles{};
   const std::size_t wanted = at.requests != none ? std::max(0, thread.integer(at.count)) : 1;
   const std::size_t handle_size = abi::constants().handle_size;
-  const int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-  const ssize_t bytes = pread(memory, handles.data(), std::min(wanted, handles.size()) * handle_size,
-                              thread.argument(at.requests != none ? at.requests : at.request));
-  if (memory >= 0) close(memory);
+  const ssize_t bytes = read_others_memory(handles.data(), std::min(wanted, handles.size()) * handle_size,
+                                           thread.argument(at.requests != none ? at.requests : at.request));
 
   const std::size_t count = bytes > 0 ? bytes / handle_size : 0;
   cut_short_ = count < wanted;
@@ -78,7 +101,8 @@ void PendingList::add_request(Handle handle) {
 void PendingList::add(Pending item) {
   const bool has_peer = item.role == Role::receive || item.role == Role::send;
   if (has_peer && item.peer == abi::constants().proc_null) return;
-  item.peer = has_peer ? std::max(item.peer, record::any) : 0;
+  const bool has_root = item.role == Role::collective && item.call->at.root != none;
+  item.peer = has_peer || has_root ? std::max(item.peer, record::any) : 0;
   item.tag = has_peer ? std::max(item.tag, record::any) : 0;
   if (size_ < items_.size()) {
     items_[size_++] = item;

@@ -19,6 +19,9 @@ struct Pending {
   std::uint64_t number = 0;
 };
 
+// Whether an error handler has jumped out of the call that the thread seems to be in.
+bool has_jumped_out(const ThreadCall& thread);
+
 class PendingList {
  public:
   // It may be out of date at once, unless the thread is stuck.

@@ -62,6 +62,14 @@ void list_pending(const PendingList& pending, Lists& lists) {
   }
 }
 
+// The reader adds up channels that are listed twice.
+void list_send_in_progress(const PendingList& pending, const Call& call, Lists& lists) {
+  for (const Pending& item : pending.items()) {
+    if (item.role == Pending::Role::send && item.call == &call)
+      lists.add("channels", Line("%u:%d:%d:1:0", id_of(item.communicator), item.peer, item.tag));
+  }
+}
+
 void list_traffic(Lists& lists) {
   for (const Communicator& communicator : communicators()) {
     if (communicator.comm.get() == 0) continue;
@@ -139,6 +147,7 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms) {
   if (thread == nullptr || (!under_run && occasion == Occasion::signal && settings().quiet)) return;
 
   const Progress before = Progress::now();
+  if (state == State::waiting && has_jumped_out(*thread)) state = State::outside;
   const Call& call = *thread->call.get();
   const PendingList pending(*thread);
   const CallSite site = program_site(*thread);
@@ -155,6 +164,8 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms) {
   if (state != State::outside) list_pending(pending, lists);
   const bool all_listed = lists.complete() && !pending.is_cut_short();
   list_traffic(lists);
+  if (before.inside) list_send_in_progress(pending, call, lists);
+
   // The lists describe one moment only if nothing happened while they were made.
   const Progress after = Progress::now();
   if (after.calls != before.calls || (state == State::waiting && !after.inside)) state = State::busy;

@@ -1,5 +1,6 @@
 #include "guard/watch/thread_calls.hpp"
 
+#include <dirent.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@ namespace {
 // last one share it, and are described poorly.
 constinit std::array<ThreadCall, 512> slots{};
 constinit std::atomic<std::size_t> slots_used{0};
-constinit std::atomic<int> threads_of_program{0};
+constinit std::atomic<int> threads_of_mpi{0};
 
 void release_slot(void* slot) {
   detail::own_slot = nullptr;
@@ -44,7 +45,16 @@ ThreadCall* detail::claim_slot() {
 
 std::span<const ThreadCall> thread_calls() { return {slots.data(), slots_used.load()}; }
 
-void count_program_threads(int change) { threads_of_program += change; }
-int program_threads() { return threads_of_program; }
+void count_mpi_threads(int change) { threads_of_mpi += change; }
+
+// The kernel also knows those that did not come from pthread_create.
+bool program_has_threads() {
+  DIR* tasks = opendir("/proc/self/task");
+  if (tasks == nullptr) return true;
+  int count = 0;
+  while (const dirent* entry = readdir(tasks)) count += entry->d_name[0] != '.' ? 1 : 0;
+  closedir(tasks);
+  return count - threads_of_mpi > 1;
+}
 
 }  // namespace mpimedic::guard::watch

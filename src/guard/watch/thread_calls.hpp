@@ -18,7 +18,7 @@ struct alignas(64) ThreadCall {
   Shared<const Call*> call;
   Shared<std::uintptr_t> caller;
   // Which message of its channel, or which collective of its communicator, this is. 0 if unknown.
-  Shared<std::uint64_t> send_number, number;
+  Shared<std::uint64_t> number;
   std::array<Shared<Word>, max_parameters> arguments;
   std::atomic<pid_t> thread{0};  // 0 while the slot is free
 
@@ -29,7 +29,7 @@ struct alignas(64) ThreadCall {
 
 namespace detail {
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadCall* own_slot = nullptr;
-ThreadCall* claim_slot();
+[[gnu::cold]] ThreadCall* claim_slot();
 }  // namespace detail
 
 // Null in a thread that has never called MPI.
@@ -43,8 +43,9 @@ inline ThreadCall& own_call() {
 // Every slot that has been used, free ones included.
 std::span<const ThreadCall> thread_calls();
 
-// Threads that the program started and that are still running. Any of them may yet call MPI.
-void count_program_threads(int change);
-int program_threads();
+// Threads that were started inside an MPI call, and so are MPI's own or the watchdog.
+void count_mpi_threads(int change);
+// Whether there is more than one thread besides those. Any of them may yet call MPI.
+bool program_has_threads();
 
 }  // namespace mpimedic::guard::watch

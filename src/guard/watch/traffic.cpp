@@ -13,15 +13,11 @@ static_assert(std::endian::native == std::endian::little, "a key is read from th
 
 constexpr std::size_t probes = 8;
 
-constinit std::array<Channel, 1024> channel_table{};
+using detail::channel_table;
+
 constinit std::array<Communicator, 256> communicator_table{};
 constinit std::array<Request, 4096> request_table{};
 constinit Shared<bool> uncounted, serialised, past_callbacks;
-
-template <class Table>
-std::size_t home_in(const Table& /*table*/, std::uint64_t key) {
-  return key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(std::tuple_size_v<Table>));
-}
 
 // The entry that `matches`, near the key's home.
 template <class Table, class Matches>
@@ -42,14 +38,12 @@ Key key_at(const void* handle) {
   return key;
 }
 
-Channel* channel_for(Key comm, int peer, int tag) {
+Channel* channel_for(Key comm, int peer, int tag, bool may_add = true) {
   if (uncounted.get()) return nullptr;
-  const std::uint64_t key =
-      (std::uint64_t{static_cast<Key>(peer)} << 32 | static_cast<Key>(tag)) + comm * 31ULL;
-  Channel* channel = search(channel_table, key, [&](const Channel& entry) {
-    return entry.comm.get() == comm && entry.peer.get() == peer && entry.tag.get() == tag;
-  });
-  if (channel != nullptr) return channel;
+  const std::uint64_t key = detail::channel_key(comm, peer, tag);
+  Channel* channel =
+      search(channel_table, key, [&](const Channel& entry) { return entry.is_for(comm, peer, tag); });
+  if (channel != nullptr || !may_add) return channel;
   channel = search(channel_table, key, is_unused);
   if (channel == nullptr) {
     uncounted.set(true);
@@ -75,15 +69,6 @@ Key comm_of(const ThreadCall& thread, const Call& call) {
 std::uint64_t count_receive(const ThreadCall& thread, const Call& call) {
   return count_message(comm_of(thread, call), thread.integer(call.at.source),
                        thread.integer(call.at.receive_tag), &Channel::posted);
-}
-
-void count_messages(ThreadCall& thread, const Call& call) {
-  if (call.kind == Kind::persistent) return;
-  if (call.at.dest != none) {
-    thread.send_number.set(count_message(comm_of(thread, call), thread.integer(call.at.dest),
-                                         thread.integer(call.at.send_tag), &Channel::sent));
-  }
-  if (call.at.source != none) thread.number.set(count_receive(thread, call));
 }
 
 // A probe that leaves the message waits for the one after the last receive.
@@ -147,8 +132,9 @@ void note_request(const ThreadCall& thread, const Call& call) {
     request.peer.set(thread.integer(sends ? call.at.dest : call.at.source));
     request.tag.set(thread.integer(sends ? call.at.send_tag : call.at.receive_tag));
   }
+  if (call.at.root != none) request.peer.set(thread.integer(call.at.root));
   const bool counted = call.kind != Kind::persistent && call.contact != Contact::none;
-  request.number.set(!counted ? 0 : sends ? thread.send_number.get() : thread.number.get());
+  request.number.set(counted ? thread.number.get() : 0);
   const Buffer* buffer = call.contact == Contact::message ? &call.buffers().back() : nullptr;
   request.buffer.set(buffer != nullptr ? thread.argument(buffer->pointer) : 0);
   request.count.set(buffer != nullptr ? thread.argument(buffer->count) : 0);
@@ -219,7 +205,10 @@ void notice_end_of_callbacks() {
 
 void count_call(ThreadCall& thread, const Call& call) {
   switch (call.contact) {
-    case Contact::message: return count_messages(thread, call);
+    case Contact::message:
+      if (call.at.source != none && call.kind != Kind::persistent)
+        thread.number.set(count_receive(thread, call));
+      return;
     case Contact::probe: return count_probe(thread, call);
     case Contact::collective: return count_collective(thread, call);
     case Contact::start: return count_starts(thread, call);
@@ -227,6 +216,18 @@ void count_call(ThreadCall& thread, const Call& call) {
     case Contact::comm_free:
     case Contact::none: return;
   }
+}
+
+void count_send(ThreadCall& thread, const Call& call) {
+  const std::uint64_t number = count_message(comm_of(thread, call), thread.integer(call.at.dest),
+                                             thread.integer(call.at.send_tag), &Channel::sent);
+  if (call.at.source == none) thread.number.set(number);
+}
+
+std::uint64_t number_of_send_in_progress(const ThreadCall& thread, const Call& call) {
+  const Channel* channel = channel_for(comm_of(thread, call), thread.integer(call.at.dest),
+                                       thread.integer(call.at.send_tag), false);
+  return uncounted.get() ? 0 : channel != nullptr ? channel->sent.get() + 1 : 1;
 }
 
 void note_result(ThreadCall& thread, const Call& call) {
@@ -271,7 +272,7 @@ void stop_counting() { uncounted.set(true); }
 bool counts_are_complete() { return !uncounted.get() && (serialised.get() || thread_calls().size() == 1); }
 
 bool others_may_call(const Call& waiting) {
-  return (!serialised.get() && program_threads() > 0) ||
+  return (!serialised.get() && program_has_threads()) ||
          (waiting.kind == Kind::finalize && !past_callbacks.get());
 }
 

@@ -7,6 +7,7 @@
 // The tables are fixed and lock-free. What does not fit is not counted, and then nothing is proven.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -21,6 +22,10 @@ struct Channel {
   Shared<Key> comm;  // 0 while unused
   Shared<int> peer, tag;
   Shared<std::uint64_t> sent, posted;
+
+  bool is_for(Key its_comm, int its_peer, int its_tag) const {
+    return comm.get() == its_comm && peer.get() == its_peer && tag.get() == its_tag;
+  }
 };
 
 struct Communicator {
@@ -40,13 +45,36 @@ struct Request {
   Shared<Word> buffer, count;
 };
 
-// Around a thread's outermost call.
+template <class Table>
+std::size_t home_in(const Table& /*table*/, std::uint64_t key) {
+  return key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(std::tuple_size_v<Table>));
+}
+
+namespace detail {
+inline constinit std::array<Channel, 1024> channel_table{};
+
+inline std::uint64_t channel_key(Key comm, int peer, int tag) {
+  return (std::uint64_t{static_cast<Key>(peer)} << 32 | static_cast<Key>(tag)) + comm;
+}
+}  // namespace detail
+
+// The channel if it is where it belongs, which saves a plain send or receive the general way.
+[[gnu::always_inline]] inline Channel* channel_at_home(Key comm, int peer, int tag) {
+  Channel& channel =
+      detail::channel_table[home_in(detail::channel_table, detail::channel_key(comm, peer, tag))];
+  return channel.is_for(comm, peer, tag) ? &channel : nullptr;
+}
+
+// Around a thread's outermost call. A send is counted afterwards, while its message is on the way, so whoever
+// reads the counts must add one that is in progress.
 void count_call(ThreadCall& thread, const Call& call);
+void count_send(ThreadCall& thread, const Call& call);
+std::uint64_t number_of_send_in_progress(const ThreadCall& thread, const Call& call);
 void note_result(ThreadCall& thread, const Call& call);
 
 // A message that a callback sends from inside another call is not counted. A profiler's repeat of the outer
 // call, and MPI-IO's messages on communicators of its own, need not be.
-void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments);
+[[gnu::cold]] void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments);
 
 // Also for a call inside another one: libraries free their communicators in attribute callbacks.
 void forget_communicator(const void* handle_address);

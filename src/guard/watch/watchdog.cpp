@@ -163,8 +163,10 @@ void stop_watchdog() {
   syscall(SYS_futex, &asked, FUTEX_WAKE_PRIVATE, 1);
 }
 
+bool is_watching() { return watched_process == getpid(); }
+
 bool report_before_termination() {
-  if (watched_process != getpid()) return false;
+  if (!is_watching()) return false;
   const int question = ++asked;
   syscall(SYS_futex, &asked, FUTEX_WAKE_PRIVATE, 1);
   for (int waited = 0; answered < question && waited < report_patience_ms; ++waited) poll(nullptr, 0, 1);

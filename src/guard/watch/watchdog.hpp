@@ -9,6 +9,7 @@ void start_watchdog();
 
 // After MPI has ended. A process whose last thread of its own leaves by pthread_exit must not live on.
 void stop_watchdog();
+bool is_watching();
 
 // Has the watchdog report where the rank is, and waits a moment for that. Safe in a signal handler.
 // Returns whether there is a watchdog.

@@ -12,7 +12,22 @@ constexpr bool has_result_to_note(Kind kind) {
          kind == Kind::watched;
 }
 
-template <Kind kind, class Work, class... Words>
+// What a wrapper knows of its call as it is compiled.
+enum class Message : std::uint8_t { plain_send, plain_receive, other_send, other };
+
+// For (buf, count, datatype, peer, tag, comm, ...).
+template <class... Rest>
+[[gnu::always_inline]] inline bool count_quickly(ThreadCall& thread, Shared<std::uint64_t> Channel::*counter,
+                                                 Word /*buf*/, Word /*count*/, Word /*datatype*/, Word peer,
+                                                 Word tag, Word comm, Rest... /*rest*/) {
+  Channel* channel = channel_at_home(static_cast<Key>(comm), static_cast<int>(peer), static_cast<int>(tag));
+  if (channel != nullptr) thread.number.set((channel->*counter).add_one());
+  return channel != nullptr;
+}
+
+constexpr bool may_poll(Kind kind) { return kind != Kind::blocking && kind != Kind::nonblocking; }
+
+template <Kind kind, Message message, class Work, class... Words>
 [[gnu::always_inline]] inline int watched_call(const Call& call, const void* caller, const Work& work,
                                                Words... words) {
   if constexpr (kind == Kind::comm_free || kind == Kind::comm_disconnect)
@@ -21,7 +36,7 @@ template <Kind kind, class Work, class... Words>
   // A frame that is not deeper than the recorded one means that an error handler jumped out of that call.
   ThreadCall& thread = own_call();
   const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  (call.polls ? thread.polls : thread.calls).add_one();
+  (may_poll(kind) && call.polls ? thread.polls : thread.calls).add_one();
   if (frame < thread.frame.get()) [[unlikely]] {
     note_inner_call(thread, call, std::array<Word, sizeof...(words)>{words...}.data());
     return work();
@@ -31,7 +46,12 @@ template <Kind kind, class Work, class... Words>
   (thread.arguments[index++].set(words), ...);
   thread.call.set(&call);
   thread.caller.set(reinterpret_cast<std::uintptr_t>(caller));
-  if constexpr (kind != Kind::completion) count_call(thread, call);
+  if constexpr (message == Message::plain_receive) {
+    if (!count_quickly(thread, &Channel::posted, words...)) [[unlikely]]
+      count_call(thread, call);
+  } else if constexpr (kind != Kind::completion && message != Message::plain_send) {
+    count_call(thread, call);
+  }
   struct Scope {
     ThreadCall& thread;
     ~Scope() { thread.frame.set(0); }
@@ -42,9 +62,15 @@ template <Kind kind, class Work, class... Words>
   const int result = work();
   if (result != abi::success) [[unlikely]] {
     if (call.contact != Contact::none) stop_counting();
-  } else if constexpr (has_result_to_note(kind)) {
-    note_result(thread, call);
+    return result;
   }
+  if constexpr (message == Message::plain_send) {
+    if (!count_quickly(thread, &Channel::sent, words...)) [[unlikely]]
+      count_send(thread, call);
+  } else if constexpr (message == Message::other_send) {
+    count_send(thread, call);
+  }
+  if constexpr (has_result_to_note(kind)) note_result(thread, call);
   return result;
 }
 

@@ -199,6 +199,20 @@ static void survive_then_fail(void) {
   fail_assertion();
 }
 
+static void repair_then_exit(void) {
+  const struct sigaction action = {.sa_sigaction = repair_or_retreat, .sa_flags = SA_SIGINFO};
+  CHECK(sigaction(SIGSEGV, &action, NULL) == 0);
+  *(volatile int*)map_page(PROT_NONE) = 1;
+  _exit(2);
+}
+
+static void null_with_own_log(void) {
+  CHECK(freopen(file, "w", stderr) != NULL);
+  store_nowhere();
+}
+
+static void leave_early(void) { exit(0); }
+
 static void crash_a_child(void) {
   signal(SIGSEGV, SIG_DFL);
   const pid_t child = fork();
@@ -238,7 +252,10 @@ static const struct {
             WAY(handle_with_abort),
             WAY(survive),
             WAY(survive_then_fail),
-            WAY(crash_a_child)};
+            WAY(crash_a_child),
+            WAY(repair_then_exit),
+            WAY(null_with_own_log),
+            WAY(leave_early)};
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);

@@ -13,6 +13,15 @@ diagnosed() {
   capture "$mpimedic" run ${with:-} --report /dev/stdout -- "$MPIEXEC" -n "$1" "$programs/$2" "${@:3}"
 }
 
+# with_mpis_message REGEX RANKS PROGRAM WAY: Hydra and Open MPI 4's launcher now and then drop MPI's last words,
+# also without mpimedic, and those are all that tells of some errors.
+with_mpis_message() {
+  for _ in 1 2 3 4 5 6 7 8; do
+    diagnosed "${@:2}"
+    if [[ $output =~ $1 ]]; then break; fi
+  done
+}
+
 first_field() { sed -n "/^ *\"$1\": /{s/^[^:]*: \"\\?//; s/\"\\?,\\?\$//; p; q}" <<<"$output"; }
 
 expect_text() { [[ $output =~ $1 ]] || fail "expected '$1'"; }

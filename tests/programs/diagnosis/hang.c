@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <string.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -86,18 +87,19 @@ static void arrive_late(void) {
 
 static void all_compute(void) { usleep(slow_ms * 1000); }
 
-static void* send_late(void* unused) {
+static int send_late(void* unused) {
+  (void)unused;
   usleep(slow_ms * 1000);
   send(1, before(rank), 7);
-  return unused;
+  return 0;
 }
 
 // It looks like all_receive.
 static void threads_will_send(void) {
-  pthread_t thread;
-  CHECK(pthread_create(&thread, NULL, send_late, NULL) == 0);
+  thrd_t thread;
+  CHECK(thrd_create(&thread, send_late, NULL) == thrd_success);
   all_receive();
-  pthread_join(thread, NULL);
+  CHECK(thrd_join(thread, NULL) == thrd_success);
 }
 
 static int send_while_finalizing(MPI_Comm comm, int key, void* value, void* state) {

@@ -56,7 +56,7 @@ TEST_F(Hang, MessagesLostInTheNetworkAreNoDeadlock) {
   both_receive("channels=1:0:7:1:1");
   EXPECT_TRUE(verdict().starts_with("hang (possible)")) << verdict();
   waits(0, 2, "MPI_Recv", "pending=MPI_Recv:r:1:1:7:1 channels=1:1:7:1:1");
-  EXPECT_NE(verdict().find("this is no deadlock"), std::string::npos) << verdict();
+  EXPECT_NE(verdict().find("there is no wait cycle"), std::string::npos) << verdict();
 }
 
 TEST_F(Hang, SendsCaughtInPassingAreNoDeadlock) {
@@ -80,6 +80,13 @@ TEST_F(Hang, DifferentCollectivesWaitForEachOther) {
   EXPECT_TRUE(verdict().starts_with("deadlock (certain)")) << verdict();
   waits(0, 2, "MPI_Allreduce_c", "pending=MPI_Allreduce_c:c:1:0:0:1", 1);
   EXPECT_TRUE(verdict().starts_with("hang (possible)")) << verdict();
+}
+
+TEST_F(Hang, SoDoDifferentRoots) {
+  waits(0, 2, "MPI_Bcast", "pending=MPI_Bcast:c:1:1:0:1", 1);
+  waits(1, 2, "MPI_Bcast", "pending=MPI_Bcast:c:1:0:0:1", 1);
+  EXPECT_TRUE(verdict().starts_with("deadlock (certain)") && verdict().ends_with("different roots, 1 and 0"))
+      << verdict();
 }
 
 TEST_F(Hang, TwoWorldsProveNothing) {
