@@ -7,6 +7,12 @@ add_compile_options(-O0 -g1)
 add_subdirectory(conformance)
 add_subdirectory(unit)
 
+# For the sanitizer builds. Make would build a list of targets one after the other.
+add_custom_target(guard_tests)
+add_dependencies(guard_tests guard guard_test)
+add_custom_target(unit_tests)
+add_dependencies(unit_tests guard_tests launch_test explain_test driver_conformance simulator_test)
+
 if(NOT MPIMEDIC_SANITIZE)
   include(${PROJECT_SOURCE_DIR}/cmake/Mpis.cmake)
   add_subdirectory(headers)

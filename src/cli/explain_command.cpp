@@ -61,7 +61,7 @@ std::vector<std::string> read_logs(const std::vector<std::string>& paths, diagno
 std::string verdict_without_findings(const diagnose::Diagnosis& diagnosis) {
   if (diagnosis.lines == 0) return "The log is empty.";
   if (!diagnosis.failed)
-    return fmt::format("No sign of a failure in {} line{}.", diagnosis.lines,
+    return fmt::format("No sign of a failure in the {} line{} read.", diagnosis.lines,
                        diagnosis.lines == 1 ? "" : "s");
   return "The job failed, but its output shows no known cause. Read the first message of the first rank to "
          "fail, or run the job again under `mpimedic run`.";

@@ -15,6 +15,7 @@ add_library(diagnose STATIC
   crash/examine.cpp
   crash/stack_overflow.cpp
   crash/unwind.cpp
+  crash/verdict.cpp
   job/ending.cpp
   job/first_failure.cpp
   hang/hang_finding.cpp

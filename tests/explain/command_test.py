@@ -52,7 +52,7 @@ class Explain(unittest.TestCase):
     def test_a_healthy_log_has_no_finding(self):
         done = explain("ok.log")
         self.assertEqual((done.returncode, done.stdout, done.stderr),
-                         (0, b"No sign of a failure in 2 lines.\n", b""))
+                         (0, b"No sign of a failure in the 2 lines read.\n", b""))
         gpu = {"staged_calls": 0, "staged_bytes": 0, "native_calls": 0}
         self.assertEqual(json.loads(explain("--json").stdout), {"schema": 1, "findings": [], "gpu": gpu})
 

@@ -1,4 +1,4 @@
-// From the facts of a crash to its cause.
+// The verdict on a crash, with its evidence.
 #pragma once
 
 #include "diagnose/crash/crash_facts.hpp"

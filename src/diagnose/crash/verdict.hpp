@@ -1,8 +1,10 @@
+// What a crash means.
 #pragma once
 
 #include <string>
 #include <string_view>
 
+#include "diagnose/crash/crash_facts.hpp"
 #include "diagnose/finding.hpp"
 
 namespace mpimedic::diagnose {
@@ -13,5 +15,7 @@ struct Verdict {
   Confidence confidence;
   std::string summary;
 };
+
+Verdict verdict_on(const CrashFacts& facts);
 
 }  // namespace mpimedic::diagnose

@@ -195,7 +195,10 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
                     "the kernel killed a process in the job's cgroup for lack of memory, as the job failed"));
   }
   if (is_open() && first && first->kind == FirstFailure::Kind::left_early) {
-    findings.push_back(new_finding(record::cause::usage, likely,
+    // A library's destructor may yet have called it, and then the job failed for the other reason.
+    const bool alone =
+        facts.deaths.crashes.empty() && std::ranges::count(facts.deaths.endings, 0, &RankEnding::told) == 0;
+    findings.push_back(new_finding(record::cause::usage, alone ? likely : possible,
                                    "a rank exited without MPI_Finalize, and launchers end the job for that"));
     findings.back().ranks.insert(first->rank);
   }

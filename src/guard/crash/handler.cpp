@@ -129,8 +129,8 @@ void on_fault(int signal, siginfo_t* info, void* raw_context) {
 void on_termination(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   const struct sigaction action = take_program_action(signal);
-  // A handler that raises it again has had its report.
   terminating = true;
+  // A handler that raises it again has had its report.
   const bool from_self = info->si_code <= 0 && info->si_pid == getpid();
   const bool told = !from_self && watch::report_before_termination();
   if (action.sa_handler == SIG_DFL) {
@@ -163,11 +163,11 @@ bool report_fault_being_handled() {
 
 __attribute__((destructor)) void at_exit() {
   if (getpid() != watched_process) return;
-  if (const watch::ThreadCall* thread = watch::own_call_if_any(); thread != nullptr && thread->inside()) {
-    if (thread->call.get()->kind != Kind::abort) report_abort(thread->call.get()->name, std::nullopt);
-  } else if (!report_fault_being_handled() && watch::is_watching() && !terminating) {
-    report_abort(record::plain_exit, std::nullopt);
-  }
+  const watch::ThreadCall* thread = watch::own_call_if_any();
+  const Call* call = thread != nullptr && thread->inside() ? thread->call.get() : nullptr;
+  const bool is_news = !terminating && watch::is_watching() && (call == nullptr || call->kind != Kind::abort);
+  if (!report_fault_being_handled() && is_news)
+    report_abort(call != nullptr ? call->name : record::plain_exit, std::nullopt);
   // An exit in another thread must not overtake a crash that only its report has held up.
   for (int waited = 0; busy && waited < other_thread_patience_ms; ++waited) poll(nullptr, 0, 1);
   if (reported) poll(nullptr, 0, time_for_other_ranks_ms);

@@ -21,7 +21,7 @@ class CallSite {
   // " at solver.c:42 (exchange)", or less without debug information. Reading that is left to the mpimedic
   // command, in another process.
   Line describe() const;
-  // "/work/solver+0x11a9", for `run` to look up.
+  // "/opt/solver+0x11a9", for `run` to look up.
   Line file_and_address() const;
 
  private:
