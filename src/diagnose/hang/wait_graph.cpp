@@ -14,6 +14,15 @@ using Role = PendingOperation::Role;
 // Each costs a look at all its members. A job is rarely in more than a few at once.
 constexpr std::size_t most_collectives_per_communicator = 64;
 
+// Ranks that wait for the same members: a collective's number, call and root, or no number for the others.
+using GroupKey = std::tuple<std::uint64_t, std::string_view, int>;
+constexpr GroupKey anyone{0, "", 0};
+constexpr GroupKey finalizing{0, "MPI_Finalize", 0};
+
+GroupKey key_of(const PendingOperation& collective) {
+  return {collective.number, collective.call, collective.peer};
+}
+
 bool is_one_of(std::string_view call, std::initializer_list<std::string_view> starts) {
   return std::ranges::any_of(starts, [&](std::string_view start) { return call.starts_with(start); });
 }
@@ -139,35 +148,33 @@ class Search {
   }
 
   template <class List>
-  Graph::Id group(CommunicatorId comm, std::uint64_t number, std::string_view call, bool any,
-                  const List& list) {
+  Graph::Id group(CommunicatorId comm, const GroupKey& key, bool any, const List& list) {
     auto& known = groups_[comm];
-    if (const auto found = known.find({number, call}); found != known.end()) return found->second;
+    if (const auto found = known.find(key); found != known.end()) return found->second;
     if (known.size() == most_collectives_per_communicator) return Graph::never_stuck;
     std::vector<Graph::Id> members;
     for (const int rank : list()) members.push_back(node_of(rank));
     const Graph::Id node = graph_.add();
-    return known[{number, call}] =
-               any ? graph_.stuck_if_any(node, members) : graph_.stuck_if_all(node, members);
+    return known[key] = any ? graph_.stuck_if_any(node, members) : graph_.stuck_if_all(node, members);
   }
 
   Graph::Id blocker_of(int rank, const PendingOperation& operation) {
     if (operation.role == Role::unknown) return Graph::never_stuck;
     if (operation.role == Role::collective) {
-      return group(operation.comm, operation.number, operation.call, needs_every_member(operation.call),
+      return group(operation.comm, key_of(operation), needs_every_member(operation.call),
                    [&] { return matching_.absent_from(operation); });
     }
     const Match match = matching_.match(rank, operation);
     if (match == Match::started || (match == Match::unknown && assuming_ == Assuming::nothing))
       return Graph::never_stuck;
     if (operation.peer != record::any) return node_of(matching_.world_rank(operation.comm, operation.peer));
-    return group(operation.comm, 0, "", false, [&] { return matching_.members(operation.comm); });
+    return group(operation.comm, anyone, false, [&] { return matching_.members(operation.comm); });
   }
 
   void link_rank(Graph::Id node, int rank, const Position& position) {
     if (position.call == "MPI_Finalize") {
-      graph_.stuck_if_any(node, {group(record::world_id, 0, "MPI_Finalize", true,
-                                       [&] { return matching_.not_finalizing(); })});
+      graph_.stuck_if_any(
+          node, {group(record::world_id, finalizing, true, [&] { return matching_.not_finalizing(); })});
       return;
     }
     std::vector<Graph::Id> reasons;
@@ -193,7 +200,7 @@ class Search {
   Assuming assuming_;
   Graph graph_;
   std::map<int, Graph::Id> ranks_;
-  std::map<CommunicatorId, std::map<std::pair<std::uint64_t, std::string_view>, Graph::Id>> groups_;
+  std::map<CommunicatorId, std::map<GroupKey, Graph::Id>> groups_;
 };
 
 }  // namespace
@@ -204,24 +211,21 @@ Deadlock find_deadlock(const Positions& positions, const Matching& matching, Ass
 
 RankSet awaited_ranks(const Positions& positions, const Matching& matching) {
   RankSet awaited;
-  std::map<CommunicatorId, std::set<std::pair<std::uint64_t, std::string_view>>> seen;
-  const auto add_group = [&](CommunicatorId comm, std::uint64_t number, std::string_view call,
-                             const auto& list) {
-    if (seen[comm].size() == most_collectives_per_communicator || !seen[comm].insert({number, call}).second)
-      return;
+  std::map<CommunicatorId, std::set<GroupKey>> seen;
+  const auto add_group = [&](CommunicatorId comm, const GroupKey& key, const auto& list) {
+    if (seen[comm].size() == most_collectives_per_communicator || !seen[comm].insert(key).second) return;
     for (const int rank : list()) awaited.insert(rank);
   };
   for (const auto& [rank, position] : positions) {
     if (!position.is_stalled()) continue;
     if (position.call == "MPI_Finalize")
-      add_group(record::world_id, 0, position.call, [&] { return matching.not_finalizing(); });
+      add_group(record::world_id, finalizing, [&] { return matching.not_finalizing(); });
     for (const PendingOperation& operation : position.pending) {
       if (operation.role == Role::unknown) continue;
       if (operation.role == Role::collective) {
-        add_group(operation.comm, operation.number, operation.call,
-                  [&] { return matching.absent_from(operation); });
+        add_group(operation.comm, key_of(operation), [&] { return matching.absent_from(operation); });
       } else if (operation.peer == record::any) {
-        add_group(operation.comm, 0, "", [&] { return matching.members(operation.comm); });
+        add_group(operation.comm, anyone, [&] { return matching.members(operation.comm); });
       } else if (matching.match(rank, operation) != Match::started) {
         awaited.insert(matching.world_rank(operation.comm, operation.peer));
       }
