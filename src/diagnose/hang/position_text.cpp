@@ -85,7 +85,9 @@ std::vector<std::string> grouped_positions(const Positions& positions, const Mat
     std::string awaited = operation != nullptr ? operation_text(rank, *operation, matching) : "";
     if (operation != nullptr && operation->role == Role::collective && operation->call == position.call)
       awaited = "the rest of " + communicator_text(rank, operation->comm, matching);
-    const auto [entry, is_new] = by_place.try_emplace({position.is_stalled() || position.state == State::outside ? position.state : State::busy, position.call, position.site},
+    const State state =
+        position.is_stalled() || position.state == State::outside ? position.state : State::busy;
+    const auto [entry, is_new] = by_place.try_emplace({state, position.call, position.site},
                                                       Place{{}, rank, position.still_ms, awaited});
     Place& place = entry->second;
     place.ranks.insert(rank);
