@@ -60,7 +60,9 @@ std::string version_banner(const std::string& launcher) {
   Channel output = open_pipe();
   const pid_t child = checked(fork(), "start a process");
   if (child == 0) {
-    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    const int nothing = open("/dev/null", O_RDONLY);
+    if (nothing < 0) _exit(exit_status::own_failure);
+    dup2(nothing, STDIN_FILENO);
     dup2(output.writer.get(), STDOUT_FILENO);
     dup2(output.writer.get(), STDERR_FILENO);
     execute(launcher, {launcher, "--version"});

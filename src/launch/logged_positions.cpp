@@ -10,7 +10,8 @@ void LoggedPositions::add(std::string_view line) {
   const std::size_t at = line.find(start);
   // A position takes several times the room of a short line.
   constexpr std::size_t least_cost = 256;
-  if (at == std::string_view::npos || (bytes_ += std::max(line.size(), least_cost)) > most_bytes) return;
+  if (at == std::string_view::npos || bytes_ > most_bytes) return;
+  bytes_ += std::max(line.size(), least_cost);
   const std::optional<RankRecord> record = parse_record(line.substr(at + start.size()));
   if (!record || record->rank >= PositionFold::most_ranks) return;
 

@@ -165,74 +165,86 @@ void merge(Findings from_output, Findings& findings) {
   for (; place != findings.end(); ++place) place->confidence = possible;
 }
 
+std::optional<Finding> failed_start_finding(const JobFacts& facts, const Findings& from_output) {
+  if (facts.foreign_launcher.empty() || facts.attached > 0) return std::nullopt;
+  const bool output_objects = !from_output.empty() && is_confident(from_output.front()) &&
+                              from_output.front().cause != record::cause::launcher_mismatch;
+  return new_finding(record::cause::launcher_mismatch, output_objects ? possible : likely,
+                     "MPI_Init failed under the launcher of another MPI: " + facts.foreign_launcher);
+}
+
+// A library's destructor may yet have called MPI_Finalize, and then the job failed for another reason.
+Finding left_early_finding(const Deaths& deaths, int rank) {
+  const bool alone = deaths.crashes.empty() && std::ranges::count(deaths.endings, 0, &RankEnding::told) == 0;
+  Finding finding = new_finding(record::cause::usage, alone ? likely : possible,
+                                "a rank exited without MPI_Finalize, and launchers end the job for that");
+  finding.ranks.insert(rank);
+  return finding;
+}
+
+// For a failed job that no death explains with confidence. `weak` are the findings of its deaths.
+std::optional<Finding> from_circumstances(const JobFacts& facts, const JobEnd& end,
+                                          const std::optional<FirstFailure>& first, const Findings& weak,
+                                          const Findings& from_output) {
+  using Kind = FirstFailure::Kind;
+  if (end.told == 0) {
+    if (auto finding = failed_start_finding(facts, from_output)) return finding;
+    if (end.memory_kills_rose && !first) {
+      return new_finding(
+          cause::out_of_memory, likely,
+          "the kernel killed a process in the job's cgroup for lack of memory, as the job failed");
+    }
+  }
+  if (first && first->kind == Kind::left_early) return left_early_finding(facts.deaths, first->rank);
+  const bool mpi_aborted = !weak.empty() && weak.front().cause == cause::mpi_internal_error;
+  const bool mpi_gave_up =
+      first ? first->kind == Kind::unexplained || mpi_aborted : end.told == 0 && !end.killed_for_hang;
+  return mpi_gave_up ? unstaged_buffer_finding(facts, from_output) : std::nullopt;
+}
+
+// These are guesses from a bare signal, which after another failure is the launcher's clean-up.
+void drop_guessed_kills(bool a_rank_failed, Findings& from_output) {
+  if (!a_rank_failed && std::ranges::none_of(from_output, is_confident)) return;
+  std::erase_if(from_output, [](const Finding& finding) {
+    return !is_confident(finding) &&
+           (finding.cause == cause::out_of_memory || finding.cause == cause::killed);
+  });
+}
+
+void put_best_first(Findings& findings) {
+  std::ranges::stable_partition(findings, is_confident);
+  if (findings.empty() || !is_confident(findings.front())) return;
+  std::erase_if(findings, [](const Finding& finding) { return finding.cause == cause::mpi_internal_error; });
+}
+
 }  // namespace
 
 JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const JobEnd& end,
                           Findings from_output, const SiteLookup& look_up) {
-  JobDiagnosis diagnosis{error_findings(facts), end.failed || !facts.deaths.crashes.empty()
-                                                    ? first_failure(facts, look_up)
-                                                    : std::nullopt};
-  const std::optional<FirstFailure>& first = diagnosis.first_failure;
-  Findings findings = death_findings(facts.deaths, end, first);
-  const auto is_open = [&] {
-    return end.failed && diagnosis.findings.empty() && std::ranges::none_of(findings, is_confident);
-  };
+  JobDiagnosis diagnosis{error_findings(facts), std::nullopt};
+  std::optional<FirstFailure>& first = diagnosis.first_failure;
+  if (end.failed || !facts.deaths.crashes.empty()) first = first_failure(facts, look_up);
+  // After the guard's own error, the rest only tells of that.
+  const bool needs_cause = end.failed && diagnosis.findings.empty();
 
-  if (is_open() && !facts.foreign_launcher.empty() && facts.attached == 0 && end.told == 0) {
-    findings.insert(
-        findings.begin(),
-        new_finding(record::cause::launcher_mismatch,
-                    from_output.empty() || !is_confident(from_output.front()) ||
-                            from_output.front().cause == record::cause::launcher_mismatch
-                        ? likely
-                        : possible,
-                    "MPI_Init failed under the launcher of another MPI: " + facts.foreign_launcher));
-  }
-  if (is_open() && end.memory_kills_rose && !first && end.told == 0) {
-    findings.insert(
-        findings.begin(),
-        new_finding(cause::out_of_memory, likely,
-                    "the kernel killed a process in the job's cgroup for lack of memory, as the job failed"));
-  }
-  if (is_open() && first && first->kind == FirstFailure::Kind::left_early) {
-    // A library's destructor may yet have called it, and then the job failed for the other reason.
-    const bool alone =
-        facts.deaths.crashes.empty() && std::ranges::count(facts.deaths.endings, 0, &RankEnding::told) == 0;
-    findings.push_back(new_finding(record::cause::usage, alone ? likely : possible,
-                                   "a rank exited without MPI_Finalize, and launchers end the job for that"));
-    findings.back().ranks.insert(first->rank);
-  }
-  const bool ended_by_us = end.told != 0 || end.killed_for_hang;
-  const bool mpi_gave_up =
-      first ? first->kind == FirstFailure::Kind::unexplained ||
-                  (!findings.empty() && findings.front().cause == cause::mpi_internal_error)
-            : !ended_by_us;
-  if (is_open() && mpi_gave_up) {
-    if (auto finding = unstaged_buffer_finding(facts, from_output))
+  Findings findings = death_findings(facts.deaths, end, first);
+  if (needs_cause && std::ranges::none_of(findings, is_confident)) {
+    if (auto finding = from_circumstances(facts, end, first, findings, from_output))
       findings.insert(findings.begin(), std::move(*finding));
   }
-  add_waiting(hang, end, first.has_value() && !ended_by_us, look_up, findings);
-  // After the guard's own error, or our own signal, the output only tells of that.
-  if (end.failed && diagnosis.findings.empty() && !end.killed_for_hang) {
+  add_waiting(hang, end, first && end.told == 0 && !end.killed_for_hang, look_up, findings);
+  if (needs_cause && !end.killed_for_hang) {
     correct_by_guards(facts, from_output);
-    const bool is_known = first || std::ranges::any_of(from_output, is_confident);
-    // These are guesses from a bare signal, which after another failure is the launcher's clean-up.
-    std::erase_if(from_output, [&](const Finding& finding) {
-      return is_known && !is_confident(finding) &&
-             (finding.cause == cause::out_of_memory || finding.cause == cause::killed);
-    });
+    drop_guessed_kills(first.has_value(), from_output);
     merge(std::move(from_output), findings);
   }
-  std::ranges::stable_partition(findings, is_confident);
-  if (!findings.empty() && is_confident(findings.front()))
-    std::erase_if(findings,
-                  [](const Finding& finding) { return finding.cause == cause::mpi_internal_error; });
+  put_best_first(findings);
   for (Finding& finding : findings) {
     if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0)
       finding.fixes.emplace(finding.fixes.begin())->text =
           "use --gpu=stage, and the guard carries these buffers through host memory";
+    diagnosis.findings.push_back(std::move(finding));
   }
-  diagnosis.findings.insert(diagnosis.findings.end(), findings.begin(), findings.end());
   return diagnosis;
 }
 

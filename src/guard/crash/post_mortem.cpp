@@ -41,7 +41,9 @@ int become_command(void* socket) {
   }
   const std::array<const char*, 3> words{command.data(), record::post_mortem_command, nullptr};
   // Through a copy, which also works where the socket is descriptor 0 already.
-  dup2(dup(*static_cast<int*>(socket)), STDIN_FILENO);
+  const int copy = dup(*static_cast<int*>(socket));
+  if (copy < 0) _exit(1);
+  dup2(copy, STDIN_FILENO);
   dup2(record_descriptor(), STDERR_FILENO);
   execve(words[0], const_cast<char* const*>(words.data()), environment.data());
   _exit(1);

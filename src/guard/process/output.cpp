@@ -81,7 +81,7 @@ void set_rank(int rank) { world_rank = rank; }
 int own_rank() {
   if (world_rank != unknown_rank) return world_rank;
   for (const char* variable : record::variable::rank) {
-    if (const char* value = std::getenv(variable)) return std::atoi(value);
+    if (const char* value = std::getenv(variable)) return static_cast<int>(std::strtol(value, nullptr, 10));
   }
   return unknown_rank;
 }

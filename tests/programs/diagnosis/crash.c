@@ -147,7 +147,9 @@ static void call_abort(void) {
 
 static void call_exit(void) { exit(3); }
 
-static void say_handled(void) { CHECK(write(STDOUT_FILENO, "HANDLED\n", 8) == 8); }
+static void say_handled(void) {
+  if (write(STDOUT_FILENO, "HANDLED\n", 8) != 8) _exit(1);
+}
 
 static void exit_at_once(int signal) {
   say_handled();
@@ -157,7 +159,7 @@ static void exit_at_once(int signal) {
 // As PETSc does.
 static void abort_job(int signal) {
   say_handled();
-  MPI_Abort(MPI_COMM_WORLD, signal);
+  MPI_Abort(MPI_COMM_WORLD, signal);  // NOLINT(bugprone-signal-handler)
 }
 
 static void handle_with_exit(void) {

@@ -31,7 +31,7 @@ int main(int argc, char** argv) {
   MPI_Isend(new_buffer(pattern(ring.rank)), message_length, MPI_INT, ring.right, 0, ring.comm, &requests[1]);
 
   fork_and_wait();
-  expect_child_status(system("exit 7"));
+  expect_child_status(system("exit 7"));  // NOLINT(bugprone-command-processor): the call under test
 
   MPI_Status statuses[2];
   MPI_Waitall(2, requests, statuses);
