@@ -215,7 +215,10 @@ TEST_F(Launcher, TheKeeperIsHeardAndTheLauncherSeesTheRanksOwnSignal) {
     EXPECT_EQ(kept.ending, alone.ending);
   }
   for (const Result& result : {alone, kept}) {
-    EXPECT_TRUE(holds(result.out + result.err, intel ? "SIGNAL: 26" : "signal 26"));
+    const std::string said = result.out + result.err;
+    // MPICH's Hydra may OR the survivor's SIGKILL into the number.
+    if (!open_mpi && !intel && holds(said, "signal " + std::to_string(SIGVTALRM | SIGKILL))) continue;
+    EXPECT_TRUE(holds(said, intel ? "SIGNAL: 26" : "signal 26"));
   }
 }
 
