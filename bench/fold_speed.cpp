@@ -6,8 +6,8 @@
 
 #include "diagnose/finding_text.hpp"
 #include "diagnose/job/job_diagnosis.hpp"
-#include "launch/fold.hpp"
-#include "launch/record_filter.hpp"
+#include "launch/process/record_filter.hpp"
+#include "launch/watch/fold.hpp"
 
 namespace {
 

@@ -4,8 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "launch/failure.hpp"
-#include "launch/text.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/text.hpp"
 
 namespace mpimedic::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <variant>
 
-#include "launch/options.hpp"
-#include "launch/posix.hpp"
+#include "launch/line/options.hpp"
+#include "launch/system/posix.hpp"
 
 namespace mpimedic::cli {
 

@@ -4,8 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "launch/failure.hpp"
-#include "launch/posix.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/posix.hpp"
 #include "record/settings.hpp"
 
 namespace mpimedic::cli {

@@ -12,10 +12,10 @@
 #include "diagnose/markdown.hpp"
 #include "diagnose/printable.hpp"
 #include "diagnose/report.hpp"
-#include "launch/failure.hpp"
-#include "launch/logged_positions.hpp"
-#include "launch/posix.hpp"
-#include "launch/text.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/posix.hpp"
+#include "launch/system/text.hpp"
+#include "launch/watch/logged_positions.hpp"
 
 namespace mpimedic::cli {
 namespace {

@@ -11,8 +11,8 @@
 #include <optional>
 #include <vector>
 
-#include "launch/failure.hpp"
-#include "launch/posix.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/posix.hpp"
 
 namespace mpimedic::cli {
 namespace {

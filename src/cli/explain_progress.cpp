@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "launch/posix.hpp"
+#include "launch/system/posix.hpp"
 
 namespace mpimedic::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include "cli/explain_command.hpp"
 #include "diagnose/source_location.hpp"
 #include "launch/exec.hpp"
-#include "launch/failure.hpp"
-#include "launch/post_mortem.hpp"
+#include "launch/rank/post_mortem.hpp"
 #include "launch/run.hpp"
+#include "launch/system/failure.hpp"
 
 namespace mpimedic::cli {
 namespace {

@@ -5,15 +5,15 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "launch/application_switches.hpp"
-#include "launch/failure.hpp"
-#include "launch/keeper.hpp"
-#include "launch/preload.hpp"
-#include "launch/program_search.hpp"
-#include "launch/rank_output.hpp"
+#include "launch/rank/application_switches.hpp"
+#include "launch/rank/keeper.hpp"
+#include "launch/rank/rank_output.hpp"
+#include "launch/rank/stack_fix.hpp"
 #include "launch/run.hpp"
-#include "launch/stack_fix.hpp"
-#include "launch/text.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/preload.hpp"
+#include "launch/system/program_search.hpp"
+#include "launch/system/text.hpp"
 
 namespace mpimedic::launch {
 namespace {

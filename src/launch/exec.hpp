@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "launch/options.hpp"
-#include "launch/posix.hpp"
+#include "launch/line/options.hpp"
+#include "launch/system/posix.hpp"
 
 namespace mpimedic::launch {
 

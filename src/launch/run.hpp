@@ -1,8 +1,8 @@
 // `mpimedic run`: start a job under the guard, watch it, and report.
 #pragma once
 
-#include "launch/options.hpp"
-#include "launch/posix.hpp"
+#include "launch/line/options.hpp"
+#include "launch/system/posix.hpp"
 
 namespace mpimedic::launch {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "cli/fixture.hpp"
-#include "launch/memory_cgroup.hpp"
+#include "launch/system/memory_cgroup.hpp"
 
 namespace cli_test {
 namespace {

@@ -8,8 +8,8 @@
 #include "diagnose/job/job_findings.hpp"
 #include "diagnose/job/job_summary.hpp"
 #include "diagnose/report.hpp"
-#include "launch/fold.hpp"
-#include "launch/text.hpp"
+#include "launch/system/text.hpp"
+#include "launch/watch/fold.hpp"
 
 namespace mpimedic::launch {
 namespace {

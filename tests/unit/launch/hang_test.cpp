@@ -5,7 +5,7 @@
 #include <random>
 
 #include "diagnose/finding_text.hpp"
-#include "launch/hang_watch.hpp"
+#include "launch/watch/hang_watch.hpp"
 
 namespace mpimedic::launch {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "launch/fold.hpp"
+#include "launch/watch/fold.hpp"
 
 namespace mpimedic::launch {
 namespace {

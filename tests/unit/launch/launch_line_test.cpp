@@ -1,4 +1,4 @@
-#include "launch/launch_line.hpp"
+#include "launch/line/launch_line.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,9 +6,9 @@
 #include <set>
 
 #include "launch/exec.hpp"
-#include "launch/job_plan.hpp"
-#include "launch/preload.hpp"
-#include "launch/text.hpp"
+#include "launch/line/job_plan.hpp"
+#include "launch/system/preload.hpp"
+#include "launch/system/text.hpp"
 
 namespace mpimedic::launch {
 namespace {

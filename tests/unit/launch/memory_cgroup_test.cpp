@@ -1,5 +1,5 @@
 // On directory trees that stand for /proc and /sys.
-#include "launch/memory_cgroup.hpp"
+#include "launch/system/memory_cgroup.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
-#include "launch/record_filter.hpp"
+#include "launch/process/record_filter.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "launch/line_label.hpp"
+#include "launch/line/line_label.hpp"
 #include "record/format.hpp"
 
 namespace mpimedic::launch {

@@ -1,4 +1,4 @@
-#include "launch/stack_fix.hpp"
+#include "launch/rank/stack_fix.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,119 @@
+#include "launch/line/launcher_identity.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <span>
+
+#include "launch/line/launch_line.hpp"
+#include "launch/system/program_search.hpp"
+#include "launch/system/text.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+constexpr std::string_view mpi_launchers = "mpiexec mpirun orterun oshrun prterun shmemrun";
+constexpr std::string_view launchers_without_grammar =
+    "aprun blaunch charmrun flux ibrun jsrun lrun mpiexec_mpt mpirun_rsh poe prun runjob salloc sbatch srun";
+
+struct Signature {
+  std::string_view text;
+  const Grammar* grammar;
+};
+
+// The first match decides: Intel's Hydra also holds MPICH's words.
+constexpr std::array binary_signatures{
+    Signature{"I_MPI_HYDRA", &intel_hydra}, Signature{"hydra_pmi_proxy", &mpich_hydra},
+    Signature{"libopen-rte", &open_mpi_4},  Signature{"orte_submit", &open_mpi_4},
+    Signature{"prterun", &open_mpi_5},      Signature{"libprrte", &open_mpi_5},
+};
+constexpr std::array script_signatures{Signature{"I_MPI_MPIRUN=", &intel_hydra}};
+constexpr std::array version_signatures{
+    Signature{"Intel(R) MPI", &intel_hydra}, Signature{"HYDRA", &mpich_hydra},
+    Signature{"(Open MPI) 5", &open_mpi_5},  Signature{"(OpenRTE)", &open_mpi_4},
+    Signature{"(Open MPI) 4", &open_mpi_4},  Signature{"(Open MPI) 3", &open_mpi_4},
+};
+
+const Grammar* first_match(std::span<const Signature> signatures, std::string_view text) {
+  for (const Signature& signature : signatures) {
+    if (contains(text, signature.text)) return signature.grammar;
+  }
+  return nullptr;
+}
+
+std::string start_of_file(const std::string& path) {
+  constexpr std::uintmax_t most_bytes = 16 << 20;
+  std::error_code ignored;
+  std::string bytes(std::min(std::filesystem::file_size(path, ignored), most_bytes), '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  return bytes;
+}
+
+// What `launcher --version` prints. It gets none of the job's input.
+std::string version_banner(const std::string& launcher) {
+  Channel output = open_pipe();
+  const pid_t child = checked(fork(), "start a process");
+  if (child == 0) {
+    const int nothing = open("/dev/null", O_RDONLY);
+    if (nothing < 0) _exit(exit_status::own_failure);
+    dup2(nothing, STDIN_FILENO);
+    dup2(output.writer.get(), STDOUT_FILENO);
+    dup2(output.writer.get(), STDERR_FILENO);
+    execute(launcher, {launcher, "--version"});
+    _exit(exit_status::not_found);
+  }
+  output.writer = {};
+
+  constexpr int patience_ms = 10'000;
+  std::array<char, 4096> banner{};
+  std::size_t length = 0;
+  pollfd readable{output.reader.get(), POLLIN, 0};
+  while (length < banner.size() && poll(&readable, 1, patience_ms) > 0) {
+    const ssize_t got = read(readable.fd, banner.data() + length, banner.size() - length);
+    if (got <= 0) break;
+    length += got;
+  }
+  if (waitpid(child, nullptr, WNOHANG) == 0) {
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+  }
+  return {banner.data(), length};
+}
+
+// Distributions add a suffix: mpiexec.hydra, mpirun-openmpi-gcc12.
+bool starts_like_launcher(std::string_view name) {
+  return is_listed(name.substr(0, name.find_first_of(".-_")), mpi_launchers);
+}
+
+}  // namespace
+
+const Grammar* identify_launcher(const std::string& command_name) {
+  const std::string_view name = file_name(command_name);
+  if (is_listed(name, launchers_without_grammar)) {
+    throw use_exec_instead(fmt::format("`mpimedic run` does not know the options of {}", name), command_name);
+  }
+  const std::optional<std::string> file = find_program(command_name);
+  if (!file) return nullptr;
+
+  std::error_code ignored;
+  const std::string real_name = std::filesystem::canonical(*file, ignored).filename();
+  if (!starts_like_launcher(name) && !starts_like_launcher(real_name)) return nullptr;
+
+  const std::string bytes = start_of_file(*file);
+  const Grammar* grammar = bytes.starts_with("\177ELF") ? first_match(binary_signatures, bytes)
+                                                        : first_match(script_signatures, bytes);
+  if (grammar != nullptr) return grammar;
+
+  // "mpiexec" is a site's wrapper, and can be asked. "mpirun.sh" may be the job itself, and must not be.
+  if (!is_listed(name, mpi_launchers)) return nullptr;
+  grammar = first_match(version_signatures, version_banner(*file));
+  return grammar != nullptr ? grammar : &standard_mpiexec;
+}
+
+}  // namespace mpimedic::launch

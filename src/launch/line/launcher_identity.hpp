@@ -1,0 +1,13 @@
+// Decides whether a command is a launcher, and which: "mpiexec" alone says nothing about the family.
+#pragma once
+
+#include <string>
+
+#include "launch/line/grammar.hpp"
+
+namespace mpimedic::launch {
+
+// Null for an ordinary program. Throws a Failure for a launcher that has no grammar.
+const Grammar* identify_launcher(const std::string& command_name);
+
+}  // namespace mpimedic::launch

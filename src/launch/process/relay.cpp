@@ -1,0 +1,127 @@
+#include "launch/process/relay.hpp"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <termios.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+
+namespace mpimedic::launch {
+namespace {
+
+// Hydra writes a label and its line in two calls. Text that only looks like a label waits this long.
+constexpr std::chrono::milliseconds guess_patience{50};
+constexpr std::size_t block_size = std::size_t{64} << 10;
+
+// The real terminal does the output processing, so this one must do none.
+std::optional<Channel> open_terminal_like(int terminal) {
+  termios modes{};
+  if (tcgetattr(terminal, &modes) != 0) return std::nullopt;
+  constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+  Channel channel{Descriptor(posix_openpt(flags)), {}};
+  std::array<char, PATH_MAX> name{};
+  const int master = channel.reader.get();
+  if (grantpt(master) != 0 || unlockpt(master) != 0 || ptsname_r(master, name.data(), name.size()) != 0) {
+    return std::nullopt;
+  }
+  channel.writer = Descriptor(open(name.data(), flags));
+  modes.c_oflag &= ~OPOST;
+  if (tcsetattr(channel.writer.get(), TCSANOW, &modes) != 0) return std::nullopt;
+  return channel;
+}
+
+// The destination is shared, so it cannot be made non-blocking. After POLLOUT a pipe takes PIPE_BUF bytes.
+std::size_t largest_prompt_write(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? SIZE_MAX : PIPE_BUF;
+}
+
+}  // namespace
+
+Relay::Relay(std::vector<int> job_fds, RecordFilter filter)
+    : job_fds_(std::move(job_fds)),
+      filter_(std::move(filter)),
+      destination_(checked(fcntl(job_fds_.front(), F_DUPFD_CLOEXEC, 0), "copy a descriptor")),
+      largest_write_(largest_prompt_write(destination_.get())) {
+  std::optional<Channel> terminal = open_terminal_like(destination_.get());
+  is_terminal_ = terminal.has_value();
+  channel_ = terminal ? std::move(*terminal) : open_pipe();
+  fcntl(channel_.reader.get(), F_SETFL, O_NONBLOCK);
+  copy_window_size();
+}
+
+void Relay::connect_job() const {
+  for (const int fd : job_fds_) dup2(channel_.writer.get(), fd);
+}
+
+pollfd Relay::awaited() const {
+  if (writing()) return {destination_.get(), POLLOUT, 0};
+  return {reading() ? channel_.reader.get() : -1, POLLIN, 0};
+}
+
+int Relay::timeout_ms() const {
+  if (writing() || !reading()) return -1;
+  if (drain_budget_) return 0;
+  if (!filter_.holds_a_guess()) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(release_time_ - Clock::now());
+  return std::max(0, static_cast<int>(left.count()));
+}
+
+void Relay::advance(short events) {
+  if (writing()) {
+    if (events != 0) write_some();
+  } else if (reading() && (events != 0 || drain_budget_)) {
+    read_some();
+  } else if (filter_.holds_a_guess() && Clock::now() >= release_time_) {
+    filter_.release(pending_);
+  }
+}
+
+void Relay::drain() {
+  const int pipe_size = fcntl(channel_.reader.get(), F_GETPIPE_SZ);
+  drain_budget_ = pipe_size > 0 ? static_cast<std::size_t>(pipe_size) : 2 * block_size;
+}
+
+void Relay::discard_output() {
+  channel_.reader = {};
+  destination_ = Descriptor(open("/dev/null", O_WRONLY | O_CLOEXEC));
+}
+
+bool Relay::copy_window_size() const {
+  winsize size{};
+  return is_terminal_ && ioctl(destination_.get(), TIOCGWINSZ, &size) == 0 &&
+         ioctl(channel_.reader.get(), TIOCSWINSZ, &size) == 0;
+}
+
+void Relay::read_some() {
+  std::array<char, block_size> block;
+  const ssize_t got = read(channel_.reader.get(), block.data(), block.size());
+  const std::size_t length = got > 0 ? static_cast<std::size_t>(got) : 0;
+  // A terminal reports its end as EIO.
+  if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) channel_.reader = {};
+  if (drain_budget_) drain_budget_ = length > 0 && length < *drain_budget_ ? *drain_budget_ - length : 0;
+
+  filter_.feed({block.data(), length}, pending_);
+  release_time_ = Clock::now() + guess_patience;
+  if (!reading()) filter_.release(pending_);
+}
+
+void Relay::write_some() {
+  const std::size_t length = std::min(pending_.size() - written_, largest_write_);
+  const ssize_t put = write(destination_.get(), pending_.data() + written_, length);
+  if (put < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  // The job learns of a closed pipe from its next write. Closing sooner would let a record kill it.
+  if (put < 0 && errno == EPIPE) channel_.reader = {};
+  written_ = put < 0 ? pending_.size() : written_ + static_cast<std::size_t>(put);
+  if (written_ == pending_.size()) {
+    pending_.clear();
+    written_ = 0;
+  }
+}
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,111 @@
+#include "launch/rank/keeper.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <chrono>
+
+#include "diagnose/job/ending.hpp"
+#include "diagnose/job/job_facts.hpp"
+#include "launch/process/job_process.hpp"
+#include "launch/rank/oom_watch.hpp"
+#include "launch/rank/rank_output.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/program_search.hpp"
+#include "launch/system/text.hpp"
+#include "launch/watch/adviser.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+// Hydra kills all ranks as soon as one's connection closes, and would then report its own SIGKILL.
+int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")).value_or(-1); }
+
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  std::string name = system.nodename;
+  std::replace(name.begin(), name.end(), ' ', '_');
+  return name;
+}
+
+std::uint64_t nanoseconds_of_epoch() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void report_to_run(const diagnose::RankEnding& ending) {
+  const std::string keys = fmt::format(
+      "status={} signal={} core={:d} time={} host={} told={}{} limit={} peak={} rss={}", ending.status,
+      ending.signal, ending.core, ending.time, ending.host, ending.told,
+      ending.oom ? fmt::format(" oom={:d}", *ending.oom) : "", ending.limit, ending.peak, ending.rss);
+  write_last_record(record::event::ended, keys, diagnose::ending_text(ending));
+  // The record wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one
+  // before it has seen the connection close, it never ends the other ranks.
+  if (ending.signal == 0 && launcher_connection() >= 0) usleep(100'000);
+}
+
+// Other deaths are the guard's to explain, which a SIGKILL leaves no time to.
+void report_to_user(const diagnose::RankEnding& ending) {
+  std::optional<diagnose::Finding> finding = diagnose::kill_finding(ending);
+  if (!finding) return;
+  Adviser adviser;
+  adviser.complete(*finding);
+  write_last_words(adviser.text_of({*finding}));
+}
+
+// As a record, so that `run` says it once for all ranks.
+int report_start_failure(const std::string& name, int error) {
+  const int status = start_failure_status(error);
+  if (!is_under_run()) throw Failure(start_failure_text(name, error), status);
+  const std::string_view cause = status == exit_status::not_found ? diagnose::cause::program_not_found
+                                                                  : diagnose::cause::program_not_executable;
+  write_last_record(record::event::error, fmt::format("cause={}", cause), start_failure_text(name, error));
+  return status;
+}
+
+}  // namespace
+
+int keep_rank(const std::string& file, const Command& command) {
+  reserve_standard_descriptors();
+  OomWatch watch;
+  Channel start_error = open_pipe();
+  const auto start = [&] {
+    const int error = execute(file, command);
+    write_all(start_error.writer.get(), {reinterpret_cast<const char*>(&error), sizeof error});
+    return start_failure_status(error);
+  };
+  JobProcess rank(start, launcher_connection());
+  start_error.writer = {};
+
+  const Ending ending = watch.wait(rank);
+  if (ending.succeeded()) return 0;
+  const std::uint64_t time = nanoseconds_of_epoch();
+  if (int error = 0; read(start_error.reader.get(), &error, sizeof error) == sizeof error) {
+    return report_start_failure(command.front(), error);
+  }
+
+  const MemoryCgroup::Use memory = watch.use();
+  const diagnose::RankEnding facts{.rank = rank_from_launcher().value_or(-1),
+                                   .status = ending.exit_status,
+                                   .signal = ending.signal,
+                                   .core = ending.dumped_core,
+                                   .time = time,
+                                   .host = host_name(),
+                                   .told = rank.told(),
+                                   .oom = watch.explains(ending),
+                                   .limit = memory.limit,
+                                   .peak = memory.peak,
+                                   .rss = ending.peak_resident_bytes};
+  if (is_under_run()) {
+    report_to_run(facts);
+  } else {
+    report_to_user(facts);
+  }
+  // A wrapper script dies of SIGTERM at once, and the launcher would then kill the MPI processes of all ranks
+  // before they have said where they are.
+  if (rank.told() == SIGTERM) usleep(300'000);
+  return end_like(ending);
+}
+
+}  // namespace mpimedic::launch

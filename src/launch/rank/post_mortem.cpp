@@ -1,0 +1,59 @@
+#include "launch/rank/post_mortem.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "diagnose/crash/crash_finding.hpp"
+#include "diagnose/crash/examine.hpp"
+#include "launch/rank/rank_output.hpp"
+#include "launch/system/posix.hpp"
+#include "launch/watch/adviser.hpp"
+#include "record/format.hpp"
+#include "record/settings.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+void write_records(const diagnose::Finding& finding, const record::Incident& incident) {
+  for (const diagnose::Evidence& evidence : finding.evidence)
+    write_record(record::event::evidence, "", evidence.text);
+  write_record(record::event::crash,
+               fmt::format("cause={} confidence={} signal={} time={} fatal={:d}", finding.cause,
+                           name_of(finding.confidence), incident.signal, incident.time_ns,
+                           incident.fate == record::Fate::fatal),
+               finding.summary);
+}
+
+void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts) {
+  Adviser adviser;
+  adviser.learn_mpi(facts.library("libmpi.so").value_or(facts.library("libmpich").value_or("")));
+  adviser.complete(finding);
+  write_all(STDERR_FILENO, adviser.text_of({finding}));
+}
+
+}  // namespace
+
+int hold_post_mortem() {
+  diagnose::DyingProcess process(STDIN_FILENO);
+  const record::Incident& incident = process.incident();
+  // The records name the rank as a launcher's variable does.
+  if (incident.rank >= 0) setenv(record::variable::rank.front(), std::to_string(incident.rank).c_str(), 1);
+  if (incident.fate == record::Fate::survived) {
+    write_record(record::event::survived, "", "");
+    return 0;
+  }
+  const diagnose::CrashFacts facts = diagnose::examine(process);
+  const diagnose::Finding finding = diagnose::crash_finding(facts);
+  if (is_under_run()) {
+    write_records(finding, incident);
+  } else {
+    write_for_people(finding, facts);
+  }
+  // It is blocked in the GPU driver, inside its handler, and would never die.
+  if (process.is_stuck() && incident.fate == record::Fate::fatal && getppid() == incident.process)
+    kill(incident.process, SIGKILL);
+  return 0;
+}
+
+}  // namespace mpimedic::launch

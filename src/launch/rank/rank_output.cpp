@@ -1,0 +1,70 @@
+#include "launch/rank/rank_output.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "launch/process/record_filter.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/posix.hpp"
+#include "launch/system/text.hpp"
+#include "record/format.hpp"
+#include "record/settings.hpp"
+
+namespace mpimedic::launch {
+namespace {
+
+std::string record_line(std::string_view event, std::string_view keys, std::string_view text) {
+  std::string line = is_under_run()
+                         ? fmt::format("{}{} rank={}{}{}{}{}",
+                                       record_start(std::string(environment_value(record::variable::run_id))),
+                                       event, rank_from_launcher().value_or(-1), keys.empty() ? "" : " ",
+                                       keys, record::text_separator, text)
+                         : fmt::format("mpimedic: {}", text);
+  line.resize(std::min(line.size(), record::max_line - 1));
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char byte) { return byte < ' '; }, '?');
+  return line + '\n';
+}
+
+void wait_until_read() {
+  struct stat output {};
+  if (fstat(STDERR_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
+  constexpr int patience_ms = 200;
+  for (int waited = 0; waited < patience_ms; ++waited) {
+    int unread = 0;
+    if (ioctl(STDERR_FILENO, FIONREAD, &unread) != 0 || unread == 0) return;
+    usleep(1000);
+  }
+}
+
+}  // namespace
+
+std::optional<int> rank_from_launcher() {
+  for (const char* name : record::variable::rank) {
+    if (const std::optional<int> rank = parse_number<int>(environment_value(name))) return rank;
+  }
+  return std::nullopt;
+}
+
+bool is_under_run() { return !environment_value(record::variable::run_id).empty(); }
+
+void write_record(std::string_view event, std::string_view keys, std::string_view text) {
+  write_all(STDERR_FILENO, record_line(event, keys, text));
+}
+
+void write_last_record(std::string_view event, std::string_view keys, std::string_view text) {
+  write_last_words(record_line(event, keys, text));
+}
+
+void write_last_words(std::string_view lines) {
+  // With its signals blocked, nothing could end a process that waits for a reader who has stopped reading.
+  constexpr int patience_ms = 800;
+  pollfd writable{STDERR_FILENO, POLLOUT, 0};
+  if (poll(&writable, 1, patience_ms) > 0 && write_all(STDERR_FILENO, lines)) wait_until_read();
+}
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,61 @@
+#include "launch/watch/adviser.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "diagnose/finding_text.hpp"
+#include "diagnose/log/analysis.hpp"
+#include "launch/system/failure.hpp"
+
+namespace mpimedic::launch {
+
+using diagnose::Rules;
+
+Adviser::Adviser(const std::vector<std::string>& users_rules) {
+  if (!users_rules.empty()) rules_ = Rules::load(users_rules);
+}
+
+const Rules& Adviser::rules() {
+  try {
+    if (!rules_) rules_ = Rules::load({});
+  } catch (const diagnose::RuleError& error) {
+    complaint_ = own_line(std::string("the site's rules are left out: ") + error.what());
+    rules_ = Rules::parse(Rules::built_in_files());
+  }
+  return *rules_;
+}
+
+void Adviser::learn_mpi(std::string_view text) {
+  mpi_text_ = text;
+  setup_.reset();
+}
+
+const diagnose::Setup& Adviser::setup() {
+  if (!setup_) setup_ = rules().setup_from(mpi_text_);
+  return *setup_;
+}
+
+std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output) {
+  if (output.empty()) return {};
+  diagnose::LogAnalysis analysis(rules(), {.setup = setup(), .failed = true});
+  analysis.begin_file("");
+  analysis.feed(output);
+  diagnose::Diagnosis diagnosis = analysis.finish();
+  setup_ = diagnosis.setup;
+  return std::move(diagnosis.findings);
+}
+
+void Adviser::complete(diagnose::Finding& finding) {
+  for (const diagnose::Fix& fix : rules().fixes(finding.cause, setup())) {
+    if (std::ranges::find(finding.fixes, fix.text, &diagnose::Fix::text) == finding.fixes.end())
+      finding.fixes.push_back(fix);
+  }
+  if (finding.confirm.empty() && finding.confidence == diagnose::Confidence::possible)
+    finding.confirm = rules().confirm(finding.cause);
+}
+
+std::string Adviser::text_of(const std::vector<diagnose::Finding>& findings) {
+  return std::exchange(complaint_, {}) + diagnose::findings_text(findings, own_prefix);
+}
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,43 @@
+// Folds the records of all ranks into the facts of one job.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "diagnose/job/job_facts.hpp"
+#include "launch/process/rank_record.hpp"
+#include "launch/watch/death_fold.hpp"
+#include "launch/watch/position_fold.hpp"
+
+namespace mpimedic::launch {
+
+class Fold {
+ public:
+  static constexpr std::size_t most_texts_per_cause = 8;
+
+  // Returns a text to show now, for an error or a note that no rank has sent before: the job may never end.
+  std::optional<std::string> add(const RankRecord& record);
+
+  diagnose::JobFacts facts() const;
+  const std::string& library() const { return facts_.library; }
+  const PositionFold& positions() const { return positions_; }
+  const DeathFold& deaths() const { return deaths_; }
+
+ private:
+  void add_attach(const RankRecord& record);
+  void add_native(const RankRecord& record);
+  void add_summary(const RankRecord& record);
+  diagnose::MessageGroup& errors_of(std::string_view cause);
+
+  diagnose::JobFacts facts_;
+  PositionFold positions_;
+  DeathFold deaths_;
+  std::map<int, std::uint64_t> running_by_rank_;  // processes that have attached and sent no summary yet
+  diagnose::RankSet attached_ranks_;
+  std::uint64_t largest_size_ = 0;
+  std::uint64_t native_records_ = 0;
+};
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,46 @@
+#include "launch/watch/hang_watch.hpp"
+
+#include <algorithm>
+
+namespace mpimedic::launch {
+
+HangWatch::HangWatch(std::chrono::milliseconds hang_after, diagnose::SiteLookup look_up)
+    : hang_after_(hang_after), look_up_(std::move(look_up)) {}
+
+HangWatch::News HangWatch::look(const PositionFold& fold, Clock::time_point now) {
+  if (fold.changes() == changes_judged_) return {};
+  const diagnose::HangFacts& facts = fold.facts();
+  const auto stalled = [](const auto& entry) {
+    return entry.second.is_stalled() && entry.second.past_hang_limit();
+  };
+  if (std::ranges::none_of(facts.positions, stalled)) {
+    // A job that is being ended goes through here too.
+    const bool went_on = shown_ && std::ranges::none_of(facts.positions, [](const auto& entry) {
+                           return entry.second.at_signal();
+                         });
+    changes_judged_ = fold.changes();
+    unjudged_since_ = stalled_since_ = std::nullopt;
+    shown_ = std::nullopt;
+    shown_as_hung_ = false;
+    return {.is_over = went_on};
+  }
+  if (!unjudged_since_) unjudged_since_ = now;
+  if (!stalled_since_) stalled_since_ = now;
+  const bool all_heard = facts.world_size > 0 && std::ssize(facts.positions) + facts.finished.size() >=
+                                                     static_cast<std::size_t>(facts.world_size);
+  if (!all_heard && now - *unjudged_since_ < settling_time) return {};
+  unjudged_since_ = std::nullopt;
+
+  std::optional<diagnose::Finding> finding = diagnose::hang_finding(facts, look_up_);
+  const bool is_hung =
+      finding && (finding->confidence == diagnose::Confidence::certain || facts.moving.empty());
+  // Ranks that were moving when last heard of may have stalled since, and will say so within this time.
+  if (!is_hung && now - *stalled_since_ < hang_after_ + settling_time) return {};
+  changes_judged_ = fold.changes();
+  if (!finding || (shown_ && *shown_ <= finding->confidence && shown_as_hung_ >= is_hung)) return {};
+  shown_ = finding->confidence;
+  shown_as_hung_ = is_hung;
+  return {std::move(finding), is_hung};
+}
+
+}  // namespace mpimedic::launch

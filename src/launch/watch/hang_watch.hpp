@@ -1,0 +1,41 @@
+// Decides, while the job runs, when the ranks' reports of a stall are worth showing, and when to end the job.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "diagnose/hang/hang_finding.hpp"
+#include "launch/watch/position_fold.hpp"
+
+namespace mpimedic::launch {
+
+class HangWatch {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  struct News {
+    std::optional<diagnose::Finding> finding{};
+    bool is_hung = false;  // no rank that matters can go on, or none does
+    bool is_over = false;  // the stall that was last shown has ended by itself
+  };
+
+  HangWatch(std::chrono::milliseconds hang_after, diagnose::SiteLookup look_up);
+
+  // A few times a second.
+  News look(const PositionFold& fold, Clock::time_point now);
+
+ private:
+  // Ranks that stall together notice it within a tick of each other, and their lines take time to arrive.
+  static constexpr std::chrono::milliseconds settling_time{1000};
+
+  std::chrono::milliseconds hang_after_;
+  diagnose::SiteLookup look_up_;
+  std::uint64_t changes_judged_ = 0;
+  std::optional<Clock::time_point> unjudged_since_;
+  std::optional<Clock::time_point> stalled_since_;
+  std::optional<diagnose::Confidence> shown_;
+  bool shown_as_hung_ = false;
+};
+
+}  // namespace mpimedic::launch

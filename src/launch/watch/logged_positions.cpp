@@ -1,0 +1,39 @@
+#include "launch/watch/logged_positions.hpp"
+
+#include "launch/process/record_filter.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::launch {
+
+void LoggedPositions::add(std::string_view line) {
+  static const std::string start = record_start(record::log_id);
+  const std::size_t at = line.find(start);
+  // A position takes several times the room of a short line.
+  constexpr std::size_t least_cost = 256;
+  if (at == std::string_view::npos || bytes_ > most_bytes) return;
+  bytes_ += std::max(line.size(), least_cost);
+  const std::optional<RankRecord> record = parse_record(line.substr(at + start.size()));
+  if (!record || record->rank >= PositionFold::most_ranks) return;
+
+  // A rank that is somewhere else later has gone on, or belongs to another job in the same log.
+  const diagnose::Positions& known = fold_.facts().positions;
+  const auto earlier = record->event == record::event::wait ? known.find(record->rank) : known.end();
+  if (earlier != known.end() && (earlier->second.at_signal() || record->value("why") != "signal"))
+    contradicts_ = true;
+  fold_.add(*record);
+}
+
+void LoggedPositions::add_finding(const diagnose::Rules& rules, diagnose::Diagnosis& diagnosis) const {
+  diagnose::HangFacts facts = fold_.facts();
+  facts.several_worlds = contradicts_;
+  std::optional<diagnose::Finding> finding =
+      diagnose::hang_finding(facts, [](const std::string& site) { return site; });
+  const bool proven = finding && finding->confidence == diagnose::Confidence::certain;
+  if (!finding || (!proven && !diagnosis.failed)) return;
+  finding->fixes = rules.fixes(finding->cause, diagnosis.setup);
+  if (!proven) finding->confirm = rules.confirm(finding->cause);
+  diagnosis.findings.insert(proven ? diagnosis.findings.begin() : diagnosis.findings.end(),
+                            std::move(*finding));
+}
+
+}  // namespace mpimedic::launch

@@ -1,0 +1,41 @@
+// Folds the records that say where ranks are.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "diagnose/hang/hang_finding.hpp"
+#include "launch/process/rank_record.hpp"
+
+namespace mpimedic::launch {
+
+class PositionFold {
+ public:
+  // Also for logs, in which a size could be anything.
+  static constexpr int most_ranks = 1 << 24;
+
+  // Takes records of all events.
+  void add(const RankRecord& record);
+
+  const diagnose::HangFacts& facts() const { return facts_; }
+  // Rises whenever a rank stalls or goes on.
+  std::uint64_t changes() const { return changes_; }
+
+ private:
+  struct Lists {
+    diagnose::Position position;
+    std::uint64_t parts = 0;
+    bool intact = true;
+  };
+
+  void add_lists(const RankRecord& record);
+  void add_wait(const RankRecord& record);
+  void forget(int rank);
+
+  diagnose::HangFacts facts_;
+  std::map<int, Lists> unfinished_;
+  std::set<int> running_;
+  std::uint64_t changes_ = 0;
+};
+
+}  // namespace mpimedic::launch
