@@ -2,17 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
-
+#include "cli/console.hpp"
 #include "cli/explain_arguments.hpp"
 #include "cli/explain_input.hpp"
 #include "cli/explain_progress.hpp"
 #include "diagnose/finding_text.hpp"
 #include "diagnose/log/analysis.hpp"
 #include "diagnose/markdown.hpp"
-#include "diagnose/printable.hpp"
 #include "diagnose/report.hpp"
-#include "launch/system/failure.hpp"
 #include "launch/system/posix.hpp"
 #include "launch/system/text.hpp"
 #include "launch/watch/logged_positions.hpp"
@@ -21,19 +18,6 @@ namespace mpimedic::cli {
 namespace {
 
 using Format = ExplainRequest::Format;
-
-constexpr int nothing_wrong = 0;
-constexpr int found_something = 1;
-constexpr int could_not_do_it = 2;
-
-void print(std::string_view text) {
-  if (launch::write_all(STDOUT_FILENO, text)) return;
-  throw launch::Failure(std::string("cannot write to standard output: ") + std::strerror(errno));
-}
-
-void warn(std::string_view text) {
-  launch::write_all(STDERR_FILENO, launch::own_line(diagnose::printable(text)));
-}
 
 // Returns what kept files from being read to their end. `users` may be null.
 std::vector<std::string> read_logs(const std::vector<std::string>& paths, diagnose::LogAnalysis& analysis,
@@ -119,12 +103,7 @@ int carry_out(ExplainRequest request) {
 }  // namespace
 
 int explain(const std::vector<std::string>& words) {
-  try {
-    return carry_out(parse_explain_arguments(words));
-  } catch (const std::exception& error) {
-    warn(error.what());
-    return could_not_do_it;
-  }
+  return status_of([&] { return carry_out(parse_explain_arguments(words)); });
 }
 
 }  // namespace mpimedic::cli

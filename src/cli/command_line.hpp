@@ -1,0 +1,48 @@
+// The options of `explain`, `check` and `test`, each of which also has a variable.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/line/options.hpp"
+#include "launch/system/posix.hpp"
+
+namespace mpimedic::cli {
+
+struct CommandHelp {
+  const char* name;  // "mpimedic explain"
+  const char* description;
+  const char* operands;  // for the usage line
+  const char* footer;
+};
+
+class CommandLine {
+ public:
+  explicit CommandLine(const CommandHelp& help);
+  ~CommandLine();
+
+  // The variable counts where the flag is not given.
+  void add_switch(const launch::OptionName& name, bool& on, const char* help);
+  void add_value(const launch::OptionName& name, const char* value_name, std::string& value,
+                 const char* help);
+  // May be repeated. Its variable is left to the caller, since lists differ in their syntax.
+  void add_list(const launch::OptionName& name, const char* value_name, std::vector<std::string>& values,
+                const char* help);
+
+  // Both return the help or the version, if that is all that was asked for, and throw a launch::Failure for
+  // bad usage.
+  std::optional<std::string> parse_with_files(const launch::Command& words, std::vector<std::string>& files,
+                                              const char* help);
+  // `command` is all from the first word that is no option, or all after "--".
+  std::optional<std::string> parse_with_command(const launch::Command& words, launch::Command& command);
+
+  bool was_given(const launch::OptionName& name) const;
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+}  // namespace mpimedic::cli
