@@ -86,6 +86,10 @@ void for_each_option(launch::Options& options, auto visit) {
   visit(option::quiet, on_or_off, guard.quiet, "Print no summary; errors are still shown");
   visit(option::report, file, options.report, "Write findings and counters as JSON");
   visit(option::require_gpu, on_or_off, options.require_gpu, "Fail a job that never used a GPU");
+  visit(option::no_spectrum_gpu, on_or_off, options.no_spectrum_gpu,
+        "Do not give Spectrum MPI its -gpu in native mode");
+  visit(option::dry_run, on_or_off, options.dry_run,
+        "Print the command that would be started, and run nothing");
 }
 
 // The job's words are no operands to CLI11, so its usage line would lack them.

@@ -5,6 +5,7 @@
 #include "cli/explain_command.hpp"
 #include "diagnose/source_location.hpp"
 #include "launch/exec.hpp"
+#include "launch/line/installation.hpp"
 #include "launch/rank/post_mortem.hpp"
 #include "launch/run.hpp"
 #include "launch/system/failure.hpp"
@@ -40,7 +41,8 @@ int main(int argc, char** argv) {
   using namespace mpimedic;
   if (argc > 1 && std::strcmp(argv[1], "explain") == 0) return cli::explain({argv + 2, argv + argc});
   try {
-    const cli::Request request = cli::parse_arguments({argv + (argc > 0 ? 1 : 0), argv + argc});
+    const cli::Request request =
+        cli::parse_arguments(launch::leave_copy({argv + (argc > 0 ? 1 : 0), argv + argc}));
     return std::visit([](const auto& one) { return cli::carry_out(one); }, request);
   } catch (const launch::Failure& failure) {
     return cli::fail(failure.what(), failure.status());

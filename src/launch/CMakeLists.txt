@@ -4,17 +4,22 @@ add_library(launch STATIC
   exec.cpp
   run.cpp
   line/grammar.cpp
-  line/grammars.cpp
+  line/installation.cpp
+  line/job_file.cpp
   line/job_plan.cpp
   line/launch_line.cpp
   line/launcher_identity.cpp
   line/line_label.cpp
+  line/mpi_grammars.cpp
   line/options.cpp
+  line/site_grammars.cpp
+  line/spectrum.cpp
   process/job_process.cpp
   process/rank_record.cpp
   process/record_filter.cpp
   process/relay.cpp
   process/signal_witness.cpp
+  rank/container.cpp
   rank/keeper.cpp
   rank/oom_watch.cpp
   rank/post_mortem.cpp
@@ -25,6 +30,8 @@ add_library(launch STATIC
   system/preload.cpp
   system/program_search.cpp
   system/report_file.cpp
+  system/shell_quote.cpp
+  system/temporary_file.cpp
   watch/adviser.cpp
   watch/death_fold.cpp
   watch/fold.cpp

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "launch/rank/application_switches.hpp"
+#include "launch/rank/container.hpp"
 #include "launch/rank/keeper.hpp"
 #include "launch/rank/rank_output.hpp"
 #include "launch/rank/stack_fix.hpp"
@@ -13,7 +14,9 @@
 #include "launch/system/failure.hpp"
 #include "launch/system/preload.hpp"
 #include "launch/system/program_search.hpp"
+#include "launch/system/shell_quote.hpp"
 #include "launch/system/text.hpp"
+#include "record/format.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -67,7 +70,7 @@ std::string report_of_rank(std::string name, int rank) {
 
 int exec_rank(const Command& command, const Options& options, const Insertion& insertion) {
   export_rules(options.rules);
-  if (insertion.run_id.empty() && (!options.report.empty() || options.require_gpu)) {
+  if (insertion.run_id.empty() && !options.dry_run && (!options.report.empty() || options.require_gpu)) {
     Options own = options;
     own.rules.clear();
     own.report = report_of_rank(options.report, rank_from_launcher().value_or(0));
@@ -76,11 +79,20 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
 
   export_settings(options.guard, insertion);
   tell_applications(options.guard);
-  preload_guard();
+  allow_address_sanitizer();
+  if (options.dry_run) {
+    print_command(plan_container(command).value_or(ContainerPlan{command}).command);
+    return 0;
+  }
   const std::string file = find_program(command.front(), insertion.search).value_or(command.front());
   if (is_another_exec(file, command)) execute(file, command);
   if (options.guard.fix.value_or(false)) fix_stack();
-  return keep_rank(file, command);
+
+  // The runtime passes LD_PRELOAD on, to an image in which that path is missing or cannot be loaded.
+  const std::optional<ContainerPlan> container = plan_container(command);
+  if (!container) preload_guard();
+  if (container && !container->note.empty()) write_record(record::event::note, "", container->note);
+  return keep_rank(file, container ? container->command : command);
 }
 
 }  // namespace mpimedic::launch

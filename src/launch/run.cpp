@@ -17,6 +17,7 @@
 #include "launch/system/failure.hpp"
 #include "launch/system/preload.hpp"
 #include "launch/system/report_file.hpp"
+#include "launch/system/shell_quote.hpp"
 #include "launch/watch/adviser.hpp"
 #include "launch/watch/fold.hpp"
 #include "launch/watch/job_watch.hpp"
@@ -32,6 +33,34 @@ constexpr int gpu_not_used_status = 1;
 std::string new_run_id() {
   std::random_device random;
   return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+JobPlan plan_run(const Command& command, const Grammar* launcher, const Options& options,
+                 const std::string& run_id) {
+  JobPlan plan = plan_job(
+      command, launcher,
+      {.executable = own_executable(),
+       .guard = options.guard,
+       .run_id = run_id,
+       .launcher = launcher_path(command, launcher),
+       .spectrum = options.no_spectrum_gpu ? SpectrumFlags::by_mode_without_gpu : SpectrumFlags::by_mode,
+       .only_reachable_records = true});
+  if (!plan.note.empty() && !options.guard.quiet.value_or(false))
+    write_all(STDERR_FILENO, own_line(plan.note));
+  return plan;
+}
+
+int print_plan(const JobPlan& plan, const Command& command) {
+  if (is_named_like_mpiexec(command.front()) && !find_program(command.front())) {
+    throw Failure(start_failure_text(command.front(), ENOENT), exit_status::not_found);
+  }
+  print_command(plan.command);
+  for (const auto& file : plan.files) {
+    file->keep();
+    write_all(STDERR_FILENO,
+              own_line(fmt::format("that command needs {}; remove it when you are done", file->path())));
+  }
+  return 0;
 }
 
 // Only one stream can keep the order of the two. On a device such as /dev/null there is none to keep.
@@ -72,11 +101,16 @@ Ending without_survivors(const Ending& ending, const diagnose::JobFacts& facts) 
   return {.exit_status = first.signal != 0 ? first.signal : first.status};
 }
 
-std::string closing_lines(const diagnose::JobFacts& facts, const GuardOptions& options, bool started) {
+std::string closing_lines(const diagnose::JobFacts& facts, const JobPlan& plan, const GuardOptions& options,
+                          bool started) {
   std::string lines;
   for (const std::string& text : diagnose::folded_texts(facts)) lines += own_line(text);
   if (started && !options.quiet.value_or(false)) {
-    lines += own_line(diagnose::summary_text(facts, options.gpu.value_or(record::GpuMode::automatic)));
+    lines += own_line(plan.errors_diverted_by.empty()
+                          ? diagnose::summary_text(facts, options.gpu.value_or(record::GpuMode::automatic))
+                          : fmt::format("there is no summary, since '{}' takes the ranks' standard error "
+                                        "elsewhere; each rank reports there",
+                                        plan.errors_diverted_by));
   }
   return lines;
 }
@@ -117,15 +151,15 @@ int supervise(const Command& command, const Options& options, Scope scope) {
   const std::string outer_id(environment_value(record::variable::run_id));
   const bool nested = !outer_id.empty();
   const Grammar* launcher = scope == Scope::whole_job ? identify_launcher(command.front()) : nullptr;
-  const JobPlan plan = plan_job(
-      command, launcher,
-      {own_executable(), options.guard, nested ? outer_id : new_run_id(), launcher_path(command, launcher)});
+  JobPlan plan = plan_run(command, launcher, options, nested ? outer_id : new_run_id());
+  if (options.dry_run) return print_plan(plan, command);
   Adviser adviser(options.rules);
   std::optional<ReportFile> report;
   if (!options.report.empty()) report.emplace(options.report);
   // These are served here, and not again by an `exec` inside the job.
   unsetenv(variable::report);
   unsetenv(variable::require_gpu);
+  unsetenv(option::dry_run.variable);
 
   Fold fold;
   OutputSample output;
@@ -141,6 +175,8 @@ int supervise(const Command& command, const Options& options, Scope scope) {
     adviser.complete(finding);
     return nested ? "" : adviser.text_of({finding});
   });
+  // This process may end by a signal.
+  plan.files.clear();
 
   diagnose::JobFacts facts = fold.facts();
   if (scope == Scope::one_rank) facts.unseen = 0;
@@ -158,7 +194,7 @@ int supervise(const Command& command, const Options& options, Scope scope) {
   for (diagnose::Finding& finding : diagnosis.findings) adviser.complete(finding);
   std::string lines;
   if (!nested)
-    lines = closing_lines(facts, options.guard, started) +
+    lines = closing_lines(facts, plan, options.guard, started) +
             diagnosis_lines(diagnosis, facts, end, options.guard, adviser);
   try {
     const std::optional<int> first_rank =

@@ -41,7 +41,7 @@ TEST_F(Usage, PrintsHelpAndVersion) {
 TEST_F(Usage, RefusesBadInputBeforeTheJob) {
   expect_refusal({mpimedic}, "exit 125", "no command");
   expect_refusal({mpimedic, "walk"}, "exit 125", "'walk'");
-  expect_refusal(under_run({"srun", "-n", "2", "echo"}), "exit 125", "srun ... mpimedic exec PROGRAM");
+  expect_refusal(under_run({"poe", "-n", "2", "echo"}), "exit 125", "poe ... mpimedic exec PROGRAM");
   for (const char* command : {"run", "exec"}) {
     expect_refusal({mpimedic, command}, "exit 125", "no program");
     expect_refusal({mpimedic, command, "-n", "2", "echo"}, "exit 125", "unknown option '-n'");

@@ -20,24 +20,41 @@ namespace {
 
 constexpr std::string_view mpi_launchers = "mpiexec mpirun orterun oshrun prterun shmemrun";
 constexpr std::string_view launchers_without_grammar =
-    "aprun blaunch charmrun flux ibrun jsrun lrun mpiexec_mpt mpirun_rsh poe prun runjob salloc sbatch srun";
+    "blaunch charmrun ibrun mpiexec_mpt mpirun_rsh poe prun runjob salloc sbatch";
 
 struct Signature {
   std::string_view text;
   const Grammar* grammar;
 };
 
-// The first match decides: Intel's Hydra also holds MPICH's words.
+constexpr std::array names_that_decide{
+    Signature{"srun", &slurm_srun}, Signature{"jsrun", &lsf_jsrun},  Signature{"lrun", &llnl_lrun},
+    Signature{"flux", &flux_run},   Signature{"aprun", &cray_aprun},
+};
+
+// The first match decides: Intel's Hydra also holds MPICH's words, and Spectrum's mpirun Open MPI's.
 constexpr std::array binary_signatures{
-    Signature{"I_MPI_HYDRA", &intel_hydra}, Signature{"hydra_pmi_proxy", &mpich_hydra},
-    Signature{"libopen-rte", &open_mpi_4},  Signature{"orte_submit", &open_mpi_4},
-    Signature{"prterun", &open_mpi_5},      Signature{"libprrte", &open_mpi_5},
+    Signature{"IBM Spectrum MPI", &spectrum_mpirun},
+    Signature{"disable_gpu_hooks", &spectrum_mpirun},
+    Signature{"I_MPI_HYDRA", &intel_hydra},
+    Signature{"hydra_pmi_proxy", &mpich_hydra},
+    Signature{"libopen-rte", &open_mpi_4},
+    Signature{"orte_submit", &open_mpi_4},
+    Signature{"prterun", &open_mpi_5},
+    Signature{"libprrte", &open_mpi_5},
+    Signature{"PALS_NRANKS", &pals_mpiexec},
 };
 constexpr std::array script_signatures{Signature{"I_MPI_MPIRUN=", &intel_hydra}};
 constexpr std::array version_signatures{
-    Signature{"Intel(R) MPI", &intel_hydra}, Signature{"HYDRA", &mpich_hydra},
-    Signature{"(Open MPI) 5", &open_mpi_5},  Signature{"(OpenRTE)", &open_mpi_4},
-    Signature{"(Open MPI) 4", &open_mpi_4},  Signature{"(Open MPI) 3", &open_mpi_4},
+    Signature{"Spectrum MPI", &spectrum_mpirun},
+    Signature{"Intel(R) MPI", &intel_hydra},
+    Signature{"HYDRA", &mpich_hydra},
+    Signature{"(Open MPI) 5", &open_mpi_5},
+    Signature{"(OpenRTE)", &open_mpi_4},
+    Signature{"(Open MPI) 4", &open_mpi_4},
+    Signature{"(Open MPI) 3", &open_mpi_4},
+    Signature{"mpiexec version ", &pals_mpiexec},
+    Signature{"mpirun version ", &pals_mpiexec},
 };
 
 const Grammar* first_match(std::span<const Signature> signatures, std::string_view text) {
@@ -93,8 +110,15 @@ bool starts_like_launcher(std::string_view name) {
 
 }  // namespace
 
+bool is_named_like_mpiexec(const std::string& command_name) {
+  return starts_like_launcher(file_name(command_name));
+}
+
 const Grammar* identify_launcher(const std::string& command_name) {
   const std::string_view name = file_name(command_name);
+  for (const Signature& known : names_that_decide) {
+    if (name == known.text) return known.grammar;
+  }
   if (is_listed(name, launchers_without_grammar)) {
     throw use_exec_instead(fmt::format("`mpimedic run` does not know the options of {}", name), command_name);
   }

@@ -10,4 +10,6 @@ namespace mpimedic::launch {
 // Null for an ordinary program. Throws a Failure for a launcher that has no grammar.
 const Grammar* identify_launcher(const std::string& command_name);
 
+bool is_named_like_mpiexec(const std::string& command_name);
+
 }  // namespace mpimedic::launch

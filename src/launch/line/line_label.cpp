@@ -36,6 +36,8 @@ class Scanner {
       case 'r':
       case 'p':
       case 'g': return run_of(digits);
+      case 'w': return padded_number();
+      case '^': return true;
       case 'h': return run_of(host_characters);
       case 't': return time();
       case 'c': return shape(ctime_shape);
@@ -64,6 +66,11 @@ class Scanner {
     const std::size_t start = at_;
     while (more() && characters.find(text_[at_]) != std::string_view::npos) ++at_;
     return at_ > start;
+  }
+
+  bool padded_number() {
+    run_of(" ");
+    return run_of(digits);
   }
 
   bool shape(std::string_view wanted) {
@@ -98,8 +105,6 @@ class Scanner {
 std::vector<std::string> open_mpi_labels() {
   return {"%b<stderr>:", "%b<stderr>: ", "%b<stdout>: ", "%c<stderr>:", "%c%b<stderr>:"};
 }
-
-std::vector<std::string> hydra_labels() { return {"[%r] ", "%t : "}; }
 
 LabelMatch match_label(std::string_view pattern, std::string_view text) {
   Scanner scanner(text);

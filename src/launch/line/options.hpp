@@ -29,6 +29,8 @@ struct Options {
   std::string report;  // empty for none
   bool require_gpu = false;
   std::vector<std::string> rules{};  // beside those that the variable names
+  bool no_spectrum_gpu = false;
+  bool dry_run = false;
 };
 
 // What `run` tells the `exec` that it inserts.
@@ -55,6 +57,8 @@ inline constexpr OptionName no_start_checks{"--no-start-checks", record::variabl
 inline constexpr OptionName report{"--report", "MPIMEDIC_REPORT"};
 inline constexpr OptionName require_gpu{"--require-gpu", "MPIMEDIC_REQUIRE_GPU"};
 inline constexpr OptionName rules{"--rules", "MPIMEDIC_RULES"};
+inline constexpr OptionName no_spectrum_gpu{"--no-spectrum-gpu", "MPIMEDIC_NO_SPECTRUM_GPU"};
+inline constexpr OptionName dry_run{"--dry-run", "MPIMEDIC_DRY_RUN"};
 }  // namespace option
 
 // Those of an Insertion, which only `run` writes.
@@ -63,6 +67,7 @@ inline constexpr const char* run_id = "--run-id";
 inline constexpr const char* launcher = "--launcher";
 inline constexpr const char* search_first = "--search-first";
 inline constexpr const char* search_here = "--search-here";
+inline constexpr const char* installed_as = "--installed-as";  // see installation.hpp
 }  // namespace flag
 
 namespace variable {

@@ -74,7 +74,10 @@ void RecordFilter::pass(std::string_view bytes, std::string& output) {
 // Hydra labels each piece that it reads, so a label can follow an unfinished line.
 std::size_t RecordFilter::label_length(std::string_view before_record) const {
   for (std::string_view end = line_end(before_record, longest_label); !end.empty(); end.remove_prefix(1)) {
+    const std::size_t start = before_record.size() - end.size();
+    const bool starts_line = start == 0 ? !inside_line_ : before_record[start - 1] == '\n';
     for (const std::string& pattern : settings_.labels) {
+      if (pattern.starts_with(label_anchor) && !starts_line) continue;
       if (match_label(pattern, end).length == end.size()) return end.size();
     }
   }

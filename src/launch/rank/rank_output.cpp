@@ -17,19 +17,6 @@
 namespace mpimedic::launch {
 namespace {
 
-std::string record_line(std::string_view event, std::string_view keys, std::string_view text) {
-  std::string line = is_under_run()
-                         ? fmt::format("{}{} rank={}{}{}{}{}",
-                                       record_start(std::string(environment_value(record::variable::run_id))),
-                                       event, rank_from_launcher().value_or(-1), keys.empty() ? "" : " ",
-                                       keys, record::text_separator, text)
-                         : fmt::format("mpimedic: {}", text);
-  line.resize(std::min(line.size(), record::max_line - 1));
-  std::replace_if(
-      line.begin(), line.end(), [](unsigned char byte) { return byte < ' '; }, '?');
-  return line + '\n';
-}
-
 void wait_until_read() {
   struct stat output {};
   if (fstat(STDERR_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
@@ -51,6 +38,19 @@ std::optional<int> rank_from_launcher() {
 }
 
 bool is_under_run() { return !environment_value(record::variable::run_id).empty(); }
+
+std::string record_line(std::string_view event, std::string_view keys, std::string_view text) {
+  std::string line = is_under_run()
+                         ? fmt::format("{}{} rank={}{}{}{}{}",
+                                       record_start(std::string(environment_value(record::variable::run_id))),
+                                       event, rank_from_launcher().value_or(-1), keys.empty() ? "" : " ",
+                                       keys, record::text_separator, text)
+                         : fmt::format("mpimedic: {}", text);
+  line.resize(std::min(line.size(), record::max_line - 1));
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char byte) { return byte < ' '; }, '?');
+  return line + '\n';
+}
 
 void write_record(std::string_view event, std::string_view keys, std::string_view text) {
   write_all(STDERR_FILENO, record_line(event, keys, text));

@@ -13,6 +13,7 @@ std::optional<int> rank_from_launcher();
 bool is_under_run();
 
 // A record under `run`, and otherwise the text alone.
+std::string record_line(std::string_view event, std::string_view keys, std::string_view text);
 void write_record(std::string_view event, std::string_view keys, std::string_view text);
 
 // For a process that is about to end. A launcher that ends the job may drop what it has not yet read, so this

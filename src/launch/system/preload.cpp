@@ -48,15 +48,6 @@ std::string plain_path_to(const fs::path& guard) {
       guard.native()));
 }
 
-// AddressSanitizer refuses to start unless it is the first library. The guard replaces no allocator, so the
-// order does no harm. A later setting wins, so the user's own comes last.
-void allow_address_sanitizer() {
-  const std::string_view options = environment_value("ASAN_OPTIONS");
-  if (contains(options, "verify_asan_link_order")) return;
-  setenv("ASAN_OPTIONS",
-         fmt::format("verify_asan_link_order=0{}{}", options.empty() ? "" : ":", options).c_str(), 1);
-}
-
 }  // namespace
 
 std::string own_executable() {
@@ -70,9 +61,10 @@ std::string own_executable() {
 std::string guard_library() {
   const fs::path guard = fs::path(own_executable()).parent_path().parent_path() / "lib/libmpimedic.so";
   if (access(guard.c_str(), R_OK) != 0) {
-    throw Failure(
-        fmt::format("cannot read the guard '{}': {}; keep mpimedic's bin and lib directories together",
-                    guard.native(), std::strerror(errno)));
+    throw Failure(fmt::format(
+        "cannot read the guard '{}': {}; keep mpimedic's bin and lib directories together. If the launcher "
+        "copies programs to the nodes, forbid that (aprun -b, mpiexec --no-transfer)",
+        guard.native(), std::strerror(errno)));
   }
   return guard;
 }
@@ -94,10 +86,22 @@ std::string with_guard(std::string_view preload_list, std::string_view guard) {
   return list;
 }
 
+std::string loadable_guard() {
+  const std::string guard = guard_library();
+  return loader_accepts(guard) ? guard : plain_path_to(guard);
+}
+
+// AddressSanitizer refuses to start unless it is the first library. The guard replaces no allocator, so the
+// order does no harm. A later setting wins, so the user's own comes last.
+void allow_address_sanitizer() {
+  const std::string_view options = environment_value("ASAN_OPTIONS");
+  if (contains(options, "verify_asan_link_order")) return;
+  setenv("ASAN_OPTIONS",
+         fmt::format("verify_asan_link_order=0{}{}", options.empty() ? "" : ":", options).c_str(), 1);
+}
+
 void preload_guard() {
-  std::string guard = guard_library();
-  if (!loader_accepts(guard)) guard = plain_path_to(guard);
-  setenv("LD_PRELOAD", with_guard(environment_value("LD_PRELOAD"), guard).c_str(), 1);
+  setenv("LD_PRELOAD", with_guard(environment_value("LD_PRELOAD"), loadable_guard()).c_str(), 1);
   allow_address_sanitizer();
 }
 

@@ -67,8 +67,6 @@ TEST(LaunchLine, NeverGuesses) {
   }
   EXPECT_TRUE(contains(programs(open_mpi_5, "--report x app"), "unknown option"));
   EXPECT_TRUE(contains(programs(open_mpi_4, "-nq 2 app"), "unknown option"));
-  EXPECT_TRUE(contains(programs(open_mpi_4, "--app file"), "mpimedic exec"));
-  EXPECT_TRUE(contains(programs(mpich_hydra, "-configfile file"), "mpimedic exec"));
   EXPECT_TRUE(contains(programs(open_mpi_5, "--preload-binary app"), "leave that option out"));
 }
 
@@ -119,7 +117,7 @@ class RandomLine {
 
   void add_option() {
     const OptionGroup& group = grammar_.options[random_() % grammar_.options.size()];
-    if (group.role == Role::job_file || group.role == Role::needs_program) return;
+    if (group.role == Role::line_file || group.role == Role::needs_program) return;
     const auto names = split(group.names, " ");
     command.push_back(std::string(1 + random_() % 2, '-').append(names[random_() % names.size()]));
 

@@ -12,7 +12,7 @@ namespace {
 
 std::vector<std::string> all_labels() {
   std::vector<std::string> labels = open_mpi_labels();
-  for (const std::string& label : hydra_labels()) labels.push_back(label);
+  labels.insert(labels.end(), hydra_labels.begin(), hydra_labels.end());
   labels.emplace_back("<%h:%r %%>");
   return labels;
 }
