@@ -1,6 +1,7 @@
 // Character tests that ignore the locale and take any byte.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -47,6 +48,19 @@ constexpr bool starts_like(std::string_view text, std::string_view lower) {
   return true;
 }
 
+// One look-up in place of a chain of comparisons.
+class CharacterSet {
+ public:
+  template <class Test>
+  explicit constexpr CharacterSet(Test test) {
+    for (std::size_t c = 0; c < members_.size(); ++c) members_[c] = test(static_cast<char>(c));
+  }
+  constexpr bool operator()(char c) const { return members_[static_cast<unsigned char>(c)]; }
+
+ private:
+  std::array<bool, 256> members_{};
+};
+
 // Each of the following removes what it finds from the front of `text`.
 
 // In any letter case.
@@ -57,7 +71,7 @@ constexpr bool take(std::string_view& text, std::string_view lower) {
 }
 
 template <class Test>
-constexpr std::string_view take_while(std::string_view& text, Test test) {
+constexpr std::string_view take_while(std::string_view& text, const Test& test) {
   std::size_t size = 0;
   while (size < text.size() && test(text[size])) ++size;
   const std::string_view taken(text.data(), size);
@@ -72,14 +86,15 @@ constexpr void skip_blanks(std::string_view& text) {
 // Nine digits at most.
 constexpr std::optional<int> take_number(std::string_view& text) {
   std::size_t size = 0;
-  int number = 0;
-  for (; size < text.size() && is_digit(text[size]); ++size) {
-    if (size == 9) return std::nullopt;
-    number = number * 10 + (text[size] - '0');
+  unsigned number = 0;
+  for (; size < text.size(); ++size) {
+    const unsigned digit = static_cast<unsigned char>(text[size]) - unsigned{'0'};
+    if (digit > 9) break;
+    number = number * 10 + digit;
   }
-  if (size == 0) return std::nullopt;
+  if (size == 0 || size > 9) return std::nullopt;
   text.remove_prefix(size);
-  return number;
+  return static_cast<int>(number);
 }
 
 }  // namespace mpimedic::diagnose

@@ -1,7 +1,6 @@
 #include "diagnose/log/analysis.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "diagnose/ascii.hpp"
 #include "diagnose/log/crash_collector.hpp"
@@ -18,7 +17,7 @@ constexpr std::size_t flood = 8;  // from this streak on, the prefilter would on
 constexpr std::size_t most_own_findings = 64;
 
 // A message that keeps coming back has the same neighbours, so it is joined with them ever more rarely.
-bool is_due_for_joining(std::uint64_t count) { return count <= 16 || std::has_single_bit(count); }
+bool is_due_for_joining(std::uint64_t count) { return count <= 16 || (count & (count - 1)) == 0; }
 
 // What mpimedic wrote quotes other lines and names causes that it rules out.
 bool is_own(std::string_view lower) {
@@ -80,7 +79,8 @@ class LogAnalysis::Reader {
     return {facts_.files.size() - 1, buffer_.lines()[index].number};
   }
 
-  void examine_until(std::size_t end) {
+  // All that each line passes through is inlined here, and the rest is kept out.
+  [[gnu::flatten]] void examine_until(std::size_t end) {
     std::optional<std::size_t> next_word;
     for (; examined_ < end; ++examined_) {
       const LineBuffer::Line& line = buffer_.lines()[examined_];
@@ -115,6 +115,8 @@ class LogAnalysis::Reader {
     if (!shape.if_wrapped.empty() && is_due_for_joining(shape.count)) match_wrapped(shape.if_wrapped, index);
     if (shape.frame) {
       crashes_.add(line, shape.frame);
+    } else if (shape.signal.fixed) {
+      crashes_.add(line, *shape.signal.fixed);
     } else if (shape.signal.leads != 0) {
       crashes_.add(line, parse_signal_line(matcher_.lower(), shape.signal));
     }
@@ -131,7 +133,7 @@ class LogAnalysis::Reader {
     facts_.observations[test.condition].record(rules_.book().conditions[test.condition], test, line);
   }
 
-  bool take_own(const SeenLine& line) {
+  [[gnu::noinline]] bool take_own(const SeenLine& line) {
     if (options_.on_own_line) {
       options_.on_own_line(
           {facts_.files.back(), line.position.line, line.text, line.prefixed.message, line.prefixed.rank});
@@ -151,7 +153,7 @@ class LogAnalysis::Reader {
     return true;
   }
 
-  void match_wrapped(Tests tests, std::size_t index) {
+  [[gnu::noinline]] void match_wrapped(Tests tests, std::size_t index) {
     std::erase_if(tests, [this](const LineTest* test) { return facts_.observations[test->condition].holds; });
     if (tests.empty()) return;
     std::vector<std::size_t> indices;

@@ -1,53 +1,87 @@
 #include "diagnose/log/line_buffer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
 #include "diagnose/ascii.hpp"
+#include "diagnose/log/byte_vector.hpp"
 
 namespace mpimedic::diagnose::logs {
 namespace {
 
 constexpr std::size_t overlap = 256;
 
-static_assert(std::endian::native == std::endian::little);
+// Line ends, escape bytes, and the second byte of a no-break space.
+Bytes special(Bytes bytes) {
+  return equal(bytes, '\n') | equal(bytes, '\r') | equal(bytes, 0x1B) | equal(bytes, 0xA0);
+}
 
-// The lowest bit that is set lies in the first byte that is a control character or ends a no-break space.
-std::uint64_t special_bytes(std::uint64_t word) {
-  constexpr std::uint64_t each = 0x0101010101010101;
-  const std::uint64_t other = word ^ (each * 0xA0);
-  return (((word - each * 0x20) & ~word) | ((other - each) & ~other)) & (each * 0x80);
+// Of a whole colour code at the start, or 0. This is a short cut for the commonest escape code.
+std::size_t colour_size(std::string_view bytes) {
+  std::string_view rest = bytes;
+  if (!take(rest, "\x1b[")) return 0;
+  take_while(rest, [](char c) { return c >= '0' && c <= '?'; });
+  return rest.starts_with('m') ? bytes.size() - rest.size() + 1 : 0;
+}
+
+// Copies the bytes that are flagged, without a branch. Returns the end of the copy.
+char* copy_kept(const char* from, Bytes kept, char* to) {
+  const auto steps = std::bit_cast<std::array<std::uint8_t, sizeof(Bytes)>>(kept & 1);
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < sizeof(Bytes); ++i) {
+    *to = from[i];
+    to += steps[i];
+  }
+  return to;
 }
 
 }  // namespace
 
-void LineBuffer::append(std::string_view bytes) {
+[[gnu::flatten]] void LineBuffer::append(std::string_view bytes) {
   // Splitting adds less than an eighth and one overlap. The rest is padding for reads of whole vectors.
   const std::size_t room = size_ + bytes.size() + bytes.size() / 8 + 2 * overlap;
   if (text_.size() < room) text_.resize(room);
   while (!bytes.empty()) {
     if (state_ == State::text) copy_plain(bytes);
     if (bytes.empty()) break;
+    if (const std::size_t size = colour_size(bytes); size > 0 && state_ == State::text) {
+      bytes.remove_prefix(size);
+      continue;
+    }
     add(bytes.front());
+    if (bytes.starts_with("\r\n")) {
+      ++newlines_;
+      bytes.remove_prefix(1);
+    }
     bytes.remove_prefix(1);
   }
 }
 
+// Up to the next special byte.
 inline void LineBuffer::copy_plain(std::string_view& bytes) {
   const std::size_t most = std::min(bytes.size(), line_begin_ + longest_line - size_);
-  const char* from = bytes.data();
   char* to = &text_[size_];
   std::size_t done = 0;
-  for (std::uint64_t word = 0; done + sizeof word <= most; done += sizeof word) {
-    std::memcpy(&word, from + done, sizeof word);
-    std::memcpy(to + done, &word, sizeof word);
-    if (const std::uint64_t special = special_bytes(word)) {
-      done += static_cast<std::size_t>(std::countr_zero(special)) / 8;
-      break;
+  while (done + sizeof(Bytes) <= most) {
+    const char* const from = bytes.data() + done;
+    const Bytes some = load(from);
+    const Bytes control = within(some, 0, ' ' - 1) & ~equal(some, '\t');
+    std::memcpy(to, &some, sizeof some);
+    const Bytes stops = control | equal(some, 0xA0);
+    if (!any(stops)) {
+      to += sizeof some;
+      done += sizeof some;
+      continue;
     }
+    const Bytes specials = special(some);
+    const std::size_t size = first_of(specials);
+    to = any(stops & ~specials) ? copy_kept(from, first_places(size) & ~control, to) : to + size;
+    done += size;
+    if (size < sizeof some) break;
   }
-  size_ += done;
+  size_ = static_cast<std::size_t>(to - text_.data());
   bytes.remove_prefix(done);
 }
 

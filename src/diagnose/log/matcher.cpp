@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t most_shapes = 16'384;
 constexpr std::size_t ways = 4;  // slots that a hash may take
+constexpr std::uint64_t frequent = 32;
 constexpr std::size_t long_phrase = 12;
 constexpr std::string_view own_name = "mpimedic";
 constexpr std::string_view ctest_start = "test command:";
@@ -78,17 +79,32 @@ const Shape& Matcher::look_at(std::string_view message) {
   const std::size_t first = hash % (slots_.size() / ways) * ways;
   std::size_t way = 0;
   while (way < ways && slots_[first + way].shape && slots_[first + way].hash != hash) ++way;
-  const bool full = way == ways;
-  Slot& slot = slots_[first + (full ? described_ % ways : way)];
-  if (full || !slot.shape) {
-    if (full) *slot.shape = {};
-    if (!full) slot.shape = std::make_unique<Shape>();
-    slot.hash = hash;
-    ++described_;
-    describe(*slot.shape);
-  }
-  ++slot.shape->count;
+  Slot& slot = slots_[first + (way == ways ? described_ % ways : way)];
+  Shape& shape = way < ways && slot.shape ? *slot.shape : add_shape(slot, hash);
+  if (++shape.count == frequent) narrow(shape.by_numbers);
+  return shape;
+}
+
+[[gnu::noinline]] Shape& Matcher::add_shape(Slot& slot, std::uint64_t hash) {
+  if (slot.shape) *slot.shape = {};
+  if (!slot.shape) slot.shape = std::make_unique<Shape>();
+  slot.hash = hash;
+  ++described_;
+  describe(*slot.shape);
   return *slot.shape;
+}
+
+// Drops the tests that no numbers can satisfy, and finds which bytes decide the others.
+[[gnu::noinline]] void Matcher::narrow(std::vector<NumberTest>& tests) {
+  if (tests.empty()) return;
+  const std::string shape = shape_of(lower());
+  for (NumberTest& test : tests) {
+    const std::string_view reach = test.test->pattern.reach_in_shape(shape);
+    const auto begin = static_cast<std::size_t>(reach.data() - shape.data());
+    test.begin = place_before_collapse(message_, begin);
+    test.size = place_before_collapse(message_, begin + reach.size()) - test.begin;
+  }
+  std::erase_if(tests, [](const NumberTest& test) { return test.size == 0; });
 }
 
 std::string_view Matcher::lower() {
@@ -101,9 +117,13 @@ bool Matcher::is_excluded(const LineTest& test) {
   return !test.near && any_found_in(book_.conditions[test.condition].unless, lower());
 }
 
-bool Matcher::matches(const NumberTest& test) {
+[[gnu::noinline]] bool Matcher::matches_anew(const NumberTest& test) {
   const auto holds_phrase = [text = lower()](const std::string& phrase) { return holds(text, phrase); };
-  return satisfies(test.clauses, holds_phrase) && confirms(*test.test);
+  if (satisfies(test.clauses, holds_phrase) &&
+      (test.test->literals.exact || test.test->pattern.found_in(lower())))
+    return !is_excluded(*test.test);
+  test.missed = message_.substr(test.begin, test.size);
+  return false;
 }
 
 bool Matcher::confirms(const LineTest& test) {

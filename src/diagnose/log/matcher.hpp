@@ -18,6 +18,10 @@ using Tests = std::vector<const LineTest*>;
 struct NumberTest {
   const LineTest* test;
   std::vector<Clause> clauses;  // those that the shape leaves open
+  // Once the shape is frequent: the part of the message that decides, and what stood there at the last miss.
+  std::size_t begin = 0;
+  std::size_t size = 0;
+  mutable std::string missed{};
 };
 
 struct Shape {
@@ -46,7 +50,7 @@ class Matcher {
   const Shape& look_at(std::string_view message);
   // In lower case, with single spaces.
   std::string_view lower();
-  bool matches(const NumberTest& test);
+  bool matches(const NumberTest& test) { return !missed_before(test) && matches_anew(test); }
 
   struct Span {
     std::size_t first;
@@ -72,7 +76,13 @@ class Matcher {
   };
 
   std::vector<std::string> index_words();
+  Shape& add_shape(Slot& slot, std::uint64_t hash);
   void describe(Shape& shape);
+  void narrow(std::vector<NumberTest>& tests);
+  bool missed_before(const NumberTest& test) const {
+    return !test.missed.empty() && message_.substr(test.begin, test.size) == test.missed;
+  }
+  bool matches_anew(const NumberTest& test);
   void add_test(const LineTest& test, const SearchedText& lower_shape, Shape& shape);
   bool confirms(const LineTest& test);
   bool is_excluded(const LineTest& test);

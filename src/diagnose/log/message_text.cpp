@@ -4,24 +4,12 @@
 #include <cstring>
 
 #include "diagnose/ascii.hpp"
+#include "diagnose/log/byte_vector.hpp"
 
 namespace mpimedic::diagnose::logs {
 namespace {
 
-// The compiler turns these into the processor's vector instructions. A comparison gives 0xFF for true.
-using Bytes = std::uint8_t __attribute__((vector_size(16)));
-using Words = std::uint64_t __attribute__((vector_size(16)));
 __extension__ using Wide = unsigned __int128;
-
-Bytes load(const char* text) {
-  Bytes bytes;
-  std::memcpy(&bytes, text, sizeof bytes);
-  return bytes;
-}
-
-Bytes within(Bytes bytes, std::uint8_t first, std::uint8_t last) {
-  return std::bit_cast<Bytes>(bytes - first <= static_cast<std::uint8_t>(last - first));
-}
 
 Wide wide(Bytes bytes) {
   const auto words = std::bit_cast<Words>(bytes);
@@ -31,8 +19,7 @@ Wide wide(Bytes bytes) {
 // Copies one vector of text if it has no tab and no run of blanks. Reads the byte before it too.
 bool copy_plain(const char* from, bool lower, char* to) {
   Bytes bytes = load(from);
-  if (wide((within(bytes, 0, ' ') & within(load(from - 1), 0, ' ')) | within(bytes, '\t', '\t')) != 0)
-    return false;
+  if (any((within(bytes, 0, ' ') & within(load(from - 1), 0, ' ')) | equal(bytes, '\t'))) return false;
   if (lower) bytes |= within(bytes, 'A', 'Z') & 0x20;
   std::memcpy(to, &bytes, sizeof bytes);
   return true;
@@ -45,7 +32,7 @@ char folded(char c, bool lower) {
 
 }  // namespace
 
-void collapse_blanks(std::string_view text, bool lower, std::string& result) {
+[[gnu::flatten]] void collapse_blanks(std::string_view text, bool lower, std::string& result) {
   result.resize(text.size());
   if (text.empty()) return;
   char* const out = result.data();
@@ -56,12 +43,28 @@ void collapse_blanks(std::string_view text, bool lower, std::string& result) {
       size += sizeof(Bytes);
       continue;
     }
+    // The last vector overlaps text that is already copied.
+    if (const std::size_t end = size + text.size() - start;
+        start + sizeof(Bytes) > text.size() && end > sizeof(Bytes) &&
+        copy_plain(&text[text.size() - sizeof(Bytes)], lower, out + end - sizeof(Bytes))) {
+      size = end;
+      break;
+    }
     for (std::size_t at = start; at < std::min(start + sizeof(Bytes), text.size()); ++at) {
       out[size] = folded(text[at], lower);
       size += is_blank(text[at]) && is_blank(text[at - 1]) ? 0 : 1;
     }
   }
   result.resize(size);
+}
+
+std::size_t place_before_collapse(std::string_view text, std::size_t at) {
+  std::size_t place = 0;
+  for (; at > 0 && place < text.size(); --at) {
+    const bool blank = is_blank(text[place++]);
+    while (blank && place < text.size() && is_blank(text[place])) ++place;
+  }
+  return place;
 }
 
 SearchedText::SearchedText(std::string_view text) : text_(text) {
@@ -78,27 +81,22 @@ std::string shape_of(std::string_view message) {
   return shape;
 }
 
-std::uint64_t shape_hash(std::string_view message) {
-  constexpr Bytes places{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  constexpr std::uint64_t ones = 0x0101010101010101;
+[[gnu::flatten]] std::uint64_t shape_hash(std::string_view message) {
   std::uint64_t hash = message.size();
   Wide in_number = 0;
-  for (std::size_t at = 0; at < message.size(); at += sizeof(Bytes)) {
-    Bytes bytes = load(message.data() + at);
-    if (message.size() - at < sizeof(Bytes))
-      bytes &= within(places, 0, static_cast<std::uint8_t>(message.size() - at - 1));
+  const auto add = [&](Bytes bytes) {
     const Bytes digits = within(bytes, '0', '9');
-    const Wide hex = wide(digits | within(bytes | 0x20, 'a', 'f') | within(bytes | 0x20, 'x', 'x'));
+    const Wide hex = wide(digits | within(bytes | 0x20, 'a', 'f') | equal(bytes | 0x20, 'x'));
     // One added at a digit carries through the 0xFF of each byte that goes on with the number.
     const Wide numbers = hex & ~(hex + (wide(digits & 1) | in_number));
     in_number = numbers >> 127;
-    const std::uint64_t low = (static_cast<std::uint64_t>(numbers) >> 7 & ones) * 0xFF;
-    const std::uint64_t high = (static_cast<std::uint64_t>(numbers >> 64) >> 7 & ones) * 0xFF;
-    const auto words = std::bit_cast<Words>(bytes);
-    const Wide product =
-        Wide{(words[0] | low) ^ 0xA0761D6478BD642F} * ((words[1] | high) ^ hash ^ 0xE7037ED1A0B428DB);
+    const Wide masked = wide(bytes | digits) | numbers;
+    const Wide product = Wide{static_cast<std::uint64_t>(masked) ^ 0xA0761D6478BD642F} *
+                         (static_cast<std::uint64_t>(masked >> 64) ^ hash ^ 0xE7037ED1A0B428DB);
     hash = static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
-  }
+  };
+  for (; message.size() > sizeof(Bytes); message.remove_prefix(sizeof(Bytes))) add(load(message.data()));
+  add(load(message.data()) & first_places(message.size()));
   return hash;
 }
 

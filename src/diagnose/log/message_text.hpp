@@ -10,6 +10,8 @@ namespace mpimedic::diagnose::logs {
 
 // Each run of blanks becomes one space. Newlines stay.
 void collapse_blanks(std::string_view text, bool lower, std::string& result);
+// Where the character that is at `at` in that result stands in the text.
+std::size_t place_before_collapse(std::string_view text, std::size_t at);
 
 // A message's shape is its text with each character of a number as "0". A number starts with a digit, and
 // goes on with digits, a to f, and x.

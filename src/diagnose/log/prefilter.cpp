@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t gram_size = 4;
 constexpr std::size_t step = 2;
-constexpr int mark_bits = 18;
+constexpr int mark_bits = 15;  // of the index of a word of 32 marks
 constexpr int bucket_bits = 14;
 
 // Setting this bit makes letters lower case. What else it merges, the comparison tells apart.
@@ -23,6 +23,12 @@ std::uint32_t gram_at(const char* text) {
 }
 
 std::uint32_t hash(std::uint32_t gram, int bits) { return gram * 0x9E3779B1U >> (32 - bits); }
+
+std::uint32_t mark_of(std::uint32_t gram) { return gram % 32; }
+
+unsigned is_marked(const std::uint32_t* marks, std::uint32_t gram) {
+  return marks[hash(gram, mark_bits)] >> mark_of(gram) & 1;
+}
 
 // Of the five bytes that hold a word's two grams.
 std::size_t rarest_offset(std::string_view word) {
@@ -60,7 +66,7 @@ Prefilter::Prefilter(std::vector<std::string> words)
 }
 
 void Prefilter::file(std::uint32_t gram, std::size_t word, int offset) {
-  marks_[hash(gram, mark_bits)] = 1;
+  marks_[hash(gram, mark_bits)] |= 1U << mark_of(gram);
   std::uint32_t& bucket = buckets_[hash(gram, bucket_bits)];
   filed_.push_back({gram, static_cast<std::uint32_t>(word), offset, bucket});
   bucket = static_cast<std::uint32_t>(filed_.size() - 1);
@@ -83,14 +89,14 @@ std::size_t Prefilter::compare(std::string_view text, std::size_t from, std::siz
 template <class Found>
 std::size_t Prefilter::scan(std::string_view text, std::size_t from, Found stop_at) const {
   constexpr std::size_t grams = 8;  // tested without a branch
-  const std::uint8_t* const marks = marks_.data();
+  const std::uint32_t* const marks = marks_.data();
   std::size_t start = from;
   for (; start + step * grams + gram_size <= text.size(); start += step * grams) {
     const char* const data = text.data() + start;
     unsigned marked = 0;
 #pragma GCC unroll 8
     for (std::size_t i = 1; i <= grams; ++i)
-      marked = 2 * marked + marks[hash(gram_at(data + step * (grams - i)), mark_bits)];
+      marked = 2 * marked + is_marked(marks, gram_at(data + step * (grams - i)));
     for (; marked != 0; marked &= marked - 1) {
       const std::size_t at = start + step * static_cast<std::size_t>(std::countr_zero(marked));
       if (const std::size_t found = compare(text, from, at, gram_at(&text[at]), stop_at); found < text.size())
@@ -99,18 +105,18 @@ std::size_t Prefilter::scan(std::string_view text, std::size_t from, Found stop_
   }
   for (; start + gram_size <= text.size(); start += step) {
     const std::uint32_t gram = gram_at(&text[start]);
-    if (marks[hash(gram, mark_bits)] == 0) continue;
+    if (is_marked(marks, gram) == 0) continue;
     if (const std::size_t found = compare(text, from, start, gram, stop_at); found < text.size())
       return found;
   }
   return text.size();
 }
 
-std::size_t Prefilter::find(std::string_view text, std::size_t from) const {
+[[gnu::flatten, gnu::noinline]] std::size_t Prefilter::find(std::string_view text, std::size_t from) const {
   return scan(text, from, [](Place) { return true; });
 }
 
-void Prefilter::list(std::string_view text, std::vector<Place>& places) const {
+[[gnu::flatten]] void Prefilter::list(std::string_view text, std::vector<Place>& places) const {
   scan(text, 0, [&places](Place place) {
     places.push_back(place);
     return false;

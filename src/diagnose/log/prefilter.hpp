@@ -41,7 +41,7 @@ class Prefilter {
   std::size_t scan(std::string_view text, std::size_t from, Found stop_at) const;
 
   std::vector<std::string> words_;
-  std::vector<std::uint8_t> marks_;
+  std::vector<std::uint32_t> marks_;
   std::vector<std::uint32_t> buckets_;
   std::vector<Filed> filed_;
 };

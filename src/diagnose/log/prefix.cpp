@@ -10,6 +10,12 @@ namespace {
 constexpr std::size_t longest_prefix = 100;
 constexpr int most_prefixes = 16;
 
+constexpr CharacterSet in_host([](char c) { return is_word(c) || c == '-' || c == '.'; });
+constexpr CharacterSet in_time([](char c) {
+  return (c >= '+' && c <= ':') || to_lower(c) == 't' || to_lower(c) == 'z';
+});
+constexpr CharacterSet in_date_and_time([](char c) { return in_time(c) || c == ' '; });
+
 // Removes a date, a time or both: "2024-05-01T12:00:00.5Z", "12:00:00", "2024/05/01".
 bool take_time(std::string_view& text) {
   const auto separates = [text](std::size_t at) {
@@ -18,16 +24,10 @@ bool take_time(std::string_view& text) {
   if (text.size() < 8 || !is_digit(text[0]) || !is_digit(text[1]) || !(separates(2) || separates(4)))
     return false;
   std::string_view rest = text;
-  int colons = 0;
-  int dashes = 0;
-  const std::string_view time = take_while(rest, [&](char c) {
-    if (is_digit(c)) return true;
-    colons += c == ':' ? 1 : 0;
-    dashes += c == '-' || c == '/' ? 1 : 0;
-    return c == ':' || c == '-' || c == '/' || c == '.' || c == ',' || c == '+' || to_lower(c) == 't' ||
-           to_lower(c) == 'z';
-  });
-  if (time.size() < 8 || (colons < 2 && dashes != 2)) return false;
+  const std::string_view time = take_while(rest, in_time);
+  const auto is_dash = [](char c) { return c == '-' || c == '/'; };
+  if (time.size() < 8 || (time.find(':') == time.rfind(':') && std::ranges::count_if(time, is_dash) != 2))
+    return false;
   if (!rest.empty() && is_word(rest.front())) return false;
   text = rest;
   return true;
@@ -37,9 +37,7 @@ bool take_time(std::string_view& text) {
 bool is_time(std::string_view text) {
   if (text.size() > 8 && is_letter(text[0]) && text[3] == ' ') text.remove_prefix(4);
   if (text.size() > 8 && is_letter(text[0]) && text[3] == ' ') text.remove_prefix(4);
-  const std::string_view time = take_while(text, [](char c) {
-    return (c >= '+' && c <= ':') || c == ' ' || to_lower(c) == 't' || to_lower(c) == 'z';
-  });
+  const std::string_view time = take_while(text, in_date_and_time);
   return text.empty() && time.size() >= 5 && (holds(time, ".") || holds(time, ":"));
 }
 
@@ -105,7 +103,7 @@ class Stripper {
     const std::string_view name =
         take_while(rest, [](char c) { return is_letter(c) || is_digit(c) || c == '-'; });
     if (std::ranges::count_if(name, is_digit) < 2) return false;
-    take_while(rest, [](char c) { return is_word(c) || c == '-' || c == '.'; });
+    take_while(rest, in_host);
     const std::optional<int> rank = take(rest, " ") ? take_number(rest) : std::nullopt;
     if (!take(rest, ":") || (!rest.empty() && !is_blank(rest.front()))) return false;
     rest_ = rest;
@@ -193,13 +191,15 @@ class Stripper {
 
   // "host:123", or UCX's "host:123  :0:124"
   bool read_process(std::string_view inside) {
-    const std::string_view host =
-        take_while(inside, [](char c) { return is_word(c) || c == '-' || c == '.'; });
+    std::uint64_t hash = 0;
+    const std::string_view host = take_while(inside, [&hash](char c) {
+      if (!in_host(c)) return false;
+      hash = hash * 33 + static_cast<unsigned char>(c);
+      return true;
+    });
     const std::optional<int> pid = take(inside, ":") ? take_number(inside) : std::nullopt;
     take_while(inside, [](char c) { return is_digit(c) || c == ':' || c == ' ' || c == 'a' || c == 'A'; });
     if (!pid || !inside.empty() || host.empty() || (host.size() <= 2 && is_digit(host.front()))) return false;
-    std::uint64_t hash = 0;
-    for (const char c : host) hash = hash * 33 + static_cast<unsigned char>(c);
     result_.process = hash << 24 | static_cast<std::uint64_t>(*pid) << 1 | 1;
     return true;
   }
@@ -210,6 +210,8 @@ class Stripper {
 
 }  // namespace
 
-Prefixed strip_prefixes(std::string_view line) { return Stripper(line).strip(); }
+[[gnu::flatten, gnu::noinline]] Prefixed strip_prefixes(std::string_view line) {
+  return Stripper(line).strip();
+}
 
 }  // namespace mpimedic::diagnose::logs

@@ -72,7 +72,7 @@ enum class Form {
   wrapped,      // the lead is the name, and the line has no more than the number in front
   status,       // 128 and a signal's number
   hydra_status,
-  detail,
+  detail,  // from here on, no number is read
   subject,
   trace_start,
   reversed_trace_start,
@@ -278,10 +278,12 @@ SignalShape signal_shape(std::string_view lower, std::uint64_t words) {
   for (const std::string_view lead : {"address", "si_addr", "segfault at", "(@"}) {
     if (shape.address_lead.empty() && holds(lower, lead)) shape.address_lead = lead;
   }
+  const Form first = signal_leads.at(static_cast<std::size_t>(std::countr_zero(shape.leads))).form;
+  if (shape.address_lead.empty() && first >= Form::detail) shape.fixed = parse_signal_line(lower, shape);
   return shape;
 }
 
-SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape) {
+[[gnu::flatten]] SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape) {
   for (std::uint64_t found = shape.leads; found != 0; found &= found - 1) {
     const Lead& lead = signal_leads.at(static_cast<std::size_t>(std::countr_zero(found)));
     const std::size_t at = lower.find(lead.phrase);

@@ -34,6 +34,7 @@ struct SignalShape {
   std::uint64_t leads = 0;  // bits for the words that may start a report
   std::string_view code{};
   std::string_view address_lead{};
+  std::optional<SignalLine> fixed{};  // if the numbers do not matter
 };
 
 // For a message in lower case with single spaces, which holds the words whose bits are set.

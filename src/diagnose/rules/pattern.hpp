@@ -35,11 +35,16 @@ class Pattern {
   };
   std::optional<Match> find(std::string_view text, std::size_t from = 0) const;
 
+  // For a line in which each character of a number, hexadecimal ones included, is "0": the part outside which
+  // nothing matches, whatever the numbers are.
+  std::string_view reach_in_shape(std::string_view shape) const;
+
  private:
   const re2::RE2& compiled() const;
 
   std::string source_;
   mutable std::shared_ptr<const re2::RE2> compiled_;
+  mutable std::shared_ptr<const re2::RE2> zeroed_;
 };
 
 using Patterns = std::vector<Pattern>;

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <random>
 
+#include "diagnose/log/line_buffer.hpp"
 #include "diagnose/log/message_text.hpp"
 #include "diagnose/log/prefilter.hpp"
 #include "diagnose/log/prefix.hpp"
@@ -134,6 +136,20 @@ TEST(Input, NumbersCountAfterAFloodOfOneShape) {
   EXPECT_EQ(verdict(rules, flood + "pump error 801 at 10.9.8.7\n"), "b certain");
 }
 
+TEST(Input, AFloodRemembersOnlyTheNumbersThatDecide) {
+  const Rules rules = rules_of(cause("a", 95,
+                                     R"(match = 'pump error 0x8f\b')"
+                                     "\nunless = 'in test 7'"));
+  const auto line = [](const std::string& test, const std::string& first, const std::string& second) {
+    return "In  test\t" + test + ":    Pump error " + first + ",   pump error " + second + '\n';
+  };
+  const std::string flood = repeated(line("1", "0x11", "0x11"), 100);
+  EXPECT_EQ(verdict(rules, flood + line("1", "0x8f", "0x11")), "a certain");
+  EXPECT_EQ(verdict(rules, flood + line("1", "0x11", "0x8F")), "a certain");
+  EXPECT_EQ(verdict(rules, flood + line("7", "0x8f", "0x11")), "");
+  EXPECT_EQ(verdict(rules, flood + line("7", "0x8f", "0x11") + line("1", "0x8f", "0x11")), "a certain");
+}
+
 TEST(Input, WrappedTextIsFoundAfterMoreShapesThanAreKept) {
   std::string log;
   for (int i = 0; i < 21'000; ++i) {
@@ -197,6 +213,45 @@ TEST(Property, ThePrefilterFindsWhatAPlainSearchFinds) {
       EXPECT_EQ(std::ranges::count(places, word, &logs::Prefilter::Place::word) > 0, has(lower, words[word]))
           << text;
     }
+  }
+}
+
+// Byte by byte, none of the short cuts is taken.
+TEST(Property, LinesAreCleanedAlikeInOnePieceAndByteByByte) {
+  std::mt19937 random(6);
+  const auto numbered = [](const logs::LineBuffer& buffer) {
+    std::string text;
+    for (const auto& line : buffer.lines()) (text += std::to_string(line.number) + ':') += buffer.text(line);
+    return text;
+  };
+  const std::array alphabets{"aaaaaaaaaaaaaaaa\t\n\r\0\1\x1b\x1b[[3;m]\a\xc2\xa0"s, "a\0\2\t"s,
+                             std::string(60, 'a') + "\r\n\x1b[m"};
+  for (std::size_t round = 0; round < 60; ++round) {
+    const std::string bytes = random_text(random, alphabets.at(round % alphabets.size()), 10'000);
+    logs::LineBuffer whole;
+    logs::LineBuffer single;
+    whole.append(bytes);
+    for (const char& c : bytes) single.append({&c, 1});
+    whole.end_input();
+    single.end_input();
+    EXPECT_EQ(numbered(whole), numbered(single));
+  }
+}
+
+TEST(Property, RunsOfBlanksCollapseAtAnyPlace) {
+  std::mt19937 random(7);
+  for (int round = 0; round < 2000; ++round) {
+    const std::string text = random_text(random, "aaaaaaaaaaaaBBBBBBBBBBBB    \t", random() % 60);
+    std::string expected;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      const bool blank = text[at] <= ' ';
+      if (blank && expected.ends_with(' ')) continue;
+      ASSERT_EQ(logs::place_before_collapse(text, expected.size()), at) << text;
+      expected += blank ? ' ' : static_cast<char>(text[at] | 0x20);
+    }
+    std::string lower;
+    logs::collapse_blanks(text, true, lower);
+    EXPECT_EQ(lower, expected);
   }
 }
 

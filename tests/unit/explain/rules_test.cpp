@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <random>
 
+#include "diagnose/log/message_text.hpp"
 #include "diagnose/rules/rule_book.hpp"
 #include "unit/explain/support.hpp"
 
@@ -92,8 +93,8 @@ TEST(SetupRules, ReadALogOrAnyText) {
 }
 
 std::string random_expression(std::mt19937& random, int depth) {
-  const std::vector<std::string> atoms{"a",   "b",   "ab",  "B",    " ",    "1",     ".",
-                                       "\\.", "\\d", "\\b", "[ab]", "[^a]", "[a-c]", "\\x61"};
+  const std::vector<std::string> atoms{"a",   "b",   "ab",   "B",    " ",     "1",     ".",   "\\.",
+                                       "\\d", "\\b", "[ab]", "[^a]", "[a-c]", "\\x61", "\\D", "[12]"};
   const std::vector<std::string> repeats{"", "", "", "", "?", "*", "+", "{2}", "{0,2}", "+?"};
   std::string text;
   for (std::size_t count = 1 + random() % 4; count > 0; --count) {
@@ -124,6 +125,27 @@ TEST(Property, NoMatchLacksItsLiterals) {
     }
   }
   EXPECT_GT(matches, 1000U);
+}
+
+TEST(Property, NoMatchLeavesItsReachInTheShape) {
+  std::mt19937 random(5);
+  std::size_t narrowed = 0;
+  for (int round = 0; round < 600; ++round) {
+    const Pattern pattern(random_expression(random, 0));
+    for (int trial = 0; trial < 30; ++trial) {
+      std::string text(1 + random() % 12, ' ');
+      for (char& c : text) c = "ab112. z"[random() % 8];
+      const std::optional<Pattern::Match> match = pattern.find(text);
+      if (!match || match->begin == match->end) continue;
+      const std::string shape = logs::shape_of(text);
+      const std::string_view reach = pattern.reach_in_shape(shape);
+      const auto begin = static_cast<std::size_t>(reach.data() - shape.data());
+      EXPECT_TRUE(begin <= match->begin && match->end <= begin + reach.size())
+          << pattern.source() << " in " << text;
+      narrowed += reach.size() < text.size() ? 1 : 0;
+    }
+  }
+  EXPECT_GT(narrowed, 500U);
 }
 
 }  // namespace
