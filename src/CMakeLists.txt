@@ -2,6 +2,7 @@
 add_subdirectory(abi)
 add_subdirectory(device)
 add_subdirectory(guard)
+add_subdirectory(probe)
 
 # The mpimedic command.
 add_subdirectory(diagnose)

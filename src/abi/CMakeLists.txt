@@ -1,2 +1,2 @@
-add_library(abi STATIC library.cpp)
+add_library(abi STATIC library.cpp loaded_libraries.cpp)
 target_link_libraries(abi PUBLIC ${CMAKE_DL_LIBS})

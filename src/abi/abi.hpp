@@ -23,6 +23,7 @@ struct Predefined {
   // The pair types that hold padding, and the type of their first member.
   Value short_int, long_int, double_int, long_double_int;
   Value short_type, long_type, double_type, long_double_type;
+  Value float_type, sum, max, min;
 };
 
 // A predefined handle is a number, or the address of an object in the library.
@@ -53,6 +54,10 @@ struct Topologies {
   int cartesian, graph, distributed_graph;
 };
 
+struct FileModes {
+  int create, read_write;
+};
+
 struct Abi {
   std::string_view name;
   std::size_t handle_size;  // of all handles but MPI_File, which is a pointer everywhere
@@ -63,6 +68,7 @@ struct Abi {
   Combiners combiner;
   ArrayConstants array;
   Topologies topology;
+  FileModes file_mode;
   Predefined<HandleSource> handles;
 };
 
@@ -89,9 +95,11 @@ inline constexpr Abi mpich{
     .combiner = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 19, 11, 12, 13, 14, 15, 16, 17, 18, 20},
     .array = {56, 121, 123, -49767},
     .topology = {2, 1, 3},
-    .handles = {0x44000000, 0x44000001, 0x04000000, 0x0c000000, 0x2c000000, 0x6c000000, 0x5800000e,
-                0x1c000000, 0x54000001, 0x4c00010d, 0x4c00010f, 0x4c000405, 0x8c000003, 0x8c000002,
-                0x8c000001, 0x8c000004, 0x4c000203, 0x4c000807, 0x4c00080b, 0x4c00100c},
+    .file_mode = {1, 8},
+    .handles = {0x44000000, 0x44000001, 0x04000000, 0x0c000000, 0x2c000000, 0x6c000000,
+                0x5800000e, 0x1c000000, 0x54000001, 0x4c00010d, 0x4c00010f, 0x4c000405,
+                0x8c000003, 0x8c000002, 0x8c000001, 0x8c000004, 0x4c000203, 0x4c000807,
+                0x4c00080b, 0x4c00100c, 0x4c00040a, 0x58000003, 0x58000001, 0x58000002},
 };
 
 // Open MPI, Spectrum MPI
@@ -112,13 +120,15 @@ inline constexpr Abi open_mpi{
     .combiner = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 18, 10, 11, 12, 13, 14, 15, 16, 17, absent},
     .array = {0, 0, 2, -1},
     .topology = {1, 2, 3},
-    .handles = {"ompi_mpi_comm_world",    "ompi_mpi_comm_self",  "ompi_mpi_comm_null",
-                "ompi_mpi_datatype_null", "ompi_request_null",   "ompi_message_no_proc",
-                "ompi_mpi_op_no_op",      "ompi_mpi_info_null",  "ompi_mpi_errors_return",
-                "ompi_mpi_byte",          "ompi_mpi_packed",     "ompi_mpi_int",
-                "ompi_mpi_short_int",     "ompi_mpi_long_int",   "ompi_mpi_double_int",
-                "ompi_mpi_longdbl_int",   "ompi_mpi_short",      "ompi_mpi_long",
-                "ompi_mpi_double",        "ompi_mpi_long_double"},
+    .file_mode = {1, 8},
+    .handles = {"ompi_mpi_comm_world",    "ompi_mpi_comm_self",   "ompi_mpi_comm_null",
+                "ompi_mpi_datatype_null", "ompi_request_null",    "ompi_message_no_proc",
+                "ompi_mpi_op_no_op",      "ompi_mpi_info_null",   "ompi_mpi_errors_return",
+                "ompi_mpi_byte",          "ompi_mpi_packed",      "ompi_mpi_int",
+                "ompi_mpi_short_int",     "ompi_mpi_long_int",    "ompi_mpi_double_int",
+                "ompi_mpi_longdbl_int",   "ompi_mpi_short",       "ompi_mpi_long",
+                "ompi_mpi_double",        "ompi_mpi_long_double", "ompi_mpi_float",
+                "ompi_mpi_op_sum",        "ompi_mpi_op_max",      "ompi_mpi_op_min"},
 };
 
 // The standard ABI of MPI 5.0
@@ -140,8 +150,9 @@ inline constexpr Abi standard{
                  109, absent, 110, 111, 112,    113, 114, 115,    116, 117},
     .array = {12, 17, 16, 19},
     .topology = {211, 212, 213},
-    .handles = {0x101, 0x102, 0x100, 0x200, 0x180, 0x129, 0x3d,  0x130, 0x143, 0x247,
-                0x207, 0x209, 0x22c, 0x22a, 0x229, 0x22d, 0x208, 0x20a, 0x214, 0x220},
+    .file_mode = {2, 32},
+    .handles = {0x101, 0x102, 0x100, 0x200, 0x180, 0x129, 0x3d,  0x130, 0x143, 0x247, 0x207, 0x209,
+                0x22c, 0x22a, 0x229, 0x22d, 0x208, 0x20a, 0x214, 0x220, 0x210, 0x21,  0x23,  0x22},
 };
 
 }  // namespace mpimedic::abi

@@ -96,16 +96,19 @@ Predefined<Handle> resolve(const Predefined<HandleSource>& predefined, void* loa
 // No lock: a constructor may call MPI while its thread holds the loader's.
 const Library* detail::search() {
   void* init = find_init_function();
-  if (init == nullptr) return nullptr;
+  return init != nullptr ? choose_library(object_of(init).dli_fname) : nullptr;
+}
+
+const Library* choose_library(const char* path) {
   auto* found = new (std::nothrow) Library;
   if (found == nullptr) return nullptr;
-  found->path = object_of(init).dli_fname;
+  found->path = path;
   found->loaded = dlopen(found->path, RTLD_LAZY | RTLD_NOLOAD);
   if (found->loaded != nullptr) found->abi = identify(found->loaded);
   if (found->abi != nullptr) found->handles = resolve(found->abi->handles, found->loaded);
 
   const Library* earlier = nullptr;
-  if (library.compare_exchange_strong(earlier, found)) return found;
+  if (detail::library.compare_exchange_strong(earlier, found)) return found;
   delete found;
   return earlier;
 }

@@ -27,6 +27,9 @@ inline const Library* find_library() {
   return library != nullptr ? library : detail::search();
 }
 
+// For a program that has loaded the library itself, and keeps `path`. The first one stays here too.
+const Library* choose_library(const char* path);
+
 // The definition of `name` that the program would reach without us: a profiler's, or the library's.
 void* next_definition(const char* name);
 

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <array>
+
 #include "device/device.hpp"
 
 namespace mpimedic::device {
@@ -31,6 +33,25 @@ bool driver_loaded() {
 void watch_for_driver(LoaderMark mark) {
   const LoaderMark anchor = hold_last_library(mark);
   if (anchor != nullptr && !driver_loaded()) set_anchor(anchor);
+}
+
+std::string driver_file() {
+  Dl_info object{};
+  return dladdr(cuda::find_symbol("cuInit"), &object) != 0 ? object.dli_fname : "";
+}
+
+std::string visible_devices() {
+  std::string names;
+  int count = 0;
+  cuda::device_count.try_call(&count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    int device = 0;
+    std::array<char, 256> name{};
+    if (cuda::device_get.try_call(&device, ordinal) == cuda::success)
+      cuda::device_name.try_call(name.data(), name.size() - 1, device);
+    names.append(name.data()) += '\n';
+  }
+  return names;
 }
 
 bool cuda::driver_found() { return driver.load(std::memory_order_acquire) != nullptr; }

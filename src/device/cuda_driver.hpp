@@ -53,6 +53,7 @@ inline constinit Uses<unsigned, const Attribute*, void**, std::uintptr_t> pointe
     "cuPointerGetAttributes");
 inline constinit Uses<int*> device_count("cuDeviceGetCount");
 inline constinit Uses<int*, int> device_get("cuDeviceGet");
+inline constinit Uses<char*, int, int> device_name("cuDeviceGetName");
 inline constinit Uses<int, unsigned*, int*> primary_context_state("cuDevicePrimaryCtxGetState");
 inline constinit Uses<void**, int> primary_context_retain("cuDevicePrimaryCtxRetain");
 inline constinit Uses<void**> context_current("cuCtxGetCurrent");

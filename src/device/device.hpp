@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "device/loader_watch.hpp"
@@ -55,6 +56,10 @@ bool thread_has_context();
 // The rest needs a loaded driver.
 
 Allocation locate(std::uintptr_t address);
+
+std::string driver_file();
+// Their names, in order; as many as the driver would tell.
+std::string visible_devices();
 
 bool driver_initialised();
 bool process_has_context();

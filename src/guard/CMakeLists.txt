@@ -27,6 +27,7 @@ add_library(guard_core STATIC
   serve/data_calls.cpp
   serve/dispatch.cpp
   serve/lifecycle.cpp
+  serve/proofs.cpp
   serve/request_calls.cpp
   serve/statuses.cpp
   serve/window_calls.cpp
@@ -37,8 +38,9 @@ add_library(guard_core STATIC
   staging/transfer.cpp
   staging/wire_type.cpp
   start/checks.cpp
+  start/gpu_switches.cpp
   start/launcher.cpp
-  start/libraries.cpp
+  start/setup_key.cpp
   start/shared_memory.cpp
   start/start.cpp
   start/system.cpp

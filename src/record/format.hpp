@@ -42,6 +42,8 @@ inline constexpr std::string_view attach = "attach";
 inline constexpr std::string_view note = "note";
 // A GPU buffer is about to reach MPI, for the first time with this call and kind. Keys: call, memory.
 inline constexpr std::string_view native = "native";
+// The same for the first time at this site, where those are asked for. Keys: call, memory. TEXT is the site.
+inline constexpr std::string_view site = "site";
 // The guard is about to fail a call with an MPI error. Keys: cause, call.
 inline constexpr std::string_view error = "error";
 // Once per process that called MPI or used a GPU, as it ends. Keys: mpi, gpu (0 or 1: it did so),
@@ -79,6 +81,8 @@ inline constexpr std::string_view ended = "ended";
 // MPI_Init is about to run under a launcher of another family, and may die of it. Keys: launcher (openmpi or
 // hydra), abi. TEXT names both paths. An `attach` after it shows that the two did work together.
 inline constexpr std::string_view start = "start";
+// For `check`, at the first GPU buffer. Keys: key (the name of this rank's profile), one_node (0 or 1).
+inline constexpr std::string_view setup = "setup";
 }  // namespace event
 
 namespace cause {

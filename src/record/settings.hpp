@@ -21,11 +21,22 @@ inline constexpr const char* kill_on_hang = "MPIMEDIC_KILL_ON_HANG";
 inline constexpr const char* fix = "MPIMEDIC_FIX";
 inline constexpr const char* no_start_checks = "MPIMEDIC_NO_START_CHECKS";
 
+inline constexpr const char* profiles = "MPIMEDIC_PROFILES";
+
+// From `check` to the guard.
+inline constexpr const char* tell_setup = "MPIMEDIC_TELL_SETUP";
+
 // From `exec` to the guard.
 inline constexpr const char* run_id = "MPIMEDIC_RUN_ID";
 inline constexpr const char* launcher = "MPIMEDIC_LAUNCHER";  // the one on `run`'s command line
 inline constexpr const char* fixed_stack_limit = "MPIMEDIC_FIXED_STACK_LIMIT";
 inline constexpr const char* thread_stack = "MPIMEDIC_THREAD_STACK";
+
+// From `test` to the guard. Records go to the file RECORD_FILE.HOST, since a test may compare its standard
+// error. The other two ask for `site` records, and to withdraw an MPI's GPU switch that would crash it.
+inline constexpr const char* record_file = "MPIMEDIC_RECORD_FILE";
+inline constexpr const char* call_sites = "MPIMEDIC_CALL_SITES";
+inline constexpr const char* try_gpu_switches = "MPIMEDIC_TRY_GPU_SWITCHES";
 
 // Where launchers put the rank. The schedulers come last: a launcher inside a batch job passes the batch
 // step's number to all its ranks.

@@ -59,6 +59,8 @@ static_assert(MPI_DISTRIBUTE_NONE == expected.array.distribute_none);
 static_assert(MPI_CART == expected.topology.cartesian && MPI_GRAPH == expected.topology.graph);
 static_assert(MPI_DIST_GRAPH == expected.topology.distributed_graph);
 
+static_assert(MPI_MODE_CREATE == expected.file_mode.create && MPI_MODE_RDWR == expected.file_mode.read_write);
+
 int mismatches = 0;
 
 void compare(const char* name, Word theirs, Word ours) {
@@ -105,5 +107,9 @@ int main() {
   COMPARE(MPI_LONG, handles.long_type);
   COMPARE(MPI_DOUBLE, handles.double_type);
   COMPARE(MPI_LONG_DOUBLE, handles.long_double_type);
+  COMPARE(MPI_FLOAT, handles.float_type);
+  COMPARE(MPI_SUM, handles.sum);
+  COMPARE(MPI_MAX, handles.max);
+  COMPARE(MPI_MIN, handles.min);
   return mismatches;
 }

@@ -44,7 +44,8 @@ int become_command(void* socket) {
   const int copy = dup(*static_cast<int*>(socket));
   if (copy < 0) _exit(1);
   dup2(copy, STDIN_FILENO);
-  dup2(record_descriptor(), STDERR_FILENO);
+  const int file = open_record_file();
+  dup2(file >= 0 ? file : record_descriptor(), STDERR_FILENO);
   execve(words[0], const_cast<char* const*>(words.data()), environment.data());
   _exit(1);
 }

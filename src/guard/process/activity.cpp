@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "abi/pmpi.hpp"
+#include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "record/format.hpp"
@@ -22,11 +23,17 @@ constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_cal
 constinit std::array<std::atomic<std::uint8_t>, call_count> native_kinds_seen{};
 
 Line library_version() {
-  static std::array<char, 8192> version{};  // MPICH's limit, the largest
-  int length = 0;
-  pmpi::Get_library_version(version.data(), &length);
+  const std::string version = pmpi::library_version();
   const auto first_line = static_cast<int>(std::strcspn(version.data(), "\n,"));
   return Line("%.*s", first_line, version.data());
+}
+
+void report_site(const Call& call, device::MemoryKind kind) {
+  static constinit std::array<std::atomic<std::uintptr_t>, 512> seen{};
+  const CallSite site = CallSite::here();
+  if (!site.first_time_in(seen, call.name, static_cast<int>(kind))) return;
+  write_record(record::event::site, Line("call=%s memory=%s", call.name, name_of(kind)),
+               site.file_and_address());
 }
 
 // A serial program has no MPI call at which to look, and CUDA's runtime drops its context before we run.
@@ -40,16 +47,6 @@ __attribute__((destructor)) void summarise_at_exit() {
 }
 
 }  // namespace
-
-// MPICH 3.4's MPIX_Query_cuda_support can abort, so its general query comes first.
-bool mpi_claims_gpu() {
-  static constinit const abi::Function general("MPIX_GPU_query_support");
-  static constinit const abi::Function cuda_only("MPIX_Query_cuda_support");
-  constexpr int cuda = 0;
-  int supported = 0;
-  if (general) return general(cuda, &supported) == abi::success && supported != 0;
-  return cuda_only && cuda_only() != 0;
-}
 
 bool mpi_claimed_gpu() { return claimed_gpu; }
 bool passed_gpu_memory() { return passed_unmanaged; }
@@ -78,7 +75,7 @@ void announce() {
     pmpi::Comm_size(library.handles.comm_world, &size);
     set_rank(rank);
   }
-  claimed_gpu = has_world != 0 && mpi_claims_gpu();
+  claimed_gpu = has_world != 0 && pmpi::claims_cuda();
   if (!settings().under_run) return;
   write_record(record::event::attach,
                Line("size=%d abi=%s claims_gpu=%d other_gpu=%d", size, library.abi->name.data(),
@@ -92,6 +89,7 @@ void count_staged_bytes(std::int64_t bytes) { staged_bytes.fetch_add(bytes, std:
 
 void count_native_call(const Call& call, device::MemoryKind kind) {
   native_calls.fetch_add(1, std::memory_order_relaxed);
+  if (settings().call_sites) report_site(call, kind);
   const auto bit = static_cast<std::uint8_t>(1 << static_cast<int>(kind));
   if ((native_kinds_seen[static_cast<std::size_t>(id_of(call))].fetch_or(bit) & bit) != 0) return;
   if (kind != device::MemoryKind::managed) passed_unmanaged = true;

@@ -11,9 +11,8 @@ namespace mpimedic::guard::activity {
 // Tells `run` which MPI this is. Only the first call counts.
 void announce();
 
-bool mpi_claims_gpu();
-// For a signal handler: the answer as MPI started, and whether MPI has been given memory that no CPU can
-// read.
+// For a signal handler: whether MPI claimed GPU support as it started, and whether MPI has been given memory
+// that no CPU can read.
 bool mpi_claimed_gpu();
 bool passed_gpu_memory();
 

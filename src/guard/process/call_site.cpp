@@ -97,6 +97,11 @@ CallSite CallSite::here() {
 
 bool CallSite::first_time(const void* what, int detail) const {
   static constinit std::array<std::atomic<std::uintptr_t>, 64> seen{};
+  return first_time_in(seen, what, detail);
+}
+
+bool CallSite::first_time_in(std::span<std::atomic<std::uintptr_t>> seen, const void* what,
+                             int detail) const {
   const std::uintptr_t key = (address_ * 31 + static_cast<std::uintptr_t>(detail)) * 0x9e3779b97f4a7c15 ^
                              reinterpret_cast<std::uintptr_t>(what);
   for (auto& slot : seen) {

@@ -1,7 +1,9 @@
 // Where the program called MPI from.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "guard/process/output.hpp"
 
@@ -17,6 +19,8 @@ class CallSite {
 
   // Whether this is the first time that `what` has happened here. False for all past the first 64.
   bool first_time(const void* what, int detail) const;
+  // The same with a table of the caller's, which starts as zeros.
+  bool first_time_in(std::span<std::atomic<std::uintptr_t>> seen, const void* what, int detail) const;
 
   // " at solver.c:42 (exchange)", or less without debug information. Reading that is left to the mpimedic
   // command, in another process.

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -40,8 +41,10 @@ __attribute__((format(printf, 1, 2))) void write_line(const char* format, ...) {
   std::replace_if(
       line.begin(), line.begin() + end, [](unsigned char letter) { return letter < ' '; }, ' ');
   line[end] = '\n';
-  while (write(record_descriptor(), line.data(), end + 1) < 0 && errno == EINTR) {
+  const int file = open_record_file();
+  while (write(file >= 0 ? file : record_descriptor(), line.data(), end + 1) < 0 && errno == EINTR) {
   }
+  if (file >= 0) close(file);
   errno = saved_errno;
 }
 
@@ -74,6 +77,15 @@ int record_descriptor() {
   const bool intact =
       kept >= 0 && fstat(kept, &now) == 0 && now.st_dev == kept_file.st_dev && now.st_ino == kept_file.st_ino;
   return intact ? kept : STDERR_FILENO;
+}
+
+// One for each host, since NFS loses appends that come from two.
+int open_record_file() {
+  const char* start = std::getenv(record::variable::record_file);
+  utsname system{};
+  if (start == nullptr || *start == '\0' || uname(&system) != 0) return -1;
+  return open(Line("%s.%s", start, system.nodename).c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC,
+              S_IRUSR | S_IWUSR);
 }
 
 void set_rank(int rank) { world_rank = rank; }

@@ -25,6 +25,8 @@ void set_rank(int rank);
 void keep_way_to_run();
 // That copy while it is intact, and otherwise standard error. Safe in a signal handler.
 int record_descriptor();
+// Under `test`: a new descriptor of the file that takes the records instead. Else -1. As safe.
+int open_record_file();
 
 // A record under `run`, and otherwise the text alone.
 void write_record(std::string_view event, const Line& keys, const Line& text);

@@ -39,6 +39,8 @@ Settings read_settings() {
   read_setting(result.kill_on_hang, record::variable::kill_on_hang, record::parse_switch, "0 or 1");
   read_setting(result.fix, record::variable::fix, record::parse_switch, "0 or 1");
   read_setting(result.no_start_checks, record::variable::no_start_checks, record::parse_switch, "0 or 1");
+  result.call_sites = value_of(record::variable::call_sites) != nullptr;
+  result.tell_setup = value_of(record::variable::tell_setup) != nullptr;
   result.under_run = value_of(record::variable::run_id) != nullptr;
   return result;
 }

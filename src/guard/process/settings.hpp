@@ -17,6 +17,8 @@ struct Settings {
   bool kill_on_hang = false;
   bool fix = false;
   bool no_start_checks = false;
+  bool call_sites = false;
+  bool tell_setup = false;
   bool under_run = false;  // a `mpimedic run` is reading the records
 };
 

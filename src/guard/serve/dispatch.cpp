@@ -4,6 +4,7 @@
 #include "guard/process/settings.hpp"
 #include "guard/requests/orphans.hpp"
 #include "guard/serve/handlers.hpp"
+#include "guard/serve/proofs.hpp"
 #include "guard/windows/window.hpp"
 
 namespace mpimedic::guard::serve {
@@ -35,6 +36,9 @@ int with_buffers(Invocation& invocation) {
   activity::note_gpu_use();
   if (settings().mode == record::GpuMode::native) return pass_through(invocation, gpu);
   if (settings().mode == record::GpuMode::strict) forbid(*invocation.call, gpu);
+  if (settings().mode == record::GpuMode::automatic && is_proven(invocation, gpu))
+    return pass_through(invocation, gpu);
+  if (settings().tell_setup) tell_setup_key();
   if (const std::optional<int> error = gpu.check_types(invocation)) return *error;
 
   switch (invocation.call->kind) {
@@ -122,6 +126,7 @@ bool hears_from_peers(const Call& call) {
 
 int serve_and_catch_up(Invocation& invocation) {
   const Call& call = *invocation.call;
+  if (id_of(call) == CallId::MPI_Intercomm_merge) note_merged_communicator();
   if (tells_peers(call)) windows::publish_lockable(nullptr);
   const int result = by_kind(invocation);
   if (!hears_from_peers(call)) return result;

@@ -161,7 +161,7 @@ int window_attach(Invocation& invocation, const GpuBuffers& gpu) {
     return invocation.forward();
   }
   // It would ask the driver about the address, and send some accesses to the GPU and others to the shadow.
-  if (activity::mpi_claims_gpu()) {
+  if (pmpi::claims_cuda()) {
     throw Failure(
         Reason::unsupported,
         "base is %s memory, which mpimedic cannot stage in a dynamic window of a GPU-aware MPI; use "

@@ -36,9 +36,9 @@ void report(std::string_view cause, const char* call, const Line& text, const ch
   _exit(1);
 }
 
-void check_for_two_mpis(const char* call, const Launch& launch, const LoadedLibraries& libraries) {
-  const std::vector<Implementation>& found = libraries.implementations();
-  for (const Implementation& other : found) {
+void check_for_two_mpis(const char* call, const Launch& launch, const abi::LoadedLibraries& libraries) {
+  const std::vector<abi::Implementation>& found = libraries.implementations();
+  for (const abi::Implementation& other : found) {
     if (other.family == found.front().family || libraries.has_translator()) continue;
     report(record::cause::mixed_libraries, call,
            Line("two MPIs are loaded in one process: %s, of %s, and %s, of %s", found.front().path.c_str(),
@@ -60,13 +60,13 @@ bool is_alone_in_world() {
 
 }  // namespace
 
-void check_before_init(const char* call, const Launch& launch, const LoadedLibraries& libraries) {
+void check_before_init(const char* call, const Launch& launch, const abi::LoadedLibraries& libraries) {
   if (launch.family != Family::unknown) set_rank(launch.rank);
   check_for_two_mpis(call, launch, libraries);
 
   if (!settings().under_run || launch.family == Family::unknown || libraries.implementations().size() != 1)
     return;
-  const Implementation& library = libraries.implementations().front();
+  const abi::Implementation& library = libraries.implementations().front();
   if (library.family == launch.family) return;
   write_record(record::event::start,
                Line("launcher=%s abi=%s", launch.family == Family::open_mpi ? "openmpi" : "hydra",

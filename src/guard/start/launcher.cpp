@@ -121,6 +121,7 @@ Launch find_launch() {
 
   Launch launch = launch_by(family_of(*nearest)).value_or(Launch{});
   if (launch.family == Family::unknown) return launch;
+  launch.directory = nearest->executable.substr(0, nearest->executable.rfind('/'));
   // Without an `exec` below this launcher, the variable is that of an outer one.
   const std::string typed(text_of(record::variable::launcher));
   if (!typed.empty() &&

@@ -6,14 +6,17 @@
 
 #include <string>
 
-#include "guard/start/family.hpp"
+#include "abi/loaded_libraries.hpp"
 
 namespace mpimedic::guard::start {
+
+using abi::Family;
 
 struct Launch {
   Family family = Family::unknown;  // unknown for srun, and where the launcher is out of sight
   bool by_srun = false;
-  std::string launcher{};  // for people; empty if out of sight
+  std::string launcher{};   // for people; empty if out of sight
+  std::string directory{};  // of the launcher's process on this node
   int rank = 0;
   int size = 1;
   int size_on_node = 1;

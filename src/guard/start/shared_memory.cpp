@@ -69,13 +69,6 @@ std::string directory_with_room(std::uint64_t bytes) {
   return "";
 }
 
-std::string library_version() {
-  std::string version(8192, '\0');  // MPICH's limit, the largest
-  int length = 0;
-  pmpi::Get_library_version(version.data(), &length);
-  return version;
-}
-
 // Open MPI's variables would override what the user or the site has in a file.
 bool is_in_parameter_file(std::string_view parameter) {
   const std::string library = abi::find_library()->path;
@@ -186,11 +179,11 @@ class Remedy {
 
 }  // namespace
 
-void fix_shared_memory(const Launch& launch, const LoadedLibraries& libraries) {
+void fix_shared_memory(const Launch& launch, const abi::LoadedLibraries& libraries) {
   const std::optional<Space> shm = space_in("/dev/shm");
   if (!shm) return;
   Remedy remedy(launch, *shm);
-  const std::string version = library_version();
+  const std::string version = pmpi::library_version();
   constexpr std::string_view open_mpi = "Open MPI v";
   if (version.starts_with(open_mpi)) {
     remedy.for_open_mpi(number_in(&version[open_mpi.size()], 0) < 5);

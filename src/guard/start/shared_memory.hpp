@@ -2,12 +2,12 @@
 // interpreter loads its own.
 #pragma once
 
+#include "abi/loaded_libraries.hpp"
 #include "guard/start/launcher.hpp"
-#include "guard/start/libraries.hpp"
 
 namespace mpimedic::guard::start {
 
 // Sets the MPI's variables if its segments would not fit, and says so.
-void fix_shared_memory(const Launch& launch, const LoadedLibraries& libraries);
+void fix_shared_memory(const Launch& launch, const abi::LoadedLibraries& libraries);
 
 }  // namespace mpimedic::guard::start

@@ -5,6 +5,8 @@
 
 #include "guard/process/settings.hpp"
 #include "guard/start/checks.hpp"
+#include "guard/start/gpu_switches.hpp"
+#include "guard/start/setup_key.hpp"
 #include "guard/start/shared_memory.hpp"
 
 namespace mpimedic::guard::start {
@@ -17,17 +19,20 @@ constinit std::atomic<Launch*> launch_to_check{nullptr};
 }  // namespace
 
 void before_init(const char* call) {
-  if ((settings().no_start_checks && !settings().fix) || begun.exchange(true)) return;
+  withdraw_fatal_gpu_switches();
+  if (begun.exchange(true)) return;
   auto launch = std::make_unique<Launch>(find_launch());
-  const LoadedLibraries libraries;
+  const abi::LoadedLibraries libraries;
   if (!settings().no_start_checks) check_before_init(call, *launch, libraries);
   if (settings().fix) fix_shared_memory(*launch, libraries);
+  note_setup_before_init(*launch);
   if (!settings().no_start_checks) launch_to_check = launch.release();
 }
 
 void after_init(const char* call) {
   const std::unique_ptr<Launch> launch(launch_to_check.exchange(nullptr));
   if (launch) check_after_init(call, *launch);
+  note_setup_after_init();
 }
 
 }  // namespace mpimedic::guard::start

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "record/text.hpp"
+
 namespace mpimedic::guard::start {
 
 // Empty if unset.
@@ -17,10 +19,7 @@ int number_of(const char* variable, int otherwise);
 std::string contents_of(const std::string& file);
 std::string link_target(const std::string& link);
 
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
-inline std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+using record::contains;
+using record::file_name;
 
 }  // namespace mpimedic::guard::start

@@ -32,8 +32,11 @@ constinit std::atomic<int> asked{0}, answered{0};
 
 // Open MPI 5's launcher drops all output from the moment that it is told to end. So under it a rank that
 // stands still says so beforehand, each time after twice as long, which makes a handful of records in the
-// longest job.
-bool needs_precaution() { return settings().under_run && std::getenv("PRTE_LAUNCHED") != nullptr; }
+// longest job. The same holds under `test`, since ctest's time limit is a SIGKILL.
+bool needs_precaution() {
+  return settings().under_run &&
+         (std::getenv("PRTE_LAUNCHED") != nullptr || std::getenv(record::variable::record_file) != nullptr);
+}
 
 bool is_starting() {
   return std::ranges::any_of(thread_calls(), [](const ThreadCall& thread) {

@@ -1,13 +1,15 @@
-#include "guard/start/libraries.hpp"
+#include "abi/loaded_libraries.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 
-#include "guard/start/system.hpp"
+#include "record/text.hpp"
 
-namespace mpimedic::guard::start {
+namespace mpimedic::abi {
 namespace {
 
 // dlsym also searches the library's dependencies.
@@ -50,12 +52,27 @@ LoadedLibraries::LoadedLibraries() {
 
 bool LoadedLibraries::has_translator() const {
   return has_file_named("libwi4mpi") || has_file_named("libmpitrampoline") ||
-         has_file_named("libmpiwrapper") || !text_of("WI4MPI_RUN_MPI_C_LIB").empty();
+         has_file_named("libmpiwrapper") || std::getenv("WI4MPI_RUN_MPI_C_LIB") != nullptr;
 }
 
 bool LoadedLibraries::has_file_named(std::string_view start) const {
   return std::any_of(paths_.begin(), paths_.end(),
-                     [start](const std::string& path) { return file_name(path).starts_with(start); });
+                     [start](const std::string& path) { return record::file_name(path).starts_with(start); });
 }
 
-}  // namespace mpimedic::guard::start
+std::vector<std::string> LoadedLibraries::transports() const {
+  constexpr std::array starts{"libucp",   "libuct",     "libucs",      "libucm",     "libucc",    "libfabric",
+                              "libpsm",   "libpami",    "libcxi",      "libibverbs", "libgdrapi", "libhcoll",
+                              "libxpmem", "libmpi_gtl", "libopen-pal", "mca_"};
+  std::vector<std::string> found;
+  for (const std::string& path : paths_) {
+    const std::string_view name = record::file_name(path);
+    const bool is_provider = name.ends_with("-fi.so");
+    if (is_provider ||
+        std::ranges::any_of(starts, [name](const char* start) { return name.starts_with(start); }))
+      found.push_back(path);
+  }
+  return found;
+}
+
+}  // namespace mpimedic::abi

@@ -5,9 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "guard/start/family.hpp"
+namespace mpimedic::abi {
 
-namespace mpimedic::guard::start {
+// The two lines of MPI implementations. Each has its own launcher, start-up protocol and internals.
+enum class Family { unknown, open_mpi, mpich };
 
 struct Implementation {
   Family family;
@@ -27,9 +28,12 @@ class LoadedLibraries {
 
   bool has_file_named(std::string_view start) const;
 
+  // Those that carry messages for an MPI, or are its plugins.
+  std::vector<std::string> transports() const;
+
  private:
   std::vector<std::string> paths_;
   std::vector<Implementation> implementations_;
 };
 
-}  // namespace mpimedic::guard::start
+}  // namespace mpimedic::abi

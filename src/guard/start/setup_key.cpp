@@ -1,0 +1,118 @@
+#include "guard/start/setup_key.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cinttypes>
+#include <climits>
+#include <set>
+
+#include "abi/pmpi.hpp"
+#include "device/device.hpp"
+#include "guard/process/immortal.hpp"
+#include "guard/process/output.hpp"
+#include "guard/start/system.hpp"
+#include "record/mpi_variables.hpp"
+#include "record/settings.hpp"
+
+namespace mpimedic::guard::start {
+namespace {
+
+struct NotedSetup {
+  Launch launch;
+  std::set<std::string> facts;
+  std::vector<std::string> libraries;
+  bool on_one_node = false;
+  std::atomic<bool> begun{false}, complete{false};
+};
+
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> target{};
+  return realpath(path.c_str(), target.data()) != nullptr ? target.data() : path;
+}
+
+// A package's files have the same size and time on every node.
+std::string stamp_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return "";
+  return real_path(path) + ' ' + std::to_string(status.st_size) + ' ' + std::to_string(status.st_mtime);
+}
+
+// Those that Open MPI, UCX and MVAPICH read without being told.
+std::vector<std::string> settings_files(const std::vector<std::string>& libraries) {
+  const std::string home(text_of("HOME"));
+  std::vector<std::string> files{home + "/.openmpi/mca-params.conf",
+                                 "/etc/openmpi/openmpi-mca-params.conf",
+                                 home + "/ucx.conf",
+                                 "ucx.conf",
+                                 "/etc/ucx/ucx.conf",
+                                 "/etc/mvapich2.conf"};
+  for (const std::string& library : libraries) {
+    const std::string prefix = library.substr(0, library.rfind('/')) + "/..";
+    if (file_name(library).starts_with("libmpi.")) files.push_back(prefix + "/etc/openmpi-mca-params.conf");
+    if (file_name(library).starts_with("libucs.")) files.push_back(prefix + "/etc/ucx/ucx.conf");
+  }
+  return files;
+}
+
+// FNV-1a. It tells setups apart; it is no defence against a forger, who could as well write the profile.
+std::string digest_of(const std::set<std::string>& facts) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const std::string& fact : facts) {
+    for (const char byte : fact + '\0') hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  }
+  return Line("%016" PRIx64, hash).c_str();
+}
+
+}  // namespace
+
+void note_setup_before_init(const Launch& launch) {
+  auto& setup = immortal<NotedSetup>();
+  setup.launch = launch;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (record::is_mpi_setting(variable.substr(0, variable.find('=')))) setup.facts.emplace(variable);
+  }
+  // Which of these exist tells the launcher and its protocol. Hiding GPUs from a rank can break IPC.
+  for (const char* name :
+       {"PMI_FD", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_STEP_NUM_TASKS", "PALS_RANKID",
+        "JSM_NAMESPACE_RANK", "FLUX_TASK_RANK", "ALPS_APP_PE", "CUDA_VISIBLE_DEVICES"}) {
+    if (!text_of(name).empty()) setup.facts.emplace(name);
+  }
+  setup.facts.insert("launcher " + launch.directory);
+  setup.begun = true;
+}
+
+void note_setup_after_init() {
+  auto& setup = immortal<NotedSetup>();
+  int has_world = 0;
+  pmpi::Initialized(&has_world);
+  if (has_world == 0 || !setup.begun.exchange(false)) return;
+  int size = 0;
+  int threads = 0;
+  pmpi::Comm_size(abi::predefined().comm_world, &size);
+  pmpi::Query_thread(&threads);
+  const bool described = setup.launch.size == size;
+  setup.on_one_node = described && setup.launch.size_on_node == size;
+  const bool alone = described && setup.launch.size_on_node == 1;
+  setup.facts.emplace(setup.on_one_node ? "one node" : alone ? "alone on its node" : "several nodes");
+  if (threads == abi::constants().thread_multiple) setup.facts.emplace("MPI_THREAD_MULTIPLE");
+  setup.facts.insert(pmpi::library_version());
+  setup.libraries = abi::LoadedLibraries().transports();
+  setup.libraries.emplace_back(abi::find_library()->path);
+  setup.complete = true;
+}
+
+std::optional<SetupKey> setup_key() {
+  const auto& setup = immortal<NotedSetup>();
+  if (!setup.complete) return std::nullopt;
+  std::set<std::string> facts = setup.facts;
+  for (const std::string& path : setup.libraries) facts.insert(stamp_of(path));
+  for (const std::string& path : settings_files(setup.libraries)) facts.insert(contents_of(path));
+  facts.insert(stamp_of(device::driver_file()));
+  facts.insert(device::visible_devices());
+  return SetupKey{digest_of(facts), setup.on_one_node};
+}
+
+}  // namespace mpimedic::guard::start

@@ -1,0 +1,25 @@
+// Sums up all that a proof by `check` depends on, so that any change of it means another profile.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "guard/start/launcher.hpp"
+
+namespace mpimedic::guard::start {
+
+// These two touch no file, so a job without GPU buffers costs the file systems nothing.
+// MPI_Init changes the environment, and loads the transports.
+void note_setup_before_init(const Launch& launch);
+void note_setup_after_init();
+
+struct SetupKey {
+  std::string digest;
+  bool on_one_node;  // false also where the launcher does not say
+};
+
+// Of the MPI's files and settings, the driver and its GPU, the launcher, the thread level, and how the job
+// lies on nodes. Needs a loaded driver. Nothing in a process without MPI_COMM_WORLD.
+std::optional<SetupKey> setup_key();
+
+}  // namespace mpimedic::guard::start

@@ -1,0 +1,29 @@
+# Both run beside any MPI and its libraries, so they bring their own C++ runtime and show none of it.
+add_executable(probe
+  buffers.cpp
+  cell_runner.cpp
+  collectives.cpp
+  fault_trap.cpp
+  files.cpp
+  gpu.cpp
+  library_facts.cpp
+  main.cpp
+  messages.cpp
+  mpi.cpp
+  node.cpp
+  one_sided.cpp
+  topology.cpp)
+set_target_properties(probe PROPERTIES
+  OUTPUT_NAME mpimedic-probe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+
+add_library(scout SHARED node.cpp place.cpp scout.cpp)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/scout.map)
+target_link_options(scout PRIVATE LINKER:--version-script=${exports},--no-undefined)
+set_target_properties(scout PROPERTIES
+  OUTPUT_NAME mpimedic-scout LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
+
+foreach(target probe scout)
+  target_link_libraries(${target} PRIVATE abi)
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+endforeach()
+compile_as_one(probe scout)

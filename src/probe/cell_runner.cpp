@@ -1,0 +1,158 @@
+#include "probe/cell_runner.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "probe/fault_trap.hpp"
+#include "record/probe_protocol.hpp"
+#include "record/size_text.hpp"
+
+namespace mpimedic::probe {
+namespace {
+
+using record::Cell;
+using record::Memory;
+using record::Result;
+
+// Doubles after the message, which must stay as they are.
+constexpr std::size_t margin = 16;
+
+// Empty if the two have the same bytes.
+std::string difference(const char* where, const Values& found, const Values& expected) {
+  const std::size_t bytes = expected.size() * sizeof(double);
+  if (std::memcmp(found.data(), expected.data(), bytes) == 0) return "";
+  const auto* first = reinterpret_cast<const char*>(found.data());
+  const char* wrong =
+      std::mismatch(first, first + bytes, reinterpret_cast<const char*>(expected.data())).first;
+  const std::size_t offset = static_cast<std::size_t>(wrong - first) / sizeof(double) * sizeof(double);
+  return std::string("MPI reported success, but ") + where + " is wrong from byte " + std::to_string(offset);
+}
+
+std::string run_and_compare(Exchange exchange, const Buffer& send, const Buffer& receive) {
+  exchange.initial.resize(exchange.expected.size() + margin, untouched);
+  send.write(exchange.sent);
+  receive.write(exchange.initial);
+  exchange.run(send.address(), receive.address());
+  if (exchange.arrived) return difference("the file", exchange.arrived(), exchange.expected);
+  exchange.expected.resize(exchange.initial.size(), untouched);
+  const std::string arrival =
+      difference("what arrived", receive.read(exchange.expected.size()), exchange.expected);
+  return arrival.empty() ? difference("the send buffer", send.read(exchange.sent.size()), exchange.sent)
+                         : arrival;
+}
+
+}  // namespace
+
+CellRunner::CellRunner(const Topology& topology, const Buffers& buffers, std::string directory,
+                       std::function<void()> beat)
+    : topology_(topology), buffers_(buffers), directory_(std::move(directory)), beat_(std::move(beat)) {}
+
+Verdict CellRunner::run(const Cell& cell) {
+  beat_();
+  if (largest(buffers_.in(cell.memory).exists() ? 0 : 1) > 0) return {Result::not_tested};
+  Verdict verdict;
+  for (const std::size_t bytes : record::probe::sizes_of(cell)) {
+    const std::vector<Sides> all = mixes(cell);
+    const auto rounds = static_cast<int>(all.size()) + variant_count(cell.operation) - 1;
+    for (int round = 0; round < rounds; ++round) {
+      const int variant = std::max(round - static_cast<int>(all.size()) + 1, 0);
+      Verdict compared = compare(cell, bytes, variant, all[variant > 0 ? 0 : round]);
+      if (compared.result != Result::ok) return compared;
+    }
+    verdict.nanoseconds.push_back(time(cell, bytes));
+    if (Verdict timed = agreed({}); timed.result != Result::ok) return timed;
+  }
+  return verdict;
+}
+
+// A rank that is alone on its node has no pair there, unless it is the whole job.
+bool CellRunner::takes_part(const Cell& cell) const {
+  return topology_.group(cell.scope).size > 1 || topology_.world.size == 1;
+}
+
+Exchange CellRunner::next_exchange(const Cell& cell, std::size_t bytes, int variant) {
+  const int first_rank = cell.scope == record::Scope::same_node ? topology_.first_on_node : -1;
+  const Round round{topology_.group(cell.scope), bytes / sizeof(double), variant, ++rounds_,
+                    directory_ + "/data" + std::to_string(first_rank)};
+  beat_();
+  switch (family_of(cell.operation)) {
+    case record::Family::message: return message_exchange(cell.operation, round);
+    case record::Family::collective: return collective_exchange(cell.operation, round);
+    case record::Family::one_sided: return one_sided_exchange(cell.operation, round);
+    case record::Family::file: break;
+  }
+  // What an earlier launch wrote must not pass for this round's data.
+  if (round.group.rank == 0 && truncate(round.file.c_str(), 0) != 0) unlink(round.file.c_str());
+  mpi::Barrier(round.group.comm);
+  return file_exchange(cell.operation, round);
+}
+
+// A peer may stage what this rank passes through, so a cell must also hold with host memory on the other
+// side.
+std::vector<CellRunner::Sides> CellRunner::mixes(const Cell& cell) const {
+  const BufferPair& own = buffers_.in(cell.memory);
+  const BufferPair& host = buffers_.in(Memory::host);
+  if (cell.memory == Memory::host || family_of(cell.operation) == record::Family::file)
+    return {{own.send, own.receive}};
+  const BufferPair& in_turn = topology_.group(cell.scope).rank % 2 == 0 ? own : host;
+  return {{own.send, own.receive},
+          {own.send, host.receive},
+          {host.send, own.receive},
+          {in_turn.send, in_turn.receive}};
+}
+
+Verdict CellRunner::compare(const Cell& cell, std::size_t bytes, int variant, Sides sides) {
+  const std::string wrong =
+      takes_part(cell) ? run_and_compare(next_exchange(cell, bytes, variant), sides.send, sides.receive) : "";
+  return agreed(wrong.empty() ? Verdict{}
+                              : Verdict{Result::wrong_data, wrong + " of " + record::size_text(bytes)});
+}
+
+// The best of a few batches, each as long as its slowest rank.
+std::int64_t CellRunner::time(const Cell& cell, std::size_t bytes) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int batches = 4;
+  constexpr double batch_ns = 300e3;
+  constexpr double enough_ns = 15e6;
+  const BufferPair& pair = buffers_.in(cell.memory);
+  const Exchange exchange = takes_part(cell) ? next_exchange(cell, bytes, 0) : Exchange{};
+  double best = std::numeric_limits<double>::max();
+  double spent = 0;
+  for (int batch = 0; batch < batches && spent < enough_ns; ++batch) {
+    const int repeats = std::clamp(static_cast<int>(batch_ns / best), 1, 64);
+    beat_();
+    mpi::Barrier(topology_.world.comm);
+    const Clock::time_point start = Clock::now();
+    for (int repeat = 0; exchange.run && repeat < repeats; ++repeat)
+      exchange.run(pair.send.address(), pair.receive.address());
+    const double took = largest(std::chrono::duration<double, std::nano>(Clock::now() - start).count());
+    best = std::min(best, std::max(took / repeats, 1.0));
+    spent += took;
+  }
+  return static_cast<std::int64_t>(best);
+}
+
+// The worst result wins, and then the lowest rank.
+Verdict CellRunner::agreed(Verdict own) const {
+  beat_();
+  // A peer's call may still touch this rank's buffers.
+  mpi::Barrier(topology_.world.comm);
+  if (const std::optional<std::string> library = take_trapped_fault())
+    own = {Result::crash, *library + " touched the GPU buffer with the CPU (SIGSEGV)"};
+  const int size = topology_.world.size;
+  const int score = static_cast<int>(own.result) * size + size - 1 - topology_.world.rank;
+  const auto worst = static_cast<int>(largest(score));
+  return {static_cast<Result>(worst / size), worst == score ? own.detail : ""};
+}
+
+double CellRunner::largest(double own) const {
+  double result = 0;
+  mpi::Allreduce(&own, &result, 1, abi::predefined().double_type, abi::predefined().max,
+                 topology_.world.comm);
+  return result;
+}
+
+}  // namespace mpimedic::probe

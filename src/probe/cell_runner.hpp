@@ -1,0 +1,47 @@
+// Runs a cell on all ranks: each size with each mix of memory, the data compared, and then timed.
+#pragma once
+
+#include <functional>
+
+#include "probe/exchange.hpp"
+#include "probe/topology.hpp"
+
+namespace mpimedic::probe {
+
+struct Verdict {
+  record::Result result = record::Result::ok;
+  std::string detail{};                     // on the first rank that has this result, and empty elsewhere
+  std::vector<std::int64_t> nanoseconds{};  // of one exchange, for each size
+};
+
+class CellRunner {
+ public:
+  // `beat` is called before each piece of work that should end within the time limit.
+  CellRunner(const Topology& topology, const Buffers& buffers, std::string directory,
+             std::function<void()> beat);
+
+  // Collective over the world, and all ranks get the same result. Throws what MPI or the driver refuse.
+  Verdict run(const record::Cell& cell);
+
+ private:
+  struct Sides {
+    const Buffer& send;
+    const Buffer& receive;
+  };
+
+  bool takes_part(const record::Cell& cell) const;
+  Exchange next_exchange(const record::Cell& cell, std::size_t bytes, int variant);
+  std::vector<Sides> mixes(const record::Cell& cell) const;
+  Verdict compare(const record::Cell& cell, std::size_t bytes, int variant, Sides sides);
+  std::int64_t time(const record::Cell& cell, std::size_t bytes);
+  Verdict agreed(Verdict own) const;
+  double largest(double own) const;
+
+  const Topology& topology_;
+  const Buffers& buffers_;
+  std::string directory_;
+  std::function<void()> beat_;
+  unsigned rounds_ = 0;
+};
+
+}  // namespace mpimedic::probe

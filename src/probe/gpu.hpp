@@ -1,0 +1,37 @@
+// The GPU of whichever libcuda.so.1 the loader finds. Unlike the guard, the probe starts the driver itself.
+#pragma once
+
+#include <cstddef>
+
+#include "record/cells.hpp"
+#include "record/message.hpp"
+
+namespace mpimedic::probe {
+
+class Gpu {
+ public:
+  // Takes the device of this rank, as a program would. Having none is no error.
+  Gpu();
+
+  bool usable() const { return usable_; }
+  // The fields of the `gpu` message.
+  const record::Message& facts() const { return facts_; }
+
+  // Null if the driver has no such memory. It is never freed.
+  void* allocate(record::Memory memory, std::size_t bytes) const;
+  // Between any two kinds of memory, and finished on return.
+  void copy(void* to, const void* from, std::size_t bytes) const;
+
+ private:
+  void start();
+  template <class... Arguments>
+  int attempt(const char* name, Arguments... arguments) const;
+  template <class... Arguments>
+  void call(const char* name, Arguments... arguments) const;
+
+  void* driver_ = nullptr;
+  bool usable_ = false;
+  record::Message facts_;
+};
+
+}  // namespace mpimedic::probe

@@ -1,0 +1,40 @@
+#include "probe/library_facts.hpp"
+
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "abi/loaded_libraries.hpp"
+#include "abi/pmpi.hpp"
+
+namespace mpimedic::probe {
+namespace {
+
+// The start of Open MPI's mca_base_component_t, which has been like this since 2.0.
+struct Component {
+  int version[3];
+  char project[16];
+  int project_version[3];
+  char type[32];
+  int type_version[3];
+  char name[64];
+};
+
+template <class Value>
+const Value* open_mpi_variable(const char* name) {
+  return static_cast<const Value*>(dlsym(abi::find_library()->loaded, name));
+}
+
+}  // namespace
+
+void describe_library(record::Message& started) {
+  started.add("claims", pmpi::claims_cuda());
+  if (const bool* built = open_mpi_variable<bool>("opal_built_with_cuda_support"))
+    started.add("built", *built);
+  if (const bool* on = open_mpi_variable<bool>("opal_cuda_support")) started.add("switched_on", *on);
+  const auto* pml = open_mpi_variable<Component>("mca_pml_base_selected_component");
+  if (pml != nullptr && std::strcmp(pml->type, "pml") == 0) started.add("pml", pml->name);
+  for (const std::string& path : abi::LoadedLibraries().transports()) started.add("loaded", path);
+}
+
+}  // namespace mpimedic::probe

@@ -1,0 +1,133 @@
+// The MPI program that `check` launches. Its arguments are a task of record/probe_protocol.hpp.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "probe/cell_runner.hpp"
+#include "probe/channel.hpp"
+#include "probe/fault_trap.hpp"
+#include "probe/library_facts.hpp"
+#include "record/probe_protocol.hpp"
+
+namespace mpimedic::probe {
+namespace {
+
+namespace protocol = record::probe;
+using record::Message;
+
+// The scout takes over at MPI_Init.
+int stand_in(const Message& task) {
+  for (const std::string& path : task.all("library")) {
+    if (dlopen(path.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr) {
+      std::fprintf(stderr, "%s\n", dlerror());
+      continue;
+    }
+    mpi::Init(nullptr, nullptr);
+  }
+  return 1;
+}
+
+// MPI-IO and HDF5 take the two kinds of lock.
+Message lock_errors(const std::string& directory) {
+  const int file = open((directory + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  Message locks(protocol::locks);
+  if (file < 0) return locks;
+  locks.add("fcntl", fcntl(file, F_SETLK, &whole) == 0 ? 0 : errno);
+  whole.l_type = F_UNLCK;
+  fcntl(file, F_SETLK, &whole);
+  locks.add("flock", flock(file, LOCK_EX | LOCK_NB) == 0 ? 0 : errno);
+  close(file);
+  return locks;
+}
+
+class Probe {
+ public:
+  explicit Probe(const Message& task)
+      : task_(task),
+        channel_(static_cast<int>(task.number("channel"))),
+        cells_(protocol::cells_in(task.text("cells"))) {}
+
+  void run() {
+    try {
+      start_and_run_cells();
+    } catch (const std::exception& error) {
+      // The peers may be waiting for this rank, so there is no going on.
+      channel_.say(Message(protocol::death)
+                       .add("cell", cell_)
+                       .add("result", name_of(record::Result::error))
+                       .add("detail", error.what()));
+      channel_.wait_for_the_end();
+    }
+  }
+
+ private:
+  void start_and_run_cells() {
+    load_mpi(task_.all("library"));
+    const Gpu gpu;
+    channel_.say(gpu.facts());
+    const Topology topology = start_mpi();
+
+    std::size_t largest = record::large_bytes;
+    for (const record::Cell& cell : cells_) largest = std::max(largest, cell.bytes);
+    const Buffers buffers(gpu, largest);
+    if (task_.number("staged") == 0) set_fault_trap(buffers);
+    CellRunner runner(topology, buffers, task_.text("directory"),
+                      [this] { channel_.say(Message(protocol::beat).add("cell", cell_)); });
+    for (cell_ = 0; cell_ < std::ssize(cells_); ++cell_) {
+      const Verdict verdict = runner.run(cells_[cell_]);
+      const bool failed = verdict.result > record::Result::ok;
+      if (failed ? !verdict.detail.empty() : topology.world.rank == 0) report(verdict);
+    }
+    channel_.say(Message(protocol::done));
+    mpi::Finalize();
+  }
+
+  Topology start_mpi() {
+    channel_.say(Message(protocol::library).add("version", pmpi::library_version()));
+    if (int provided = 0; task_.number("threads") != 0) {
+      mpi::Init_thread(nullptr, nullptr, abi::constants().thread_multiple, &provided);
+    } else {
+      mpi::Init(nullptr, nullptr);
+    }
+    const Topology topology = Topology::find();
+    Message started(protocol::started);
+    started.add("size", topology.world.size).add("cma", cross_memory_error(topology.node));
+    if (topology.world.rank == 0) describe_library(started);
+    channel_.say(started);
+    if (topology.world.rank == 0 && task_.number("locks") != 0)
+      channel_.say(lock_errors(task_.text("directory")));
+    return topology;
+  }
+
+  void report(const Verdict& verdict) const {
+    Message outcome(protocol::outcome);
+    outcome.add("cell", cell_).add("result", name_of(verdict.result)).add("detail", verdict.detail);
+    for (const std::int64_t time : verdict.nanoseconds) outcome.add("nanoseconds", time);
+    channel_.say(outcome);
+  }
+
+  const Message& task_;
+  Channel channel_;
+  std::vector<record::Cell> cells_;
+  int cell_ = -1;
+};
+
+}  // namespace
+}  // namespace mpimedic::probe
+
+int main(int argc, char** argv) {
+  using namespace mpimedic;
+  const auto task = record::Message::of_words({argv + 1, argv + argc});
+  if (task.kind() == record::probe::stand_in_task) return probe::stand_in(task);
+  if (task.kind() != record::probe::cells_task) {
+    std::fputs("This program is a part of `mpimedic check`, which starts it.\n", stderr);
+    return 2;
+  }
+  umask(S_IRWXG | S_IRWXO);
+  probe::Probe(task).run();
+}

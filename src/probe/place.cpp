@@ -1,0 +1,144 @@
+#include "probe/place.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <link.h>
+#include <sched.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <set>
+
+#include "abi/library.hpp"
+#include "probe/node.hpp"
+#include "record/mpi_variables.hpp"
+#include "record/probe_protocol.hpp"
+#include "record/text.hpp"
+
+namespace mpimedic::probe {
+namespace {
+
+using record::Message;
+
+// The program may have changed its directory, and the probe will not.
+std::string absolute(const std::string& path) {
+  std::array<char, PATH_MAX> directory{};
+  if (path.starts_with('/') || getcwd(directory.data(), directory.size()) == nullptr) return path;
+  return directory.data() + ('/' + path);
+}
+
+// The program's own search path chose these files, and the probe does not have it.
+void add_with_needs(const char* name, std::set<const link_map*>& seen, Message& place) {
+  link_map* object = nullptr;
+  void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, &object) != 0 || !seen.insert(object).second)
+    return;
+  ElfW(Addr) strings = 0;
+  for (const ElfW(Dyn)* entry = object->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+  }
+  // The loader has relocated it, unless the section is read-only.
+  if (strings < object->l_addr) strings += object->l_addr;
+  for (const ElfW(Dyn)* entry = object->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_NEEDED)
+      add_with_needs(reinterpret_cast<const char*>(strings + entry->d_un.d_val), seen, place);
+  }
+  place.add("library", absolute(object->l_name));
+}
+
+void add_libraries(const abi::LoadedLibraries& libraries, Message& place) {
+  for (const abi::Implementation& mpi : libraries.implementations()) {
+    place.add("mpi", absolute(mpi.path))
+        .add("family", mpi.family == abi::Family::open_mpi ? "openmpi" : "mpich");
+  }
+  place.add("translator", libraries.has_translator());
+  const abi::Library* called = abi::find_library();
+  if (libraries.implementations().empty() && called == nullptr) return;
+  std::set<const link_map*> seen;
+  // Cray's GPU transport is linked to the program, not to the MPI.
+  for (const std::string& path : libraries.transports()) {
+    if (record::file_name(path).starts_with("libmpi_gtl")) add_with_needs(path.c_str(), seen, place);
+  }
+  const std::string mpi =
+      libraries.implementations().empty() ? called->path : libraries.implementations().front().path;
+  add_with_needs(mpi.c_str(), seen, place);
+  if (place.text("library") != absolute(mpi)) place.add("library", absolute(mpi));
+}
+
+void add_limits(Message& place) {
+  const auto text = [](std::string_view name, rlim_t value) {
+    return std::string(name) + '=' +
+           std::to_string(value == RLIM_INFINITY ? record::probe::unlimited
+                                                 : static_cast<std::int64_t>(value));
+  };
+  for (const auto& [name, resource] : record::probe::limits) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    place.add("limit", text(name, limit.rlim_cur)).add("hard_limit", text(name, limit.rlim_max));
+  }
+}
+
+// As a string of 0 and 1.
+std::string allowed_cpus() {
+  std::array<cpu_set_t, 16> sets{};
+  sched_getaffinity(0, sizeof sets, sets.data());
+  std::string cpus;
+  for (std::size_t cpu = 0; cpu < 8 * sizeof sets; ++cpu)
+    cpus += CPU_ISSET_S(cpu, sizeof sets, sets.data()) ? '1' : '0';
+  cpus.erase(cpus.find_last_of('1') + 1);
+  return cpus;
+}
+
+// An errno, or 0. Only a write shows a full file system or a quota.
+int write_error(const std::string& directory) {
+  std::string name = directory + "/mpimedic-XXXXXX";
+  const int file = mkstemp(name.data());
+  if (file < 0) return errno;
+  unlink(name.c_str());
+  const int error = posix_fallocate(file, 0, 256 << 10);
+  close(file);
+  return error;
+}
+
+void add_directories(Message& place) {
+  if (struct statvfs shm{}; statvfs("/dev/shm", &shm) == 0 && shm.f_blocks > 0) {
+    place.add("shm_size", static_cast<std::int64_t>(shm.f_blocks * shm.f_frsize));
+    place.add("shm_free", static_cast<std::int64_t>(shm.f_bavail * shm.f_frsize));
+  }
+  const char* chosen = std::getenv("TMPDIR");
+  const std::string temporary = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  place.add("temporary", temporary).add("temporary_error", write_error(temporary));
+  for (const std::string& directory : {temporary, std::string("/tmp"), std::string("/var/tmp")}) {
+    if (write_error(directory) == 0) place.add("writable", absolute(directory));
+  }
+}
+
+std::int64_t count_files(const char* pattern) {
+  glob_t found{};
+  const std::size_t count = glob(pattern, GLOB_BRACE, nullptr, &found) == 0 ? found.gl_pathc : 0;
+  globfree(&found);
+  return static_cast<std::int64_t>(count);
+}
+
+}  // namespace
+
+Message describe_place(const abi::LoadedLibraries& libraries) {
+  Message place(record::probe::place);
+  place.add("program", program_invocation_name).add("host", host_name()).add("node", node_identity());
+  add_libraries(libraries, place);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (record::shapes_a_rank(variable.substr(0, variable.find('=')))) place.add("variable", variable);
+  }
+  add_limits(place);
+  place.add("cpus", allowed_cpus());
+  add_directories(place);
+  place.add("rdma", count_files("/dev/{infiniband/uverbs*,cxi[0-9]*,hfi1_[0-9]*}"));
+  place.add("gpus_on_node", count_files("/proc/driver/nvidia/gpus/*"));
+  return place;
+}
+
+}  // namespace mpimedic::probe

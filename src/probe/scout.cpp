@@ -1,0 +1,83 @@
+// The library that `check` preloads into the user's program. It stops the program as soon as its MPI is
+// known, and tells the step what the process has loaded and where it stands.
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "abi/abi.hpp"
+#include "probe/channel.hpp"
+#include "probe/place.hpp"
+#include "record/probe_protocol.hpp"
+#include "record/text.hpp"
+
+namespace mpimedic::probe {
+namespace {
+
+const char* variable_value(std::string_view name) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=')
+      return *entry + name.size() + 1;
+  }
+  return nullptr;
+}
+
+// The program never goes on from here, whether or not the step can be reached.
+[[noreturn]] void report_and_stop(bool thread_multiple) {
+  const char* name = variable_value(record::probe::scout_socket_variable);
+  const sockaddr_un address = record::probe::socket_address(name != nullptr ? name : "");
+  const int step = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (step < 0 || connect(step, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) _exit(1);
+  const Channel channel(step);
+  channel.say(describe_place(abi::LoadedLibraries()).add("threads", thread_multiple));
+  channel.wait_for_the_end();
+}
+
+// A program that is linked to an MPI need not run at all. What a script starts must get as far as MPI_Init,
+// since it may be a tool that only shares the libraries.
+__attribute__((constructor)) void stop_before_main() {
+  const char* child = variable_value(record::probe::scout_child_variable);
+  if (child != nullptr && child == std::to_string(getpid()) &&
+      !abi::LoadedLibraries().implementations().empty())
+    report_and_stop(false);
+}
+
+bool is_part_of_mpi(const void* address) {
+  Dl_info object{};
+  if (dladdr(address, &object) == 0) return false;
+  const std::string_view name = record::file_name(object.dli_fname);
+  return name.starts_with("libmpi") || name.starts_with("libpmi") || name.starts_with("libopen-");
+}
+
+}  // namespace
+}  // namespace mpimedic::probe
+
+using mpimedic::probe::report_and_stop;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved
+#pragma GCC visibility push(default)
+extern "C" {
+
+// No ABI has a lower level with the number that another has for MPI_THREAD_MULTIPLE.
+int MPI_Init_thread(int* /*argc*/, char*** /*argv*/, int required, int* /*provided*/) {
+  report_and_stop(required == mpimedic::abi::mpich.thread_multiple ||
+                  required == mpimedic::abi::standard.thread_multiple);
+}
+int MPI_Init() { report_and_stop(false); }
+int MPI_Session_init() { report_and_stop(false); }
+
+// Fortran bindings call these.
+[[gnu::alias("MPI_Init_thread")]] int PMPI_Init_thread(int*, char***, int, int*);
+[[gnu::alias("MPI_Init")]] int PMPI_Init();
+[[gnu::alias("MPI_Session_init")]] int PMPI_Session_init();
+
+// A program that looks MPI_Init up in the library itself, as Python's ctypes does, gets past the names above.
+// Its MPI is caught as it asks for the launcher.
+char* getenv(const char* name) noexcept {
+  const std::string_view wanted = name;
+  const bool for_launcher = wanted == "PMI_FD" || wanted == "PMI_PORT" || wanted == "PMIX_NAMESPACE";
+  if (for_launcher && mpimedic::probe::is_part_of_mpi(__builtin_return_address(0))) report_and_stop(false);
+  return const_cast<char*>(mpimedic::probe::variable_value(wanted));
+}
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
