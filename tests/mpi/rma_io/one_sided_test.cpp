@@ -95,6 +95,9 @@ TEST(OneSided, MaxlocOnPairTypes) {
     // With a pair that has a hole, Open MPI corrupts its heap and Intel MPI's Get_accumulate stores garbage.
     const bool has_hole = pair != MPI_2INT;
     if (has_hole && is_open_mpi()) continue;
+    // Intel MPI packs this pair, and still looks for the index behind the hole. So each index is read two
+    // bytes late, and the last one ends in whatever the heap holds.
+    if (pair == MPI_SHORT_INT && library() == Library::intel_mpi) continue;
     accesses.push_back({Verb::accumulate, few, pair, MPI_MAXLOC});
     if (has_hole && library() == Library::intel_mpi) continue;
     accesses.push_back({Verb::get_accumulate, few, pair, MPI_MINLOC});
