@@ -45,6 +45,8 @@ add_library(guard_core STATIC
   start/start.cpp
   start/system.cpp
   start/thread_stack.cpp
+  watch/communicators.cpp
+  watch/noted_requests.cpp
   watch/pending.cpp
   watch/position.cpp
   watch/program_site.cpp

@@ -1,42 +1,11 @@
 #include "guard/watch/traffic.hpp"
 
-#include <algorithm>
-#include <bit>
-#include <cstring>
-
-#include "record/format.hpp"
-
 namespace mpimedic::guard::watch {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "a key is read from the start of a handle");
-
-constexpr std::size_t probes = 8;
-
 using detail::channel_table;
 
-constinit std::array<Communicator, 256> communicator_table{};
-constinit std::array<Request, 4096> request_table{};
 constinit Shared<bool> uncounted, serialised, past_callbacks;
-
-// The entry that `matches`, near the key's home.
-template <class Table, class Matches>
-typename Table::pointer search(Table& table, std::uint64_t key, const Matches& matches) {
-  const std::size_t home = home_in(table, key);
-  for (std::size_t i = 0; i < probes; ++i) {
-    auto& entry = table[(home + i) % table.size()];
-    if (matches(entry)) return &entry;
-  }
-  return nullptr;
-}
-
-constexpr auto is_unused = [](const auto& entry) { return entry.comm.get() == 0; };
-
-Key key_at(const void* handle) {
-  Key key = 0;
-  std::memcpy(&key, handle, sizeof key);
-  return key;
-}
 
 Channel* channel_for(Key comm, int peer, int tag, bool may_add = true) {
   if (uncounted.get()) return nullptr;
@@ -62,10 +31,6 @@ std::uint64_t count_message(Key comm, int peer, int tag, Shared<std::uint64_t> C
   return channel != nullptr ? (channel->*counter).add_one() : 0;
 }
 
-Key comm_of(const ThreadCall& thread, const Call& call) {
-  return static_cast<Key>(thread.argument(call.at.comm));
-}
-
 std::uint64_t count_receive(const ThreadCall& thread, const Call& call) {
   return count_message(comm_of(thread, call), thread.integer(call.at.source),
                        thread.integer(call.at.receive_tag), &Channel::posted);
@@ -80,18 +45,13 @@ void count_probe(ThreadCall& thread, const Call& call) {
   thread.number.set(channel != nullptr ? channel->posted.get() + 1 : 0);
 }
 
-Communicator* communicator_for(Key comm) {
-  return search(communicator_table, comm,
-                [&](const Communicator& entry) { return entry.comm.get() == comm; });
-}
-
 bool knows_abi() {
   const abi::Library* library = abi::find_library();
   return library != nullptr && library->abi != nullptr;
 }
 
 void count_collective(ThreadCall& thread, const Call& call) {
-  Communicator* communicator = communicator_for(comm_of(thread, call));
+  Communicator* communicator = find_communicator(comm_of(thread, call));
   thread.number.set(communicator != nullptr ? communicator->collectives.add_one() : 0);
   // After a user's error handler, MPICH 5 reports success for a call that made no communicator.
   if (call.at.newcomm != none && thread.argument(call.at.newcomm) != 0 && knows_abi())
@@ -107,85 +67,15 @@ void count_starts(const ThreadCall& thread, const Call& call) {
   if (handles == nullptr || !knows_abi()) return;
   for (int i = 0; i < count; ++i) {
     const auto key = static_cast<Key>(abi::load_handle(handles, i));
-    Request& request = request_table[home_in(request_table, key)];
-    const Call* maker = request.call.get();
-    if (request.request.get() != key || maker == nullptr) {
+    Request* request = find_request(key);
+    const Call* maker = request != nullptr ? request->call.get() : nullptr;
+    if (maker == nullptr) {
       uncounted.set(true);
     } else if (maker->contact == Contact::message) {
-      request.number.set(count_message(request.comm.get(), request.peer.get(), request.tag.get(),
-                                       maker->at.dest != none ? &Channel::sent : &Channel::posted));
+      request->number.set(count_message(request->comm.get(), request->peer.get(), request->tag.get(),
+                                        maker->at.dest != none ? &Channel::sent : &Channel::posted));
     }
   }
-}
-
-// Of a send and receive in one call, the receive is kept.
-void note_request(const ThreadCall& thread, const Call& call) {
-  const auto* handle = reinterpret_cast<const void*>(thread.argument(call.at.request));
-  if (handle == nullptr) return;
-  const Key key = key_at(handle);
-  Request& request = request_table[home_in(request_table, key)];
-  request.request.set(key);
-  request.call.set(&call);
-  request.comm.set(call.at.comm != none ? comm_of(thread, call) : 0);
-  const bool sends = call.at.source == none && call.at.dest != none;
-  if (sends || call.at.source != none) {
-    request.peer.set(thread.integer(sends ? call.at.dest : call.at.source));
-    request.tag.set(thread.integer(sends ? call.at.send_tag : call.at.receive_tag));
-  }
-  if (call.at.root != none) request.peer.set(thread.integer(call.at.root));
-  const bool counted = call.kind != Kind::persistent && call.contact != Contact::none;
-  request.number.set(counted ? thread.number.get() : 0);
-  const Buffer* buffer = call.contact == Contact::message ? &call.buffers().back() : nullptr;
-  request.buffer.set(buffer != nullptr ? thread.argument(buffer->pointer) : 0);
-  request.count.set(buffer != nullptr ? thread.argument(buffer->count) : 0);
-}
-
-void add_communicator(Handle handle, std::uint32_t id, const Call* maker) {
-  const auto key = static_cast<Key>(handle);
-  Communicator* entry = search(communicator_table, key, is_unused);
-  if (entry == nullptr) return;
-  int rank = 0;
-  int size = 0;
-  pmpi::Comm_rank(handle, &rank);
-  pmpi::Comm_size(handle, &size);
-  entry->id.set(id);
-  entry->rank.set(rank);
-  entry->size.set(size);
-  entry->maker.set(maker);
-  entry->collectives.set(0);
-  entry->comm.set(key);
-}
-
-int world_rank_of_first(Handle comm) {
-  abi::HandleSlot group;
-  abi::HandleSlot world;
-  pmpi::Comm_group(comm, group.address());
-  pmpi::Comm_group(abi::predefined().comm_world, world.address());
-  const int first = 0;
-  int in_world = 0;
-  pmpi::Group_translate_ranks(group.get(), 1, &first, world.get(), &in_world);
-  pmpi::Group_free(group.address());
-  pmpi::Group_free(world.address());
-  return in_world;
-}
-
-// Its members agree on its parent, on the call's place among the parent's collectives, and on its first rank.
-void note_communicator(const ThreadCall& thread, const Call& call) {
-  const Communicator* parent = communicator_for(comm_of(thread, call));
-  const auto* made = reinterpret_cast<const void*>(thread.argument(call.at.newcomm));
-  if (parent == nullptr || made == nullptr || thread.number.get() == 0) return;
-  const Handle handle = abi::load_handle(made);
-  if (handle == abi::predefined().comm_null) return;
-  int is_inter = 0;
-  pmpi::Comm_test_inter(handle, &is_inter);
-  if (is_inter != 0) return;
-
-  std::uint64_t id = parent->id.get();
-  for (const std::uint64_t part :
-       {thread.number.get(), static_cast<std::uint64_t>(world_rank_of_first(handle))})
-    id = std::rotl((id + 1) * 0x9e3779b97f4a7c15, 29) + part;
-  id = id * 0x9e3779b97f4a7c15 >> 32;
-  add_communicator(handle, std::max(static_cast<std::uint32_t>(id), record::world_id + 1), &call);
 }
 
 // MPI_Finalize first deletes the attributes of MPI_COMM_SELF, ours last, and their callbacks may send.
@@ -244,14 +134,14 @@ void note_result(ThreadCall& thread, const Call& call) {
 void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments) {
   const bool moves_message = call.contact == Contact::message || call.contact == Contact::start;
   if (!moves_message || &call == thread.call.get()) return;
-  if (call.at.comm == none || communicator_for(static_cast<Key>(arguments[call.at.comm])) != nullptr)
+  if (call.at.comm == none || find_communicator(static_cast<Key>(arguments[call.at.comm])) != nullptr)
     stop_counting();
 }
 
 void forget_communicator(const void* handle_address) {
   if (handle_address == nullptr) return;
   const Key comm = key_at(handle_address);
-  if (Communicator* communicator = communicator_for(comm)) communicator->comm.set(0);
+  if (Communicator* communicator = find_communicator(comm)) communicator->comm.set(0);
   for (Channel& channel : channel_table) {
     if (channel.comm.get() == comm) channel.comm.set(0);
   }
@@ -260,8 +150,8 @@ void forget_communicator(const void* handle_address) {
 void start_counting() {
   int has_world = 0;
   pmpi::Initialized(&has_world);
-  if (has_world == 0 || communicator_for(static_cast<Key>(abi::predefined().comm_world)) != nullptr) return;
-  add_communicator(abi::predefined().comm_world, record::world_id, nullptr);
+  if (has_world == 0 || find_communicator(static_cast<Key>(abi::predefined().comm_world)) != nullptr) return;
+  note_world();
   notice_end_of_callbacks();
   int level = 0;
   serialised.set(pmpi::Query_thread(&level) == abi::success && level != abi::constants().thread_multiple);
@@ -277,14 +167,5 @@ bool others_may_call(const Call& waiting) {
 }
 
 std::span<const Channel> channels() { return channel_table; }
-std::span<const Communicator> communicators() { return communicator_table; }
-std::span<const Request> requests() { return request_table; }
-
-const Communicator* find_communicator(Key comm) { return comm != 0 ? communicator_for(comm) : nullptr; }
-
-const Request* find_request(Key request) {
-  const Request& entry = request_table[home_in(request_table, request)];
-  return entry.request.get() == request && entry.call.get() != nullptr ? &entry : nullptr;
-}
 
 }  // namespace mpimedic::guard::watch

@@ -3,20 +3,16 @@
 // MPI matches in order, so the nth receive on a channel cannot finish before its peer has started n sends,
 // and the nth collective on a communicator waits for members that have entered fewer. These counts let a
 // reader prove a deadlock, and tell it from a slow or broken network, with no message between the guards.
-//
-// The tables are fixed and lock-free. What does not fit is not counted, and then nothing is proven.
+// What does not fit in the tables is not counted, and then nothing is proven.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <span>
 
-#include "guard/watch/thread_calls.hpp"
+#include "guard/watch/communicators.hpp"
+#include "guard/watch/noted_requests.hpp"
 
 namespace mpimedic::guard::watch {
-
-// The low half of a handle, which is all that an int handle has. Never 0.
-using Key = std::uint32_t;
 
 struct Channel {
   Shared<Key> comm;  // 0 while unused
@@ -27,28 +23,6 @@ struct Channel {
     return comm.get() == its_comm && peer.get() == its_peer && tag.get() == its_tag;
   }
 };
-
-struct Communicator {
-  Shared<Key> comm;
-  Shared<std::uint32_t> id;  // the same in all its members
-  Shared<int> rank, size;
-  Shared<const Call*> maker;
-  Shared<std::uint64_t> collectives;
-};
-
-// The call that last made a request with this handle.
-struct Request {
-  Shared<Key> request, comm;
-  Shared<int> peer, tag;
-  Shared<const Call*> call;
-  Shared<std::uint64_t> number;
-  Shared<Word> buffer, count;
-};
-
-template <class Table>
-std::size_t home_in(const Table& /*table*/, std::uint64_t key) {
-  return key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(std::tuple_size_v<Table>));
-}
 
 namespace detail {
 inline constinit std::array<Channel, 1024> channel_table{};
@@ -90,9 +64,5 @@ bool counts_are_complete();
 bool others_may_call(const Call& waiting);
 
 std::span<const Channel> channels();
-std::span<const Communicator> communicators();
-std::span<const Request> requests();
-const Communicator* find_communicator(Key comm);
-const Request* find_request(Key request);
 
 }  // namespace mpimedic::guard::watch

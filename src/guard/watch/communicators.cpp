@@ -1,0 +1,72 @@
+#include "guard/watch/communicators.hpp"
+
+#include <algorithm>
+
+#include "record/format.hpp"
+
+namespace mpimedic::guard::watch {
+namespace {
+
+constinit std::array<Communicator, 256> communicator_table{};
+
+void add_communicator(Handle handle, std::uint32_t id, const Call* maker) {
+  const auto key = static_cast<Key>(handle);
+  Communicator* entry = search(communicator_table, key, is_unused);
+  if (entry == nullptr) return;
+  int rank = 0;
+  int size = 0;
+  pmpi::Comm_rank(handle, &rank);
+  pmpi::Comm_size(handle, &size);
+  entry->id.set(id);
+  entry->rank.set(rank);
+  entry->size.set(size);
+  entry->maker.set(maker);
+  entry->collectives.set(0);
+  entry->comm.set(key);
+}
+
+int world_rank_of_first(Handle comm) {
+  abi::HandleSlot group;
+  abi::HandleSlot world;
+  pmpi::Comm_group(comm, group.address());
+  pmpi::Comm_group(abi::predefined().comm_world, world.address());
+  const int first = 0;
+  int in_world = 0;
+  pmpi::Group_translate_ranks(group.get(), 1, &first, world.get(), &in_world);
+  pmpi::Group_free(group.address());
+  pmpi::Group_free(world.address());
+  return in_world;
+}
+
+}  // namespace
+
+void note_world() { add_communicator(abi::predefined().comm_world, record::world_id, nullptr); }
+
+// Its members agree on its parent, on the call's place among the parent's collectives, and on its first rank.
+void note_communicator(const ThreadCall& thread, const Call& call) {
+  const Communicator* parent = find_communicator(comm_of(thread, call));
+  const auto* made = reinterpret_cast<const void*>(thread.argument(call.at.newcomm));
+  if (parent == nullptr || made == nullptr || thread.number.get() == 0) return;
+  const Handle handle = abi::load_handle(made);
+  if (handle == abi::predefined().comm_null) return;
+  int is_inter = 0;
+  pmpi::Comm_test_inter(handle, &is_inter);
+  if (is_inter != 0) return;
+
+  std::uint64_t id = parent->id.get();
+  for (const std::uint64_t part :
+       {thread.number.get(), static_cast<std::uint64_t>(world_rank_of_first(handle))})
+    id = std::rotl((id + 1) * 0x9e3779b97f4a7c15, 29) + part;
+  id = id * 0x9e3779b97f4a7c15 >> 32;
+  add_communicator(handle, std::max(static_cast<std::uint32_t>(id), record::world_id + 1), &call);
+}
+
+std::span<const Communicator> communicators() { return communicator_table; }
+
+Communicator* find_communicator(Key comm) {
+  if (comm == 0) return nullptr;
+  return search(communicator_table, comm,
+                [&](const Communicator& entry) { return entry.comm.get() == comm; });
+}
+
+}  // namespace mpimedic::guard::watch

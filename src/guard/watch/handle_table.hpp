@@ -1,0 +1,46 @@
+// Fixed, lock-free hash tables keyed by MPI's handles, which a signal handler may read.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include "guard/watch/thread_calls.hpp"
+
+namespace mpimedic::guard::watch {
+
+// The low half of a handle, which is all that an int handle has. Never 0.
+using Key = std::uint32_t;
+
+static_assert(std::endian::native == std::endian::little, "a key is read from the start of a handle");
+
+inline Key key_at(const void* handle) {
+  Key key = 0;
+  std::memcpy(&key, handle, sizeof key);
+  return key;
+}
+
+inline Key comm_of(const ThreadCall& thread, const Call& call) {
+  return static_cast<Key>(thread.argument(call.at.comm));
+}
+
+template <class Table>
+std::size_t home_in(const Table& /*table*/, std::uint64_t key) {
+  return key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(std::tuple_size_v<Table>));
+}
+
+// The entry that `matches`, near the key's home.
+template <class Table, class Matches>
+typename Table::pointer search(Table& table, std::uint64_t key, const Matches& matches) {
+  constexpr std::size_t probes = 8;
+  const std::size_t home = home_in(table, key);
+  for (std::size_t i = 0; i < probes; ++i) {
+    auto& entry = table[(home + i) % table.size()];
+    if (matches(entry)) return &entry;
+  }
+  return nullptr;
+}
+
+inline constexpr auto is_unused = [](const auto& entry) { return entry.comm.get() == 0; };
+
+}  // namespace mpimedic::guard::watch
