@@ -1,7 +1,6 @@
 // The MPI calls that mpimedic makes for itself. They go to the PMPI names, past any profiler.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "abi/library.hpp"
+#include "record/lazy_symbol.hpp"
 
 namespace mpimedic::abi {
 
@@ -83,16 +83,11 @@ class Function {
 
  private:
   void* address() const {
-    if (!resolved_.load(std::memory_order_acquire)) {
-      address_.store(next_definition(name_), std::memory_order_relaxed);
-      resolved_.store(true, std::memory_order_release);
-    }
-    return address_.load(std::memory_order_relaxed);
+    return symbol_.get([this] { return next_definition(name_); });
   }
 
   const char* name_;
-  mutable std::atomic<void*> address_{nullptr};
-  mutable std::atomic<bool> resolved_{false};
+  record::LazySymbol symbol_;
 };
 
 }  // namespace mpimedic::abi

@@ -1,10 +1,10 @@
 // The functions of the libcuda.so.1 that the program has loaded.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
 #include "device/cuda_api.hpp"
+#include "record/lazy_symbol.hpp"
 
 namespace mpimedic::device::cuda {
 
@@ -19,11 +19,8 @@ class Function {
   constexpr explicit Function(const char* name) : name_(name) {}
 
   int try_call(Parameters... arguments) const {
-    if (!resolved_.load(std::memory_order_acquire)) {
-      address_.store(find_symbol(name_), std::memory_order_relaxed);
-      resolved_.store(true, std::memory_order_release);
-    }
-    const auto function = reinterpret_cast<int (*)(Parameters...)>(address_.load(std::memory_order_relaxed));
+    const auto function =
+        reinterpret_cast<int (*)(Parameters...)>(symbol_.get([this] { return find_symbol(name_); }));
     return function != nullptr ? function(arguments...) : not_found;
   }
 
@@ -41,8 +38,7 @@ class Function {
 
  private:
   const char* name_;
-  mutable std::atomic<void*> address_{nullptr};
-  mutable std::atomic<bool> resolved_{false};
+  record::LazySymbol symbol_;
 };
 
 template <class... Parameters>

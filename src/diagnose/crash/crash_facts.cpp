@@ -3,14 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <initializer_list>
+
+#include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
-
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
-}
 
 template <class Range, class Test>
 const Range::value_type* first_that(const Range& range, const Test& test) {
@@ -20,25 +17,23 @@ const Range::value_type* first_that(const Range& range, const Test& test) {
 
 }  // namespace
 
-std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 Owner owner_of(std::string_view path) {
-  const std::string_view name = file_name_of(path);
+  const std::string_view name = record::file_name(path);
   if (name.empty()) return Owner::unknown;
   if (name.starts_with("libmpimedic")) return Owner::guard;
-  if (starts_with_any(name, {"libcuda.so", "libnvidia-", "libamdhip64", "libhsa-runtime", "libze_"}))
+  if (record::starts_with_any(name, {"libcuda.so", "libnvidia-", "libamdhip64", "libhsa-runtime", "libze_"}))
     return Owner::gpu_driver;
-  if (starts_with_any(name,
-                      {"libmpi.", "libmpi_",     "libmpich",    "libmpifort", "libmpicxx", "mca_",
-                       "libmca_", "libopen-pal", "libopen-rte", "libpmi",     "libucp.",   "libucs.",
-                       "libuct",  "libucm.",     "libucc",      "libfabric",  "libpsm",    "libibverbs",
-                       "libmlx",  "libpami",     "libhcoll",    "libcxi",     "libxpmem",  "libhwloc"}) ||
+  if (record::starts_with_any(
+          name, {"libmpi.", "libmpi_",     "libmpich",    "libmpifort", "libmpicxx", "mca_",
+                 "libmca_", "libopen-pal", "libopen-rte", "libpmi",     "libucp.",   "libucs.",
+                 "libuct",  "libucm.",     "libucc",      "libfabric",  "libpsm",    "libibverbs",
+                 "libmlx",  "libpami",     "libhcoll",    "libcxi",     "libxpmem",  "libhwloc"}) ||
       name.ends_with("-fi.so")) {
     return Owner::mpi;
   }
-  if (starts_with_any(name, {"libc.so", "libc-2", "libm.so", "libm-2", "libpthread", "ld-", "[vdso",
-                             "libgcc_s", "libstdc++", "libc++", "libgfortran", "libgomp", "libomp", "libiomp",
-                             "libifcore", "libintlc", "libirc", "libnvf", "libevent"})) {
+  if (record::starts_with_any(name, {"libc.so", "libc-2", "libm.so", "libm-2", "libpthread", "ld-", "[vdso",
+                                     "libgcc_s", "libstdc++", "libc++", "libgfortran", "libgomp", "libomp",
+                                     "libiomp", "libifcore", "libintlc", "libirc", "libnvf", "libevent"})) {
     return Owner::system;
   }
   return Owner::program;
@@ -47,8 +42,8 @@ Owner owner_of(std::string_view path) {
 std::string StackFrame::text() const {
   if (!place.line.empty()) return place.text();
   if (file.empty()) return "an address outside any program or library";
-  if (!place.function.empty()) return fmt::format("{} ({})", place.function, file_name_of(file));
-  return fmt::format("{}+{:#x}", file_name_of(file), offset);
+  if (!place.function.empty()) return fmt::format("{} ({})", place.function, record::file_name(file));
+  return fmt::format("{}+{:#x}", record::file_name(file), offset);
 }
 
 const Mapping* CrashFacts::mapping_at(std::uint64_t address) const {
@@ -57,7 +52,7 @@ const Mapping* CrashFacts::mapping_at(std::uint64_t address) const {
 
 std::optional<std::string> CrashFacts::library(std::string_view prefix) const {
   const Mapping* found = first_that(
-      mappings, [&](const Mapping& mapping) { return file_name_of(mapping.path).starts_with(prefix); });
+      mappings, [&](const Mapping& mapping) { return record::file_name(mapping.path).starts_with(prefix); });
   return found != nullptr ? std::optional(found->path) : std::nullopt;
 }
 

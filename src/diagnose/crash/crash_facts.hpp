@@ -15,7 +15,6 @@ namespace mpimedic::diagnose {
 // Whose code a file holds. The system's is that of language runtimes, which only do as they are told.
 enum class Owner : std::uint8_t { program, system, mpi, guard, gpu_driver, unknown };
 
-std::string_view file_name_of(std::string_view path);
 Owner owner_of(std::string_view path);
 
 struct StackFrame {

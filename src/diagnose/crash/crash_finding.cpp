@@ -6,6 +6,7 @@
 
 #include "diagnose/crash/verdict.hpp"
 #include "diagnose/wording.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
@@ -34,7 +35,7 @@ std::string backtrace_text(const CrashFacts& facts) {
     const bool is_program = frame.owner() == Owner::program && frame.place.function != "_start";
     const bool is_culprit = facts.culprit() != nullptr && frame.owner() != Owner::guard &&
                             frame.stack_pointer == facts.culprit()->stack_pointer;
-    frame.place.line = file_name_of(frame.place.line);
+    frame.place.line = record::file_name(frame.place.line);
     if ((!is_program && !is_culprit && !text.empty()) || frame.text() == last) continue;
     if (is_program && ++of_program > most_of_program) return text + " <- ...";
     last = frame.text();

@@ -10,6 +10,7 @@
 #include "diagnose/wording.hpp"
 #include "record/format.hpp"
 #include "record/size_text.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
@@ -130,7 +131,7 @@ Verdict mpi_touched_gpu_memory(const CrashFacts& facts, Confidence confidence, c
             what + ", which this MPI cannot handle as it is built and set up"};
   }
   const StackFrame* culprit = facts.culprit();
-  if (culprit != nullptr && file_name_of(culprit->file).starts_with("libuc"))
+  if (culprit != nullptr && record::file_name(culprit->file).starts_with("libuc"))
     return {cause::ucx_no_gpu_transport, guess,
             what + ". This MPI claims GPU support, but UCX took it for host memory"};
   return {cause::gpu_unsupported_operation, guess,

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "record/format.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
@@ -23,19 +24,16 @@ GroupKey key_of(const PendingOperation& collective) {
   return {collective.number, collective.call, collective.peer};
 }
 
-bool is_one_of(std::string_view call, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return call.starts_with(start); });
-}
-
 // Any other collective may finish without some of the members.
 bool needs_every_member(std::string_view call) {
-  return is_one_of(call,
-                   {"MPI_Barrier", "MPI_Ibarrier", "MPI_Allreduce", "MPI_Iallreduce", "MPI_Comm_split"});
+  return record::starts_with_any(
+      call, {"MPI_Barrier", "MPI_Ibarrier", "MPI_Allreduce", "MPI_Iallreduce", "MPI_Comm_split"});
 }
 
 // Its being unmatched is enough. A standard send may have been buffered, and be over.
 bool must_wait(const PendingOperation& operation) {
-  return operation.role == Role::receive || is_one_of(operation.call, {"MPI_Ssend", "MPI_Issend"}) ||
+  return operation.role == Role::receive ||
+         record::starts_with_any(operation.call, {"MPI_Ssend", "MPI_Issend"}) ||
          (operation.role == Role::collective && needs_every_member(operation.call));
 }
 

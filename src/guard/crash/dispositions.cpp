@@ -1,12 +1,14 @@
 #include "guard/crash/dispositions.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+
+#include "guard/crash/next_in_libc.hpp"
+#include "guard/process/blocked_signals.hpp"
 
 namespace mpimedic::guard::crash {
 namespace {
@@ -19,16 +21,10 @@ struct Disposition {
 constinit std::array<Disposition, SIGTERM + 1> dispositions{};
 constinit std::atomic<pid_t> owner{0}, lock_holder{0};
 
-template <class Function>
-Function* next_function(std::atomic<void*>& cache, const char* name) {
-  if (cache == nullptr) cache = dlsym(RTLD_NEXT, name);
-  return reinterpret_cast<Function*>(cache.load());
-}
-
 int real_sigaction(int signal, const struct sigaction* action, struct sigaction* before) {
-  static constinit std::atomic<void*> next{nullptr};
-  return next_function<int(int, const struct sigaction*, struct sigaction*)>(next, "sigaction")(
-      signal, action, before);
+  static constinit record::LazySymbol next;
+  return next_in_libc<int(int, const struct sigaction*, struct sigaction*)>(next, "sigaction")(signal, action,
+                                                                                               before);
 }
 
 // Held with signals blocked, so no handler can meet its own thread's lock. It names a process, so that the
@@ -36,20 +32,14 @@ int real_sigaction(int signal, const struct sigaction* action, struct sigaction*
 class Lock {
  public:
   Lock() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask_);
     for (const pid_t self = getpid(); lock_holder.exchange(self) == self;) sched_yield();
   }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
-  ~Lock() {
-    lock_holder = 0;
-    pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
-  }
+  ~Lock() { lock_holder = 0; }
 
  private:
-  sigset_t mask_{};
+  BlockedSignals blocked_;
 };
 
 bool is_ours(int signal, const struct sigaction& action) {
@@ -108,9 +98,9 @@ int program_sigaction(int signal, const struct sigaction* action, struct sigacti
 }
 
 sighandler_t program_signal(int signal, sighandler_t handler) {
-  static constinit std::atomic<void*> next{nullptr};
+  static constinit record::LazySymbol next;
   if (!is_taken_over(signal) || handler == SIG_ERR)
-    return next_function<sighandler_t(int, sighandler_t)>(next, "signal")(signal, handler);
+    return next_in_libc<sighandler_t(int, sighandler_t)>(next, "signal")(signal, handler);
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;

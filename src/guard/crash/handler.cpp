@@ -20,6 +20,7 @@
 #include "guard/watch/watchdog.hpp"
 #include "record/format.hpp"
 #include "record/settings.hpp"
+#include "record/writing.hpp"
 
 namespace mpimedic::guard::crash {
 namespace {
@@ -197,10 +198,10 @@ void watch_mpi_process() {
 void report_abort(const char* call, std::optional<int> code) {
   if (report_fault_being_handled() || std::getenv(record::variable::run_id) == nullptr) return;
   const CallSite site = code ? CallSite::here() : CallSite::returning_to(watch::own_call().caller.get());
-  write_record(
-      record::event::abort,
-      Line("call=%s time=%" PRId64 "%s", call, epoch_ns(), code ? Line(" code=%d", *code).c_str() : ""),
-      site.file_and_address());
+  write_record(record::event::abort,
+               Line("call=%s time=%" PRId64 "%s", call, record::epoch_ns(),
+                    code ? Line(" code=%d", *code).c_str() : ""),
+               site.file_and_address());
 }
 
 }  // namespace mpimedic::guard::crash

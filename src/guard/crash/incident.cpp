@@ -9,6 +9,7 @@
 #include "guard/process/activity.hpp"
 #include "guard/process/output.hpp"
 #include "guard/watch/traffic.hpp"
+#include "record/writing.hpp"
 
 namespace mpimedic::guard::crash {
 namespace {
@@ -91,7 +92,7 @@ record::MpiBuffer nearest_buffer(const watch::ThreadCall& thread, std::uintptr_t
 Fault Fault::of(const siginfo_t& info, const ucontext_t& context) {
   Fault fault{.signal = info.si_signo,
               .code = info.si_code,
-              .time_ns = epoch_ns(),
+              .time_ns = record::epoch_ns(),
               .registers = registers_of(context.uc_mcontext)};
   if (fault.is_synchronous()) {
     fault.address = reinterpret_cast<std::uintptr_t>(info.si_addr);

@@ -15,6 +15,7 @@
 #include <cstring>
 
 #include "device/device.hpp"
+#include "guard/process/blocked_signals.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/failure.hpp"
 #include "record/settings.hpp"
@@ -53,14 +54,8 @@ int become_command(void* socket) {
 // fork would run the program's fork handlers, and copy the page tables of all its memory.
 pid_t start_command(int socket) {
   alignas(16) static constinit std::array<std::byte, 64 << 10> stack{};
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const pid_t child =
-      clone(become_command, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &socket);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return child;
+  const BlockedSignals blocked;
+  return clone(become_command, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &socket);
 }
 
 const char* memory_kind_at(std::uintptr_t address) {

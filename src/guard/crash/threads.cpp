@@ -1,6 +1,5 @@
 #include "guard/crash/threads.hpp"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include <csignal>
 #include <new>
 
+#include "guard/crash/next_in_libc.hpp"
 #include "guard/watch/thread_calls.hpp"
 
 namespace mpimedic::guard::crash {
@@ -93,9 +93,8 @@ void equip_threads(bool at_load) {
 
 int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                   void* argument) {
-  static constinit std::atomic<void*> next{nullptr};
-  if (next == nullptr) next = dlsym(RTLD_NEXT, "pthread_create");
-  const auto create = reinterpret_cast<decltype(&create_thread)>(next.load());
+  static constinit record::LazySymbol next;
+  const auto create = next_in_libc<decltype(create_thread)>(next, "pthread_create");
   if (!equipping) return create(thread, attributes, routine, argument);
 
   Equipment* equipment = new_equipment(spare_stack_size);

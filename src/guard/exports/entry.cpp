@@ -26,13 +26,10 @@ void* find_definition(const Call& call, Entry entry) {
 }
 
 void* next_for(CallId call, Entry entry) {
-  detail::Definition& definition = detail::definition_of(call, entry);
-  if (!definition.resolved.load(std::memory_order_acquire)) {
+  return detail::definition_of(call, entry).get([&] {
     prepare_unwinder();
-    definition.address.store(find_definition(call_of(call), entry), std::memory_order_relaxed);
-    definition.resolved.store(true, std::memory_order_release);
-  }
-  return definition.address.load(std::memory_order_relaxed);
+    return find_definition(call_of(call), entry);
+  });
 }
 
 // A program that tests for a name finds ours, even where there is no MPI to call or to raise an error.

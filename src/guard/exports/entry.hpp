@@ -9,6 +9,7 @@
 #include "guard/requests/registry.hpp"
 #include "guard/table/invocation.hpp"
 #include "guard/watch/watched_call.hpp"
+#include "record/lazy_symbol.hpp"
 
 namespace mpimedic::guard {
 
@@ -16,14 +17,9 @@ using Arguments = std::array<Word, max_parameters>;
 
 namespace detail {
 
-struct Definition {
-  std::atomic<void*> address{nullptr};
-  std::atomic<bool> resolved{false};
-};
+inline constinit std::array<std::array<record::LazySymbol, 2>, call_count> definitions{};
 
-inline constinit std::array<std::array<Definition, 2>, call_count> definitions{};
-
-inline Definition& definition_of(CallId call, Entry entry) {
+inline record::LazySymbol& definition_of(CallId call, Entry entry) {
   return definitions[static_cast<std::size_t>(call)][static_cast<std::size_t>(entry)];
 }
 
@@ -48,7 +44,7 @@ template <CallId call, Entry entry, bool one_message, class... Words>
 // Without a GPU driver in the process, this is a few loads and a call.
 template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
 [[gnu::always_inline]] inline int pass_on(Words... words) {
-  void* next = detail::definition_of(call, entry).address.load(std::memory_order_relaxed);
+  void* next = detail::definition_of(call, entry).if_resolved();
   if constexpr (!always_intercepted(kind)) {
     if (next != nullptr && device::surely_absent() && !requests::any() && !orphans::any()) [[likely]] {
       return reinterpret_cast<int (*)(Words...)>(next)(words...);

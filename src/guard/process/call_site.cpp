@@ -16,6 +16,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "record/text.hpp"
+
 namespace mpimedic::guard {
 namespace {
 
@@ -26,11 +28,9 @@ const link_map* object_at(std::uintptr_t address) {
   return object;
 }
 
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 // libmpi, libmpich, libmpifort, libmpi_mpifh and libmpimedic all start alike.
 bool belongs_to_mpi(const link_map& object) {
-  const std::string_view name = file_name(object.l_name);
+  const std::string_view name = record::file_name(object.l_name);
   return name.starts_with("libmpi") || name.starts_with("mca_");
 }
 
@@ -67,7 +67,8 @@ Line output_of(const std::array<const char*, 5>& command) {
 
 Line command_path() {
   const std::string_view guard = object_at(reinterpret_cast<std::uintptr_t>(&command_path))->l_name;
-  return Line("%.*s../bin/mpimedic", static_cast<int>(guard.size() - file_name(guard).size()), guard.data());
+  return Line("%.*s../bin/mpimedic", static_cast<int>(guard.size() - record::file_name(guard).size()),
+              guard.data());
 }
 
 CallSite CallSite::returning_to(std::uintptr_t return_address) {

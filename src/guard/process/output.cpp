@@ -1,9 +1,7 @@
 #include "guard/process/output.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -18,6 +16,7 @@
 
 #include "record/format.hpp"
 #include "record/settings.hpp"
+#include "record/writing.hpp"
 
 namespace mpimedic::guard {
 namespace {
@@ -114,20 +113,6 @@ void write_record(std::string_view event, const Line& keys, const Line& text) {
   }
 }
 
-std::int64_t epoch_ns() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
-}
-
-void wait_until_output_is_read() {
-  struct stat output {};
-  if (fstat(record_descriptor(), &output) != 0 || !S_ISFIFO(output.st_mode)) return;
-  for (int tries = 0; tries < 200; ++tries) {
-    int unread = 0;
-    if (ioctl(record_descriptor(), FIONREAD, &unread) != 0 || unread == 0) return;
-    poll(nullptr, 0, 1);
-  }
-}
+void wait_until_output_is_read() { record::wait_until_read(record_descriptor()); }
 
 }  // namespace mpimedic::guard

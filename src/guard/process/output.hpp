@@ -36,10 +36,7 @@ void write_record_as(const char* id, std::string_view event, const Line& keys, c
 // The rank that records name, or -1.
 int own_rank();
 
-// Nanoseconds of the epoch, by which records of different ranks are ordered.
-std::int64_t epoch_ns();
-
-// A launcher that is told to abort may drop what it has not yet read. Waits a fraction of a second at most.
+// Before this process aborts or dies, so that its records are not lost.
 void wait_until_output_is_read();
 
 }  // namespace mpimedic::guard

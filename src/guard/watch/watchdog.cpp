@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "guard/process/blocked_signals.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/watch/position.hpp"
@@ -144,10 +145,7 @@ void start_watchdog() {
   settings();
 
   // It must take none of the program's signals.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const BlockedSignals blocked;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
@@ -158,7 +156,6 @@ void start_watchdog() {
     if (pthread_create(&thread, nullptr, watch, nullptr) != 0) watched_process = 0;
   }
   pthread_attr_destroy(&attributes);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void stop_watchdog() {

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <sys/utsname.h>
 
-#include <chrono>
-
 #include "diagnose/job/ending.hpp"
 #include "diagnose/job/job_facts.hpp"
 #include "launch/process/job_process.hpp"
@@ -15,6 +13,7 @@
 #include "launch/system/text.hpp"
 #include "launch/watch/adviser.hpp"
 #include "record/format.hpp"
+#include "record/writing.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -28,10 +27,6 @@ std::string host_name() {
   std::string name = system.nodename;
   std::replace(name.begin(), name.end(), ' ', '_');
   return name;
-}
-
-std::uint64_t nanoseconds_of_epoch() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 void report_to_run(const diagnose::RankEnding& ending) {
@@ -80,7 +75,7 @@ int keep_rank(const std::string& file, const Command& command) {
 
   const Ending ending = watch.wait(rank);
   if (ending.succeeded()) return 0;
-  const std::uint64_t time = nanoseconds_of_epoch();
+  const auto time = static_cast<std::uint64_t>(record::epoch_ns());
   if (int error = 0; read(start_error.reader.get(), &error, sizeof error) == sizeof error) {
     return report_start_failure(command.front(), error);
   }

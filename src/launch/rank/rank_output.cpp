@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -13,22 +12,9 @@
 #include "launch/system/text.hpp"
 #include "record/format.hpp"
 #include "record/settings.hpp"
+#include "record/writing.hpp"
 
 namespace mpimedic::launch {
-namespace {
-
-void wait_until_read() {
-  struct stat output {};
-  if (fstat(STDERR_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
-  constexpr int patience_ms = 200;
-  for (int waited = 0; waited < patience_ms; ++waited) {
-    int unread = 0;
-    if (ioctl(STDERR_FILENO, FIONREAD, &unread) != 0 || unread == 0) return;
-    usleep(1000);
-  }
-}
-
-}  // namespace
 
 std::optional<int> rank_from_launcher() {
   for (const char* name : record::variable::rank) {
@@ -64,7 +50,8 @@ void write_last_words(std::string_view lines) {
   // With its signals blocked, nothing could end a process that waits for a reader who has stopped reading.
   constexpr int patience_ms = 800;
   pollfd writable{STDERR_FILENO, POLLOUT, 0};
-  if (poll(&writable, 1, patience_ms) > 0 && write_all(STDERR_FILENO, lines)) wait_until_read();
+  if (poll(&writable, 1, patience_ms) > 0 && write_all(STDERR_FILENO, lines))
+    record::wait_until_read(STDERR_FILENO);
 }
 
 }  // namespace mpimedic::launch

@@ -7,7 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "record/text.hpp"
+
 namespace mpimedic::launch {
+
+using record::contains;
+using record::file_name;
 
 // The pieces between any of the separators, empty ones included.
 inline std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
@@ -20,17 +25,11 @@ inline std::vector<std::string_view> split(std::string_view text, std::string_vi
   return pieces;
 }
 
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 // Tables write their lists as words with spaces between them.
 inline bool is_listed(std::string_view word, std::string_view list) {
   const auto words = split(list, " ");
   return !word.empty() && std::find(words.begin(), words.end(), word) != words.end();
 }
-
-inline std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 // The whole text must be the number.
 template <class Number>
