@@ -12,9 +12,11 @@ add_executable(mpimedic
   explain_arguments.cpp
   explain_command.cpp
   explain_input.cpp
+  explain_job.cpp
   explain_progress.cpp
-  main.cpp)
+  main.cpp
+  test_command.cpp)
 target_compile_definitions(mpimedic PRIVATE MPIMEDIC_VERSION="${PROJECT_VERSION}")
 # The linker keeps the first copy of each inline function, so the unoptimised ones come after the log reader's.
-target_link_libraries(mpimedic PRIVATE diagnose_log diagnose_rules findings parsers launch fmt::fmt ZLIB::ZLIB)
+target_link_libraries(mpimedic PRIVATE diagnose_log diagnose_rules findings suite parsers launch fmt::fmt ZLIB::ZLIB)
 set_target_properties(mpimedic PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -3,12 +3,14 @@
 
 #include "cli/arguments.hpp"
 #include "cli/explain_command.hpp"
+#include "cli/test_command.hpp"
 #include "diagnose/source_location.hpp"
 #include "launch/exec.hpp"
 #include "launch/line/installation.hpp"
 #include "launch/rank/post_mortem.hpp"
 #include "launch/run.hpp"
 #include "launch/system/failure.hpp"
+#include "suite/step/step.hpp"
 
 namespace mpimedic::cli {
 namespace {
@@ -40,9 +42,11 @@ int fail(const char* text, int status) {
 int main(int argc, char** argv) {
   using namespace mpimedic;
   if (argc > 1 && std::strcmp(argv[1], "explain") == 0) return cli::explain({argv + 2, argv + argc});
+  if (argc > 1 && std::strcmp(argv[1], "test") == 0) return cli::test({argv + 2, argv + argc});
   try {
-    const cli::Request request =
-        cli::parse_arguments(launch::leave_copy({argv + (argc > 0 ? 1 : 0), argv + argc}));
+    launch::Command words = launch::leave_copy({argv + (argc > 0 ? 1 : 0), argv + argc});
+    if (const std::optional<int> status = suite::serve_step(words)) return *status;
+    const cli::Request request = cli::parse_arguments(words);
     return std::visit([](const auto& one) { return cli::carry_out(one); }, request);
   } catch (const launch::Failure& failure) {
     return cli::fail(failure.what(), failure.status());

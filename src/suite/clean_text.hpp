@@ -1,0 +1,31 @@
+// Users' text, fit for XML, HTML, JSON and a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "diagnose/printable.hpp"
+#include "launch/system/text.hpp"
+
+namespace mpimedic::suite {
+
+inline std::string clean_line(std::string_view text) {
+  std::string line = diagnose::printable(text);
+  // U+FFFE and U+FFFF, which XML forbids, become U+FFFD.
+  for (std::size_t at = 0; (at = line.find("\xef\xbf", at)) != std::string::npos; at += 2) {
+    if (line[at + 2] == '\xbe' || line[at + 2] == '\xbf') line[at + 2] = '\xbd';
+  }
+  return line;
+}
+
+inline std::string clean_lines(std::string_view text) {
+  std::string lines;
+  for (std::string_view line : launch::split(text, "\n")) {
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    lines += clean_line(line) + '\n';
+  }
+  lines.pop_back();
+  return lines;
+}
+
+}  // namespace mpimedic::suite

@@ -1,0 +1,106 @@
+#include "suite/compare/judge.hpp"
+
+#include <fmt/core.h>
+
+#include "diagnose/causes.hpp"
+#include "diagnose/job/job_diagnosis.hpp"
+#include "diagnose/job/job_findings.hpp"
+#include "suite/clean_text.hpp"
+
+namespace mpimedic::suite {
+namespace {
+
+using diagnose::Confidence;
+using diagnose::Finding;
+
+Finding plain_finding(std::string_view id, Confidence confidence, std::string summary, std::string fix = "") {
+  Finding finding{std::string(id), confidence, std::move(summary), {}, {}, {}};
+  if (!fix.empty()) finding.fixes.push_back({std::move(fix)});
+  return finding;
+}
+
+Finding not_run_finding(const TestResult& result) {
+  std::string_view output = result.output;
+  output = output.substr(0, output.find('\n'));
+  const bool lacks_program = result.reason == "Unable to find executable";
+  return plain_finding(lacks_program ? diagnose::cause::program_not_found : cause::test_not_run,
+                       Confidence::certain,
+                       fmt::format("ctest did not run it: {}", output.empty() ? result.reason : output));
+}
+
+// Fails a GPU test that passed without one.
+void require_gpu(TestResult& result, const StepFacts& step, const diagnose::JobFacts& facts) {
+  const std::optional<Finding> unused = diagnose::unused_gpu_finding(facts);
+  if (!unused) return;
+  // A test that is meant to fail may have ended before its ranks could report.
+  const bool cut_short = facts.unfinished > 0 && !(step.end && step.end->ending.succeeded());
+  if (!step.started || cut_short || facts.has_other_gpu) {
+    result.notes.emplace_back("whether this GPU test used a GPU could not be seen");
+    return;
+  }
+  result.verdict = Verdict::failed;
+  result.failed_by_us = true;
+  result.reason = "a GPU test that never used a GPU";
+  result.findings = {*unused};
+}
+
+}  // namespace
+
+std::vector<Finding> Judge::causes_of(const TestResult& result, const StepFacts& step,
+                                      const diagnose::JobFacts& facts) {
+  if (result.verdict == Verdict::not_run) return {not_run_finding(result)};
+  const bool timed_out = result.verdict == Verdict::timed_out;
+  // A test can fail by its output alone, and a script can hide its job's status.
+  const bool job_failed = timed_out || !step.end || !step.end->ending.succeeded() || facts.unfinished > 0 ||
+                          !facts.deaths.crashes.empty();
+  const std::string& output = step.failed_output.empty() ? result.output : step.failed_output;
+  std::vector<Finding> findings =
+      diagnose::diagnose_job(facts, step.fold.positions().facts(),
+                             {.failed = job_failed, .told = timed_out ? SIGTERM : 0},
+                             adviser_.findings_in(job_failed ? output : ""), look_up_)
+          .findings;
+  if (timed_out) {
+    std::erase_if(findings,
+                  [](const Finding& finding) { return finding.cause == diagnose::cause::time_limit; });
+    // That is what ended it. Whether it would ever have finished is another matter.
+    findings.push_back(
+        plain_finding(diagnose::cause::time_limit, Confidence::possible,
+                      fmt::format("ctest ended it at its time limit, after {:.1f} s", result.seconds),
+                      "if it is slow and not hung, raise its TIMEOUT or ctest's --timeout"));
+  }
+  // A program without a launcher has no keeper to tell of that.
+  if (findings.empty() && step.end) {
+    if (auto killed = diagnose::kill_finding({.signal = step.end->ending.signal, .told = step.end->told}))
+      findings.push_back(std::move(*killed));
+  }
+  if (findings.empty()) {
+    findings.push_back(
+        plain_finding(cause::test_failed, Confidence::possible,
+                      fmt::format("no cause was found in MPI or the setup; ctest says: {}", result.reason),
+                      "read the test's output, which junit.xml and index.html hold"));
+  }
+  return findings;
+}
+
+void Judge::judge(TestResult& result, const StepFacts& step, bool needs_gpu) {
+  const diagnose::JobFacts facts = step.fold.facts();
+  result.attempts = step.attempts;
+  result.gpu = facts.gpu;
+  result.used_gpu = facts.gpu_used;
+  if (result.output.empty()) result.output = clean_lines(step.failed_output);
+  for (const GpuSite& site : step.sites)
+    result.sites.push_back({clean_line(look_up_(site.site)), clean_line(site.call), clean_line(site.memory)});
+  for (const diagnose::Message& note : facts.notes.messages) result.notes.push_back(clean_line(note.text));
+  if (!step.started && result.verdict != Verdict::not_run && result.verdict != Verdict::skipped)
+    result.notes.emplace_back("it ran without the guard, since its program was not there when ctest started");
+
+  adviser_.learn_mpi(diagnose::library_text(facts));
+  if (is_failure(result.verdict)) result.findings = causes_of(result, step, facts);
+  if (result.verdict == Verdict::passed && needs_gpu) require_gpu(result, step, facts);
+  for (Finding& finding : result.findings) {
+    // The rules' fixes for a time limit are about schedulers.
+    if (finding.cause != diagnose::cause::time_limit) adviser_.complete(finding);
+  }
+}
+
+}  // namespace mpimedic::suite

@@ -1,0 +1,98 @@
+#include "suite/ctest/ctest_log.hpp"
+
+#include <re2/re2.h>
+
+#include <fstream>
+#include <map>
+
+#include "suite/clean_text.hpp"
+#include "suite/ctest/step_words.hpp"
+
+namespace mpimedic::suite {
+namespace {
+
+namespace fs = std::filesystem;
+
+// ctest's numbers leave out the tests that -E excludes. Its own log has both, on two lines.
+std::map<std::size_t, std::size_t> our_numbers_by_ctests(const fs::path& folder) {
+  const RE2 heading(R"(^(\d+)/\d+ Test: )", RE2::Latin1);
+  std::map<std::size_t, std::size_t> numbers;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder / "Testing/Temporary", ignored)) {
+    if (!entry.path().filename().native().starts_with("LastTest_")) continue;
+    std::ifstream file(entry.path());
+    std::size_t ctests = 0;
+    for (std::string line; std::getline(file, line);) {
+      if (RE2::PartialMatch(line, heading, &ctests) || !line.starts_with("Command: ")) continue;
+      if (const std::optional<StepWords> step = find_step_words(line))
+        numbers.try_emplace(ctests, step->number);
+    }
+  }
+  return numbers;
+}
+
+Verdict verdict_named(std::string_view word) {
+  if (word == "Passed") return Verdict::passed;
+  if (word == "Timeout") return Verdict::timed_out;
+  if (word == "Skipped") return Verdict::skipped;
+  return word == "Not Run" ? Verdict::not_run : Verdict::failed;
+}
+
+}  // namespace
+
+std::set<std::size_t> listed_numbers(std::string_view listing) {
+  const RE2 entry(R"((?m)^  Test +#(\d+): )", RE2::Latin1);
+  std::set<std::size_t> numbers;
+  re2::StringPiece rest(listing.data(), listing.size());
+  for (std::size_t number = 0; RE2::FindAndConsume(&rest, entry, &number);) numbers.insert(number);
+  return numbers;
+}
+
+void recover_log(const fs::path& log) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(log.parent_path(), ignored)) {
+    if (entry.path().native().starts_with(log.native() + ".tmp")) fs::rename(entry, log, ignored);
+  }
+}
+
+std::vector<TestResult> results_so_far(const fs::path& folder, const fs::path& log,
+                                       const std::vector<ListedTest>& index) {
+  // Under --repeat only the last attempt has a count in front.
+  const RE2 colour("\x1b\\[[0-9;]*m", RE2::Latin1);
+  const RE2 start(R"(^ *\d+/(\d+) Test +#(\d+): )", RE2::Latin1);
+  const RE2 end(R"(\.(?:   |\*\*\*)(Passed|Failed|Timeout|Skipped|Not Run|Exception)(.*?) +(\d+\.\d+) sec$)",
+                RE2::Latin1);
+  const std::map<std::size_t, std::size_t> numbers = our_numbers_by_ctests(folder);
+  std::map<std::size_t, TestResult> results;
+  std::ifstream file(log);
+  std::size_t first_total = 0;
+  const ListedTest* test = nullptr;
+  for (std::string line; std::getline(file, line);) {
+    RE2::GlobalReplace(&line, colour, "");
+    std::size_t total = 0;
+    std::size_t ctests = 0;
+    if (RE2::PartialMatch(line, start, &total, &ctests)) {
+      // A test's output, which the log may hold, can be that of another ctest.
+      if (first_total == 0) first_total = total;
+      const auto ours = numbers.find(ctests);
+      const bool known = total == first_total && ours != numbers.end() && ours->second - 1 < index.size();
+      test = known ? &index[ours->second - 1] : nullptr;
+    }
+    // A name or a reason may hold a newline.
+    std::string word;
+    std::string detail;
+    double seconds = 0;
+    if (test == nullptr || !RE2::PartialMatch(line, end, &word, &detail, &seconds)) continue;
+    TestResult result = std::exchange(test, nullptr)->blank;
+    result.verdict = verdict_named(word);
+    result.seconds = seconds;
+    if (result.verdict != Verdict::passed) result.reason = clean_line(word + detail);
+    results.try_emplace(result.number, result);
+  }
+  std::vector<TestResult> by_number;
+  by_number.reserve(results.size());
+  for (auto& [number, result] : results) by_number.push_back(std::move(result));
+  return by_number;
+}
+
+}  // namespace mpimedic::suite

@@ -1,0 +1,42 @@
+// Starts ctest, and ends it with all that it started when the run is interrupted.
+#pragma once
+
+#include <csignal>
+#include <filesystem>
+#include <functional>
+
+#include "launch/system/posix.hpp"
+
+namespace mpimedic::suite {
+
+struct CtestCall {
+  launch::Command command;
+  std::filesystem::path folder;
+  int output = STDOUT_FILENO;
+  int errors = STDERR_FILENO;
+  std::function<void()> set_environment{};  // runs in the child
+};
+
+// While one lives, a request to end only stops ctest, so that the results can be written.
+class CtestRunner {
+ public:
+  CtestRunner();
+  CtestRunner(const CtestRunner&) = delete;
+  CtestRunner& operator=(const CtestRunner&) = delete;
+  ~CtestRunner();
+
+  // Returns the exit status, which is 128 + N after signal N.
+  int run(const CtestCall& call);
+
+  // The signal that asked the run to end, or 0.
+  int interruption();
+
+ private:
+  [[noreturn]] void be_warden(const CtestCall& call, pid_t parent) const;
+
+  sigset_t requests_{};
+  sigset_t inherited_mask_{};
+  int interruption_ = 0;
+};
+
+}  // namespace mpimedic::suite

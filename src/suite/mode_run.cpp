@@ -1,0 +1,147 @@
+#include "suite/mode_run.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "launch/system/failure.hpp"
+#include "launch/system/preload.hpp"
+#include "launch/system/text.hpp"
+#include "suite/ctest/ctest_log.hpp"
+#include "suite/ctest/test_xml.hpp"
+#include "suite/files.hpp"
+#include "suite/hook/protocol.hpp"
+#include "suite/write/writers.hpp"
+
+namespace mpimedic::suite {
+namespace {
+
+namespace fs = std::filesystem;
+using launch::Command;
+using launch::Failure;
+
+constexpr const char* cdash_file = "Test.xml";
+
+Command joined(Command words, const Command& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+}  // namespace
+
+ModeRun::ModeRun(const SuitePlan& plan, Mode mode, const fs::path& output, CtestRunner& runner)
+    : plan_(plan),
+      mode_(mode),
+      build_name_(fmt::format("{}-{}", plan.build_name, name_of(mode))),
+      results_(output / name_of(mode)),
+      folder_(results_ / "ctest"),
+      settings_(settings_of(mode, plan.options.settings)),
+      runner_(runner) {
+  CtestSettings ctest_settings = plan.ctest_settings;
+  ctest_settings["BuildName"] = build_name_;
+  make_private_folder(results_);
+  write_ctest_folder(folder_, plan.build, ctest_settings, plan.ctest_options.reruns_failed);
+  make_private_folder(folder_ / steps_folder);
+  write_private_file(folder_ / settings_file, packed(settings_));
+}
+
+ModeRun::~ModeRun() {
+  std::error_code ignored;
+  fs::remove_all(folder_ / steps_folder, ignored);
+  make_tree_private(results_);
+}
+
+// ctest itself gets the switches, so that a test's ENVIRONMENT overrides them and its discovery sees them.
+void ModeRun::set_environment() const {
+  for (const Setting& setting : settings_) apply(setting);
+  setenv(variable::command, launch::own_executable().c_str(), 1);
+  setenv(variable::build, plan_.build.c_str(), 1);
+  setenv(variable::folder, folder_.c_str(), 1);
+  setenv(variable::mode, std::string(name_of(mode_)).c_str(), 1);
+  unsetenv(variable::test);
+  unsetenv("CTEST_PROGRESS_OUTPUT");
+}
+
+int ModeRun::call_ctest(const Command& words, int output, int errors) {
+  return runner_.run({joined({plan_.ctest}, words), folder_, output, errors, [this] { set_environment(); }});
+}
+
+int ModeRun::shown_output() const {
+  return plan_.options.keeps_standard_output ? STDERR_FILENO : STDOUT_FILENO;
+}
+
+// ctest is asked, so that patterns mean what they mean to it. A GPU test's fixtures need no GPU.
+std::set<std::size_t> ModeRun::numbers_of(const char* option, const std::string& pattern) {
+  if (pattern.empty()) return {};
+  const launch::Descriptor file(launch::checked(memfd_create("listing", MFD_CLOEXEC), "list the tests"));
+  const int status = call_ctest(joined({"-N", "-FA", ".*", option, pattern}, plan_.ctest_options.shared),
+                                file.get(), file.get());
+  const std::string listing = launch::read_file(fmt::format("/proc/self/fd/{}", file.get()));
+  if (launch::contains(listing, "RegularExpression::compile()"))
+    throw Failure(fmt::format("'{}' is no regular expression that ctest's {} takes", pattern, option));
+  if (status != 0 && runner_.interruption() == 0) {
+    launch::write_all(STDERR_FILENO, listing);
+    throw Failure(fmt::format("ctest cannot read the tests in '{}'", plan_.build.native()));
+  }
+  return listed_numbers(listing);
+}
+
+void ModeRun::judge_all(Judge& judge, ModeResult& result, const std::set<std::size_t>& gpu_tests) const {
+  std::vector<TestResult> judged;
+  for (TestResult& test : result.tests) {
+    const StepFacts step = StepFiles(folder_, std::to_string(test.number)).read();
+    // The interruption may have reached a test before it reached ctest.
+    const bool was_cut_short =
+        step.started && test.verdict != Verdict::timed_out && (!step.end || step.end->told != 0);
+    if (was_cut_short && runner_.interruption() != 0) {
+      result.complete = false;
+      continue;
+    }
+    judge.judge(test, step, gpu_tests.contains(test.number));
+    judged.push_back(std::move(test));
+  }
+  result.tests = std::move(judged);
+}
+
+void ModeRun::run(Judge& judge, ModeResult& result) {
+  result = {mode_, build_name_};
+  write_plain_test_file(folder_);
+  std::set<std::size_t> gpu_tests = numbers_of("-L", plan_.options.gpu_label);
+  gpu_tests.merge(numbers_of("-R", plan_.options.gpu_tests));
+
+  write_wrapping_test_file(folder_);
+  const fs::path log = results_ / "ctest.log";
+  const Command own_words{"-T", "Test", "--no-compress-output", "-O", log};
+  const int status = call_ctest(joined(plan_.ctest_options.words, own_words), shown_output(), STDERR_FILENO);
+  recover_log(log);
+
+  const std::vector<ListedTest> index = read_index(folder_, plan_.build);
+  const fs::path ctests_file = find_test_xml(folder_);
+  std::optional<TestXml> xml;
+  if (!ctests_file.empty()) xml.emplace(ctests_file, index);
+  ModeResult read{mode_, build_name_, xml.has_value(),
+                  xml ? xml->results() : results_so_far(folder_, log, index)};
+  judge_all(judge, read, gpu_tests);
+  result = std::move(read);
+  write_private_file(results_ / "junit.xml", junit_xml(result));
+  if (xml) fs::remove(ctests_file);
+  if (result.complete && !result.tests.empty())
+    write_private_file(results_ / cdash_file, xml->text_for_cdash(result.tests));
+
+  if (runner_.interruption() != 0) return;
+  const bool ctest_failed_one = std::ranges::any_of(
+      result.tests, [](const TestResult& test) { return is_failure(test.verdict) && !test.failed_by_us; });
+  if (result.tests.empty() && (xml || status == 0))
+    throw Failure(fmt::format("ctest found no test to run in '{}'", plan_.build.native()));
+  if (!xml || (status != 0 && !ctest_failed_one))
+    throw Failure(fmt::format("ctest failed with status {} in mode {}; see '{}'", status, name_of(mode_),
+                              log.native()));
+}
+
+// As an extra file, since ctest looks for its own under a tag that it changes at midnight.
+void ModeRun::submit() {
+  const Command words{"-T", "Submit", "--extra-submit", results_ / cdash_file};
+  if (call_ctest(joined(plan_.ctest_options.shared, words), shown_output(), STDERR_FILENO) == 0) return;
+  throw Failure(fmt::format("ctest could not submit '{}'", (results_ / cdash_file).native()));
+}
+
+}  // namespace mpimedic::suite

@@ -1,0 +1,54 @@
+// One mode's run of ctest, in the folder OUTPUT/MODE.
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+
+#include "suite/compare/judge.hpp"
+#include "suite/ctest/ctest_folder.hpp"
+#include "suite/ctest/ctest_options.hpp"
+#include "suite/ctest/ctest_process.hpp"
+#include "suite/suite.hpp"
+
+namespace mpimedic::suite {
+
+// What is the same for all modes.
+struct SuitePlan {
+  const SuiteOptions& options;
+  std::string ctest;
+  std::filesystem::path build;
+  CtestOptions ctest_options;
+  CtestSettings ctest_settings;
+  std::string build_name;
+};
+
+// The members throw a launch::Failure.
+class ModeRun {
+ public:
+  ModeRun(const SuitePlan& plan, Mode mode, const std::filesystem::path& output, CtestRunner& runner);
+  ModeRun(const ModeRun&) = delete;
+  ModeRun& operator=(const ModeRun&) = delete;
+  ~ModeRun();
+
+  // Fills `result` as far as ctest came, also if it then throws.
+  void run(Judge& judge, ModeResult& result);
+  void submit();
+
+ private:
+  int call_ctest(const launch::Command& words, int output, int errors);
+  int shown_output() const;
+  void set_environment() const;
+  std::set<std::size_t> numbers_of(const char* option, const std::string& pattern);
+  void judge_all(Judge& judge, ModeResult& result, const std::set<std::size_t>& gpu_tests) const;
+
+  const SuitePlan& plan_;
+  Mode mode_;
+  std::string build_name_;
+  std::filesystem::path results_;
+  std::filesystem::path folder_;  // ctest's
+  std::vector<Setting> settings_;
+  CtestRunner& runner_;
+};
+
+}  // namespace mpimedic::suite

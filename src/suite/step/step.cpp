@@ -1,0 +1,193 @@
+#include "suite/step/step.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <cstdlib>
+
+#include "launch/line/job_plan.hpp"
+#include "launch/line/launcher_identity.hpp"
+#include "launch/process/job_process.hpp"
+#include "launch/process/output_sample.hpp"
+#include "launch/rank/container.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/preload.hpp"
+#include "launch/system/text.hpp"
+#include "suite/hook/protocol.hpp"
+#include "suite/modes/switches.hpp"
+#include "suite/step/step_files.hpp"
+
+namespace mpimedic::suite {
+namespace {
+
+using launch::Command;
+using launch::environment_value;
+
+void preload_guard_and_hook() {
+  launch::preload_guard();
+  const std::string hook = std::filesystem::path(launch::loadable_guard()).replace_filename(hook_file);
+  setenv("LD_PRELOAD", launch::with_guard(environment_value("LD_PRELOAD"), hook).c_str(), 1);
+}
+
+// The step is the program's parent already, and a second mpimedic would triple what it costs.
+launch::JobPlan plan_bare_program(const Command& command, const launch::ExecStep& step) {
+  launch::JobPlan plan = launch::plan_job(command, nullptr, step);
+  if (!environment_value(record::variable::fix).empty() || launch::plan_container(command)) return plan;
+  for (const auto& [name, value] : launch::spelt_options(step.guard)) setenv(name.variable, value.c_str(), 1);
+  setenv(record::variable::run_id, step.run_id.c_str(), 1);
+  preload_guard_and_hook();
+  plan.command = command;
+  return plan;
+}
+
+class Step {
+ public:
+  explicit Step(std::string number) : number_(std::move(number)), files_(folder_, number_) {
+    const std::optional<Mode> mode = parse_mode(environment_value(variable::mode));
+    if (!mode || folder_.empty())
+      throw launch::Failure("only `mpimedic test` starts this command; see `mpimedic test --help`");
+    mode_ = *mode;
+    settings_ = unpacked(launch::read_file(folder_ / settings_file));
+  }
+
+  int run_test(const Command& command) {
+    const auto start = std::chrono::steady_clock::now();
+    files_.begin();
+    set_environment();
+    launch::JobProcess job = start_job(command);
+    const launch::Ending ending = job.wait();
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    files_.end({ending, job.told()}, time.count(), ending.succeeded() ? "" : output_.text());
+    return end_like(job, ending);
+  }
+
+  int run_launcher(const Command& command) {
+    in_script_ = true;
+    launch::JobProcess job = start_job(command);
+    return end_like(job, job.wait());
+  }
+
+ private:
+  void set_environment() const {
+    std::vector<std::string> renamings;
+    for (const Setting& setting : settings_) {
+      if (const std::optional<std::string> own = yield_to_test(setting))
+        files_.add_note(fmt::format("the test sets {} itself, and no mode overrides that", *own));
+      if (!setting.renaming.empty()) renamings.push_back(setting.renaming);
+    }
+    setenv(variable::renamings, fmt::format("{}", fmt::join(renamings, "/")).c_str(), 1);
+    setenv(record::variable::record_file, files_.record_file().c_str(), 1);
+    const auto set_for = [this](Mode mode, const char* name) {
+      if (mode == mode_) {
+        setenv(name, "1", 1);
+      } else {
+        unsetenv(name);
+      }
+    };
+    set_for(Mode::host, record::variable::call_sites);
+    set_for(Mode::native, record::variable::try_gpu_switches);
+  }
+
+  // Not every launcher carries the environment to other nodes.
+  Command rank_words() const {
+    std::vector<std::string> names{variable::renamings, record::variable::record_file,
+                                   record::variable::call_sites, record::variable::try_gpu_switches};
+    for (const Setting& setting : settings_)
+      names.insert(names.end(), {setting.variable, setting.older_variable});
+    Command words{verb::rank};
+    for (const std::string& name : names) {
+      if (const char* value = std::getenv(name.c_str())) words.push_back(fmt::format("{}={}", name, value));
+    }
+    words.emplace_back("exec");
+    return words;
+  }
+
+  void plan(const Command& command) {
+    launch::ExecStep step{launch::own_executable(), {}, step_run_id};
+    step.guard.gpu = mode_ == Mode::staged ? record::GpuMode::stage : record::GpuMode::native;
+    // They stop programs that would have passed.
+    if (environment_value(record::variable::no_start_checks).empty()) step.guard.no_start_checks = true;
+    step.verb = rank_words();
+    step.spectrum =
+        mode_ == Mode::host ? launch::SpectrumFlags::by_mode_without_gpu : launch::SpectrumFlags::by_mode;
+    unsetenv(variable::test);
+    try {
+      const launch::Grammar* launcher = launch::identify_launcher(command.front());
+      if (launcher == nullptr && !in_script_) setenv(variable::test, number_.c_str(), 1);
+      step.launcher = launch::launcher_path(command, launcher);
+      plan_ =
+          launcher != nullptr ? launch::plan_job(command, launcher, step) : plan_bare_program(command, step);
+      if (!plan_.note.empty()) files_.add_note(plan_.note);
+    } catch (const launch::Failure& failure) {
+      const std::string_view reason = failure.what();
+      files_.add_note(
+          fmt::format("the launcher's line was left as it is, so that it got no flag and the guard went in "
+                      "the environment: {}",
+                      reason.substr(0, reason.find("; "))));
+      plan_ = plan_bare_program(command, step);
+    }
+  }
+
+  // Records still come this way from the ranks' keepers, and from nodes that cannot reach the folder.
+  launch::JobProcess start_job(const Command& command) {
+    launch::reserve_standard_descriptors();
+    plan(command);
+    const auto keep_output = [this](std::string_view bytes) { output_.add(bytes); };
+    const launch::RecordFilter filter({step_run_id, plan_.labels, false, keep_output},
+                                      [this](const launch::RankRecord& record) {
+                                        files_.add_record(record);
+                                        return "";
+                                      });
+    std::vector<launch::Relay> relays;
+    if (launch::same_file(STDOUT_FILENO, STDERR_FILENO)) {
+      relays.emplace_back(std::vector{STDERR_FILENO, STDOUT_FILENO}, filter);
+    } else {
+      relays.emplace_back(std::vector{STDERR_FILENO}, filter);
+    }
+    return {plan_.command, std::move(relays), SIGTERM};
+  }
+
+  int end_like(launch::JobProcess& job, const launch::Ending& ending) {
+    plan_.files.clear();
+    job.leave();
+    return launch::end_like(ending);
+  }
+
+  std::filesystem::path folder_ = environment_value(variable::folder);
+  std::string number_;
+  StepFiles files_;
+  Mode mode_ = Mode::host;
+  bool in_script_ = false;
+  std::vector<Setting> settings_;
+  launch::JobPlan plan_;
+  launch::OutputSample output_;
+};
+
+// Sets the variables that the launcher has not carried to this node, and takes them out of the words.
+void prepare_rank(Command& words) {
+  auto word = words.begin() + 1;
+  for (; word != words.end() && launch::contains(*word, "="); ++word) {
+    // One that the launcher's own options set is the test's choice.
+    const std::size_t equals = word->find('=');
+    setenv(word->substr(0, equals).c_str(), word->substr(equals + 1).c_str(), 0);
+  }
+  words.erase(words.begin(), word);
+  // A container's runtime would pass on paths that its image lacks.
+  const auto program = std::ranges::find(words, "--");
+  if (program != words.end() && !launch::plan_container({program + 1, words.end()})) preload_guard_and_hook();
+}
+
+}  // namespace
+
+std::optional<int> serve_step(Command& words) {
+  if (words.size() < 2) return std::nullopt;
+  if (words[0] == verb::step && words.size() > 2)
+    return Step(words[1]).run_test({words.begin() + 2, words.end()});
+  if (words[0] == verb::launcher)
+    return Step(std::string(environment_value(variable::test)))
+        .run_launcher({words.begin() + 1, words.end()});
+  if (words[0] == verb::rank) prepare_rank(words);
+  return std::nullopt;
+}
+
+}  // namespace mpimedic::suite

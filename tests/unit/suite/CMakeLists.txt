@@ -1,0 +1,5 @@
+add_executable(suite_test comparison_test.cpp ctest_test.cpp)
+target_link_libraries(suite_test PRIVATE suite GTest::gtest_main)
+compile_as_one(suite_test)
+add_test(NAME unit.suite COMMAND suite_test)
+set_tests_properties(unit.suite PROPERTIES LABELS unit)
