@@ -58,12 +58,16 @@ class Watch {
   void tick() {
     look(tick_ms_);
     since_heartbeat_ms_ += tick_ms_;
+    // A slow MPI_Init must not use up the early precautions.
+    const bool starting = is_starting();
+    if (was_starting_ && !starting) precaution_ms_ = std::min(precaution_ms_, longest_tick_ms);
+    was_starting_ = starting;
     if (moved_ && (reported_ || (limit_ms_ > 0 && since_heartbeat_ms_ >= limit_ms_ / 2))) {
       if (settings().under_run) write_record(record::event::moving, {}, {});
       moved_ = reported_ = stalled_ = false;
       since_heartbeat_ms_ = 0;
     } else if (!stalled_ && limit_ms_ > 0 &&
-               still_ms_ >= (is_starting() ? std::max(limit_ms_, start_patience_ms) : limit_ms_)) {
+               still_ms_ >= (starting ? std::max(limit_ms_, start_patience_ms) : limit_ms_)) {
       report_stall();
     } else if (!stalled_ && precaution_ms_ > 0 && still_ms_ >= precaution_ms_) {
       report(Occasion::precaution);
@@ -116,6 +120,7 @@ class Watch {
   Progress last_;
   std::int64_t still_ms_ = 0;
   std::int64_t since_heartbeat_ms_ = 0;
+  bool was_starting_ = false;
   bool polling_ = false;
   bool moved_ = false;
   bool reported_ = false;

@@ -44,19 +44,62 @@ line_of() { echo "$1:$(grep -nE "(//|!) $2\$" "$here/$1" | cut -d: -f1)"; }
 # shellcheck disable=SC2016
 in_small_shm=(unshare --mount --map-root-user sh -c 'mount -t tmpfs -o "size=$0" tmpfs /dev/shm && exec "$@"')
 
-# terminated RANKS WAY: `run` gets SIGTERM once the ranks have been hanging for a moment.
-terminated() {
-  echo "\$ mpimedic run ... hang $2, then SIGTERM"
+# start_hang RANKS WAY: in the background, with the options in $with. Returns once all ranks are ready.
+start_hang() {
+  echo "\$ mpimedic run ${with:-} ... hang $2"
+  ranks=$1
+  rm -f "$scratch/report" "$scratch/release"
+  : >"$scratch/log"
+  # shellcheck disable=SC2086
   env -u OMPI_MCA_odls_base_sigkill_timeout -u PRTE_MCA_odls_base_sigkill_timeout \
-    "$mpimedic" run --report "$scratch/report" -- "$MPIEXEC" -n "$1" "$programs/hang" "$2" >"$scratch/log" 2>&1 </dev/null &
-  local job=$!
-  until (($(grep -o READY "$scratch/log" | wc -l) == $1)); do
-    kill -0 $job || fail "the job has ended: $(cat "$scratch/log")"
+    "$mpimedic" run ${with:-} --report "$scratch/report" -- "$MPIEXEC" -n "$1" "$programs/hang" "$2" "$scratch/release" \
+    >>"$scratch/log" 2>&1 </dev/null &
+  job=$!
+  await "$1" READY
+}
+
+# The log from the first READY on. On a busy machine, a job may also stand still while it starts.
+log_since_ready() { sed -n '/READY/,$p' "$scratch/log"; }
+
+# await COUNT REGEX
+await() {
+  local deadline=$((SECONDS + 100))
+  until (($(log_since_ready | grep -oE "$2" | wc -l) >= $1)); do
+    kill -0 "$job" || fail "the job has ended before '$2': $(cat "$scratch/log")"
+    ((SECONDS < deadline)) || { kill "$job"; fail "no '$2' in: $(cat "$scratch/log")"; }
     sleep 0.05
   done
-  sleep 1.5
-  kill -TERM $job
-  wait $job || true
+}
+
+# Sets $output and $status.
+await_end() {
+  status=0
+  wait "$job" || status=$?
   output=$(cat "$scratch/log" "$scratch/report")
   echo "$output"
+}
+
+# terminated RANKS WAY: `run` gets SIGTERM once the ranks have been hanging for a moment.
+terminated() {
+  with='' start_hang "$@"
+  # Under Open MPI 5 only what the ranks have said beforehand counts, which takes them a second.
+  if [[ $MPI_NAME == ompi5 ]]; then sleep 3; else sleep 1.5; fi
+  kill -TERM "$job"
+  await_end
+}
+
+# is_late WAY REPORTS: a healthy job is held up until it has been reported that often, and then for two more
+# limits of --hang-after, in which no further report may come.
+is_late() {
+  local report='mpimedic: (hang|deadlock) \([a-z]+\)' while_late
+  with='--hang-after 0.4' start_hang 2 "$1"
+  if (($2 > 0)); then await "$2" "$report"; else sleep 0.7; fi
+  sleep 0.8
+  while_late=$(log_since_ready)
+  touch "$scratch/release"
+  await_end
+  expect_passed
+  expect_no_finding
+  expect_matches 0 'deadlock \((certain|likely)\)'
+  output=$while_late expect_matches "$2" "$report"
 }

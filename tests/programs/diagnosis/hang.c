@@ -1,4 +1,5 @@
-// hang WAY: after some healthy traffic, the ranks wait in that way. They say READY first.
+// hang WAY [FILE]: after some healthy traffic, the ranks wait in that way. They say READY first.
+// Those that are only late go on once FILE exists.
 // A comment names each line that a diagnosis must point to.
 #include <mpi.h>
 #include <pthread.h>
@@ -8,10 +9,11 @@
 
 #include "check.h"
 
-enum { large = 4 << 20, slow_ms = 1500 };
+enum { large = 4 << 20 };
 
 static int rank, size;
 static char message[large];
+static const char* release;
 
 static int after(int other) { return (other + 1) % size; }
 static int before(int other) { return (other + size - 1) % size; }
@@ -80,16 +82,20 @@ static void keep_busy(void) {
   for (;;) barrier();
 }
 
+static void be_late(void) {
+  while (access(release, F_OK) != 0) usleep(10000);
+}
+
 static void arrive_late(void) {
-  if (rank == 1) usleep(slow_ms * 1000);
+  if (rank == 1) be_late();
   barrier();
 }
 
-static void all_compute(void) { usleep(slow_ms * 1000); }
+static void all_compute(void) { be_late(); }
 
 static int send_late(void* unused) {
   (void)unused;
-  usleep(slow_ms * 1000);
+  be_late();
   send(1, before(rank), 7);
   return 0;
 }
@@ -128,7 +134,8 @@ static const struct {
     WAY(all_compute),       WAY(threads_will_send), WAY(callback_will_send)};
 
 int main(int argc, char** argv) {
-  CHECK(argc == 2);
+  CHECK(argc > 1);
+  release = argv[2];
   size_t way = 0;
   while (strcmp(ways[way].name, argv[1]) != 0) CHECK(++way < sizeof ways / sizeof *ways);
   int provided = 0;
