@@ -28,18 +28,20 @@ Command joined(Command words, const Command& more) {
 
 }  // namespace
 
+fs::path ctest_folder_of(const fs::path& output, Mode mode) { return output / name_of(mode) / "ctest"; }
+
 ModeRun::ModeRun(const SuitePlan& plan, Mode mode, const fs::path& output, CtestRunner& runner)
     : plan_(plan),
       mode_(mode),
       build_name_(fmt::format("{}-{}", plan.build_name, name_of(mode))),
       results_(output / name_of(mode)),
-      folder_(results_ / "ctest"),
+      folder_(ctest_folder_of(output, mode)),
       settings_(settings_of(mode, plan.options.settings)),
       runner_(runner) {
   CtestSettings ctest_settings = plan.ctest_settings;
   ctest_settings["BuildName"] = build_name_;
   make_private_folder(results_);
-  write_ctest_folder(folder_, plan.build, ctest_settings, plan.ctest_options.reruns_failed);
+  write_ctest_folder(folder_, plan.build, ctest_settings, plan.last_failures);
   make_private_folder(folder_ / steps_folder);
   write_private_file(folder_ / settings_file, packed(settings_));
 }
@@ -85,18 +87,20 @@ std::set<std::size_t> ModeRun::numbers_of(const char* option, const std::string&
   return listed_numbers(listing);
 }
 
-void ModeRun::judge_all(Judge& judge, ModeResult& result, const std::set<std::size_t>& gpu_tests) const {
+void ModeRun::judge_all(Judge& judge, ModeResult& result, LoggedTests& logged,
+                        const std::set<std::size_t>& gpu_tests) const {
   std::vector<TestResult> judged;
   for (TestResult& test : result.tests) {
     const StepFacts step = StepFiles(folder_, std::to_string(test.number)).read();
     // The interruption may have reached a test before it reached ctest.
     const bool was_cut_short =
-        step.started && test.verdict != Verdict::timed_out && (!step.end || step.end->told != 0);
+        step.was_told_to_end || launch::contains(test.reason, "Subprocess terminated") ||
+        launch::contains(test.reason, "Interrupt") || launch::contains(test.reason, "SIGHUP");
     if (was_cut_short && runner_.interruption() != 0) {
       result.complete = false;
       continue;
     }
-    judge.judge(test, step, gpu_tests.contains(test.number));
+    judge.judge(test, step, logged[test.number], gpu_tests.contains(test.number));
     judged.push_back(std::move(test));
   }
   result.tests = std::move(judged);
@@ -118,9 +122,10 @@ void ModeRun::run(Judge& judge, ModeResult& result) {
   const fs::path ctests_file = find_test_xml(folder_);
   std::optional<TestXml> xml;
   if (!ctests_file.empty()) xml.emplace(ctests_file, index);
+  LoggedTests logged = read_logged_tests(folder_);
   ModeResult read{mode_, build_name_, xml.has_value(),
-                  xml ? xml->results() : results_so_far(folder_, log, index)};
-  judge_all(judge, read, gpu_tests);
+                  xml ? xml->results() : results_so_far(logged, log, index)};
+  judge_all(judge, read, logged, gpu_tests);
   result = std::move(read);
   write_private_file(results_ / "junit.xml", junit_xml(result));
   if (xml) fs::remove(ctests_file);

@@ -21,7 +21,10 @@ struct SuitePlan {
   CtestOptions ctest_options;
   CtestSettings ctest_settings;
   std::string build_name;
+  std::string last_failures{};  // if ctest is to run those again
 };
+
+std::filesystem::path ctest_folder_of(const std::filesystem::path& output, Mode mode);
 
 // The members throw a launch::Failure.
 class ModeRun {
@@ -40,7 +43,8 @@ class ModeRun {
   int shown_output() const;
   void set_environment() const;
   std::set<std::size_t> numbers_of(const char* option, const std::string& pattern);
-  void judge_all(Judge& judge, ModeResult& result, const std::set<std::size_t>& gpu_tests) const;
+  void judge_all(Judge& judge, ModeResult& result, LoggedTests& logged,
+                 const std::set<std::size_t>& gpu_tests) const;
 
   const SuitePlan& plan_;
   Mode mode_;

@@ -52,6 +52,7 @@ struct TestResult {
   std::string reason{};  // ctest's, or ours for a GPU test
   double seconds = 0;
   std::string output{};
+  bool ended_badly = false;  // by its status or a signal, and not only by its output
 
   std::vector<double> attempts{};
   std::vector<diagnose::Finding> findings{};  // best first; at least one for a failure

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "diagnose/wording.hpp"
+#include "launch/process/job_process.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/preload.hpp"
 #include "launch/system/program_search.hpp"
@@ -30,6 +31,14 @@ fs::path checked_build(const std::string& name) {
   return build;
 }
 
+// The same tests for all modes, so that they still compare.
+std::string failures_to_rerun(const fs::path& output, const fs::path& build) {
+  const std::string ours =
+      last_failures({ctest_folder_of(output, Mode::host), ctest_folder_of(output, Mode::native),
+                     ctest_folder_of(output, Mode::staged)});
+  return ours.empty() ? last_failures({build}) : ours;
+}
+
 SuitePlan plan_suite(const SuiteOptions& options) {
   const fs::path hook = fs::path(launch::guard_library()).replace_filename(hook_file);
   if (!fs::exists(hook))
@@ -45,8 +54,10 @@ SuitePlan plan_suite(const SuiteOptions& options) {
     throw Failure("the project names no server to submit to; give --submit-url URL");
   const std::string& given = options.build_name.empty() ? settings["BuildName"] : options.build_name;
   const std::string name = clean_line(given.empty() ? build.filename().native() : given);
-  return {options, fs::absolute(*ctest), build, read_ctest_options(options.ctest_words, build), settings,
-          name};
+  SuitePlan plan{
+      options, fs::absolute(*ctest), build, read_ctest_options(options.ctest_words, build), settings, name};
+  if (plan.ctest_options.reruns_failed) plan.last_failures = failures_to_rerun(options.output, build);
+  return plan;
 }
 
 SuiteOutcome store(const std::vector<ModeResult>& results, const Problems& problems, const SuitePlan& plan,

@@ -100,11 +100,15 @@ class LikeCtest(SuiteCase):
         self.run_suite("--", "-L", "chosen", "-E", "exact", status=0)
         self.assertEqual(self.statuses("native"), dict.fromkeys(["built_late", "builds", "cleans"], "passed"))
 
-    def test_rerun_failed_reads_the_builds_own_history(self):
-        self.write_suite(shell_test("good", "true"), shell_test("bad", "false"))
+    def test_rerun_failed_takes_the_builds_failures_or_those_of_any_mode(self):
+        self.write_suite(shell_test("good", "true"), shell_test("bad", "false"),
+                         shell_test("off", '[ "$NEKRS_GPU_MPI" != 1 ]'))
         subprocess.run(["ctest"], cwd=self.build, capture_output=True, env=environment())
         self.run_suite("--", "--rerun-failed", status=1)
         self.assertEqual(self.statuses("native"), {"bad": "failed"})
+        self.run_suite(status=1)
+        self.run_suite("--", "--rerun-failed", status=1)
+        self.assertEqual(self.statuses("host"), {"bad": "failed", "off": "passed"})
 
     def test_namesakes_are_compared_each_with_itself(self):
         self.write_suite(shell_test("twin", "true"), b"subdirs(sub)\n")
@@ -212,6 +216,20 @@ class Results(SuiteCase):
         self.assertEqual([path for path in (self.output,
                                             *self.output.rglob("*")) if path.stat().st_mode & 0o77], [])
 
+    def test_the_cause_is_found_past_what_ctest_keeps_of_the_output(self):
+        ending = "echo 'app: error while loading shared libraries: libx.so: cannot open shared object file'"
+        self.write_suite(shell_test("long", f"seq 200000; {ending}; exit 127"),
+                         shell_test("killed", "kill -KILL $$"))
+        self.run_suite(*HOST, status=1)
+        causes = {name: result["findings"][0]["cause"] for name, result in self.results("host").items()}
+        self.assertEqual(causes, {"long": "missing-library", "killed": "killed"})
+
+    def test_a_tests_own_mpimedic_run_speaks_as_ever(self):
+        self.write_suite(add_test("own", PROGRAM, "run", "--report", "/dev/stdout", "false", LABELS="gpu",
+                                  PASS_REGULAR_EXPRESSION="mpimedic: ", FAIL_REGULAR_EXPRESSION="mpimedic@"))
+        self.run_suite(*HOST, status=0)
+        self.assertIn("could not be seen", self.results("host")["own"]["notes"][0])
+
     def test_repeats_give_each_attempts_time(self):
         self.write_suite(shell_test("one", "true"))
         self.run_suite("--", "--repeat", "until-fail:3", status=0)
@@ -304,6 +322,7 @@ class Interruption(SuiteCase):
         self.assertEqual((status, self.processes()), (2, []))
         self.assertEqual(self.statuses("native"), {"good": "passed", "bad": "failed", "skips": "skipped"})
         self.assertEqual(list(self.outputs("native")), ["good", "bad", "skips"])
+        self.assertTrue(self.outputs("native")["bad"].startswith("9/9 Test"))
         self.assertEqual([(mode["complete"], mode["passed"]) for mode in self.report()["modes"]],
                          [(True, 3), (False, 1)])
         self.assertIn("interrupted by SIG", (self.output / "index.html").read_text())

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "diagnose/causes.hpp"
 #include "diagnose/job/job_diagnosis.hpp"
 #include "diagnose/job/job_findings.hpp"
@@ -33,8 +35,8 @@ void require_gpu(TestResult& result, const StepFacts& step, const diagnose::JobF
   const std::optional<Finding> unused = diagnose::unused_gpu_finding(facts);
   if (!unused) return;
   // A test that is meant to fail may have ended before its ranks could report.
-  const bool cut_short = facts.unfinished > 0 && !(step.end && step.end->ending.succeeded());
-  if (!step.started || cut_short || facts.has_other_gpu) {
+  const bool cut_short = facts.unfinished > 0 && result.ended_badly;
+  if (!step.started || step.has_unseen_job || cut_short || facts.has_other_gpu) {
     result.notes.emplace_back("whether this GPU test used a GPU could not be seen");
     return;
   }
@@ -47,13 +49,11 @@ void require_gpu(TestResult& result, const StepFacts& step, const diagnose::JobF
 }  // namespace
 
 std::vector<Finding> Judge::causes_of(const TestResult& result, const StepFacts& step,
-                                      const diagnose::JobFacts& facts) {
+                                      const diagnose::JobFacts& facts, const std::string& output) {
   if (result.verdict == Verdict::not_run) return {not_run_finding(result)};
   const bool timed_out = result.verdict == Verdict::timed_out;
   // A test can fail by its output alone, and a script can hide its job's status.
-  const bool job_failed = timed_out || !step.end || !step.end->ending.succeeded() || facts.unfinished > 0 ||
-                          !facts.deaths.crashes.empty();
-  const std::string& output = step.failed_output.empty() ? result.output : step.failed_output;
+  const bool job_failed = result.ended_badly || facts.unfinished > 0 || !facts.deaths.crashes.empty();
   std::vector<Finding> findings =
       diagnose::diagnose_job(facts, step.fold.positions().facts(),
                              {.failed = job_failed, .told = timed_out ? SIGTERM : 0},
@@ -69,10 +69,8 @@ std::vector<Finding> Judge::causes_of(const TestResult& result, const StepFacts&
                       "if it is slow and not hung, raise its TIMEOUT or ctest's --timeout"));
   }
   // A program without a launcher has no keeper to tell of that.
-  if (findings.empty() && step.end) {
-    if (auto killed = diagnose::kill_finding({.signal = step.end->ending.signal, .told = step.end->told}))
-      findings.push_back(std::move(*killed));
-  }
+  if (findings.empty() && launch::contains(result.reason, "Subprocess killed"))
+    findings.push_back(diagnose::kill_finding({.signal = SIGKILL}).value());
   if (findings.empty()) {
     findings.push_back(
         plain_finding(cause::test_failed, Confidence::possible,
@@ -82,12 +80,12 @@ std::vector<Finding> Judge::causes_of(const TestResult& result, const StepFacts&
   return findings;
 }
 
-void Judge::judge(TestResult& result, const StepFacts& step, bool needs_gpu) {
+void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& logged, bool needs_gpu) {
   const diagnose::JobFacts facts = step.fold.facts();
-  result.attempts = step.attempts;
+  result.attempts = logged.attempts;
   result.gpu = facts.gpu;
   result.used_gpu = facts.gpu_used;
-  if (result.output.empty()) result.output = clean_lines(step.failed_output);
+  if (result.output.empty()) result.output = clean_lines(logged.failed_output);
   for (const GpuSite& site : step.sites)
     result.sites.push_back({clean_line(look_up_(site.site)), clean_line(site.call), clean_line(site.memory)});
   for (const diagnose::Message& note : facts.notes.messages) result.notes.push_back(clean_line(note.text));
@@ -95,7 +93,9 @@ void Judge::judge(TestResult& result, const StepFacts& step, bool needs_gpu) {
     result.notes.emplace_back("it ran without the guard, since its program was not there when ctest started");
 
   adviser_.learn_mpi(diagnose::library_text(facts));
-  if (is_failure(result.verdict)) result.findings = causes_of(result, step, facts);
+  if (is_failure(result.verdict))
+    result.findings =
+        causes_of(result, step, facts, logged.failed_output.empty() ? result.output : logged.failed_output);
   if (result.verdict == Verdict::passed && needs_gpu) require_gpu(result, step, facts);
   for (Finding& finding : result.findings) {
     // The rules' fixes for a time limit are about schedulers.

@@ -6,6 +6,7 @@
 
 #include "launch/watch/adviser.hpp"
 #include "launch/watch/site_lookup.hpp"
+#include "suite/ctest/ctest_log.hpp"
 #include "suite/results.hpp"
 #include "suite/step/step_files.hpp"
 
@@ -15,11 +16,11 @@ class Judge {
  public:
   explicit Judge(const std::vector<std::string>& users_rules) : adviser_(users_rules) {}
 
-  void judge(TestResult& result, const StepFacts& step, bool needs_gpu);
+  void judge(TestResult& result, const StepFacts& step, const LoggedTest& logged, bool needs_gpu);
 
  private:
   std::vector<diagnose::Finding> causes_of(const TestResult& result, const StepFacts& step,
-                                           const diagnose::JobFacts& facts);
+                                           const diagnose::JobFacts& facts, const std::string& output);
 
   launch::Adviser adviser_;
   diagnose::SiteLookup look_up_ = launch::local_site_lookup();

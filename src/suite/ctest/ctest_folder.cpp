@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/utsname.h>
 
+#include <set>
+
 #include "launch/system/text.hpp"
 #include "suite/clean_text.hpp"
 #include "suite/embedded.hpp"
@@ -16,6 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* test_file = "CTestTestfile.cmake";
 constexpr const char* settings_name = "DartConfiguration.tcl";
+constexpr const char* history_folder = "Testing/Temporary";
 
 std::string trimmed(std::string_view text) {
   constexpr const char* blanks = " \t\r";
@@ -30,15 +33,14 @@ std::string from_hex(std::string_view digits) {
   return bytes;
 }
 
-// Earlier times decide the order under -j, and earlier failures what --rerun-failed runs.
-void copy_history(const fs::path& from, const fs::path& to, bool reruns_failed) {
+fs::path newest_list_of_failures(const fs::path& folder) {
+  std::pair<fs::file_time_type, fs::path> newest{fs::file_time_type::min(), ""};
   std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(from, ignored)) {
-    const std::string name = entry.path().filename();
-    if (name != "CTestCostData.txt" && !(reruns_failed && name.starts_with("LastTestsFailed"))) continue;
-    write_private_file(to / name, launch::read_file(entry.path()));
-    fs::last_write_time(to / name, entry.last_write_time(ignored), ignored);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder / history_folder, ignored)) {
+    if (entry.path().filename().native().starts_with("LastTestsFailed"))
+      newest = std::max(newest, {entry.last_write_time(ignored), entry.path()});
   }
+  return newest.second;
 }
 
 }  // namespace
@@ -64,11 +66,26 @@ std::string submit_url_in(const CtestSettings& settings) {
   return value("DropSite");
 }
 
+std::string last_failures(const std::vector<fs::path>& folders) {
+  std::set<std::string> lines;
+  for (const fs::path& folder : folders) {
+    const std::string text = launch::read_file(newest_list_of_failures(folder));
+    for (const std::string_view line : launch::split(text, "\n")) lines.emplace(line);
+  }
+  lines.erase("");
+  std::string text;
+  for (const std::string& line : lines) text += line + '\n';
+  return text;
+}
+
 void write_ctest_folder(const fs::path& folder, const fs::path& build, CtestSettings settings,
-                        bool reruns_failed) {
-  for (const fs::path& path : {folder, folder / "Testing", folder / "Testing/Temporary"})
+                        const std::string& failures) {
+  for (const fs::path& path : {folder, folder / "Testing", folder / history_folder})
     make_private_folder(path);
-  copy_history(build / "Testing/Temporary", folder / "Testing/Temporary", reruns_failed);
+  // Earlier times decide the order under -j.
+  const fs::path costs = fs::path(history_folder) / "CTestCostData.txt";
+  if (fs::exists(build / costs)) write_private_file(folder / costs, launch::read_file(build / costs));
+  if (!failures.empty()) write_private_file(folder / history_folder / "LastTestsFailed.log", failures);
 
   utsname system{};
   uname(&system);

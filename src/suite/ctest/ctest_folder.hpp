@@ -19,10 +19,13 @@ CtestSettings read_ctest_settings(const std::filesystem::path& build);
 // Where the project submits to. Empty if it has no such place.
 std::string submit_url_in(const CtestSettings& settings);
 
-void write_ctest_folder(const std::filesystem::path& folder, const std::filesystem::path& build,
-                        CtestSettings settings, bool reruns_failed);
+// For ctest's --rerun-failed: the tests that failed in the last run of any of these folders.
+std::string last_failures(const std::vector<std::filesystem::path>& folders);
 
-// The same without the steps, for listing and for submitting.
+void write_ctest_folder(const std::filesystem::path& folder, const std::filesystem::path& build,
+                        CtestSettings settings, const std::string& failures);
+
+// The plain one leads to the tests without steps, for listing them.
 void write_plain_test_file(const std::filesystem::path& folder);
 void write_wrapping_test_file(const std::filesystem::path& folder);
 

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <map>
 
+#include "launch/process/output_sample.hpp"
 #include "suite/clean_text.hpp"
 #include "suite/ctest/step_words.hpp"
 
@@ -13,22 +14,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// ctest's numbers leave out the tests that -E excludes. Its own log has both, on two lines.
-std::map<std::size_t, std::size_t> our_numbers_by_ctests(const fs::path& folder) {
-  const RE2 heading(R"(^(\d+)/\d+ Test: )", RE2::Latin1);
-  std::map<std::size_t, std::size_t> numbers;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder / "Testing/Temporary", ignored)) {
-    if (!entry.path().filename().native().starts_with("LastTest_")) continue;
-    std::ifstream file(entry.path());
-    std::size_t ctests = 0;
-    for (std::string line; std::getline(file, line);) {
-      if (RE2::PartialMatch(line, heading, &ctests) || !line.starts_with("Command: ")) continue;
-      if (const std::optional<StepWords> step = find_step_words(line))
-        numbers.try_emplace(ctests, step->number);
-    }
+// Reads the rest of an entry, which is whole only if this returns true.
+bool read_attempt(std::istream& file, LoggedTest& test) {
+  std::string line;
+  while (std::getline(file, line) && line != "Output:") {
   }
-  return numbers;
+  std::getline(file, line);
+  launch::OutputSample output;
+  constexpr std::string_view time_label = "Test time =";
+  bool may_be_end = false;
+  while (std::getline(file, line) && !(may_be_end && line.starts_with(time_label))) {
+    may_be_end = line == "<end of output>";
+    if (!may_be_end) output.add(line + '\n');
+  }
+  if (!file) return false;
+  test.attempts.push_back(std::strtod(line.c_str() + time_label.size(), nullptr));
+  std::getline(file, line);
+  std::getline(file, line);
+  test.failed_output = line.starts_with("Test Pass") ? "" : output.text();
+  return true;
+}
+
+void read_entries(const fs::path& log, LoggedTests& tests) {
+  const RE2 heading(R"(^(\d+)/\d+ Test: )", RE2::Latin1);
+  std::ifstream file(log);
+  std::size_t ctests_number = 0;
+  for (std::string line; std::getline(file, line);) {
+    if (RE2::PartialMatch(line, heading, &ctests_number) || !line.starts_with("Command: ")) continue;
+    const std::optional<StepWords> step = find_step_words(line);
+    LoggedTest without_step;
+    LoggedTest& test = step ? tests[step->number] : without_step;
+    if (read_attempt(file, test)) test.ctests_number = ctests_number;
+  }
 }
 
 Verdict verdict_named(std::string_view word) {
@@ -48,6 +65,15 @@ std::set<std::size_t> listed_numbers(std::string_view listing) {
   return numbers;
 }
 
+LoggedTests read_logged_tests(const fs::path& folder) {
+  LoggedTests tests;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder / "Testing/Temporary", ignored)) {
+    if (entry.path().filename().native().starts_with("LastTest_")) read_entries(entry, tests);
+  }
+  return tests;
+}
+
 void recover_log(const fs::path& log) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(log.parent_path(), ignored)) {
@@ -55,14 +81,15 @@ void recover_log(const fs::path& log) {
   }
 }
 
-std::vector<TestResult> results_so_far(const fs::path& folder, const fs::path& log,
+std::vector<TestResult> results_so_far(const LoggedTests& logged, const fs::path& log,
                                        const std::vector<ListedTest>& index) {
   // Under --repeat only the last attempt has a count in front.
   const RE2 colour("\x1b\\[[0-9;]*m", RE2::Latin1);
   const RE2 start(R"(^ *\d+/(\d+) Test +#(\d+): )", RE2::Latin1);
   const RE2 end(R"(\.(?:   |\*\*\*)(Passed|Failed|Timeout|Skipped|Not Run|Exception)(.*?) +(\d+\.\d+) sec$)",
                 RE2::Latin1);
-  const std::map<std::size_t, std::size_t> numbers = our_numbers_by_ctests(folder);
+  std::map<std::size_t, std::size_t> numbers;
+  for (const auto& [ours, test] : logged) numbers.emplace(test.ctests_number, ours);
   std::map<std::size_t, TestResult> results;
   std::ifstream file(log);
   std::size_t first_total = 0;
@@ -87,6 +114,7 @@ std::vector<TestResult> results_so_far(const fs::path& folder, const fs::path& l
     result.verdict = verdict_named(word);
     result.seconds = seconds;
     if (result.verdict != Verdict::passed) result.reason = clean_line(word + detail);
+    result.ended_badly = is_failure(result.verdict) && !launch::contains(detail, "regular expression");
     results.try_emplace(result.number, result);
   }
   std::vector<TestResult> by_number;

@@ -64,6 +64,8 @@ void read_verdict(Node test, TestResult& result) {
                               : code;
   }
   result.reason = clean_line(reason);
+  result.ended_badly =
+      !code.empty() && (code != "Failed" || measurement(test, "Exit Value").text().as_int() != 0);
 }
 
 void remove_step(Node test) {

@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
 #include <cstdlib>
 
 #include "launch/line/job_plan.hpp"
 #include "launch/line/launcher_identity.hpp"
 #include "launch/process/job_process.hpp"
-#include "launch/process/output_sample.hpp"
 #include "launch/rank/container.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/preload.hpp"
+#include "launch/system/program_search.hpp"
 #include "launch/system/text.hpp"
+#include "record/format.hpp"
 #include "suite/hook/protocol.hpp"
 #include "suite/modes/switches.hpp"
 #include "suite/step/step_files.hpp"
@@ -29,7 +29,7 @@ void preload_guard_and_hook() {
   setenv("LD_PRELOAD", launch::with_guard(environment_value("LD_PRELOAD"), hook).c_str(), 1);
 }
 
-// The step is the program's parent already, and a second mpimedic would triple what it costs.
+// The step can become the program, which costs a fifth of what a keeper and a relay do.
 launch::JobPlan plan_bare_program(const Command& command, const launch::ExecStep& step) {
   launch::JobPlan plan = launch::plan_job(command, nullptr, step);
   if (!environment_value(record::variable::fix).empty() || launch::plan_container(command)) return plan;
@@ -51,28 +51,20 @@ class Step {
   }
 
   int run_test(const Command& command) {
-    const auto start = std::chrono::steady_clock::now();
     files_.begin();
     set_environment();
-    launch::JobProcess job = start_job(command);
-    const launch::Ending ending = job.wait();
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    files_.end({ending, job.told()}, time.count(), ending.succeeded() ? "" : output_.text());
-    return end_like(job, ending);
+    return start(command, plan_for(command, /*in_script=*/false));
   }
 
-  int run_launcher(const Command& command) {
-    in_script_ = true;
-    launch::JobProcess job = start_job(command);
-    return end_like(job, job.wait());
-  }
+  int run_launcher(const Command& command) { return start(command, plan_for(command, /*in_script=*/true)); }
 
  private:
   void set_environment() const {
     std::vector<std::string> renamings;
     for (const Setting& setting : settings_) {
       if (const std::optional<std::string> own = yield_to_test(setting))
-        files_.add_note(fmt::format("the test sets {} itself, and no mode overrides that", *own));
+        files_.add_event(record::event::note,
+                         fmt::format("the test sets {} itself, and no mode overrides that", *own));
       if (!setting.renaming.empty()) renamings.push_back(setting.renaming);
     }
     setenv(variable::renamings, fmt::format("{}", fmt::join(renamings, "/")).c_str(), 1);
@@ -102,7 +94,7 @@ class Step {
     return words;
   }
 
-  void plan(const Command& command) {
+  launch::JobPlan plan_for(const Command& command, bool in_script) const {
     launch::ExecStep step{launch::own_executable(), {}, step_run_id};
     step.guard.gpu = mode_ == Mode::staged ? record::GpuMode::stage : record::GpuMode::native;
     // They stop programs that would have passed.
@@ -113,42 +105,43 @@ class Step {
     unsetenv(variable::test);
     try {
       const launch::Grammar* launcher = launch::identify_launcher(command.front());
-      if (launcher == nullptr && !in_script_) setenv(variable::test, number_.c_str(), 1);
+      if (launcher == nullptr && !in_script) setenv(variable::test, number_.c_str(), 1);
+      if (launcher == nullptr) return plan_bare_program(command, step);
       step.launcher = launch::launcher_path(command, launcher);
-      plan_ =
-          launcher != nullptr ? launch::plan_job(command, launcher, step) : plan_bare_program(command, step);
-      if (!plan_.note.empty()) files_.add_note(plan_.note);
+      launch::JobPlan plan = launch::plan_job(command, launcher, step);
+      if (!plan.note.empty()) files_.add_event(record::event::note, plan.note);
+      return plan;
     } catch (const launch::Failure& failure) {
       const std::string_view reason = failure.what();
-      files_.add_note(
+      files_.add_event(
+          record::event::note,
           fmt::format("the launcher's line was left as it is, so that it got no flag and the guard went in "
                       "the environment: {}",
                       reason.substr(0, reason.find("; "))));
-      plan_ = plan_bare_program(command, step);
+      return plan_bare_program(command, step);
     }
   }
 
-  // Records still come this way from the ranks' keepers, and from nodes that cannot reach the folder.
-  launch::JobProcess start_job(const Command& command) {
+  int start(const Command& command, launch::JobPlan plan) const {
+    if (plan.command == command) {
+      const int error = launch::execute(command.front(), command);
+      throw launch::Failure(launch::start_failure_text(command.front(), error),
+                            launch::start_failure_status(error));
+    }
     launch::reserve_standard_descriptors();
-    plan(command);
-    const auto keep_output = [this](std::string_view bytes) { output_.add(bytes); };
-    const launch::RecordFilter filter({step_run_id, plan_.labels, false, keep_output},
-                                      [this](const launch::RankRecord& record) {
-                                        files_.add_record(record);
-                                        return "";
-                                      });
+    // Records still come this way from the ranks' keepers, and from nodes that cannot reach the folder.
+    const launch::RecordFilter filter({step_run_id, plan.labels}, [this](const launch::RankRecord& record) {
+      files_.add_record(record);
+      return "";
+    });
+    std::vector<int> streams{STDERR_FILENO};
+    if (launch::same_file(STDOUT_FILENO, STDERR_FILENO)) streams.push_back(STDOUT_FILENO);
     std::vector<launch::Relay> relays;
-    if (launch::same_file(STDOUT_FILENO, STDERR_FILENO)) {
-      relays.emplace_back(std::vector{STDERR_FILENO, STDOUT_FILENO}, filter);
-    } else {
-      relays.emplace_back(std::vector{STDERR_FILENO}, filter);
-    }
-    return {plan_.command, std::move(relays), SIGTERM};
-  }
-
-  int end_like(launch::JobProcess& job, const launch::Ending& ending) {
-    plan_.files.clear();
+    relays.emplace_back(streams, filter);
+    launch::JobProcess job(plan.command, std::move(relays), SIGTERM);
+    const launch::Ending ending = job.wait();
+    if (job.told() != 0) files_.add_event(step_event::told);
+    plan.files.clear();
     job.leave();
     return launch::end_like(ending);
   }
@@ -157,11 +150,18 @@ class Step {
   std::string number_;
   StepFiles files_;
   Mode mode_ = Mode::host;
-  bool in_script_ = false;
   std::vector<Setting> settings_;
-  launch::JobPlan plan_;
-  launch::OutputSample output_;
 };
+
+// It is to print and to report as it does under plain ctest.
+void release_own_run() {
+  const std::string number(environment_value(variable::test));
+  if (number.empty()) return;
+  StepFiles(environment_value(variable::folder), number).add_event(step_event::unseen);
+  for (const char* name : {variable::test, record::variable::run_id, record::variable::record_file,
+                           record::variable::call_sites})
+    unsetenv(name);
+}
 
 // Sets the variables that the launcher has not carried to this node, and takes them out of the words.
 void prepare_rank(Command& words) {
@@ -187,6 +187,7 @@ std::optional<int> serve_step(Command& words) {
     return Step(std::string(environment_value(variable::test)))
         .run_launcher({words.begin() + 1, words.end()});
   if (words[0] == verb::rank) prepare_rank(words);
+  if (words[0] == "run") release_own_run();
   return std::nullopt;
 }
 

@@ -18,17 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* attempts_file = "attempts";
-constexpr const char* output_file = "output";
-
-void append(const fs::path& path, std::string_view bytes) {
-  const launch::Descriptor file(
-      open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file) launch::write_all(file.get(), bytes);
-}
-
-std::string line_of(std::string_view body) { return launch::record_start(step_run_id).append(body) + '\n'; }
-
 template <class Use>
 void for_each_record(const fs::path& path, Use use) {
   std::ifstream file(path);
@@ -39,11 +28,10 @@ void for_each_record(const fs::path& path, Use use) {
   }
 }
 
-std::set<fs::path> files_of_last_attempt(const fs::path& folder) {
+std::set<fs::path> files_in(const fs::path& folder) {
   std::set<fs::path> files;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) files.insert(entry.path());
-  files.erase(folder / attempts_file);
   return files;
 }
 
@@ -53,50 +41,34 @@ StepFiles::StepFiles(const fs::path& ctest_folder, std::string_view number)
     : folder_(ctest_folder / steps_folder / number) {}
 
 void StepFiles::begin() const {
-  if (mkdir(folder_.c_str(), S_IRWXU) != 0) {
-    for (const fs::path& file : files_of_last_attempt(folder_)) unlink(file.c_str());
-  }
-  append(folder_ / attempts_file, line_of("begin rank=-1"));
-}
-
-void StepFiles::end(const StepEnd& end, double seconds, std::string_view failed_output) const {
-  if (!failed_output.empty()) append(folder_ / output_file, failed_output);
-  append(folder_ / attempts_file,
-         line_of(fmt::format("end rank=-1 status={} signal={} told={} microseconds={:.0f}",
-                             end.ending.exit_status, end.ending.signal, end.told, seconds * 1e6)));
+  if (mkdir(folder_.c_str(), S_IRWXU) == 0) return;
+  for (const fs::path& file : files_in(folder_)) unlink(file.c_str());
 }
 
 void StepFiles::add_record(const launch::RankRecord& record) const {
-  std::string body(record.event);
-  for (const auto& [key, value] : record.fields) body += fmt::format(" {}={}", key, value);
+  std::string line = launch::record_start(step_run_id).append(record.event);
+  for (const auto& [key, value] : record.fields) line += fmt::format(" {}={}", key, value);
+  line += fmt::format("{}{}\n", record::text_separator, record.text);
   utsname system{};
   uname(&system);
-  append(fmt::format("{}.{}", record_file(), system.nodename),
-         line_of(body.append(record::text_separator).append(record.text)));
+  const launch::Descriptor file(open(fmt::format("{}.{}", record_file(), system.nodename).c_str(),
+                                     O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file) launch::write_all(file.get(), line);
 }
 
-void StepFiles::add_note(std::string_view text) const {
-  add_record({record::event::note, -1, {{"rank", "-1"}}, diagnose::printable(text)});
+void StepFiles::add_event(std::string_view event, std::string_view text) const {
+  add_record({event, -1, {{"rank", "-1"}}, diagnose::printable(text)});
 }
 
 StepFacts StepFiles::read() const {
   StepFacts facts;
-  for_each_record(folder_ / attempts_file, [&facts](const launch::RankRecord& record) {
-    facts.started = true;
-    facts.end.reset();
-    if (record.event != "end") return;
-    const auto number = [&record](const char* key) { return static_cast<int>(record.number(key)); };
-    facts.end = {{.exit_status = number("status"), .signal = number("signal")}, number("told")};
-    facts.attempts.push_back(static_cast<double>(record.number("microseconds")) / 1e6);
-  });
+  facts.started = fs::exists(folder_);
   std::set<GpuSite> sites;
-  for (const fs::path& file : files_of_last_attempt(folder_)) {
-    if (file.filename() == output_file) {
-      facts.failed_output = launch::read_file(file);
-      continue;
-    }
+  for (const fs::path& file : files_in(folder_)) {
     for_each_record(file, [&](const launch::RankRecord& record) {
       facts.fold.add(record);
+      facts.was_told_to_end |= record.event == step_event::told;
+      facts.has_unseen_job |= record.event == step_event::unseen;
       if (record.event != record::event::site) return;
       sites.insert(
           {std::string(record.text), std::string(record.value("call")), std::string(record.value("memory"))});
