@@ -7,6 +7,7 @@ add_subdirectory(probe)
 # The mpimedic command.
 add_subdirectory(diagnose)
 add_subdirectory(launch)
+add_subdirectory(check)
 add_subdirectory(suite)
 add_subdirectory(cli)
 

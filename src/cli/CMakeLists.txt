@@ -9,6 +9,7 @@ target_compile_definitions(parsers PRIVATE MPIMEDIC_VERSION="${PROJECT_VERSION}"
 target_link_libraries(parsers PRIVATE launch CLI11::CLI11 fmt::fmt)
 
 add_executable(mpimedic
+  check_command.cpp
   explain_arguments.cpp
   explain_command.cpp
   explain_input.cpp
@@ -18,5 +19,5 @@ add_executable(mpimedic
   test_command.cpp)
 target_compile_definitions(mpimedic PRIVATE MPIMEDIC_VERSION="${PROJECT_VERSION}")
 # The linker keeps the first copy of each inline function, so the unoptimised ones come after the log reader's.
-target_link_libraries(mpimedic PRIVATE diagnose_log diagnose_rules findings suite parsers launch fmt::fmt ZLIB::ZLIB)
+target_link_libraries(mpimedic PRIVATE diagnose_log diagnose_rules findings check suite parsers launch fmt::fmt ZLIB::ZLIB)
 set_target_properties(mpimedic PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

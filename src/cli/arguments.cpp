@@ -22,6 +22,7 @@ Usage: mpimedic COMMAND [OPTIONS] ...
 Commands:
   run      Run a job under the guard:        mpimedic run -- mpiexec -n 4 ./app
   exec     Run one rank, under any launcher: srun mpimedic exec ./app
+  check    Prove what a setup can do:        mpimedic check -- mpiexec -n 2 ./app
   explain  Name the cause in a job's output: mpimedic explain job.log
   test     Compare a suite's GPU modes:      mpimedic test --test-dir build
 
@@ -153,7 +154,8 @@ Request parse_arguments(const Command& words) {
   if (name == "--help" || name == "-h") return Print{overview};
   if (name == "--version") return Print{std::string(version_line) + '\n'};
   throw Failure(fmt::format(
-      "unknown command '{}'; the commands are run, exec, explain and test, see `mpimedic --help`", name));
+      "unknown command '{}'; the commands are run, exec, check, explain and test, see `mpimedic --help`",
+      name));
 }
 
 }  // namespace mpimedic::cli

@@ -1,7 +1,9 @@
 #include <cerrno>
 #include <cstring>
 
+#include "check/step/step.hpp"
 #include "cli/arguments.hpp"
+#include "cli/check_command.hpp"
 #include "cli/explain_command.hpp"
 #include "cli/test_command.hpp"
 #include "diagnose/source_location.hpp"
@@ -41,11 +43,14 @@ int fail(const char* text, int status) {
 
 int main(int argc, char** argv) {
   using namespace mpimedic;
+  if (argc > 1 && std::strcmp(argv[1], "check") == 0) return cli::check_setup({argv + 2, argv + argc});
   if (argc > 1 && std::strcmp(argv[1], "explain") == 0) return cli::explain({argv + 2, argv + argc});
   if (argc > 1 && std::strcmp(argv[1], "test") == 0) return cli::test({argv + 2, argv + argc});
   try {
     launch::Command words = launch::leave_copy({argv + (argc > 0 ? 1 : 0), argv + argc});
     if (const std::optional<int> status = suite::serve_step(words)) return *status;
+    if (!words.empty() && words.front() == check::step_verb)
+      return check::run_step({words.begin() + 1, words.end()});
     const cli::Request request = cli::parse_arguments(words);
     return std::visit([](const auto& one) { return cli::carry_out(one); }, request);
   } catch (const launch::Failure& failure) {

@@ -25,13 +25,17 @@ add_library(launch STATIC
   rank/post_mortem.cpp
   rank/rank_output.cpp
   rank/stack_fix.cpp
+  scheduler/slurm_job.cpp
+  scheduler/slurm_verdict.cpp
   system/memory_cgroup.cpp
   system/posix.cpp
   system/preload.cpp
+  system/program_output.cpp
   system/program_search.cpp
   system/report_file.cpp
   system/shell_quote.cpp
   system/temporary_file.cpp
+  system/warden.cpp
   watch/adviser.cpp
   watch/death_fold.cpp
   watch/fold.cpp

@@ -25,6 +25,9 @@ int stand_in(const Message& task) {
       std::fprintf(stderr, "%s\n", dlerror());
       continue;
     }
+    // A program that is built for Cray's GPU support is linked to this as well.
+    if (dlsym(RTLD_DEFAULT, "MPIR_Dup_fn") != nullptr)
+      dlopen("libmpi_gtl_cuda.so.0", RTLD_LAZY | RTLD_GLOBAL);
     mpi::Init(nullptr, nullptr);
   }
   return 1;

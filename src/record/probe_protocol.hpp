@@ -18,11 +18,15 @@ namespace mpimedic::record::probe {
 inline constexpr const char* scout_socket_variable = "MPIMEDIC_SCOUT_SOCKET";
 inline constexpr const char* scout_child_variable = "MPIMEDIC_SCOUT_CHILD";
 
+// The step wraps each message in records of this event. Keys: last (1 on its last piece). TEXT is the piece
+// and a $.
+inline constexpr std::string_view piece_event = "check";
+
 // Tasks for the step, and from it for the probe.
 
-// Run the program up to MPI. Keys: seconds.
+// Run the program up to MPI. Keys: start_ms (the time limit).
 inline constexpr std::string_view scout_task = "scout";
-// Run cells. Keys: cells, seconds, directory, hints, locks (1 to try them), threads (1 for
+// Run cells. Keys: cells, start_ms, cell_ms, directory, hints, locks (1 to try them), threads (1 for
 // MPI_THREAD_MULTIPLE), staged (1 under the guard), and for the ranks that the last `on` names, or for all:
 // library, set (NAME=VALUE), unset, limit (NAME=SOFT). The step adds channel, the descriptor for the probe's
 // messages.
@@ -58,9 +62,11 @@ inline constexpr std::string_view done = "done";
 
 // From the step.
 
-// It runs.
+// It runs. As a task: do no more than that.
 inline constexpr std::string_view hello = "hello";
-// The program did not get to MPI. Keys: detail, cause, status.
+// It cannot make the directory for the probe's files. Keys: detail.
+inline constexpr std::string_view no_directory = "no-directory";
+// The program did not get to MPI. Keys: detail, cause.
 inline constexpr std::string_view missed = "missed";
 
 struct LimitName {

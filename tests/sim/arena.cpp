@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <cstdlib>
+#include <cstring>
+
 #include "error.hpp"
 
 namespace sim {
@@ -57,6 +60,19 @@ bool Arena::covers(CUdeviceptr address) const {
   if (chunk == chunks_.begin()) return false;
   --chunk;
   return address - chunk->first < chunk->second.bytes;
+}
+
+void Arena::set_cpu_access(CUdeviceptr address, bool allowed) {
+  auto& [start, chunk] = *std::prev(chunks_.upper_bound(address));
+  if (!std::exchange(chunk.is_mirrored, true)) {
+    // Only shared pages can be mapped twice.
+    void* pages = mmap(nullptr, chunk.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) std::abort();
+    std::memcpy(pages, chunk.contents, chunk.bytes);
+    mremap(pages, 0, chunk.bytes, MREMAP_MAYMOVE | MREMAP_FIXED, pointer_to(start));
+    mremap(pages, chunk.bytes, chunk.bytes, MREMAP_MAYMOVE | MREMAP_FIXED, chunk.contents);
+  }
+  mprotect(pointer_to(start), chunk.bytes, allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
 }
 
 Arena::Block Arena::map_chunk(size_t bytes) {

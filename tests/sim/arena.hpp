@@ -33,10 +33,14 @@ class Arena {
   // True also for addresses that are free.
   bool covers(CUdeviceptr address) const;
 
+  // For the whole chunk that holds the address.
+  void set_cpu_access(CUdeviceptr address, bool allowed);
+
  private:
   struct Chunk {
     size_t bytes;
     std::byte* contents;
+    bool is_mirrored = false;  // its addresses map the same pages as its contents
   };
 
   Block map_chunk(size_t bytes);

@@ -55,6 +55,11 @@ std::uint64_t cudaSimFailuresInjected() {
   return driver().injection.injected();
 }
 
+void cudaSimSetCpuAccess(const void* address, int allowed) {
+  const std::lock_guard lock(driver().mutex);
+  driver().memory.set_cpu_access(sim::address_of(address), allowed != 0);
+}
+
 void cudaSimObserveWrites(CudaSimWriteObserver observer, void* user) {
   const std::lock_guard lock(driver().mutex);
   driver().write_observer = observer;

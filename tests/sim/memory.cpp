@@ -107,6 +107,13 @@ Allocation* Memory::find(CUdeviceptr address) {
   return address - candidate.base < candidate.bytes ? &candidate : nullptr;
 }
 
+void Memory::set_cpu_access(CUdeviceptr address, bool allowed) {
+  Allocation* allocation = find(address);
+  if (allocation == nullptr || !allocation->hidden()) return;
+  allocation->reach(allocation->base, allocation->bytes);
+  devices_[allocation->device].arena(allocation->kind).set_cpu_access(address, allowed);
+}
+
 bool Memory::in_gpu_page(CUdeviceptr address) const {
   return std::ranges::any_of(devices_, [&](const DeviceMemory& device) {
     return device.plain.covers(address) || device.pool.covers(address) || device.managed.covers(address);

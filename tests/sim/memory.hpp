@@ -46,6 +46,8 @@ class Memory {
   Allocation* find(CUdeviceptr address);
   // True also between allocations, in a page that holds GPU memory.
   bool in_gpu_page(CUdeviceptr address) const;
+  // Does nothing outside hidden memory.
+  void set_cpu_access(CUdeviceptr address, bool allowed);
   size_t free_bytes(CUdevice device) const { return devices_[device].free_bytes; }
 
  private:

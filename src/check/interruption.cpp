@@ -1,0 +1,46 @@
+#include "check/interruption.hpp"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+
+#include <algorithm>
+
+namespace mpimedic::check {
+
+Waiter::Waiter() {
+  sigset_t requests;
+  sigemptyset(&requests);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) {
+    struct sigaction action {};
+    // nohup means it, but a shell ignores SIGINT for each job that it puts in the background.
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler != SIG_IGN || signal == SIGINT) sigaddset(&requests, signal);
+  }
+  signals_ = launch::Descriptor(launch::checked(signalfd(-1, &requests, SFD_CLOEXEC), "watch for signals"));
+  sigprocmask(SIG_BLOCK, &requests, &mask_before_);
+}
+
+Waiter::~Waiter() { sigprocmask(SIG_SETMASK, &mask_before_, nullptr); }
+
+int Waiter::wait(std::initializer_list<int> descriptors, Clock::time_point deadline) const {
+  std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};
+  for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+  for (;;) {
+    const std::int64_t left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    poll(watched.data(), watched.size(), static_cast<int>(std::clamp<std::int64_t>(left, 0, 60'000)));
+    if (signalfd_siginfo signal{};
+        watched[0].revents != 0 && read(signals_.get(), &signal, sizeof signal) > 0)
+      throw Interrupted{static_cast<int>(signal.ssi_signo)};
+    const auto ready = std::ranges::find_if(watched, [](const pollfd& one) { return one.revents != 0; });
+    if (ready != watched.end()) return ready->fd;
+    if (left <= 0) return -1;
+  }
+}
+
+void die_of(const Interrupted& interruption) {
+  std::signal(interruption.signal, SIG_DFL);
+  std::raise(interruption.signal);
+  _exit(128 + interruption.signal);
+}
+
+}  // namespace mpimedic::check

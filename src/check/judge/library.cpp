@@ -1,0 +1,78 @@
+#include "check/judge/library.hpp"
+
+#include <fmt/format.h>
+
+#include "launch/system/text.hpp"
+
+namespace mpimedic::check {
+namespace {
+
+// The middle of each loaded library's name: "cma" for libuct_cma.so.0.
+std::set<std::string> plugins(const Checkup& checkup, std::string_view start, std::string_view end) {
+  std::set<std::string> names;
+  for (const std::string& path : checkup.native.library.all("loaded")) {
+    const std::string_view name = launch::file_name(path);
+    if (name.starts_with(start) && launch::contains(name, end))
+      names.emplace(name.substr(start.size(), name.find(end) - start.size()));
+  }
+  return names;
+}
+
+// The rest of the line in MPICH's version text.
+std::string_view version_field(std::string_view version, std::string_view label) {
+  const std::size_t at = version.find(label);
+  if (at == std::string_view::npos) return "";
+  const std::string_view rest = version.substr(at + label.size(), version.find('\n', at) - at - label.size());
+  return rest.substr(std::min(rest.find_first_not_of(" \t"), rest.size()));
+}
+
+}  // namespace
+
+bool has_library(const Checkup& checkup, std::string_view start) {
+  const auto is_it = [start](const std::string& path) { return launch::file_name(path).starts_with(start); };
+  return std::ranges::any_of(checkup.native.library.all("loaded"), is_it) ||
+         (!checkup.survey.places.empty() &&
+          std::ranges::any_of(checkup.survey.first().all("library"), is_it));
+}
+
+bool uses_ucx(const Checkup& checkup) {
+  const std::string pml = checkup.native.library.text("pml");
+  return pml.empty() ? has_library(checkup, "libucp.") : pml == "ucx";
+}
+
+std::optional<bool> is_built_with_cuda(const Checkup& checkup) {
+  const Message& library = checkup.native.library;
+  if (library.number("claims") != 0) return true;
+  if (checkup.setup.mpi == "openmpi" && !library.all("built").empty()) return library.number("built") != 0;
+  const std::string_view options = version_field(checkup.native.version, "MPICH configure:");
+  if (checkup.setup.mpi != "mpich" || options.empty()) return std::nullopt;
+  // Its configure also finds CUDA unasked, and then links the runtime.
+  return (launch::contains(options, "--with-cuda") && !launch::contains(options, "--with-cuda=no")) ||
+         has_library(checkup, "libcudart");
+}
+
+std::vector<std::string> transports_of(const Checkup& checkup) {
+  std::vector<std::string> transports;
+  const auto add = [&](std::string_view name, const std::set<std::string>& parts) {
+    transports.push_back(parts.empty() ? std::string(name)
+                                       : fmt::format("{} ({})", name, fmt::join(parts, ", ")));
+  };
+  const std::string pml = checkup.native.library.text("pml");
+  if (!pml.empty())
+    add("pml " + pml, pml == "ob1" ? plugins(checkup, "mca_btl_", ".so") : std::set<std::string>());
+  if (const auto device = version_field(checkup.native.version, "MPICH Device:"); !device.empty())
+    add(device, {});
+  if (uses_ucx(checkup)) add("UCX", plugins(checkup, "libuct_", ".so"));
+  if ((pml.empty() || pml == "cm") && has_library(checkup, "libfabric."))
+    add("libfabric", plugins(checkup, "lib", "-fi.so"));
+  if (has_library(checkup, "libpami.")) add("PAMI", {});
+  if (has_library(checkup, "libmpi_gtl")) add("GTL", plugins(checkup, "libmpi_gtl_", ".so"));
+  const auto variables =
+      checkup.survey.places.empty() ? std::map<std::string, std::string>() : checkup.survey.variables();
+  for (const char* name : {"I_MPI_FABRICS", "UCX_TLS", "FI_PROVIDER"}) {
+    if (variables.contains(name)) add(name + ('=' + variables.at(name)), {});
+  }
+  return transports;
+}
+
+}  // namespace mpimedic::check

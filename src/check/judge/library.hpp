@@ -1,0 +1,19 @@
+// What the facts say of the MPI's make-up.
+#pragma once
+
+#include "check/checkup.hpp"
+
+namespace mpimedic::check {
+
+// Whether the program, or its MPI once started, has a library whose file name starts like this.
+bool has_library(const Checkup& checkup, std::string_view start);
+
+bool uses_ucx(const Checkup& checkup);
+
+// Nothing where the MPI does not show it.
+std::optional<bool> is_built_with_cuda(const Checkup& checkup);
+
+// Such as "pml ob1", "ch4:ucx" and "UCX (cma, cuda)".
+std::vector<std::string> transports_of(const Checkup& checkup);
+
+}  // namespace mpimedic::check

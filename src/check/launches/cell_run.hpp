@@ -1,0 +1,73 @@
+// Runs cells in as few launches as their deaths allow.
+#pragma once
+
+#include <memory>
+
+#include "check/launches/survey.hpp"
+#include "record/cells.hpp"
+
+namespace mpimedic::check {
+
+using record::Cell;
+using record::Result;
+
+struct Outcome {
+  Result result = Result::not_tested;
+  std::string detail{};
+  int rank = -1;                                // the first that saw it fail
+  std::vector<std::int64_t> nanoseconds{};      // of one exchange, for each of the cell's sizes
+  std::shared_ptr<const std::string> output{};  // of the launch, for a cell that failed
+
+  bool failed() const { return result > Result::ok; }
+};
+
+using Table = std::map<Cell, Outcome>;
+
+struct CellRun {
+  Table table;
+  std::optional<Outcome> start_failure;  // MPI never started; no cell has run
+  int world_size = 0;                    // as MPI has it
+
+  std::string version;
+  Message library;                // rank 0's `started`
+  std::map<int, Message> gpus;    // by rank
+  std::map<int, int> cma_errors;  // by rank, where there is one
+  Message locks;
+  std::map<std::string, bool> keys;  // under the guard: each profile key, and whether it is of one node
+
+  Result result(const Cell& cell) const {
+    return table.contains(cell) ? table.at(cell).result : Result::not_tested;
+  }
+  std::vector<Cell> failed_cells() const;
+};
+
+struct RunOptions {
+  Changes changes{};
+  bool staged = false;
+  bool tries_locks = false;
+  bool needs_first = false;  // if the first cell fails, the others are not tested
+};
+
+// Told what is going on, in a few words.
+using Progress = std::function<void(const std::string& phase, std::size_t done, std::size_t total)>;
+
+class Prober {
+ public:
+  // The probe's files go into `directory`, which is made and removed.
+  Prober(Launcher& launcher, const Survey& survey, std::string directory, bool thread_multiple,
+         Progress progress);
+
+  CellRun run(const std::string& phase, const std::vector<Cell>& cells, const RunOptions& options = {});
+
+ private:
+  struct Attempt;
+  Message task_for(const std::vector<Cell>& cells, const RunOptions& options) const;
+
+  Launcher& launcher_;
+  const Survey& survey_;
+  std::string directory_;
+  bool thread_multiple_;
+  Progress progress_;
+};
+
+}  // namespace mpimedic::check

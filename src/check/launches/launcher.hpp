@@ -1,0 +1,61 @@
+// Starts the user's launcher with `check`'s step before the program, as often as it takes.
+#pragma once
+
+#include <functional>
+
+#include "check/interruption.hpp"
+#include "check/launches/change.hpp"
+#include "launch/line/grammar.hpp"
+#include "record/message.hpp"
+
+namespace mpimedic::check {
+
+using record::Message;
+
+struct TimeLimits {
+  // For the launcher to start the ranks, which may mean a queue, and for a script to get to MPI_Init.
+  std::chrono::milliseconds launch{std::chrono::minutes(5)};
+  // For each exchange of a cell. MPI_Init gets five times that.
+  std::chrono::milliseconds cell{std::chrono::seconds(4)};
+};
+
+// What the listener wants after a message.
+enum class Next { go_on, expect_the_end, end_it };
+
+struct Launched {
+  std::string output;  // all but our own records
+  bool succeeded = false;
+  bool was_silent = false;  // for longer than the time limit
+  std::string ending;       // "exited with status 1"
+};
+
+class Launcher {
+ public:
+  using Listener = std::function<Next(int rank, const Message&)>;
+
+  // Throws a launch::Failure for a line that cannot be taken apart.
+  Launcher(launch::Command command, TimeLimits limits);
+
+  // Null for a bare program.
+  const launch::Grammar* grammar() const { return grammar_; }
+  const std::string& path() const { return path_; }
+  const TimeLimits& limits() const { return limits_; }
+  int launches() const { return launches_; }
+
+  bool has_program() const { return has_program_; }
+  void add_program(const launch::Command& program);
+
+  // The guard's `setup` record arrives as a message of that kind.
+  Launched launch(Message task, const Changes& changes, const Listener& listener);
+
+ private:
+  launch::Command command_;
+  const launch::Grammar* grammar_;
+  std::string path_;
+  TimeLimits limits_;
+  bool has_program_ = true;
+  int launches_ = 0;
+  Waiter waiter_;
+};
+
+}  // namespace mpimedic::check

@@ -1,0 +1,86 @@
+#include "check/launches/survey.hpp"
+
+#include "launch/system/text.hpp"
+#include "record/probe_protocol.hpp"
+
+namespace mpimedic::check {
+namespace {
+
+namespace protocol = record::probe;
+
+std::vector<Node> nodes_of(const std::map<int, Message>& places) {
+  std::vector<Node> nodes;
+  std::map<std::string, std::size_t> index_by_identity;
+  for (const auto& [rank, place] : places) {
+    const auto [entry, is_new] = index_by_identity.emplace(place.text("node"), nodes.size());
+    if (is_new) nodes.push_back({place.text("host"), {}});
+    nodes[entry->second].ranks.push_back(rank);
+  }
+  return nodes;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> Survey::variables() const {
+  std::map<std::string, std::string> variables;
+  for (const std::string& entry : first().all("variable"))
+    variables[entry.substr(0, entry.find('='))] = entry.substr(entry.find('=') + 1);
+  return variables;
+}
+
+std::map<std::string, diagnose::RankSet> Survey::ranks_by(
+    const std::function<std::string(const Message&)>& of) const {
+  std::map<std::string, diagnose::RankSet> groups;
+  for (const auto& [rank, place] : places) groups[of(place)].insert(rank);
+  return groups;
+}
+
+// Field by field, since ranks usually differ in one variable at most, and a command line has its limits.
+void Survey::imitate_program(Message& task) const {
+  const auto add_for = [&](const diagnose::RankSet& ranks) {
+    task.add("on", ranks.size() == places.size() ? "all" : ranks.ranges());
+  };
+  std::map<std::pair<std::string, std::string>, diagnose::RankSet> settings;
+  std::map<std::vector<std::string>, diagnose::RankSet> libraries;
+  for (const auto& [rank, place] : places) {
+    libraries[place.all("library")].insert(rank);
+    for (const auto& field : place.fields()) {
+      if (launch::is_listed(field.first, "set unset limit")) settings[field].insert(rank);
+    }
+  }
+  for (const auto& [paths, ranks] : libraries) {
+    add_for(ranks);
+    for (const std::string& path : paths) task.add("library", path);
+  }
+  for (const auto& [field, ranks] : settings) {
+    add_for(ranks);
+    task.add(field.first, field.second);
+  }
+}
+
+Survey survey_ranks(Launcher& launcher) {
+  Survey survey;
+  std::set<int> started;
+  const Message task = Message(protocol::scout_task).add("start_ms", launcher.limits().launch.count());
+  survey.launched = launcher.launch(task, {}, [&](int rank, const Message& message) {
+    if (message.kind() == protocol::hello) started.insert(rank);
+    if (message.kind() == protocol::place) survey.places.emplace(rank, message);
+    if (message.kind() != protocol::missed) return Next::go_on;
+    if (survey.missed.kind().empty()) survey.missed = message;
+    return Next::end_it;
+  });
+  survey.ranks_started = !started.empty();
+  if (survey.places.size() != started.size() || !survey.launched.succeeded) survey.places.clear();
+  survey.nodes = nodes_of(survey.places);
+  return survey;
+}
+
+std::int64_t limit_in(const Message& place, std::string_view name, bool hard) {
+  for (const std::string& entry : place.all(hard ? "hard_limit" : "limit")) {
+    if (entry.starts_with(name))
+      return launch::parse_number<std::int64_t>(entry.substr(name.size() + 1)).value_or(0);
+  }
+  return protocol::unlimited;
+}
+
+}  // namespace mpimedic::check

@@ -1,0 +1,119 @@
+#include "check/report/tables.hpp"
+
+#include <fmt/core.h>
+
+#include "check/search/io_trials.hpp"
+#include "diagnose/printable.hpp"
+#include "record/size_text.hpp"
+
+namespace mpimedic::check {
+namespace {
+
+using record::Memory;
+
+constexpr std::size_t page_width = 80;
+constexpr std::array memories{Memory::host, Memory::device, Memory::pool, Memory::managed};
+
+// A failure stands out by its capitals too, so colour only adds to it.
+std::string field(Result result, std::string_view word_for_ok, std::size_t width, bool colour) {
+  constexpr std::array words{"-", "", "WRONG", "ERROR", "TIMEOUT", "CRASH"};
+  const std::string_view word =
+      result == Result::ok ? word_for_ok : words.at(static_cast<std::size_t>(result));
+  const std::string padding(width - std::min(width, word.size()), ' ');
+  if (!colour || result == Result::not_tested) return std::string(word) + padding;
+  return fmt::format("\x1b[{}m{}\x1b[0m{}", result == Result::ok ? "32" : "1;31", word, padding);
+}
+
+std::string row(std::string text) {
+  text.erase(text.find_last_not_of(' ') + 1);
+  return text + '\n';
+}
+
+std::string scope_table(const Checkup& checkup, record::Scope scope, bool colour) {
+  const bool claims = checkup.native.library.number("claims") != 0;
+  std::string kinds = fmt::format("{:<14}", scope == record::Scope::same_node ? "Same node" : "Across nodes");
+  std::string claimed = fmt::format("{:<14}", "MPI claims");
+  std::string sizes(14, ' ');
+  for (const Memory memory : memories) {
+    kinds += fmt::format("{:<16}", name_of(memory));
+    claimed += fmt::format("{:<16}", memory == Memory::host || claims ? "yes" : "no");
+    sizes += fmt::format("{:<8}{:<8}", record::size_text(record::small_bytes),
+                         record::size_text(record::large_bytes));
+  }
+  std::map<record::Operation, std::string> rows;
+  for (const auto& [cell, outcome] : checkup.native.table) {
+    if (cell.scope == scope)
+      rows[cell.operation] +=
+          field(outcome.result, checkup.passed_through.contains(cell) ? "ok*" : "ok", 8, colour);
+  }
+  if (rows.empty()) return "";
+  std::string text = '\n' + row(kinds) + row(claimed) + row(sizes);
+  for (const auto& [operation, fields] : rows)
+    text += row(fmt::format("  {:<12}{}", name_of(operation), fields));
+  return text;
+}
+
+std::string trial_fields(const Checkup& checkup, const IoTrial& trial, bool colour) {
+  std::string fields;
+  for (const auto& [cell, outcome] : trial.run.table) {
+    const bool is_rated = cell.memory == Memory::host && !outcome.nanoseconds.empty();
+    const double bytes = static_cast<double>(cell.bytes) * checkup.survey.size();
+    const std::string word =
+        is_rated ? fmt::format("{:.0f}", bytes * 1e3 / static_cast<double>(outcome.nanoseconds.back()))
+                 : "ok";
+    const bool never_started = trial.run.start_failure && fields.empty();
+    fields += field(never_started ? Result::error : outcome.result, word, 8, colour);
+  }
+  return fields;
+}
+
+}  // namespace
+
+std::string cell_tables(const Checkup& checkup, bool colour) {
+  const auto& table = checkup.native.table;
+  if (std::ranges::all_of(table, [](const auto& entry) { return entry.second.result == Result::not_tested; }))
+    return "";
+  const std::string legend = fmt::format(
+      "{}- not tested. WRONG: wrong data, though MPI reported success. A cell's time limit is {:g} s for "
+      "each exchange.",
+      checkup.passed_through.empty() ? "" : "* faster than staging, so `mpimedic run` passes it through. ",
+      std::chrono::duration<double>(checkup.limits.cell).count());
+  return scope_table(checkup, record::Scope::same_node, colour) +
+         scope_table(checkup, record::Scope::cross_node, colour) + wrapped(legend, 0);
+}
+
+std::string io_table(const Checkup& checkup, bool colour) {
+  if (checkup.io_trials.empty()) return "";
+  std::string text =
+      '\n' +
+      wrapped(diagnose::printable(fmt::format("MPI-IO in {}, in MB/s for all ranks, {} each",
+                                              checkup.io_directory, record::size_text(io_trial_bytes))),
+              0);
+  text += fmt::format("{:<40}write   read    strided shared  GPU\n", "");
+  for (const IoTrial& trial : checkup.io_trials) {
+    std::vector<std::string> lines;
+    for (const Change& change : trial.changes)
+      lines.push_back(change.name + (change.kind == Change::Kind::romio_hint ? ' ' : '=') +
+                      diagnose::printable(change.value));
+    if (lines.empty()) lines.emplace_back("as it is");
+    text += row(fmt::format("  {:<37} {}", lines.front(), trial_fields(checkup, trial, colour)));
+    for (std::size_t more = 1; more < lines.size(); ++more) text += fmt::format("    {}\n", lines[more]);
+  }
+  if (std::ranges::none_of(checkup.io_trials, works)) text += "None of these works on this file system.\n";
+  return text;
+}
+
+std::string wrapped(std::string_view line, std::size_t indent) {
+  std::string text;
+  for (std::size_t room = page_width, kept = indent; line.size() > room;
+       room = page_width - indent, kept = 0) {
+    std::size_t cut = line.rfind(' ', room);
+    if (cut == std::string_view::npos || cut <= kept) cut = line.find(' ', room);
+    if (cut == std::string_view::npos) break;
+    text.append(line.substr(0, cut)).append("\n").append(indent, ' ');
+    line.remove_prefix(cut + 1);
+  }
+  return text.append(line) + '\n';
+}
+
+}  // namespace mpimedic::check

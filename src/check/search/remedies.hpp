@@ -1,0 +1,31 @@
+// The settings that `check` tries, as data.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string_view>
+
+#include "check/launches/change.hpp"
+
+namespace mpimedic::check {
+
+// What has failed.
+enum class Topic { launch, start, messages, one_sided, files, gpu };
+
+// What is known of the setup. Signs are "openmpi", "openmpi4" or "openmpi5" and the other MPIs' ids, the
+// causes that are suspected, and "ucx", "cuda-built", "srun", "spectrum-launcher" and "several-nodes".
+struct Circumstances {
+  std::set<std::string, std::less<>> signs;
+  std::map<std::string, std::string> variables;
+  std::string writable_directory = "/tmp";
+};
+
+struct Remedy {
+  std::string_view cause;  // that its success shows; empty if it shows none
+  Changes changes;
+};
+
+// In the order to try them, and without the changes that would change nothing.
+std::vector<Remedy> remedies_for(Topic topic, const Circumstances& circumstances);
+
+}  // namespace mpimedic::check

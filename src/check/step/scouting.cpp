@@ -1,0 +1,152 @@
+// Runs the user's program under the scout, and ends it and its script as soon as the MPI is known.
+#include <fmt/core.h>
+
+#include <cstring>
+#include <fstream>
+#include <map>
+
+#include "check/parts.hpp"
+#include "check/step/tasks.hpp"
+#include "diagnose/causes.hpp"
+#include "launch/system/text.hpp"
+#include "launch/system/warden.hpp"
+#include "record/mpi_variables.hpp"
+
+namespace mpimedic::check {
+namespace {
+
+namespace protocol = record::probe;
+using launch::Descriptor;
+
+// The names of an MPI's internals show in its error messages, also in a stripped program.
+bool has_mpi_built_in(const std::string& file) {
+  constexpr std::size_t overlap = 32;
+  std::ifstream stream(file, std::ios::binary);
+  std::string block(4 << 20, '\0');
+  if (!stream.read(block.data(), 4) || !block.starts_with("\177ELF")) return false;
+  bool found = false;
+  while (stream.read(&block[overlap], static_cast<std::streamsize>(block.size() - overlap)).gcount() > 0) {
+    const std::string_view bytes(block.data(), overlap + stream.gcount());
+    // The names of the libraries that a program needs stand near its start.
+    if (stream.tellg() <= static_cast<std::streamoff>(block.size()) && launch::contains(bytes, "libmpi"))
+      return false;
+    found = launch::contains(bytes, "MPIR_Init_thread") || launch::contains(bytes, "ompi_mpi_init: ");
+    if (found) break;
+    std::memmove(block.data(), bytes.data() + bytes.size() - overlap, overlap);
+  }
+  return found;
+}
+
+// In a container, say. Nothing would stop such a program from doing its work.
+bool has_escaped(const launch::Warden& program, const std::string& scout) {
+  return std::ranges::any_of(program.descendants(), [&](pid_t process) {
+    const std::string maps = launch::read_file(fmt::format("/proc/{}/maps", process));
+    const bool has_mpi = launch::contains(maps, "/libmpi.") || launch::contains(maps, "/libmpich") ||
+                         launch::contains(maps, "/libmpi_");
+    return has_mpi && !launch::contains(maps, launch::file_name(scout));
+  });
+}
+
+Descriptor listen_at(const std::string& name) {
+  Descriptor listener(launch::checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"));
+  const sockaddr_un address = protocol::socket_address(name);
+  launch::checked(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+                  "name a socket");
+  launch::checked(listen(listener.get(), SOMAXCONN), "listen on a socket");
+  return listener;
+}
+
+// An abstract socket has no permissions.
+bool is_own_user(const Descriptor& peer) {
+  ucred user{};
+  socklen_t size = sizeof user;
+  return getsockopt(peer.get(), SOL_SOCKET, SO_PEERCRED, &user, &size) == 0 && user.uid == geteuid();
+}
+
+std::string without_entry(std::string_view preload_list, std::string_view unwanted) {
+  std::string list;
+  for (const std::string_view entry : launch::split(preload_list, " :")) {
+    if (!entry.empty() && entry != unwanted) list.append(list.empty() ? "" : ":").append(entry);
+  }
+  return list;
+}
+
+// What the program's script did to the environment, for the launches that go without it.
+void add_changes(Message& place, const std::string& scout) {
+  std::map<std::string, std::string> theirs;
+  for (const std::string& variable : place.all("variable"))
+    theirs[variable.substr(0, variable.find('='))] = variable.substr(variable.find('=') + 1);
+  theirs["LD_PRELOAD"] = without_entry(theirs["LD_PRELOAD"], scout);
+  for (const auto& [name, value] : theirs) {
+    const bool is_new = std::getenv(name.c_str()) == nullptr && name != "LD_PRELOAD";
+    if (is_new || launch::environment_value(name.c_str()) != value) place.add("set", name + '=' + value);
+  }
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (record::shapes_a_rank(name) && !theirs.contains(name)) place.add("unset", name);
+  }
+}
+
+std::optional<Message> place_from(const Descriptor& peer, const Step& step, Clock::time_point deadline) {
+  MessageReader reader(peer.get());
+  while (reader.is_open() && step.waiter.wait({peer.get()}, deadline) >= 0) {
+    if (std::vector<Message> messages = reader.read(); !messages.empty()) return messages.front();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool scout(const Step& step) {
+  const std::string& name = step.program.front();
+  const auto miss = [&](const std::string& detail, std::string_view cause = {}) {
+    step.reporter.send(Message(protocol::missed).add("detail", detail).add("cause", cause));
+    return false;
+  };
+  const std::optional<std::string> file = launch::find_program(name, step.search);
+  if (!file) {
+    const bool exists = launch::contains(name, "/") && access(name.c_str(), F_OK) == 0;
+    return miss(launch::start_failure_text(name, exists ? EACCES : ENOENT),
+                exists ? diagnose::cause::program_not_executable : diagnose::cause::program_not_found);
+  }
+  if (*file != probe_program() && has_mpi_built_in(*file))
+    return miss(fmt::format("'{}' has its MPI linked in statically, so the probe cannot load it", name));
+
+  const std::string scout = scout_library();
+  const std::string socket_name = "mpimedic-" + random_name();
+  const Descriptor listener = listen_at(socket_name);
+  // Declared first, so that the script is dead before the scout's process ends.
+  Descriptor peer;
+  launch::Warden program(
+      [&] {
+        setenv(protocol::scout_socket_variable, socket_name.c_str(), 1);
+        setenv(protocol::scout_child_variable, std::to_string(getpid()).c_str(), 1);
+        setenv("LD_PRELOAD", fmt::format("{}:{}", scout, launch::environment_value("LD_PRELOAD")).c_str(), 1);
+        launch::allow_address_sanitizer();
+        const int error = launch::execute(*file, step.program);
+        launch::write_all(STDERR_FILENO, launch::own_line(launch::start_failure_text(name, error)));
+        return launch::start_failure_status(error);
+      },
+      {});
+
+  const Clock::time_point deadline = Clock::now() + step.time_limit("start_ms");
+  while (Clock::now() < deadline) {
+    const int ready = step.waiter.wait({listener.get(), program.descriptor()},
+                                       Clock::now() + std::chrono::milliseconds(50));
+    if (ready == program.descriptor())
+      return miss(fmt::format("'{}' {} without calling MPI_Init", name, ending_text(program.wait())));
+    if (ready < 0 && has_escaped(program, scout))
+      return miss(fmt::format("'{}' loads its MPI where mpimedic cannot follow, as in a container", name));
+    if (ready < 0) continue;
+    peer = Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    std::optional<Message> place = is_own_user(peer) ? place_from(peer, step, deadline) : std::nullopt;
+    if (!place) continue;
+    add_changes(*place, scout);
+    step.reporter.send(*place);
+    return true;
+  }
+  return miss(fmt::format("'{}' did not call MPI_Init within {:g} s", name,
+                          std::chrono::duration<double>(step.time_limit("start_ms")).count()));
+}
+
+}  // namespace mpimedic::check

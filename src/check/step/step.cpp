@@ -1,0 +1,125 @@
+#include "check/step/step.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "check/step/tasks.hpp"
+#include "diagnose/wording.hpp"
+#include "launch/line/options.hpp"
+#include "launch/process/record_filter.hpp"
+#include "launch/rank/rank_output.hpp"
+#include "launch/system/failure.hpp"
+#include "launch/system/text.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::check {
+namespace {
+
+namespace protocol = record::probe;
+
+// "all", or ranges such as "0-3,7".
+bool includes(std::string_view ranks, int rank) {
+  return ranks == "all" || std::ranges::any_of(launch::split(ranks, ","), [rank](std::string_view range) {
+           const auto ends = launch::split(range, "-");
+           return launch::parse_number<int>(ends.front()) <= rank &&
+                  rank <= launch::parse_number<int>(ends.back());
+         });
+}
+
+// Makes this rank's changes to the process, and returns the rest of the task as it applies to this rank.
+Message take_up(const Message& task, int rank) {
+  Message rest(task.kind());
+  bool applies = true;
+  for (const auto& [key, value] : task.fields()) {
+    if (key == "on") applies = includes(value, rank);
+    if (key == "on" || !applies) continue;
+    const std::string name = value.substr(0, value.find('='));
+    const std::string setting = value.substr(std::min(name.size() + 1, value.size()));
+    if (key == "set") {
+      setenv(name.c_str(), setting.c_str(), 1);
+    } else if (key == "unset") {
+      unsetenv(name.c_str());
+    } else if (key == "limit") {
+      set_limit(name, setting);
+    } else {
+      rest.add(key, value);
+    }
+  }
+  return rest;
+}
+
+int carry_out(const launch::Command& words) {
+  const auto flags =
+      std::ranges::find_if(words, [](const std::string& word) { return word.starts_with("--"); });
+  const auto end = std::find(flags, words.end(), "--");
+  const Message insertion = Message::of_words(launch::Command(flags - (flags != words.begin() ? 1 : 0), end));
+  if (end == words.end() || end + 1 == words.end() || insertion.text(launch::flag::run_id).empty())
+    throw launch::Failure(fmt::format("{} is a part of `mpimedic check`, which starts it", step_verb));
+
+  const Reporter reporter(insertion.text(launch::flag::run_id));
+  const Step step{
+      take_up(Message::of_words({words.begin(), flags}), reporter.rank()),
+      {end + 1, words.end()},
+      {insertion.text(launch::flag::search_first), !insertion.all(launch::flag::search_here).empty()},
+      reporter};
+  reporter.send(Message(protocol::hello));
+  if (step.task.kind() == protocol::hello) return 0;
+  if (step.task.kind() == protocol::scout_task ? scout(step) : run_probe(step)) return 0;
+  // A launcher that sees a rank fail may drop what the ranks have said. `check` ends the job once it has read
+  // it.
+  step.waiter.wait({}, Clock::now() + std::chrono::seconds(2));
+  return 1;
+}
+
+}  // namespace
+
+void set_limit(std::string_view name, std::string_view value) {
+  const auto* known = std::ranges::find(protocol::limits, name, &protocol::LimitName::name);
+  rlimit limit{};
+  if (known == protocol::limits.end() || getrlimit(known->resource, &limit) != 0) return;
+  limit.rlim_cur = std::min(launch::parse_number<rlim_t>(value).value_or(RLIM_INFINITY), limit.rlim_max);
+  setrlimit(known->resource, &limit);
+}
+
+int Reporter::own_rank() { return launch::rank_from_launcher().value_or(0); }
+
+// In pieces that no launcher cuts: srun's limit is 1 KiB, and the others read what a pipe holds.
+void Reporter::send(const Message& message) const {
+  constexpr std::size_t piece_bytes = 800;
+  const std::string line = message.line();
+  for (std::size_t at = 0; at < line.size(); at += piece_bytes) {
+    launch::write_last_words(fmt::format("{}{} rank={} last={:d}{}{}$\n", launch::record_start(run_id_),
+                                         protocol::piece_event, rank_, at + piece_bytes >= line.size(),
+                                         record::text_separator,
+                                         std::string_view(line).substr(at, piece_bytes)));
+  }
+}
+
+std::vector<Message> MessageReader::read() {
+  std::array<char, 4096> block;
+  const ssize_t got = TEMP_FAILURE_RETRY(::read(socket_, block.data(), block.size()));
+  is_open_ = got > 0;
+  if (is_open_) pending_.append(block.data(), got);
+  std::vector<Message> messages;
+  for (std::size_t end = 0; (end = pending_.find('\n')) != std::string::npos; pending_.erase(0, end + 1))
+    messages.push_back(Message::parse(std::string_view(pending_).substr(0, end)));
+  return messages;
+}
+
+std::string ending_text(int status) {
+  return WIFSIGNALED(status) ? "was killed by " + diagnose::signal_name(WTERMSIG(status))
+                             : fmt::format("exited with status {}", WEXITSTATUS(status));
+}
+
+int run_step(const launch::Command& words) {
+  try {
+    return carry_out(words);
+  } catch (const Interrupted&) {
+    // `check` has asked for it. Dying of the signal would make the launcher look for a fault.
+    return 0;
+  }
+}
+
+}  // namespace mpimedic::check

@@ -1,0 +1,67 @@
+#include "check/stored/baseline.hpp"
+
+#include <fmt/core.h>
+
+#include "check/judge/wording.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/wording.hpp"
+
+namespace mpimedic::check {
+namespace {
+
+constexpr std::size_t most_lines = 5;
+
+// Well outside what the placement of ranks does to a time. Making a window or opening a file varies far more.
+bool is_much_slower(const Cell& cell, std::int64_t before, std::int64_t now) {
+  const std::int64_t margin_ns = family_of(cell.operation) <= record::Family::collective ? 5'000 : 10'000'000;
+  return now / 4 > before && now - before > margin_ns;
+}
+
+}  // namespace
+
+std::vector<Cell> slower_cells(const Baseline& baseline, const Table& table) {
+  std::vector<Cell> cells;
+  for (const auto& [cell, before] : baseline.table) {
+    const auto now = table.find(cell);
+    if (now == table.end() || now->second.nanoseconds.empty() || before.nanoseconds.empty()) continue;
+    if (is_much_slower(cell, before.nanoseconds.back(), now->second.nanoseconds.back()))
+      cells.push_back(cell);
+  }
+  return cells;
+}
+
+std::vector<diagnose::Finding> regressions(const Baseline& baseline, const Checkup& checkup) {
+  std::vector<diagnose::Finding> findings;
+  const auto add = [&](const std::vector<Cell>& cells, diagnose::Confidence confidence, const char* what,
+                       auto line_of) {
+    if (cells.empty()) return;
+    diagnose::Finding finding{std::string(diagnose::cause::check_regression),
+                              confidence,
+                              fmt::format("{} {} since {}: {}", diagnose::counted(cells.size(), "cell"), what,
+                                          baseline.file, cells_text(cells)),
+                              {},
+                              {},
+                              {}};
+    const std::string mpi = fmt::format("{} ({})", checkup.mpi_name, checkup.library());
+    if (mpi != baseline.mpi)
+      finding.evidence.push_back(observed(fmt::format("the MPI was {}, and is {}", baseline.mpi, mpi)));
+    for (std::size_t i = 0; i < std::min(cells.size(), most_lines); ++i)
+      finding.evidence.push_back(observed(fmt::format("{}: {}", cell_text(cells[i]), line_of(cells[i]))));
+    findings.push_back(std::move(finding));
+  };
+
+  std::vector<Cell> broken;
+  for (const auto& [cell, before] : baseline.table) {
+    if (before.result == Result::ok && checkup.native.result(cell) != Result::ok) broken.push_back(cell);
+  }
+  add(broken, diagnose::Confidence::certain, "stopped working",
+      [&](const Cell& cell) { return fmt::format("was ok, is {}", name_of(checkup.native.result(cell))); });
+  add(slower_cells(baseline, checkup.native.table), diagnose::Confidence::likely, "became much slower",
+      [&](const Cell& cell) {
+        return fmt::format("took {}, takes {}", time_text(baseline.table.at(cell).nanoseconds.back()),
+                           time_text(checkup.native.table.at(cell).nanoseconds.back()));
+      });
+  return findings;
+}
+
+}  // namespace mpimedic::check

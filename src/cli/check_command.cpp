@@ -1,0 +1,158 @@
+#include "cli/check_command.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "check/check.hpp"
+#include "check/report/json.hpp"
+#include "check/report/text.hpp"
+#include "cli/command_line.hpp"
+#include "cli/console.hpp"
+#include "launch/system/report_file.hpp"
+#include "record/profile.hpp"
+
+namespace mpimedic::cli {
+namespace {
+
+using launch::Failure;
+
+constexpr CommandHelp check_help{
+    "mpimedic check", "Proves what this setup can do, and finds a fix that works. The program does no work.",
+    "[--] LAUNCHER ... [PROGRAM ...]",
+    R"(Exit status: 0 if nothing is wrong, 1 for findings, 2 if it could not be done.
+
+Examples:
+  mpimedic check -- mpiexec -n 2 ./app
+  mpimedic check --io /scratch/me -- srun -N 2 -n 4 ./app)"};
+
+struct CheckRequest {
+  launch::Command command;
+  check::CheckOptions options;
+  bool json = false, env = false, no_profile = false;
+  std::string save, compare, profiles, timeout, launch_timeout;
+};
+
+// Returns the help or the version, if that is all that was asked for.
+std::optional<std::string> parse_check(const launch::Command& words, CheckRequest& request) {
+  constexpr launch::OptionName json{"--json", "MPIMEDIC_JSON"};
+  constexpr launch::OptionName env{"--env", "MPIMEDIC_ENV"};
+  CommandLine line(check_help);
+  line.add_switch(json, request.json, "Print JSON");
+  line.add_switch(env, request.env, "Print only the verified fix, as lines for a shell");
+  line.add_value({"--io", "MPIMEDIC_IO"}, "DIR", request.options.io_directory,
+                 "Try each way of doing MPI-IO in this directory");
+  line.add_value({"--save", "MPIMEDIC_SAVE"}, "FILE", request.save, "Keep the result, for --compare");
+  line.add_value({"--compare", "MPIMEDIC_COMPARE"}, "FILE", request.compare,
+                 "Report cells that have broken or become much slower");
+  line.add_value({"--profiles", record::variable::profiles}, "DIR", request.profiles,
+                 "Where the profile for --gpu=auto goes, if not to\n~/.cache/mpimedic/profiles");
+  line.add_switch({"--no-profile", "MPIMEDIC_NO_PROFILE"}, request.no_profile, "Write no profile");
+  line.add_switch({"--thread-multiple", "MPIMEDIC_THREAD_MULTIPLE"}, request.options.thread_multiple,
+                  "Check with MPI_THREAD_MULTIPLE, for a compiled program\nthat asks for it");
+  line.add_value({"--timeout", "MPIMEDIC_TIMEOUT"}, "SECONDS", request.timeout,
+                 "The time limit of each exchange in a cell (4)");
+  line.add_value({"--launch-timeout", "MPIMEDIC_LAUNCH_TIMEOUT"}, "SECONDS", request.launch_timeout,
+                 "The time for the ranks to start, and for a script to\nreach MPI_Init (300)");
+  line.add_list(launch::option::rules, "PATH", request.options.rules,
+                "A file or directory of more rules; may be repeated");
+  if (auto reply = line.parse_with_command(words, request.command)) return reply;
+  if (request.command.empty())
+    throw Failure("no launcher was given; for example: mpimedic check -- mpiexec -n 2 ./app");
+  if (request.json && request.env) {
+    if (line.was_given(json) == line.was_given(env)) throw Failure("give only one of --json and --env");
+    request.json = line.was_given(json);
+  }
+  return std::nullopt;
+}
+
+void read_time_limit(const std::string& text, const char* flag, std::chrono::milliseconds& limit) {
+  if (text.empty()) return;
+  const std::optional<std::int64_t> milliseconds = record::parse_seconds(text);
+  if (!milliseconds)
+    throw Failure(fmt::format("bad value '{}' for {}; give a positive number of seconds", text, flag));
+  limit = std::chrono::milliseconds(*milliseconds);
+}
+
+check::Baseline read_baseline(const std::string& path) {
+  const launch::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, 1 << 16> block;
+  ssize_t got = file ? 1 : -1;
+  while (got > 0 && text.size() <= check::max_baseline_bytes) {
+    got = read(file.get(), block.data(), block.size());
+    if (got > 0) text.append(block.data(), got);
+  }
+  if (got == 0) return check::parse_baseline(text, path);
+  throw Failure(fmt::format("cannot compare with '{}': {}", path,
+                            got < 0 ? std::strerror(errno) : "it is larger than 64 MiB"));
+}
+
+// One line that is written over on a terminal, and elsewhere a line for each phase.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (on_terminal_) launch::write_all(STDERR_FILENO, "\r\x1b[K");
+  }
+
+  void show(const std::string& phase, std::size_t done, std::size_t total) {
+    if (on_terminal_) {
+      const std::string count = total == 0 ? "" : fmt::format(": {} of {}", done, total);
+      launch::write_all(STDERR_FILENO, fmt::format("\r\x1b[K{}{}", diagnose::printable(phase, 60), count));
+    } else if (phase != phase_) {
+      warn(total == 0 ? phase : fmt::format("{} ({})", phase, total));
+    }
+    phase_ = phase;
+  }
+
+ private:
+  bool on_terminal_ = isatty(STDERR_FILENO) == 1 && launch::environment_value("TERM") != "dumb";
+  std::string phase_;
+};
+
+check::Checkup check_with_progress(CheckRequest& request) {
+  ProgressLine progress;
+  request.options.progress = [&](const std::string& phase, std::size_t done, std::size_t total) {
+    progress.show(phase, done, total);
+  };
+  return check::run_check(request.command, request.options);
+}
+
+int carry_out_check(const launch::Command& words) {
+  CheckRequest request;
+  if (const std::optional<std::string> reply = parse_check(words, request)) {
+    print(*reply);
+    return nothing_wrong;
+  }
+  check::CheckOptions& options = request.options;
+  read_time_limit(request.timeout, "--timeout", options.limits.cell);
+  read_time_limit(request.launch_timeout, "--launch-timeout", options.limits.launch);
+  if (!request.no_profile)
+    options.profile_directory = request.profiles.empty() ? record::own_profile_directory() : request.profiles;
+  if (!request.compare.empty()) options.baseline = read_baseline(request.compare);
+  std::optional<launch::ReportFile> saved;
+  if (!request.save.empty()) saved.emplace(request.save);
+
+  const check::Checkup checkup = check_with_progress(request);
+  const bool colour = isatty(STDOUT_FILENO) == 1 && launch::environment_value("NO_COLOR").empty() &&
+                      launch::environment_value("TERM") != "dumb";
+  print(request.json  ? check::checkup_json(checkup)
+        : request.env ? check::lines_to_paste(checkup)
+                      : check::checkup_text(checkup, colour));
+  if (saved) saved->write(check::checkup_json(checkup));
+  return checkup.findings.empty() ? nothing_wrong : found_something;
+}
+
+}  // namespace
+
+int check_setup(const std::vector<std::string>& words) {
+  try {
+    return status_of([&] { return carry_out_check(words); });
+  } catch (const check::Interrupted& interruption) {
+    check::die_of(interruption);
+  }
+}
+
+}  // namespace mpimedic::cli

@@ -1,0 +1,111 @@
+// Preloaded before a real MPI of any ABI, this stands in for a GPU-aware one, or for one with a fault. Each
+// variable is a list of calls, such as "Isend Irecv":
+//
+//   STAND_IN_OPEN          the simulator opens its memory for these, if STAND_IN_SWITCH names no variable or
+//   one that is 1 STAND_IN_SLOW_GPU      these take long with GPU memory STAND_IN_SLOW_STAGED   and these
+//   with pinned memory, which only the guard uses STAND_IN_WRONG, STAND_IN_ERROR, STAND_IN_HANG     these do
+//   nothing, fail or never return with managed memory
+//
+// STAND_IN_VERSION replaces the library's version text.
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef intptr_t Word;
+typedef int (*Function)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+
+enum Memory { pageable, pinned, device, managed };
+enum { most_open = 64, error_other = 15 };
+
+static Word opened[most_open];
+static int open_count, pending_requests;
+
+static void* driver_function(const char* name) {
+  static void* driver;
+  if (driver == NULL) driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  return driver != NULL ? dlsym(driver, name) : NULL;
+}
+
+static enum Memory memory_of(Word address) {
+  int (*query)(unsigned, int*, void**, Word) = driver_function("cuPointerGetAttributes");
+  unsigned type = 0, is_managed = 0;
+  if (query != NULL) query(2, (int[]){2, 8}, (void*[]){&type, &is_managed}, address);
+  return is_managed ? managed : (enum Memory)type;
+}
+
+static int is_listed(const char* call, const char* variable) {
+  char list[256], word[32];
+  snprintf(list, sizeof list, " %s ", getenv(variable) != NULL ? getenv(variable) : "");
+  snprintf(word, sizeof word, " %s ", call);
+  return strstr(list, word) != NULL;
+}
+
+static int is_switched_on(void) {
+  const char* name = getenv("STAND_IN_SWITCH");
+  return name == NULL || (getenv(name) != NULL && strcmp(getenv(name), "1") == 0);
+}
+
+static void set_access(Word address, int allowed) {
+  ((void (*)(Word, int))driver_function("cudaSimSetCpuAccess"))(address, allowed);
+}
+
+// Returns MPI's answer if the call must not be made, and otherwise -1.
+static int before(const char* call, Word buffer) {
+  const enum Memory memory = memory_of(buffer);
+  if (memory == device && is_listed(call, "STAND_IN_OPEN") && is_switched_on() && open_count < most_open) {
+    set_access(opened[open_count++] = buffer, 1);
+  }
+  if (memory != pageable && is_listed(call, memory == pinned ? "STAND_IN_SLOW_STAGED" : "STAND_IN_SLOW_GPU"))
+    usleep(5000);
+  if (memory != managed) return -1;
+  while (is_listed(call, "STAND_IN_HANG")) pause();
+  if (is_listed(call, "STAND_IN_ERROR")) return error_other;
+  return is_listed(call, "STAND_IN_WRONG") ? 0 : -1;
+}
+
+static int serve(const char* call, const Word* words, int second_buffer, int requests) {
+  int result = requests < 0 ? -1 : before(call, words[0]);
+  if (result < 0 && second_buffer > 0) result = before(call, words[second_buffer]);
+  if (result < 0) {
+    char name[32];
+    snprintf(name, sizeof name, "MPI_%s", call);
+    result = ((Function)dlsym(RTLD_NEXT, name))(words[0], words[1], words[2], words[3], words[4], words[5],
+                                                words[6], words[7], words[8], words[9], words[10], words[11]);
+  }
+  pending_requests = pending_requests + requests > 0 ? pending_requests + requests : 0;
+  while (pending_requests == 0 && open_count > 0) set_access(opened[--open_count], 0);
+  return result;
+}
+
+// A function ignores the arguments past its own. `requests` is how many the call makes, or completes if
+// negative.
+#define STAND_IN(name, second_buffer, requests)                                                          \
+  int MPI_##name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, \
+                 Word l) {                                                                               \
+    return serve(#name, (Word[]){a, b, c, d, e, f, g, h, i, j, k, l}, second_buffer, requests);          \
+  }
+
+STAND_IN(Send, 0, 0)
+STAND_IN(Recv, 0, 0)
+STAND_IN(Isend, 0, 1)
+STAND_IN(Irecv, 0, 1)
+STAND_IN(Sendrecv, 5, 0)
+STAND_IN(Bcast, 0, 0)
+STAND_IN(Allreduce, 1, 0)
+STAND_IN(Wait, 0, -1)
+
+int MPIX_GPU_query_support(int kind, int* supported) {
+  *supported = kind == 0 && getenv("STAND_IN_OPEN") != NULL && is_switched_on();
+  return 0;
+}
+
+int PMPI_Get_library_version(char* version, int* length) {
+  const char* text = getenv("STAND_IN_VERSION");
+  if (text == NULL)
+    return ((int (*)(char*, int*))dlsym(RTLD_NEXT, "PMPI_Get_library_version"))(version, length);
+  *length = snprintf(version, 256, "%s", text);
+  return 0;
+}
