@@ -10,8 +10,9 @@ constexpr CommandHelp explain_help{
     "mpimedic explain", "Names the cause and the fix from a job's output.", "[FILE...]",
     R"(Exit status: 0 if nothing is wrong, 1 for findings, 2 if it could not be done.
 
-Example:
-  mpimedic explain slurm-1234.out)"};
+Examples:
+  mpimedic explain slurm-1234.out
+  mpimedic explain --job 1234)"};
 
 constexpr launch::OptionName json_option{"--json", "MPIMEDIC_JSON"};
 constexpr launch::OptionName markdown_option{"--markdown", "MPIMEDIC_MARKDOWN"};
@@ -39,6 +40,8 @@ ExplainRequest parse_explain_arguments(const std::vector<std::string>& words) {
   CommandLine line(explain_help);
   line.add_switch(json_option, json, "Print JSON");
   line.add_switch(markdown_option, markdown, "Print a report for a ticket, with user names masked");
+  line.add_value({"--job", "MPIMEDIC_JOB"}, "ID", request.job,
+                 "Find this Slurm job's output, and ask Slurm how it ended");
   line.add_value({"--mpi", "MPIMEDIC_MPI"}, "NAME", request.mpi,
                  "The job's MPI, such as \"Open MPI 4.1\", if the log does\nnot show it");
   line.add_list(launch::option::rules, "PATH", request.rules,

@@ -12,6 +12,7 @@ struct ExplainRequest {
   std::vector<std::string> rules;
   std::vector<std::string> files;
   std::string mpi;
+  std::string job;    // Slurm's id
   std::string reply;  // the help or the version, if that is all that was asked for
 };
 

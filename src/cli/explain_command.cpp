@@ -5,11 +5,13 @@
 #include "cli/console.hpp"
 #include "cli/explain_arguments.hpp"
 #include "cli/explain_input.hpp"
+#include "cli/explain_job.hpp"
 #include "cli/explain_progress.hpp"
 #include "diagnose/finding_text.hpp"
 #include "diagnose/log/analysis.hpp"
 #include "diagnose/markdown.hpp"
 #include "diagnose/report.hpp"
+#include "launch/scheduler/slurm_verdict.hpp"
 #include "launch/system/posix.hpp"
 #include "launch/system/text.hpp"
 #include "launch/watch/logged_positions.hpp"
@@ -43,7 +45,8 @@ std::vector<std::string> read_logs(const std::vector<std::string>& paths, diagno
 }
 
 std::string verdict_without_findings(const diagnose::Diagnosis& diagnosis) {
-  if (diagnosis.lines == 0) return "The log is empty.";
+  if (diagnosis.lines == 0)
+    return diagnosis.failed ? "The job failed, and its output is empty." : "The log is empty.";
   if (!diagnosis.failed)
     return fmt::format("No sign of a failure in the {} line{} read.", diagnosis.lines,
                        diagnosis.lines == 1 ? "" : "s");
@@ -77,7 +80,13 @@ int carry_out(ExplainRequest request) {
   const diagnose::Rules rules = diagnose::Rules::load(request.rules);
   diagnose::AnalysisOptions options;
   if (!request.mpi.empty()) options.setup = rules.setup_named(request.mpi);
-  if (request.files.empty()) {
+  FoundJob job;
+  if (!request.job.empty()) {
+    job = find_job(request.job, request.files);
+    request.files = job.files;
+    options.setup.scheduler = "slurm";
+    options.failed = job.record && launch::has_ended_badly(*job.record);
+  } else if (request.files.empty()) {
     if (isatty(STDIN_FILENO) == 1) warn("reading standard input; paste the job's output and press Ctrl-D");
     request.files.emplace_back(standard_input);
   }
@@ -86,11 +95,17 @@ int carry_out(ExplainRequest request) {
   options.on_own_line = [&](const diagnose::LogLine& line) { positions.add(line.text); };
   diagnose::LogAnalysis analysis(rules, options);
   diagnose::UserNames users;
-  const std::vector<std::string> problems =
+  std::vector<std::string> problems =
       read_logs(request.files, analysis, request.format == Format::markdown ? &users : nullptr);
   diagnose::Diagnosis diagnosis = analysis.finish();
   positions.add_finding(rules, diagnosis);
+  if (job.record) {
+    launch::apply_verdict(*job.record, rules, diagnosis);
+    users.add(job.record->user);
+  }
+  problems.insert(problems.end(), job.problems.begin(), job.problems.end());
   for (const std::string& problem : problems) warn(problem);
+  if (request.files.empty() && diagnosis.findings.empty()) return could_not_do_it;
   switch (request.format) {
     case Format::text: print(text_of(diagnosis)); break;
     case Format::json: print(diagnose::report_json(diagnosis.findings, {})); break;

@@ -1,17 +1,14 @@
 #include "launch/line/launcher_identity.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
-#include <sys/wait.h>
 
 #include <array>
-#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <span>
 
 #include "launch/line/launch_line.hpp"
+#include "launch/system/program_output.hpp"
 #include "launch/system/program_search.hpp"
 #include "launch/system/text.hpp"
 
@@ -72,37 +69,6 @@ std::string start_of_file(const std::string& path) {
   return bytes;
 }
 
-// What `launcher --version` prints. It gets none of the job's input.
-std::string version_banner(const std::string& launcher) {
-  Channel output = open_pipe();
-  const pid_t child = checked(fork(), "start a process");
-  if (child == 0) {
-    const int nothing = open("/dev/null", O_RDONLY);
-    if (nothing < 0) _exit(exit_status::own_failure);
-    dup2(nothing, STDIN_FILENO);
-    dup2(output.writer.get(), STDOUT_FILENO);
-    dup2(output.writer.get(), STDERR_FILENO);
-    execute(launcher, {launcher, "--version"});
-    _exit(exit_status::not_found);
-  }
-  output.writer = {};
-
-  constexpr int patience_ms = 10'000;
-  std::array<char, 4096> banner{};
-  std::size_t length = 0;
-  pollfd readable{output.reader.get(), POLLIN, 0};
-  while (length < banner.size() && poll(&readable, 1, patience_ms) > 0) {
-    const ssize_t got = read(readable.fd, banner.data() + length, banner.size() - length);
-    if (got <= 0) break;
-    length += got;
-  }
-  if (waitpid(child, nullptr, WNOHANG) == 0) {
-    kill(child, SIGKILL);
-    waitpid(child, nullptr, 0);
-  }
-  return {banner.data(), length};
-}
-
 // Distributions add a suffix: mpiexec.hydra, mpirun-openmpi-gcc12.
 bool starts_like_launcher(std::string_view name) {
   return is_listed(name.substr(0, name.find_first_of(".-_")), mpi_launchers);
@@ -136,7 +102,8 @@ const Grammar* identify_launcher(const std::string& command_name) {
 
   // "mpiexec" is a site's wrapper, and can be asked. "mpirun.sh" may be the job itself, and must not be.
   if (!is_listed(name, mpi_launchers)) return nullptr;
-  grammar = first_match(version_signatures, version_banner(*file));
+  grammar =
+      first_match(version_signatures, output_of({*file, "--version"}, std::chrono::seconds(10), 4096).text);
   return grammar != nullptr ? grammar : &standard_mpiexec;
 }
 

@@ -1,0 +1,21 @@
+// Asking another program a question.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+
+#include "launch/system/posix.hpp"
+
+namespace mpimedic::launch {
+
+struct ProgramOutput {
+  std::string text;  // standard output and error together
+  bool succeeded = false;
+};
+
+// It gets none of our input. It is killed once it has been silent for `patience`, or has written
+// `most_bytes`.
+ProgramOutput output_of(const Command& command, std::chrono::milliseconds patience, std::size_t most_bytes);
+
+}  // namespace mpimedic::launch
