@@ -34,8 +34,6 @@ bool switch_value(std::string_view text, const char* source) {
 }  // namespace
 
 struct CommandLine::Parser {
-  // Gets each value of an option, and the flag or the variable that it came from.
-  using Reader = std::function<void(std::string_view text, const char* source)>;
   struct Entry {
     launch::OptionName name;
     Reader read;
@@ -105,7 +103,7 @@ CommandLine::~CommandLine() = default;
 
 void CommandLine::add_switch(const launch::OptionName& name, bool& on, const char* help) {
   const auto read = [&on](std::string_view text, const char* source) { on = switch_value(text, source); };
-  parser_->add(parser_->app.add_flag(name.flag), help, {name, read, false});
+  add_reader(name, nullptr, read, help);
 }
 
 void CommandLine::add_value(const launch::OptionName& name, const char* value_name, std::string& value,
@@ -114,7 +112,7 @@ void CommandLine::add_value(const launch::OptionName& name, const char* value_na
     if (text.empty()) throw Failure(fmt::format("{} needs a value that is not empty", source));
     value = text;
   };
-  parser_->add(parser_->app.add_option(name.flag)->type_name(value_name), help, {name, read, false});
+  add_reader(name, value_name, read, help);
 }
 
 void CommandLine::add_list(const launch::OptionName& name, const char* value_name,
@@ -122,6 +120,20 @@ void CommandLine::add_list(const launch::OptionName& name, const char* value_nam
   const auto read = [&values](std::string_view text, const char* /*source*/) { values.emplace_back(text); };
   parser_->add(parser_->app.add_option(name.flag)->type_name(value_name), help, {name, read, true});
 }
+
+void CommandLine::add_reader(const launch::OptionName& name, const char* value_name, Reader read,
+                             const char* help) {
+  CLI::App& app = parser_->app;
+  CLI::Option* option =
+      value_name != nullptr ? app.add_option(name.flag)->type_name(value_name) : app.add_flag(name.flag);
+  parser_->add(option, help, {name, std::move(read), false});
+}
+
+void CommandLine::add_hidden(const char* flag, std::string& value) {
+  parser_->app.add_option(flag, value)->group("");
+}
+
+void CommandLine::add_hidden(const char* flag, bool& on) { parser_->app.add_flag(flag, on)->group(""); }
 
 std::optional<std::string> CommandLine::parse_with_files(const Command& words,
                                                          std::vector<std::string>& files, const char* help) {

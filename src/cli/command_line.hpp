@@ -1,9 +1,11 @@
-// The options of `explain`, `check` and `test`, each of which also has a variable.
+// The options of a command, each of which also has a variable.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "launch/line/options.hpp"
@@ -30,6 +32,14 @@ class CommandLine {
   // May be repeated. Its variable is left to the caller, since lists differ in their syntax.
   void add_list(const launch::OptionName& name, const char* value_name, std::vector<std::string>& values,
                 const char* help);
+
+  // Gets each value of an option, and the flag or the variable that it came from.
+  using Reader = std::function<void(std::string_view text, const char* source)>;
+  // For a value with a syntax of its own. `value_name` is null for a switch.
+  void add_reader(const launch::OptionName& name, const char* value_name, Reader read, const char* help);
+  // Options that only mpimedic writes. They have no help and no variable.
+  void add_hidden(const char* flag, std::string& value);
+  void add_hidden(const char* flag, bool& on);
 
   // Both return the help or the version, if that is all that was asked for, and throw a launch::Failure for
   // bad usage.
