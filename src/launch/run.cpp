@@ -45,6 +45,11 @@ JobPlan plan_run(const Command& command, const Grammar* launcher, const Options&
        .launcher = launcher_path(command, launcher),
        .spectrum = options.no_spectrum_gpu ? SpectrumFlags::by_mode_without_gpu : SpectrumFlags::by_mode,
        .only_reachable_records = true});
+  if (options.require_gpu && !plan.errors_diverted_by.empty()) {
+    throw Failure(
+        fmt::format("{} needs the ranks' standard error, which '{}' takes elsewhere; leave one of them out",
+                    option::require_gpu.flag, plan.errors_diverted_by));
+  }
   if (!plan.note.empty() && !options.guard.quiet.value_or(false))
     write_all(STDERR_FILENO, own_line(plan.note));
   return plan;
@@ -159,6 +164,8 @@ int supervise(const Command& command, const Options& options, Scope scope) {
   // These are served here, and not again by an `exec` inside the job.
   unsetenv(variable::report);
   unsetenv(variable::require_gpu);
+  // Inside a test of `mpimedic test`, the records must pass here first.
+  unsetenv(record::variable::record_file);
   unsetenv(option::dry_run.variable);
 
   Fold fold;

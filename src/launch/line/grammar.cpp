@@ -1,5 +1,7 @@
 #include "launch/line/grammar.hpp"
 
+#include <cctype>
+
 #include "launch/system/text.hpp"
 #include "record/settings.hpp"
 
@@ -54,7 +56,10 @@ std::optional<OptionMatch> match_short_options(const Grammar& grammar, std::stri
     match = match_name(grammar, letters.substr(0, 1));
     if (!match) return std::nullopt;
   }
-  if (!match) return std::nullopt;
+  // Where long names may have one dash, -foo is as likely an unknown one as -f with the value "oo".
+  const bool may_be_name = grammar.spelling == Spelling::mixed && !letters.empty() &&
+                           std::isalpha(static_cast<unsigned char>(letters.front())) != 0;
+  if (!match || may_be_name) return std::nullopt;
   match->earlier_roles = std::move(earlier);
   if (!letters.empty()) match->attached_value = letters.substr(letters.starts_with('=') ? 1 : 0);
   return match;

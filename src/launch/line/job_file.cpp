@@ -105,8 +105,9 @@ void JobFile::read_line(Line& line) {
   }
 }
 
-// No launcher knows quotes here.
+// No launcher knows quotes here, and Open MPI does not know tabs.
 void JobFile::read_command_line(Line& line) {
+  std::ranges::replace(line.text, '\t', ' ');
   Command words{std::string(grammar_->name)};
   std::vector<std::size_t> offsets{0};
   for (const std::string_view word : split(line.text, file_blanks)) {
@@ -124,6 +125,7 @@ void JobFile::read_command_line(Line& line) {
     refuse(text.substr(0, text.rfind("; ")), line.number);
   }
   if (!parsed.job_files.empty()) refuse("this names another such file", line.number);
+  if (!parsed.spectrum.empty()) refuse("-gpu and -disable_gpu_hooks belong on the command line", line.number);
   if (!parsed.taken_over.empty()) refuse("--path would act on mpimedic, and not on the program", line.number);
 
   for (const ProgramWord& program : parsed.programs)

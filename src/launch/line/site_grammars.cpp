@@ -162,6 +162,7 @@ const Grammar llnl_lrun{.name = "lrun",
                         .inherited = jsrun_options,
                         .labels = rank_labels,
                         .spelling = Spelling::getopt,
+                        .abbreviates = true,
                         .ends_options = true,
                         .searches_here = true,
                         .has_one_part = true};

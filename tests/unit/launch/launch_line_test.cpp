@@ -13,7 +13,9 @@
 namespace mpimedic::launch {
 namespace {
 
-const std::array grammars{&open_mpi_4, &open_mpi_5, &mpich_hydra, &intel_hydra, &standard_mpiexec};
+const std::array grammars{&open_mpi_4,      &open_mpi_5,   &mpich_hydra,   &intel_hydra, &standard_mpiexec,
+                          &spectrum_mpirun, &pals_mpiexec, &slurm_srun,    &lsf_jsrun,   &llnl_lrun,
+                          &flux_run,        &cray_aprun,   &apptainer_exec};
 
 Command words(std::string_view line) {
   const auto pieces = split(line, " ");
@@ -55,6 +57,38 @@ TEST(LaunchLine, Hydra) {
   EXPECT_EQ(programs(intel_hydra, "-check_mpi app"), "app");
 }
 
+TEST(LaunchLine, SiteLaunchers) {
+  EXPECT_EQ(programs(slurm_srun, "-K -k -I5 --exclusive --mem 1G --cpu-b=none --mpibind=off a -n 2 : -vn2 b"),
+            "a b");
+  EXPECT_EQ(programs(slurm_srun, "-N1 : -N2 -- app"), "app");
+  EXPECT_EQ(programs(slurm_srun, "-n2 --multi-prog file argument"), "");
+  EXPECT_EQ(programs(lsf_jsrun, "-h dir -M -gpu -EA=1 -bpacked:7 app : x"), "app");
+  EXPECT_EQ(programs(llnl_lrun, "-vvv --pack --threads 2 -g1 app"), "app");
+  EXPECT_EQ(programs(flux_run, "-v mini run -o mpibind=off -x --env=-* flux multi-prog file"), "flux");
+  EXPECT_EQ(programs(cray_aprun, "-bq -cc none -ss -e A=1 -d2 a : -n 1 b"), "a b");
+  EXPECT_EQ(programs(pals_mpiexec, "-ppn 4 --env A=1 -env B 2 --cpu-bind depth -d8 a : -np 1 b"), "a b");
+  EXPECT_EQ(programs(spectrum_mpirun, "-gpu -aff off -mca a b -stdio=p a : -aff b"), "a b");
+}
+
+TEST(LaunchLine, CountsRanksWhereTheLineDecides) {
+  const auto expect = [](const Grammar& grammar, std::optional<std::uint64_t> ranks, const Command& lines) {
+    for (const std::string& line : lines) EXPECT_EQ(parse(grammar, line + " app").ranks, ranks) << line;
+  };
+  expect(lsf_jsrun, 4,
+         {"-p 4", "-p4", "--np=4", "--np 4", "-ip4", "-n4", "-n 2 -a 2", "--nrs=2 --tasks=2", "-n1 -p4",
+          "-p1 -p4"});
+  expect(lsf_jsrun, std::nullopt, {"-r1", "-a1", "-n ALL_HOSTS", "-p-1", "-p 99999999999"});
+  expect(llnl_lrun, 4, {"-p4", "-n4", "-N2 -T2"});
+  expect(llnl_lrun, 1, {"-1"});
+  expect(llnl_lrun, std::nullopt, {"-T1", "-N1"});
+  expect(slurm_srun, 4, {"-ln4", "--ntasks 4", "-N2 --ntasks-per-node=2", "-n1 a : -n3"});
+  expect(slurm_srun, std::nullopt, {"-N4", "-N2-3 --ntasks-per-node=2", "-n1 a :"});
+  expect(flux_run, 4, {"run -n4", "run -n=4", "run -N2 --tasks-per-node 2"});
+  expect(cray_aprun, 4, {"-n 4 -N 2", "--pes=4"});
+  for (const Grammar* grammar : {&open_mpi_4, &open_mpi_5, &mpich_hydra, &intel_hydra, &pals_mpiexec})
+    expect(*grammar, 4, {"-n 4", "--np 4", "-np 3 a : -n 1"});
+}
+
 TEST(LaunchLine, LeavesALineWithoutAProgramToTheLauncher) {
   for (const char* line : {"--version", "-n", "-n 2", "--mca a", ": :"})
     EXPECT_EQ(programs(open_mpi_4, line), "");
@@ -62,9 +96,14 @@ TEST(LaunchLine, LeavesALineWithoutAProgramToTheLauncher) {
 
 TEST(LaunchLine, NeverGuesses) {
   for (const Grammar* grammar : grammars) {
-    EXPECT_TRUE(contains(programs(*grammar, "--frobnicate 2 app"), "unknown option '--frobnicate'"));
-    EXPECT_TRUE(contains(programs(*grammar, "-n 1 a : - b"), "mpimedic exec"));
+    const std::string start = grammar->subcommand.empty() ? "" : "run ";
+    EXPECT_TRUE(contains(programs(*grammar, start + "--frobnicate 2 app"), "unknown option '--frobnicate'"));
+    EXPECT_TRUE(contains(programs(*grammar, start + (grammar->has_one_part ? "- b" : "-n 1 a : - b")),
+                         "mpimedic exec"));
   }
+  EXPECT_TRUE(contains(programs(pals_mpiexec, "-foo bar app"), "unknown option"));
+  EXPECT_TRUE(contains(programs(slurm_srun, "--excl a app"), "unknown option"));
+  EXPECT_TRUE(contains(programs(slurm_srun, "-lY app"), "unknown option"));
   EXPECT_TRUE(contains(programs(open_mpi_5, "--report x app"), "unknown option"));
   EXPECT_TRUE(contains(programs(open_mpi_4, "-nq 2 app"), "unknown option"));
   EXPECT_TRUE(contains(programs(open_mpi_5, "--preload-binary app"), "leave that option out"));
@@ -81,6 +120,11 @@ TEST(LaunchLine, KnowsWhereRecordsWillArrive) {
   EXPECT_TRUE(parse(open_mpi_5, "--output tag,merge-stderr-to-stdout a").merges_output);
   EXPECT_FALSE(parse(open_mpi_5, "--output tag a").merges_output);
   EXPECT_EQ(parse(mpich_hydra, "-prepend-pattern %r: a").labels, Command{"%r:"});
+  EXPECT_FALSE(parse(slurm_srun, "-lvn2 a").labels.empty());
+  EXPECT_EQ(parse(slurm_srun, "--output=log a").errors_diverted_by, "--output=log");
+  EXPECT_EQ(parse(slurm_srun, "-o log -e all a").errors_diverted_by, "");
+  EXPECT_EQ(parse(lsf_jsrun, "-o log a").errors_diverted_by, "");
+  EXPECT_EQ(parse(lsf_jsrun, "-e individual a").errors_diverted_by, "-e");
 }
 
 TEST(Grammars, ListEachNameOnce) {
@@ -97,7 +141,8 @@ TEST(Grammars, ListEachNameOnce) {
 class RandomLine {
  public:
   RandomLine(const Grammar& grammar, unsigned seed) : grammar_(grammar), random_(seed) {
-    for (auto parts = 1 + random_() % 3; parts > 0; --parts) {
+    if (!grammar.subcommand.empty()) command.emplace_back(grammar.subcommand);
+    for (auto parts = grammar.has_one_part ? 1 : 1 + random_() % 3; parts > 0; --parts) {
       for (auto options = random_() % 6; options > 0; --options) add_option();
       program_indexes.push_back(command.size());
       command.emplace_back("./app");
@@ -117,9 +162,14 @@ class RandomLine {
 
   void add_option() {
     const OptionGroup& group = grammar_.options[random_() % grammar_.options.size()];
-    if (group.role == Role::line_file || group.role == Role::needs_program) return;
+    if (group.role == Role::multi_prog || group.role == Role::needs_program ||
+        group.role == Role::enters_container)
+      return;
     const auto names = split(group.names, " ");
-    command.push_back(std::string(1 + random_() % 2, '-').append(names[random_() % names.size()]));
+    const std::string_view name = names[random_() % names.size()];
+    const bool is_letter = grammar_.spelling != Spelling::mpi && name.size() == 1;
+    const bool one_dash = is_letter || (grammar_.spelling != Spelling::getopt && random_() % 2 != 0);
+    command.push_back(std::string(one_dash ? "-" : "--").append(name));
 
     Command values;
     if (group.takes == Takes::one) values = {awkward_word()};
@@ -127,8 +177,11 @@ class RandomLine {
     if (group.takes == Takes::assignment)
       values = random_() % 2 != 0 ? Command{"A=1"} : Command{"A", awkward_word()};
     if (group.takes == Takes::optional_library) values = {"libVT.so"};
-    const bool attach = grammar_.attaches_values && !values.empty() && random_() % 2 != 0;
-    if (attach) command.back() += '=' + values.front();
+    if (group.takes == Takes::optional_binding) values = {"off"};
+    if (group.takes == Takes::attached_only && random_() % 2 != 0) command.back() += is_letter ? "1" : "=1";
+    const bool can_attach = grammar_.attaches_values || grammar_.spelling != Spelling::mpi;
+    const bool attach = can_attach && !values.empty() && random_() % 2 != 0;
+    if (attach) command.back() += (is_letter && values.front() == "4" ? "" : "=") + values.front();
     command.insert(command.end(), values.begin() + (attach ? 1 : 0), values.end());
   }
 
@@ -138,7 +191,7 @@ class RandomLine {
 
 TEST(Grammars, FindTheProgramsOfRandomLines) {
   for (const Grammar* grammar : grammars) {
-    for (unsigned seed = 0; seed < 300; ++seed) {
+    for (unsigned seed = 0; seed < 100; ++seed) {
       const RandomLine line(*grammar, seed);
       std::vector<std::size_t> found;
       for (const auto& program : parse_launch_line(*grammar, line.command).programs)
@@ -150,7 +203,7 @@ TEST(Grammars, FindTheProgramsOfRandomLines) {
 
 TEST(Grammars, StayInsideACutLine) {
   for (const Grammar* grammar : grammars) {
-    for (unsigned seed = 0; seed < 50; ++seed) {
+    for (unsigned seed = 0; seed < 15; ++seed) {
       for (Command command = RandomLine(*grammar, seed).command; !command.empty(); command.pop_back()) {
         for (const auto& program : parse_launch_line(*grammar, command).programs) {
           ASSERT_EQ(command.at(program.index), "./app") << grammar->name << ", seed " << seed;

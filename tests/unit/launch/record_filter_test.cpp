@@ -49,6 +49,15 @@ struct Stream {
 
 std::string note(const std::string& text) { return "mpimedic@id7 note rank=0 | " + text + '\n'; }
 
+TEST(RecordFilter, TakesTheLabelsOfSiteLaunchers) {
+  Stream srun({rank_labels.begin(), rank_labels.end()});
+  EXPECT_EQ(srun.feed(" 7: " + note("a") + "12: x\nP1  3: " + note("b")), "12: x\n");
+  Stream pals({pals_labels.begin(), pals_labels.end()});
+  EXPECT_EQ(pals.feed("nid001.site 3: " + note("a")), "");
+  Stream script({script_labels.begin(), script_labels.end()});
+  EXPECT_EQ(script.feed("0: " + note("a") + "step 5: " + note("b")), "step 5: ");
+}
+
 TEST(RankRecord, HasEventRankFieldsAndText) {
   const RankRecord record = parse_record("error rank=3 cause=x bytes=12 | a=b | c\r").value_or(RankRecord{});
   EXPECT_EQ(record.event, "error");
