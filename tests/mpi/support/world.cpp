@@ -1,5 +1,6 @@
 #include "mpi/support/world.hpp"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,6 +9,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+
+#include "record/writing.hpp"
 
 namespace mpimedic::test {
 namespace {
@@ -19,10 +22,15 @@ unsigned patience_in_seconds() {
   return setting == nullptr ? 60 : std::stoi(setting);
 }
 
+// The controls pass on this line, so it must not be split by another rank's, nor dropped by the launcher.
+void report_end(const char* how) {
+  const std::array parts{iovec{const_cast<char*>(how), std::strlen(how)},
+                         iovec{watched.data(), std::strlen(watched.data())}};
+  if (writev(STDERR_FILENO, parts.data(), parts.size()) > 0) record::wait_until_read(STDERR_FILENO);
+}
+
 void report_and_die(int signal) {
-  const auto say = [](const char* text) { return write(STDERR_FILENO, text, std::strlen(text)); };
-  say(signal == SIGALRM ? "HANG: " : "CRASH: ");
-  say(watched.data());
+  report_end(signal == SIGALRM ? "HANG: " : "CRASH: ");
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -31,7 +39,7 @@ void report_and_die(int signal) {
 void report_early_exit() {
   int finalized = 0;
   MPI_Finalized(&finalized);
-  if (finalized == 0) std::fprintf(stderr, "EXIT: %s", watched.data());
+  if (finalized == 0) report_end("EXIT: ");
 }
 
 Library identify_library() {
