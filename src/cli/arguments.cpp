@@ -56,12 +56,16 @@ constexpr Syntax<std::int64_t> seconds{"SECONDS", "a positive number of seconds,
                                        record::parse_seconds};
 constexpr Syntax<std::string> file{"FILE", "a file name", parse_file_name};
 
+template <class Value>
+Value parsed(std::string_view text, const Syntax<Value>& syntax, const char* source) {
+  if (std::optional<Value> value = syntax.parse(text)) return *value;
+  throw Failure(fmt::format("bad value '{}' for {}; give {}", text, source, syntax.expected));
+}
+
 void add_job_options(CommandLine& line, launch::Options& options) {
   const auto add = [&line](const OptionName& name, const auto& syntax, auto& field, const char* help) {
     const auto read = [&syntax, &field](std::string_view text, const char* source) {
-      const auto value = syntax.parse(text);
-      if (!value) throw Failure(fmt::format("bad value '{}' for {}; give {}", text, source, syntax.expected));
-      field = *value;
+      field = parsed(text, syntax, source);
     };
     line.add_reader(name, syntax.value_name, read, help);
   };

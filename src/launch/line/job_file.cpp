@@ -78,6 +78,7 @@ JobFile::JobFile(const Grammar& grammar, Role kind, std::string name, std::strin
     if (kind == Role::line_file) line = line.substr(0, comment_start(line, grammar));
     if (!continues && without_blanks(line).empty()) continue;
 
+    if (number > most_lines) refuse(fmt::format("it has more than {} lines", most_lines));
     if (!continues) lines_.push_back({number, ""});
     continues = has_continuations && line.ends_with('\\');
     lines_.back().text += line.substr(0, line.size() - (continues ? 1 : 0));

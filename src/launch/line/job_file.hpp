@@ -16,6 +16,7 @@ namespace mpimedic::launch {
 class JobFile {
  public:
   static constexpr std::size_t most_bytes = std::size_t{64} << 20;
+  static constexpr std::size_t most_lines = 1'000'000;
 
   // `kind` is the role of the option that names the file. Both throw a Failure where it is not certain which
   // words are programs.

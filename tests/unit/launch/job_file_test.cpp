@@ -57,6 +57,8 @@ TEST(JobFile, RefusesWhatItCannotRewrite) {
   EXPECT_TRUE(
       contains(rewritten(slurm_srun, Role::multi_prog, "0 " + std::string(59'996, 'a')), "60000 bytes"));
   EXPECT_TRUE(contains(rewritten(slurm_srun, Role::multi_prog, "0 \n"), "no program"));
+  EXPECT_TRUE(contains(rewritten(lsf_jsrun, Role::app_list, std::string(JobFile::most_lines, '\n') + 'a'),
+                       "more than"));
   EXPECT_TRUE(contains(rewritten(lsf_jsrun, Role::app_list, "-n 1 a"), "COUNT : RESERVATION"));
 }
 
