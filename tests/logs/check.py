@@ -38,7 +38,9 @@ def failure_of(mpimedic: str, case: casebook.Case) -> str | None:
 
 
 def causes_in(rules: Path) -> set[str]:
-    files = [tomllib.loads(file.read_text(encoding="utf-8")) for file in rules.glob("*.toml")]
+    # Only `mpimedic check` finds the causes of check.toml, and no job's log shows them.
+    files = [tomllib.loads(file.read_text(encoding="utf-8")) for file in rules.glob("*.toml")
+             if file.name != "check.toml"]
     return {cause["id"] for file in files for cause in file.get("cause", [])}
 
 
