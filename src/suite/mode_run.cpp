@@ -115,7 +115,7 @@ void ModeRun::run(Judge& judge, ModeResult& result) {
   write_wrapping_test_file(folder_);
   const fs::path log = results_ / "ctest.log";
   const Command own_words{"-T", "Test", "--no-compress-output", "-O", log};
-  const int status = call_ctest(joined(plan_.ctest_options.words, own_words), shown_output(), STDERR_FILENO);
+  const int status = call_ctest(joined(own_words, plan_.ctest_options.words), shown_output(), STDERR_FILENO);
   recover_log(log);
 
   const std::vector<ListedTest> index = read_index(folder_, plan_.build);

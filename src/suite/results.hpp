@@ -33,6 +33,9 @@ inline constexpr std::string_view test_not_run = "test-not-run";
 inline constexpr std::string_view gpu_buffer_in_host_mode = "gpu-buffer-in-host-mode";
 }  // namespace cause
 
+inline constexpr std::string_view staging_fix =
+    "use the mode staged, in which the guard carries these buffers through host memory";
+
 // A place in the program that passed GPU memory to MPI.
 struct GpuSite {
   std::string site;

@@ -68,8 +68,12 @@ struct Failing {
   const Finding* finding;
 };
 
+// "host, native and staged"
 void add_mode(std::string& list, Mode mode) {
-  list.append(list.empty() ? "" : " and ").append(name_of(mode));
+  constexpr std::string_view last_link = " and ";
+  if (const std::size_t at = list.find(last_link); at != std::string::npos)
+    list.replace(at, last_link.size(), ", ");
+  list.append(list.empty() ? "" : last_link).append(name_of(mode));
 }
 
 void add_failures(const Row& row, std::span<const ModeResult> modes,
@@ -93,6 +97,8 @@ void add_failures(const Row& row, std::span<const ModeResult> modes,
 Finding finding_of_group(const Likeness& likeness, const std::vector<Failing>& group) {
   Finding finding = *group.front().finding;
   const std::string& label = group.front().row->label;
+  if (!finding.fixes.empty() && finding.fixes.front().text == staging_fix)
+    finding.fixes.front().verified = likeness.passing_modes.find(name_of(Mode::staged)) != std::string::npos;
   const bool is_one = group.size() == 1;
   std::string what = fmt::format("{} in {}", is_one ? "fails" : "fail", likeness.failing_modes);
   if (!likeness.passes_nowhere)
@@ -138,12 +144,11 @@ std::string SpeedOfPair::text() const {
   const std::string times = fmt::format("{:.2f} s in {} and {:.2f} s in {}, for the {} that passed in both",
                                         speed.first_seconds, name_of(first), speed.second_seconds,
                                         name_of(second), diagnose::counted(speed.tests, "test"));
-  const char* advice = speed.from_repeats ? "" : " (ctest's --repeat until-fail:3 measures it better)";
-  if (!speed.noise_seconds) return fmt::format("{}; the noise is unknown{}", times, advice);
+  if (!speed.noise_seconds)
+    return times + "; the noise is unknown, and ctest's --repeat until-fail:3 measures it";
   const double longer = std::max(speed.first_seconds, speed.second_seconds);
   if (!speed.is_clear())
-    return fmt::format("neither is faster beyond the noise of {:.2f} s{}: {}", *speed.noise_seconds, advice,
-                       times);
+    return fmt::format("neither is faster beyond the noise of {:.2f} s: {}", *speed.noise_seconds, times);
   return fmt::format("{} is faster, by {:.1f}% with a noise of {:.1f}%: {}",
                      name_of(speed.first_seconds < speed.second_seconds ? first : second),
                      100 * std::abs(speed.first_seconds - speed.second_seconds) / longer,

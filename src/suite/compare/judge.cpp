@@ -98,6 +98,10 @@ void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& l
         causes_of(result, step, facts, logged.failed_output.empty() ? result.output : logged.failed_output);
   if (result.verdict == Verdict::passed && needs_gpu) require_gpu(result, step, facts);
   for (Finding& finding : result.findings) {
+    for (diagnose::Fix& fix : finding.fixes) {
+      // That is an option of `run`.
+      if (fix.text.starts_with("use --gpu=stage")) fix.text = staging_fix;
+    }
     // The rules' fixes for a time limit are about schedulers.
     if (finding.cause != diagnose::cause::time_limit) adviser_.complete(finding);
   }

@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <map>
+#include <utility>
 
 #include "launch/process/output_sample.hpp"
 #include "suite/clean_text.hpp"

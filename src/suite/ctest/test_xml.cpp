@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <pugixml.hpp>
 #include <sstream>
 
 #include "diagnose/finding_text.hpp"
 #include "launch/system/failure.hpp"
+#include "launch/system/posix.hpp"
 #include "suite/clean_text.hpp"
 #include "suite/ctest/step_words.hpp"
 

@@ -23,7 +23,7 @@ class ElfFile {
     if (file < 0) return;
     struct stat status {};
     const std::size_t size = fstat(file, &status) == 0 ? status.st_size : 0;
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+    void* start = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
     if (start != MAP_FAILED) bytes_ = {static_cast<const char*>(start), size};
     close(file);
   }

@@ -42,9 +42,9 @@ std::string legend_of(const Comparison& comparison) {
 
 std::string plot_of_times(const Comparison& comparison) {
   std::vector<std::pair<double, const Row*>> columns;
-  double least = INFINITY;
+  double least = HUGE_VAL;
   for (const Row& row : comparison.rows) {
-    double slowest = -INFINITY;
+    double slowest = -HUGE_VAL;
     for (const TestResult* cell : row.cells) {
       if (!has_time(cell)) continue;
       slowest = std::max(slowest, exponent_of(cell->seconds));

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "diagnose/finding_text.hpp"
 #include "diagnose/wording.hpp"
 #include "suite/write/writers.hpp"
