@@ -21,6 +21,8 @@ add_library(check STATIC
   search/io_trials.cpp
   search/remedies.cpp
   search/search.cpp
+  search/treat_cells.cpp
+  search/treat_start.cpp
   search/treatment.cpp
   step/probing.cpp
   step/scouting.cpp

@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "check/judge/verdicts.hpp"
+#include "check/leftovers.hpp"
 #include "check/parts.hpp"
-#include "check/scratch.hpp"
 #include "check/search/io_trials.hpp"
 #include "check/search/treatment.hpp"
 #include "check/stored/profiles.hpp"
@@ -118,7 +118,8 @@ class Check {
 
   void probe() {
     const std::string directory = scratch_directory();
-    const ScratchRemover remover(directory);
+    Leftovers leftovers;
+    leftovers.set_directory(directory);
     Prober prober(launcher_, checkup_.survey, directory,
                   options_.thread_multiple || checkup_.survey.first().number("threads") != 0,
                   options_.progress);

@@ -12,7 +12,10 @@ add_executable(probe
   mpi.cpp
   node.cpp
   one_sided.cpp
+  segments.cpp
   topology.cpp)
+# Before glibc 2.34, librt has the shm_open that the probe's own hands on to.
+target_link_options(probe PRIVATE LINKER:--export-dynamic-symbol=shm_open,--export-dynamic-symbol=mkstemp,--no-as-needed,-lrt)
 set_target_properties(probe PROPERTIES
   OUTPUT_NAME mpimedic-probe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 

@@ -10,6 +10,7 @@
 #include "probe/channel.hpp"
 #include "probe/fault_trap.hpp"
 #include "probe/library_facts.hpp"
+#include "probe/segments.hpp"
 #include "record/probe_protocol.hpp"
 
 namespace mpimedic::probe {
@@ -70,6 +71,7 @@ class Probe {
 
  private:
   void start_and_run_cells() {
+    report_segments_to(channel_);
     load_mpi(task_.all("library"));
     const Gpu gpu;
     channel_.say(gpu.facts());

@@ -47,6 +47,9 @@ constexpr Family family_of(Operation operation) {
 enum class Memory { host, device, pool, managed };
 inline constexpr std::array<std::string_view, 4> memory_names{"host", "device", "pool", "managed"};
 
+// The CPU can read the other two.
+constexpr bool is_device_memory(Memory memory) { return memory == Memory::device || memory == Memory::pool; }
+
 // Where the ranks of an exchange are.
 enum class Scope { same_node, cross_node };
 inline constexpr std::array<std::string_view, 2> scope_names{"same-node", "cross-node"};

@@ -26,10 +26,10 @@ inline constexpr std::string_view piece_event = "check";
 
 // Run the program up to MPI. Keys: start_ms (the time limit).
 inline constexpr std::string_view scout_task = "scout";
-// Run cells. Keys: cells, start_ms, cell_ms, directory, hints, locks (1 to try them), threads (1 for
-// MPI_THREAD_MULTIPLE), staged (1 under the guard), and for the ranks that the last `on` names, or for all:
-// library, set (NAME=VALUE), unset, limit (NAME=SOFT). The step adds channel, the descriptor for the probe's
-// messages.
+// Run cells. Keys: cells, start_ms, cell_ms, gpu_cell_ms, directory, hints, locks (1 to try them), threads (1
+// for MPI_THREAD_MULTIPLE), staged (1 under the guard), and for the ranks that the last `on` names, or for
+// all: library, set (NAME=VALUE), unset, limit (NAME=SOFT). The step adds channel, the descriptor for the
+// probe's messages.
 inline constexpr std::string_view cells_task = "cells";
 // Stand in for a program that uses an MPI. Keys: library, for each candidate.
 inline constexpr std::string_view stand_in_task = "stand-in";
@@ -50,6 +50,8 @@ inline constexpr std::string_view gpu = "gpu";
 inline constexpr std::string_view library = "library";
 // MPI has started. Keys: size, cma (an errno). From rank 0 also claims, built, switched_on, pml, loaded.
 inline constexpr std::string_view started = "started";
+// The MPI has made shared memory. Keys: name (for shm_unlink).
+inline constexpr std::string_view segment = "segment";
 // A sign of life, for the step alone. Keys: cell.
 inline constexpr std::string_view beat = "beat";
 // Keys: cell, result, detail, nanoseconds (for each size).

@@ -3,7 +3,8 @@
 //
 // The environment configures the simulator for programs that know nothing of it:
 //   CUDA_SIM_DEVICES=N            the number of devices (default 1)
-//   CUDA_SIM_FAIL=NAME[:N[:CODE]] the Nth call of NAME fails (default: every call), with CODE (default 999)
+//   CUDA_SIM_FAIL=NAME[:N[:CODE]] the Nth call of NAME fails (default: every call), with CODE (default 999);
+//                                 commas separate several
 //   CUDA_SIM_STATS=1              print the counters to standard error at exit
 //   CUDA_SIM_MEMORY_MIB=N         the size of each device (default 16384)
 //   CUDA_SIM_EXPLAIN=1            print the reason for every error that a call returns

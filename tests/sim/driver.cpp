@@ -6,7 +6,7 @@ namespace sim {
 
 Driver::Driver() {
   if (!settings.valid) return;
-  if (settings.failure) injection.add(*settings.failure);
+  for (const Failure& failure : settings.failures) injection.add(failure);
   for (int device = 0; device < settings.devices; ++device) primaries.push_back({contexts.add(nullptr)});
 }
 

@@ -31,6 +31,17 @@ bool parse_failure(std::string_view text, Failure& failure) {
   return second == none || parse_number(text.substr(second + 1), 1, 9999, failure.code);
 }
 
+bool parse_failures(std::string_view list, std::vector<Failure>& failures) {
+  for (size_t start = 0; start <= list.size();) {
+    const std::string_view text = list.substr(start, list.find(',', start) - start);
+    Failure failure;
+    if (!parse_failure(text, failure) || !names_a_call(failure.call)) return false;
+    failures.push_back(failure);
+    start += text.size() + 1;
+  }
+  return true;
+}
+
 }  // namespace
 
 Settings settings_from_environment() {
@@ -50,11 +61,7 @@ Settings settings_from_environment() {
     return parsed;
   });
   read("CUDA_SIM_FAIL", "NAME[:N[:CODE]], where NAME is * or a call of the simulator, without _v2",
-       [&](const char* text) {
-         Failure failure;
-         if (parse_failure(text, failure) && names_a_call(failure.call)) settings.failure = failure;
-         return settings.failure.has_value();
-       });
+       [&](const char* text) { return parse_failures(text, settings.failures); });
   read("CUDA_SIM_STATS", "0 or 1",
        [&](const char* text) { return parse_switch(text, settings.print_counters); });
   read("CUDA_SIM_EXPLAIN", "0 or 1",

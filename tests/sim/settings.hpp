@@ -1,7 +1,7 @@
 // The CUDA_SIM_* environment variables.
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "injection.hpp"
 
@@ -10,7 +10,7 @@ namespace sim {
 struct Settings {
   int devices = 1;
   size_t bytes_per_device = size_t{16} << 30;
-  std::optional<Failure> failure;
+  std::vector<Failure> failures;
   bool print_counters = false;
   bool explain_errors = false;
   bool valid = true;

@@ -53,9 +53,10 @@ std::optional<bool> is_built_with_cuda(const Checkup& checkup) {
 
 std::vector<std::string> transports_of(const Checkup& checkup) {
   std::vector<std::string> transports;
+  if (checkup.native.world_size == 0) return transports;
   const auto add = [&](std::string_view name, const std::set<std::string>& parts) {
     transports.push_back(parts.empty() ? std::string(name)
-                                       : fmt::format("{} ({})", name, fmt::join(parts, ", ")));
+                                       : fmt::format("{} (loaded: {})", name, fmt::join(parts, ", ")));
   };
   const std::string pml = checkup.native.library.text("pml");
   if (!pml.empty())

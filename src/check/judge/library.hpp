@@ -13,7 +13,7 @@ bool uses_ucx(const Checkup& checkup);
 // Nothing where the MPI does not show it.
 std::optional<bool> is_built_with_cuda(const Checkup& checkup);
 
-// Such as "pml ob1", "ch4:ucx" and "UCX (cma, cuda)".
+// Such as "pml ob1", "ch4:ucx" and "UCX (loaded: cma, cuda)".
 std::vector<std::string> transports_of(const Checkup& checkup);
 
 }  // namespace mpimedic::check

@@ -97,10 +97,15 @@ Prober::Prober(Launcher& launcher, const Survey& survey, std::string directory, 
       thread_multiple_(thread_multiple),
       progress_(std::move(progress)) {}
 
-Message Prober::task_for(const std::vector<Cell>& cells, const RunOptions& options) const {
+Message Prober::task_for(const std::vector<Cell>& cells, const RunOptions& options,
+                         const Table& so_far) const {
   const std::int64_t cell_ms = launcher_.limits().cell.count();
   Message task(record::probe::cells_task);
   task.add("cells", record::probe::cells_text(cells)).add("cell_ms", cell_ms).add("start_ms", 5 * cell_ms);
+  const bool hangs = std::ranges::any_of(so_far, [](const auto& entry) {
+    return is_device_memory(entry.first.memory) && entry.second.result == Result::timeout;
+  });
+  task.add("gpu_cell_ms", hangs ? (cell_ms + 3) / 4 : cell_ms);
   task.add("threads", thread_multiple_).add("staged", options.staged).add("locks", options.tries_locks);
   if (std::ranges::any_of(cells,
                           [](const Cell& cell) { return family_of(cell.operation) == record::Family::file; }))
@@ -117,12 +122,12 @@ CellRun Prober::run(const std::string& phase, const std::vector<Cell>& cells, co
       progress_(phase, cells.size() - pending.size() + attempt.outcomes.size(), cells.size());
     };
     show();
-    Launched launched =
-        launcher_.launch(task_for(pending, options), options.changes, [&](int rank, const Message& message) {
-          const Next next = attempt.hear(rank, message);
-          if (message.kind() == record::probe::outcome) show();
-          return next;
-        });
+    Launched launched = launcher_.launch(task_for(pending, options, run.table), options.changes,
+                                         [&](int rank, const Message& message) {
+                                           const Next next = attempt.hear(rank, message);
+                                           if (message.kind() == record::probe::outcome) show();
+                                           return next;
+                                         });
     if (attempt.directory_problem) {
       throw launch::Failure(fmt::format("cannot make a directory in '{}' {}",
                                         std::filesystem::path(directory_).parent_path().native(),

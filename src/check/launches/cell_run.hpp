@@ -61,7 +61,7 @@ class Prober {
 
  private:
   struct Attempt;
-  Message task_for(const std::vector<Cell>& cells, const RunOptions& options) const;
+  Message task_for(const std::vector<Cell>& cells, const RunOptions& options, const Table& so_far) const;
 
   Launcher& launcher_;
   const Survey& survey_;

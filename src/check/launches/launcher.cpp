@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "check/leftovers.hpp"
 #include "check/parts.hpp"
 #include "check/step/step.hpp"
 #include "check/step/tasks.hpp"
@@ -130,6 +131,7 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
   const launch::JobPlan plan = launch::plan_job(command, grammar, step);
 
   ++launches_;
+  Leftovers leftovers;
   launch::Channel output = launch::open_pipe();
   launch::Warden job([&] { return become_launcher(plan.command, changes, output.writer.get()); },
                      time_to_end);
@@ -146,6 +148,7 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
       [&](const launch::RankRecord& record) {
         const std::optional<Message> message = assembler.add(record);
         if (!message) return std::string();
+        leftovers.hear(*message);
         wanted = std::max(wanted, listener(record.rank, *message));
         deadline = Clock::now() + (wanted == Next::go_on ? longest_silence : 2 * time_to_end);
         if (wanted == Next::end_it) job.ask_to_end();

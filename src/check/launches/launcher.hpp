@@ -15,7 +15,8 @@ using record::Message;
 struct TimeLimits {
   // For the launcher to start the ranks, which may mean a queue, and for a script to get to MPI_Init.
   std::chrono::milliseconds launch{std::chrono::minutes(5)};
-  // For each exchange of a cell. MPI_Init gets five times that.
+  // For each exchange of a cell. MPI_Init gets five times that. Once a cell on device memory has timed out,
+  // the others get a quarter.
   std::chrono::milliseconds cell{std::chrono::seconds(4)};
 };
 

@@ -73,11 +73,19 @@ std::string cell_tables(const Checkup& checkup, bool colour) {
   const auto& table = checkup.native.table;
   if (std::ranges::all_of(table, [](const auto& entry) { return entry.second.result == Result::not_tested; }))
     return "";
-  const std::string legend = fmt::format(
-      "{}- not tested. WRONG: wrong data, though MPI reported success. A cell's time limit is {:g} s for "
-      "each exchange.",
-      checkup.passed_through.empty() ? "" : "* faster than staging, so `mpimedic run` passes it through. ",
-      std::chrono::duration<double>(checkup.limits.cell).count());
+  const auto any = [&](Result result) {
+    return std::ranges::any_of(table, [result](const auto& entry) { return entry.second.result == result; });
+  };
+  const double seconds = std::chrono::duration<double>(checkup.limits.cell).count();
+  std::string legend = fmt::format("The time limit of a cell is {:g} s for each exchange", seconds);
+  legend +=
+      any(Result::timeout)
+          ? fmt::format(", or {:g} s on device and pool memory once such a cell has timed out.", seconds / 4)
+          : ".";
+  if (any(Result::not_tested)) legend += " - is not tested.";
+  if (any(Result::wrong_data)) legend += " WRONG is wrong data, though MPI reported success.";
+  if (!checkup.passed_through.empty())
+    legend += " * is faster than staging, so `mpimedic run` passes it through.";
   return scope_table(checkup, record::Scope::same_node, colour) +
          scope_table(checkup, record::Scope::cross_node, colour) + wrapped(legend, 0);
 }

@@ -44,6 +44,7 @@ constexpr std::array rows{
         "MPIR_CVAR_NOLOCAL=1 UCX_POSIX_DIR=@tmp"},
 
     Row{any_use, "cma-denied openmpi4|spectrum", "cma-denied", "OMPI_MCA_btl_vader_single_copy_mechanism=none"},
+    Row{"one-sided", "cma-denied openmpi4", "cma-denied", "OMPI_MCA_osc=sm,pt2pt"},
     Row{any_use, "cma-denied openmpi5", "cma-denied", "OMPI_MCA_smsc=^cma"},
     Row{any_use, "cma-denied ucx", "cma-denied", "UCX_TLS=^cma"},
     Row{any_use, "cma-denied mpich", "cma-denied", "MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_TLS=^cma"},
@@ -75,18 +76,18 @@ constexpr std::array rows{
     Row{"gpu", "ucx cuda-built", "ucx-no-gpu-transport", "-UCX_TLS"},
     Row{"gpu", "openmpi ucx cuda-built", "gpu-support-disabled", "OMPI_MCA_opal_cuda_support=1 -UCX_TLS"},
     Row{"gpu", "openmpi ucx cuda-built", "ucx-no-gpu-transport", "OMPI_MCA_opal_cuda_support=1 OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx"},
-    Row{"gpu", "openmpi cuda-built", "gpu-support-disabled", "-OMPI_MCA_btl -OMPI_MCA_coll"},
+    Row{"gpu", "openmpi cuda-on", "gpu-support-disabled", "-OMPI_MCA_btl -OMPI_MCA_coll"},
     Row{"gpu", "mpich cuda-built", "gpu-support-disabled", "MPIR_CVAR_ENABLE_GPU=1"},
     Row{"gpu", "intel", "gpu-support-disabled", "I_MPI_OFFLOAD=1 I_MPI_OFFLOAD_MODE=cuda"},
     Row{"gpu", "mvapich", "gpu-support-disabled", "MV2_USE_CUDA=1 MVP_ENABLE_GPU=1"},
     Row{"gpu", "cray", "gpu-support-disabled", "MPICH_GPU_SUPPORT_ENABLED=1"},
     Row{"gpu", "cray cray-gtl-missing", "cray-gtl-missing", "MPICH_GPU_SUPPORT_ENABLED=1 LD_PRELOAD=libmpi_gtl_cuda.so.0"},
     Row{"gpu", "spectrum spectrum-launcher", "gpu-support-disabled", "spectrum-gpu"},
-    Row{"gpu", "ucx cuda-built", "ucx-no-gpu-transport", "UCX_MEMTYPE_CACHE=n"},
-    Row{"gpu", "ucx cuda-built", "gpu-ipc-failure", "UCX_TLS=^cuda_ipc"},
-    Row{"gpu", "openmpi cuda-built", "gpu-ipc-failure", "OMPI_MCA_btl_smcuda_use_cuda_ipc=0"},
+    Row{"gpu", "ucx cuda-on", "ucx-no-gpu-transport", "UCX_MEMTYPE_CACHE=n"},
+    Row{"gpu", "ucx cuda-on", "gpu-ipc-failure", "UCX_TLS=^cuda_ipc"},
+    Row{"gpu", "openmpi cuda-on", "gpu-ipc-failure", "OMPI_MCA_btl_smcuda_use_cuda_ipc=0"},
     Row{"gpu", "cray", "gpu-ipc-failure", "MPICH_GPU_IPC_ENABLED=0"},
-    Row{"gpu", "ucx cuda-built several-nodes", "gpu-rdma-registration", "UCX_IB_GPU_DIRECT_RDMA=no"},
+    Row{"gpu", "ucx cuda-on several-nodes", "gpu-rdma-registration", "UCX_IB_GPU_DIRECT_RDMA=no"},
 };
 // clang-format on
 

@@ -13,7 +13,8 @@ namespace mpimedic::check {
 enum class Topic { launch, start, messages, one_sided, files, gpu };
 
 // What is known of the setup. Signs are "openmpi", "openmpi4" or "openmpi5" and the other MPIs' ids, the
-// causes that are suspected, and "ucx", "cuda-built", "srun", "spectrum-launcher" and "several-nodes".
+// causes that are suspected, and "ucx", "cuda-built", "cuda-on", "srun", "spectrum-launcher" and
+// "several-nodes".
 struct Circumstances {
   std::set<std::string, std::less<>> signs;
   std::map<std::string, std::string> variables;

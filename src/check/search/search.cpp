@@ -6,8 +6,14 @@ namespace mpimedic::check {
 namespace {
 
 std::vector<Cell> representatives(const std::vector<Cell>& failed) {
+  const auto is_message = [](const Cell& cell) {
+    return family_of(cell.operation) == record::Family::message;
+  };
+  // The other families are built on messages.
+  const bool messages_fail = std::ranges::any_of(failed, is_message);
   std::vector<Cell> chosen;
   for (const Cell& cell : failed) {
+    if (messages_fail && !is_message(cell)) continue;
     const auto is_alike = [&](const Cell& other) {
       return family_of(other.operation) == family_of(cell.operation) && other.scope == cell.scope;
     };

@@ -30,6 +30,8 @@ class Treatment {
                             const std::string& what_failed);
   void add_fix(diagnose::Finding& finding, const Changes& changes, const std::string& reach = "");
   void add(diagnose::Finding finding);
+  static Rerun rerun_with(Prober& prober);
+  static void add_failed_attempts(diagnose::Finding& finding, const std::vector<Changes>& in_vain);
 
   Checkup& checkup_;
   Launcher& launcher_;

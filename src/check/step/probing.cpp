@@ -5,8 +5,8 @@
 #include <cstring>
 #include <fstream>
 
+#include "check/leftovers.hpp"
 #include "check/parts.hpp"
-#include "check/scratch.hpp"
 #include "check/step/tasks.hpp"
 #include "launch/system/text.hpp"
 #include "launch/system/warden.hpp"
@@ -51,7 +51,11 @@ int become_probe(const Step& step, const std::string& probe, int channel) {
 
 class ProbeWatch {
  public:
-  explicit ProbeWatch(const Step& step) : step_(step), limit_(step.time_limit("start_ms")) {}
+  ProbeWatch(const Step& step, Leftovers& leftovers)
+      : step_(step),
+        leftovers_(leftovers),
+        cells_(record::probe::cells_in(step.task.text("cells"))),
+        limit_(step.time_limit("start_ms")) {}
 
   bool watch(launch::Warden& probe, int channel) {
     MessageReader reader(channel);
@@ -66,7 +70,11 @@ class ProbeWatch {
       }
       // All that was asked for is known then, however MPI_Finalize goes.
       if (is_done_) return true;
-      const double seconds = std::chrono::duration<double>(limit_).count();
+      if (ready < 0 && extensions_ < most_extensions && may_be_starved()) {
+        ++extensions_;
+        continue;
+      }
+      const double seconds = std::chrono::duration<double>(limit_).count() * (1 + extensions_);
       if (ready < 0)
         return die(Result::timeout, fmt::format("the probe was still waiting after {:g} s", seconds));
       return die(Result::crash, "the probe " + ending_text(probe.wait()));
@@ -74,13 +82,31 @@ class ProbeWatch {
   }
 
  private:
+  static constexpr int most_extensions = 4;
+
+  bool is_on_device() const {
+    return cell_ >= 0 && cell_ < std::ssize(cells_) && is_device_memory(cells_[cell_].memory);
+  }
+
+  // With more runnable processes than CPUs, each hand-off between ranks costs a time slice. A hang is what
+  // device memory often ends in, so those cells get no more time.
+  bool may_be_starved() const {
+    if (is_on_device()) return false;
+    // "0.12 0.15 0.17 RUNNABLE/ALL PID", where this process is one of the runnable.
+    const std::string load = launch::read_file("/proc/loadavg");
+    const auto fields = launch::split(load, " /");
+    return fields.size() > 3 && launch::parse_number<long>(fields[3]) > sysconf(_SC_NPROCESSORS_ONLN) + 1;
+  }
+
   bool take(const Message& message) {
     if (message.kind() == record::probe::beat) {
       cell_ = message.number("cell");
-      limit_ = step_.time_limit("cell_ms");
+      limit_ = step_.time_limit(is_on_device() ? "gpu_cell_ms" : "cell_ms");
+      extensions_ = 0;
       return true;
     }
-    is_done_ = message.kind() == record::probe::done;
+    leftovers_.hear(message);
+    is_done_ = is_done_ || message.kind() == record::probe::done;
     step_.reporter.send(message);
     return message.kind() != record::probe::death;
   }
@@ -94,7 +120,10 @@ class ProbeWatch {
   }
 
   const Step& step_;
+  Leftovers& leftovers_;
+  std::vector<record::Cell> cells_;
   std::chrono::milliseconds limit_;
+  int extensions_ = 0;
   std::int64_t cell_ = -1;
   bool is_done_ = false;
 };
@@ -103,14 +132,14 @@ class ProbeWatch {
 
 bool run_probe(const Step& step) {
   const std::string directory = step.task.text("directory");
-  std::optional<ScratchRemover> remover;
+  Leftovers leftovers;
   if (!directory.empty()) {
     const int error = mkdir(directory.c_str(), S_IRWXU) == 0 ? 0 : errno;
-    if (!ScratchRemover::is_own_directory(directory)) {
+    if (!is_own_directory(directory)) {
       step.reporter.send(Message(record::probe::no_directory).add("detail", std::strerror(error)));
       return false;
     }
-    if (record::is_first_on_node()) remover.emplace(directory);
+    if (record::is_first_on_node()) leftovers.set_directory(directory);
   }
 
   std::array<int, 2> ends{};
@@ -120,7 +149,7 @@ bool run_probe(const Step& step) {
   const std::string probe = probe_program();
   launch::Warden warden([&] { return become_probe(step, probe, theirs.get()); }, {});
   theirs = {};
-  return ProbeWatch(step).watch(warden, ours.get());
+  return ProbeWatch(step, leftovers).watch(warden, ours.get());
 }
 
 }  // namespace mpimedic::check

@@ -49,8 +49,11 @@ void add_folded(const MessageGroup& group, std::string_view kind, std::vector<st
 
 const char* advice_for(const JobFacts& facts, record::GpuMode mode) {
   if (facts.gpu.staged_calls > 0) {
-    if (!facts.mpi_claims_gpu || mode != record::GpuMode::automatic) return nullptr;
-    return "this MPI claims GPU support, so --gpu=native may be faster where it is known to work";
+    // Calls that were passed through show that a profile is in force.
+    if (!facts.mpi_claims_gpu || mode != record::GpuMode::automatic || facts.gpu.native_calls > 0)
+      return nullptr;
+    return "this MPI claims GPU support, so `mpimedic check` with the same launcher and program may make the "
+           "job faster";
   }
   // These variables also change the MPI library, so setting them is left to the user.
   if (record::stages(mode) && facts.gpu_used && facts.mpi_has_mpich_abi && facts.errors.empty()) {

@@ -99,7 +99,7 @@ TEST_F(Facts, SumsJobsThatRepeatRankNumbers) {
   }
   const std::string staged = "staged 8 MPI calls (3.2 MB) through host memory on ranks 0-1";
   EXPECT_EQ(summary(GpuMode::stage), staged);
-  EXPECT_TRUE(summary().starts_with(staged + "; this MPI claims GPU support, so --gpu=native"));
+  EXPECT_TRUE(summary().starts_with(staged + "; this MPI claims GPU support, so `mpimedic check`"));
 }
 
 TEST_F(Facts, NativeCallsSurviveACrash) {
