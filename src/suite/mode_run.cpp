@@ -59,6 +59,7 @@ void ModeRun::set_environment() const {
   setenv(variable::build, plan_.build.c_str(), 1);
   setenv(variable::folder, folder_.c_str(), 1);
   setenv(variable::mode, std::string(name_of(mode_)).c_str(), 1);
+  setenv(variable::repeats, plan_.ctest_options.repeats ? "1" : "", 1);
   unsetenv(variable::test);
   unsetenv("CTEST_PROGRESS_OUTPUT");
 }
@@ -89,9 +90,10 @@ std::set<std::size_t> ModeRun::numbers_of(const char* option, const std::string&
 
 void ModeRun::judge_all(Judge& judge, ModeResult& result, LoggedTests& logged,
                         const std::set<std::size_t>& gpu_tests) const {
+  std::map<std::string, RecordFiles> files = list_record_files(folder_);
   std::vector<TestResult> judged;
   for (TestResult& test : result.tests) {
-    const StepFacts step = StepFiles(folder_, std::to_string(test.number)).read();
+    const StepFacts step = read_step_facts(files[std::to_string(test.number)]);
     // The interruption may have reached a test before it reached ctest.
     const bool was_cut_short =
         step.was_told_to_end || launch::contains(test.reason, "Subprocess terminated") ||

@@ -55,6 +55,7 @@ struct TestResult {
   std::string reason{};  // ctest's, or ours for a GPU test
   double seconds = 0;
   std::string output{};
+  bool had_step = false;
   bool ended_badly = false;  // by its status or a signal, and not only by its output
 
   std::vector<double> attempts{};

@@ -46,7 +46,7 @@ class LikeCtest(SuiteCase):
             shell_test("skips", "exit 77", SKIP_RETURN_CODE="77"),
             shell_test("skips_by_output", "echo later", SKIP_REGULAR_EXPRESSION="later"),
             shell_test("disabled", "false", DISABLED="1"),
-            shell_test("too_slow", "sleep 600", TIMEOUT="0.3"),
+            shell_test("too_slow", "exec sleep 600", TIMEOUT="0.3"),
             shell_test("environment", '[ "$A" = "b c" ]', ENVIRONMENT="A=b c"),
             shell_test("elsewhere", "[ -f relative ]", WORKING_DIRECTORY=self.build / "sub"),
             shell_test("resources", '[ "$CTEST_RESOURCE_GROUP_0_GPUS" = id:7,slots:1 ]',

@@ -57,6 +57,14 @@ class EachKind(SampleCase):
                                  for call in ("MPI_Irecv", "MPI_Send")})
 
 
+class Repeats(SampleCase):
+    def test_only_the_last_attempt_counts(self):
+        self.run_suite("--modes", "staged", "--", "-R", "obeys", "--repeat", "until-fail:2", status=0,
+                       **ON_SIMULATOR)
+        result = self.results("staged")["obeys_switch"]
+        self.assertEqual((len(result["attempts"]), result["staged_calls"]), (2, 4))
+
+
 class Hang(SampleCase):
     def test_deadlock_is_named_after_ctests_timeout(self):
         self.run_suite("--modes", "host", "--", "-L", "slow", status=1, **ON_SIMULATOR)

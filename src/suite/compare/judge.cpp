@@ -36,7 +36,7 @@ void require_gpu(TestResult& result, const StepFacts& step, const diagnose::JobF
   if (!unused) return;
   // A test that is meant to fail may have ended before its ranks could report.
   const bool cut_short = facts.unfinished > 0 && result.ended_badly;
-  if (!step.started || step.has_unseen_job || cut_short || facts.has_other_gpu) {
+  if (!result.had_step || step.has_unseen_job || cut_short || facts.has_other_gpu) {
     result.notes.emplace_back("whether this GPU test used a GPU could not be seen");
     return;
   }
@@ -89,7 +89,7 @@ void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& l
   for (const GpuSite& site : step.sites)
     result.sites.push_back({clean_line(look_up_(site.site)), clean_line(site.call), clean_line(site.memory)});
   for (const diagnose::Message& note : facts.notes.messages) result.notes.push_back(clean_line(note.text));
-  if (!step.started && result.verdict != Verdict::not_run && result.verdict != Verdict::skipped)
+  if (!result.had_step && result.verdict != Verdict::not_run && result.verdict != Verdict::skipped)
     result.notes.emplace_back("it ran without the guard, since its program was not there when ctest started");
 
   adviser_.learn_mpi(diagnose::library_text(facts));

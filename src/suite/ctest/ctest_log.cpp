@@ -114,6 +114,7 @@ std::vector<TestResult> results_so_far(const LoggedTests& logged, const fs::path
     TestResult result = std::exchange(test, nullptr)->blank;
     result.verdict = verdict_named(word);
     result.seconds = seconds;
+    result.had_step = true;
     if (result.verdict != Verdict::passed) result.reason = clean_line(word + detail);
     result.ended_badly = is_failure(result.verdict) && !launch::contains(detail, "regular expression");
     results.try_emplace(result.number, result);

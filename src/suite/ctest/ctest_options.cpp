@@ -89,6 +89,7 @@ CtestOptions read_ctest_options(const launch::Command& words, const fs::path& bu
     if (name != "--progress") options.words.insert(options.words.end(), spelt.begin(), spelt.end());
     if (is_listed(name, shared_options))
       options.shared.insert(options.shared.end(), spelt.begin(), spelt.end());
+    options.repeats |= name.starts_with("--repeat");
     options.reruns_failed |= name == "--rerun-failed";
   }
   return options;

@@ -145,6 +145,7 @@ std::vector<TestResult> TestXml::results() const {
   for (const auto& [number, entry] : document_->tests) {
     TestResult& result = results.emplace_back(entry.blank);
     read_verdict(entry.node, result);
+    result.had_step = find_step_words(entry.node.child_value("FullCommandLine")).has_value();
     result.seconds = measurement(entry.node, "Execution Time").text().as_double();
     result.output = clean_lines(entry.node.child("Results").child("Measurement").child_value("Value"));
   }

@@ -15,6 +15,7 @@ inline constexpr const char* command = "MPIMEDIC_SUITE_COMMAND";  // the path of
 inline constexpr const char* build = "MPIMEDIC_SUITE_BUILD";
 inline constexpr const char* folder = "MPIMEDIC_SUITE_FOLDER";  // ctest's, for this mode
 inline constexpr const char* mode = "MPIMEDIC_SUITE_MODE";
+inline constexpr const char* repeats = "MPIMEDIC_SUITE_REPEATS";  // not empty under ctest's --repeat
 // The test's number. It is set only while no launcher has been seen.
 inline constexpr const char* test = "MPIMEDIC_SUITE_TEST";
 inline constexpr const char* renamings = "MPIMEDIC_SUITE_RENAMINGS";

@@ -51,7 +51,7 @@ class Step {
   }
 
   int run_test(const Command& command) {
-    files_.begin();
+    if (!environment_value(variable::repeats).empty()) files_.forget_last_attempt();
     set_environment();
     return start(command, plan_for(command, /*in_script=*/false));
   }

@@ -28,21 +28,14 @@ void for_each_record(const fs::path& path, Use use) {
   }
 }
 
-std::set<fs::path> files_in(const fs::path& folder) {
-  std::set<fs::path> files;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) files.insert(entry.path());
-  return files;
-}
-
 }  // namespace
 
 StepFiles::StepFiles(const fs::path& ctest_folder, std::string_view number)
-    : folder_(ctest_folder / steps_folder / number) {}
+    : folder_(ctest_folder / steps_folder), number_(number) {}
 
-void StepFiles::begin() const {
-  if (mkdir(folder_.c_str(), S_IRWXU) == 0) return;
-  for (const fs::path& file : files_in(folder_)) unlink(file.c_str());
+void StepFiles::forget_last_attempt() const {
+  std::map<std::string, RecordFiles> files = list_record_files(folder_.parent_path());
+  for (const fs::path& file : files[number_]) unlink(file.c_str());
 }
 
 void StepFiles::add_record(const launch::RankRecord& record) const {
@@ -60,11 +53,20 @@ void StepFiles::add_event(std::string_view event, std::string_view text) const {
   add_record({event, -1, {{"rank", "-1"}}, diagnose::printable(text)});
 }
 
-StepFacts StepFiles::read() const {
+std::map<std::string, RecordFiles> list_record_files(const fs::path& ctest_folder) {
+  std::map<std::string, RecordFiles> files;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(ctest_folder / steps_folder, ignored)) {
+    const std::string name = entry.path().filename();
+    files[name.substr(0, name.find('.'))].insert(entry.path());
+  }
+  return files;
+}
+
+StepFacts read_step_facts(const RecordFiles& files) {
   StepFacts facts;
-  facts.started = fs::exists(folder_);
   std::set<GpuSite> sites;
-  for (const fs::path& file : files_in(folder_)) {
+  for (const fs::path& file : files) {
     for_each_record(file, [&](const launch::RankRecord& record) {
       facts.fold.add(record);
       facts.was_told_to_end |= record.event == step_event::told;

@@ -1,7 +1,10 @@
-// What a test's step and its guards leave in the test's folder, as lines of record/format.hpp.
+// What a test's step and its guards leave in the files steps/NUMBER.HOST, as lines of record/format.hpp. A
+// test with nothing to say touches no file, since a folder for each would double what a step costs.
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,7 +27,6 @@ inline constexpr std::string_view unseen =
 
 // Of the last attempt, under ctest's --repeat.
 struct StepFacts {
-  bool started = false;
   bool was_told_to_end = false;
   bool has_unseen_job = false;
   launch::Fold fold;
@@ -36,17 +38,22 @@ class StepFiles {
  public:
   StepFiles(const std::filesystem::path& ctest_folder, std::string_view number);
 
-  void begin() const;
+  void forget_last_attempt() const;
 
   // For record::variable::record_file.
-  std::string record_file() const { return folder_ / "records"; }
+  std::string record_file() const { return folder_ / number_; }
   void add_record(const launch::RankRecord& record) const;
   void add_event(std::string_view event, std::string_view text = "") const;
 
-  StepFacts read() const;
-
  private:
   std::filesystem::path folder_;
+  std::string number_;
 };
+
+using RecordFiles = std::set<std::filesystem::path>;
+
+// By the test's number.
+std::map<std::string, RecordFiles> list_record_files(const std::filesystem::path& ctest_folder);
+StepFacts read_step_facts(const RecordFiles& files);
 
 }  // namespace mpimedic::suite
