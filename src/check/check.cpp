@@ -182,7 +182,7 @@ class Check {
     checkup_.io_directory = options_.io_directory;
     checkup_.io_trials = run_io_trials(prober, checkup_, treatment_.circumstances());
     host_cells.merge(Table(checkup_.io_trials.front().run.table));
-    if (const auto locks = refused_locks(checkup_)) take({{*locks}, {}});
+    if (const auto finding = judge_file_system(checkup_)) take({{*finding}, {}});
   }
 
   // The rules know nothing of what has been tried here.

@@ -75,7 +75,7 @@ bool CellRunner::takes_part(const Cell& cell) const {
 
 Exchange CellRunner::next_exchange(const Cell& cell, std::size_t bytes, int variant) {
   const int first_rank = cell.scope == record::Scope::same_node ? topology_.first_on_node : -1;
-  const Round round{topology_.group(cell.scope), bytes / sizeof(double), variant, ++rounds_,
+  const Round round{topology_.group(cell.scope), bytes / sizeof(double), variant, rounds_,
                     directory_ + "/data" + std::to_string(first_rank)};
   beat_();
   switch (family_of(cell.operation)) {
@@ -105,6 +105,7 @@ std::vector<CellRunner::Sides> CellRunner::mixes(const Cell& cell) const {
 }
 
 Verdict CellRunner::compare(const Cell& cell, std::size_t bytes, int variant, Sides sides) {
+  ++rounds_;
   const std::string wrong =
       takes_part(cell) ? run_and_compare(next_exchange(cell, bytes, variant), sides.send, sides.receive) : "";
   return agreed(wrong.empty() ? Verdict{}

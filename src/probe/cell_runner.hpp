@@ -41,7 +41,7 @@ class CellRunner {
   const Buffers& buffers_;
   std::string directory_;
   std::function<void()> beat_;
-  unsigned rounds_ = 0;
+  unsigned rounds_ = 0;  // also those that this rank has sat out
 };
 
 }  // namespace mpimedic::probe

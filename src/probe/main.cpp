@@ -34,8 +34,8 @@ int stand_in(const Message& task) {
   return 1;
 }
 
-// MPI-IO and HDF5 take the two kinds of lock.
-Message lock_errors(const std::string& directory) {
+// MPI-IO and HDF5 take the two kinds of lock. Some MPIs report no error for a full disk.
+Message try_file_system(const std::string& directory) {
   const int file = open((directory + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
   struct flock whole {};
   whole.l_type = F_WRLCK;
@@ -45,6 +45,8 @@ Message lock_errors(const std::string& directory) {
   whole.l_type = F_UNLCK;
   fcntl(file, F_SETLK, &whole);
   locks.add("flock", flock(file, LOCK_EX | LOCK_NB) == 0 ? 0 : errno);
+  locks.add("write", posix_fallocate(file, 0, 8 * record::large_bytes));
+  unlink((directory + "/lock").c_str());
   close(file);
   return locks;
 }
@@ -105,7 +107,7 @@ class Probe {
     if (topology.world.rank == 0) describe_library(started);
     channel_.say(started);
     if (topology.world.rank == 0 && task_.number("locks") != 0)
-      channel_.say(lock_errors(task_.text("directory")));
+      channel_.say(try_file_system(task_.text("directory")));
     return topology;
   }
 

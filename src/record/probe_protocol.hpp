@@ -58,7 +58,7 @@ inline constexpr std::string_view beat = "beat";
 inline constexpr std::string_view outcome = "outcome";
 // The rank cannot go on. Keys: cell (-1 before the first), result, detail. The step says it for a dead probe.
 inline constexpr std::string_view death = "death";
-// The file system's answer to locks. Keys: fcntl, flock (each an errno).
+// The file system's answer to locks, and to 8 MiB of data. Keys: fcntl, flock, write (each an errno).
 inline constexpr std::string_view locks = "locks";
 inline constexpr std::string_view done = "done";
 

@@ -35,7 +35,7 @@ add_check_test(surroundings CrossMemoryAttach CI mpich4 FULL ompi4 ompi5 mpich5 
 add_check_test(surroundings HealthyIo CI mpich4 FULL ompi4 ompi5 mpich5 impi)
 add_check_test(surroundings BrokenIo FULL ompi4 ompi5)
 add_check_test(surroundings NoLocks FULL mpich4 mpich5)
-add_check_test(surroundings FullDisk FULL mpich4)
+add_check_test(surroundings FullDisk FULL mpich4 ompi4)
 add_check_test(surroundings TwoNodes FULL ompi4 mpich4)
 
 add_check_test(profile Profile CI mpich4 FULL ompi4 ompi5 mpich5 mpich5-abi impi)

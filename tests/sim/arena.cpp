@@ -1,9 +1,9 @@
 #include "arena.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 
 #include "error.hpp"
 
@@ -65,12 +65,13 @@ bool Arena::covers(CUdeviceptr address) const {
 void Arena::set_cpu_access(CUdeviceptr address, bool allowed) {
   auto& [start, chunk] = *std::prev(chunks_.upper_bound(address));
   if (!std::exchange(chunk.is_mirrored, true)) {
-    // Only shared pages can be mapped twice.
-    void* pages = mmap(nullptr, chunk.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) std::abort();
-    std::memcpy(pages, chunk.contents, chunk.bytes);
-    mremap(pages, 0, chunk.bytes, MREMAP_MAYMOVE | MREMAP_FIXED, pointer_to(start));
-    mremap(pages, chunk.bytes, chunk.bytes, MREMAP_MAYMOVE | MREMAP_FIXED, chunk.contents);
+    const int pages = memfd_create("cuda-sim", MFD_CLOEXEC);
+    if (write(pages, chunk.contents, chunk.bytes) != static_cast<ssize_t>(chunk.bytes)) std::abort();
+    for (void* place : std::initializer_list<void*>{pointer_to(start), chunk.contents}) {
+      if (mmap(place, chunk.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, pages, 0) != place)
+        std::abort();
+    }
+    close(pages);
   }
   mprotect(pointer_to(start), chunk.bytes, allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
 }

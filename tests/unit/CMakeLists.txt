@@ -1,3 +1,4 @@
+add_subdirectory(check)
 add_subdirectory(explain)
 add_subdirectory(guard)
 add_subdirectory(launch)

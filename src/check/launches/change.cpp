@@ -34,7 +34,10 @@ std::string shell_line(const Change& change) {
 std::string changes_text(const Changes& changes) {
   std::string text;
   for (const Change& change : changes) {
-    const std::string line = shell_line(change);
+    const std::string line =
+        change.kind == Change::Kind::romio_hint
+            ? fmt::format("put `{} {}` in the file that ROMIO_HINTS names", change.name, change.value)
+            : shell_line(change);
     text += (text.empty() ? "" : "; ") + line.substr(line.starts_with("# ") ? 2 : 0);
   }
   return text;

@@ -40,7 +40,16 @@ bool works(const IoTrial& trial) {
   });
 }
 
-std::optional<diagnose::Finding> refused_locks(const Checkup& checkup) {
+std::optional<diagnose::Finding> judge_file_system(const Checkup& checkup) {
+  const Message& errors = checkup.io_trials.front().run.locks;
+  if (const auto error = static_cast<int>(errors.number("write")); error == ENOSPC || error == EDQUOT) {
+    return diagnose::Finding{std::string(diagnose::cause::disk_full),
+                             diagnose::Confidence::certain,
+                             fmt::format("{} has no room for 8 MiB", checkup.io_directory),
+                             {},
+                             {observed(std::strerror(error))},
+                             {}};
+  }
   diagnose::Finding finding{
       std::string(diagnose::cause::file_locking),
       diagnose::Confidence::likely,
@@ -49,7 +58,7 @@ std::optional<diagnose::Finding> refused_locks(const Checkup& checkup) {
       {},
       {}};
   for (const char* call : {"fcntl", "flock"}) {
-    if (const auto error = static_cast<int>(checkup.io_trials.front().run.locks.number(call)))
+    if (const auto error = static_cast<int>(errors.number(call)))
       finding.evidence.push_back(observed(fmt::format("{}: {}", call, std::strerror(error))));
   }
   return finding.evidence.empty() ? std::nullopt : std::optional(finding);

@@ -13,7 +13,7 @@ std::vector<IoTrial> run_io_trials(Prober& prober, const Checkup& checkup,
 // Whether all its host cells are right.
 bool works(const IoTrial& trial);
 
-// For a file system that refuses locks. MPI-IO may do without them, but HDF5 takes one.
-std::optional<diagnose::Finding> refused_locks(const Checkup& checkup);
+// For one that is full, or refuses locks. MPI-IO may do without locks, but HDF5 takes one.
+std::optional<diagnose::Finding> judge_file_system(const Checkup& checkup);
 
 }  // namespace mpimedic::check

@@ -70,7 +70,7 @@ constexpr std::array rows{
     Row{"files", "openmpi|spectrum", "file-locking", "OMPI_MCA_io=^ompio hint:romio_ds_write=disable"},
     Row{"files", "mpich|intel|mvapich|cray", "file-locking", "hint:romio_ds_write=disable"},
     Row{"files", "mpich|intel|mvapich|cray", "mpiio-romio-bug", "ROMIO_FSTYPE_FORCE=ufs:"},
-    Row{"files", "mpich|intel|mvapich|cray", "mpiio-romio-bug", "hint:romio_cb_write=disable hint:romio_cb_read=disable"},
+    Row{"files", "mpich|intel|mvapich|cray", "mpiio-romio-bug", "hint:romio_cb_write=disable"},
 
     Row{"gpu", "openmpi cuda-built", "gpu-support-disabled", "OMPI_MCA_opal_cuda_support=1 -OMPI_MCA_accelerator"},
     Row{"gpu", "ucx cuda-built", "ucx-no-gpu-transport", "-UCX_TLS"},

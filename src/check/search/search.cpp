@@ -66,8 +66,11 @@ class Searcher {
       return passing(helped, rerun_(helped, joined(kept_, fewer))) == helped;
     });
     if (!fresh.empty()) return confirm({remedy.cause, joined(kept_, fresh)});
-    result_.intermittent.insert(result_.intermittent.end(), helped.begin(), helped.end());
-    forget(helped);
+    std::vector<Cell> passed = passing(result_.uncured, rerun_(result_.uncured, kept_));
+    std::ranges::copy_if(helped, std::back_inserter(passed),
+                         [&](const Cell& cell) { return std::ranges::count(passed, cell) == 0; });
+    result_.intermittent.insert(result_.intermittent.end(), passed.begin(), passed.end());
+    forget(passed);
     return true;
   }
 

@@ -30,7 +30,10 @@ void Treatment::treat_host_cells(Prober& prober, const Table& table) {
     const auto is_topic = [topic](const Cell& cell) { return topic_of(cell) == topic; };
     const auto first = std::ranges::find_if(left, is_topic);
     if (first == left.end()) continue;
-    const std::vector<Finding> in_output = findings_in(*table.at(*first).output);
+    // The probe has MPI return its errors, so their words are not in the output.
+    std::vector<Finding> in_output =
+        findings_in(*table.at(*first).output + '\n' + table.at(*first).detail + '\n');
+    if (topic == Topic::files) prefer_suspicion(diagnose::cause::disk_full, in_output);
     std::vector<Cell> failed = left;
     if (topic != Topic::messages) std::erase_if(failed, std::not_fn(is_topic));
     SearchResult found =

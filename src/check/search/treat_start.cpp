@@ -71,9 +71,7 @@ void Treatment::treat_start(Prober& prober) {
   const Outcome& failure = *checkup_.native.start_failure;
   std::vector<Finding> in_output = findings_in(*failure.output);
   // The kernel's answer to a page that /dev/shm has no room for.
-  if (failure.detail.ends_with("SIGBUS") && circumstances().signs.contains(diagnose::cause::shm_too_small))
-    in_output.insert(in_output.begin(),
-                     {std::string(diagnose::cause::shm_too_small), Confidence::likely, "", {}, {}, {}});
+  if (failure.detail.ends_with("SIGBUS")) prefer_suspicion(diagnose::cause::shm_too_small, in_output);
   std::optional<Finding> mismatch = launcher_mismatch(checkup_);
   std::vector<Remedy> remedies;
   if (!mismatch || checkup_.launcher.family.empty())

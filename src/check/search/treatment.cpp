@@ -99,6 +99,11 @@ Finding Treatment::explain(const std::vector<Finding>& in_output, const Cure* cu
   return finding;
 }
 
+void Treatment::prefer_suspicion(std::string_view cause, std::vector<Finding>& in_output) const {
+  if (std::ranges::count(checkup_.findings, cause, &Finding::cause) > 0)
+    in_output.insert(in_output.begin(), {std::string(cause), Confidence::likely, "", {}, {}, {}});
+}
+
 void Treatment::add_fix(Finding& finding, const Changes& changes, const std::string& reach) {
   std::string text = changes_text(changes) + reach;
   const auto variables = circumstances().variables;
@@ -140,7 +145,7 @@ Rerun Treatment::rerun_with(Prober& prober) {
 void Treatment::add_failed_attempts(Finding& finding, const std::vector<Changes>& in_vain) {
   std::vector<std::string> texts;
   texts.reserve(in_vain.size());
-  for (const Changes& changes : in_vain) texts.push_back('`' + changes_text(changes) + '`');
+  for (const Changes& changes : in_vain) texts.push_back('(' + changes_text(changes) + ')');
   if (!texts.empty()) finding.evidence.push_back(observed("tried without success: " + listed(texts, 3)));
 }
 

@@ -28,6 +28,8 @@ class Treatment {
   std::vector<diagnose::Finding> findings_in(const std::string& output);
   diagnose::Finding explain(const std::vector<diagnose::Finding>& in_output, const Cure* cure,
                             const std::string& what_failed);
+  // If the surroundings point to this cause, it comes before what the output shows.
+  void prefer_suspicion(std::string_view cause, std::vector<diagnose::Finding>& in_output) const;
   void add_fix(diagnose::Finding& finding, const Changes& changes, const std::string& reach = "");
   void add(diagnose::Finding finding);
   static Rerun rerun_with(Prober& prober);

@@ -56,7 +56,9 @@ Family family_of(const Ancestor& process) {
   return open_mpi ? Family::open_mpi : Family::unknown;
 }
 
+// mpimedic's own steps have an MPI's library only if it is preloaded, as Cray's GPU transport often is.
 bool has_mpi(const Ancestor& process) {
+  if (process.name == "mpimedic") return false;
   const std::string maps = contents_of(process.directory + "/maps");
   constexpr std::array libraries{"/libmpi.", "/libmpi_", "/libmpich"};
   return std::any_of(libraries.begin(), libraries.end(),

@@ -1,0 +1,5 @@
+add_executable(check_test judge_test.cpp search_test.cpp stored_test.cpp)
+target_link_libraries(check_test PRIVATE check GTest::gtest_main)
+compile_as_one(check_test)
+add_test(NAME unit.check COMMAND check_test)
+set_tests_properties(unit.check PROPERTIES LABELS unit)
