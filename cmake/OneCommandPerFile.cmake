@@ -1,6 +1,6 @@
 # cmake -DFROM=compile_commands.json -DTO=DIR -P OneCommandPerFile.cmake
 # Writes DIR/compile_commands.json with one command for each of the project's C and C++ files. Where there is a choice
-# it takes the newest MPI's, whose header enables the most code. DIR/files.txt lists what covers them all: test files
+# it takes the newest MPI's, whose header enables the most code. DIR/files.txt lists what covers them all: files
 # that are compiled as one appear there as one.
 cmake_minimum_required(VERSION 3.22)
 
@@ -17,26 +17,29 @@ endfunction()
 
 file(REAL_PATH ${FROM} FROM)
 cmake_path(GET FROM PARENT_PATH build)
+file(MAKE_DIRECTORY ${TO})
+file(REAL_PATH ${TO} TO)
 file(READ ${FROM} database)
 string(REGEX MATCHALL "{\n[^\n]*\n[^\n]*\n[^\n]*\n(  \"output[^\n]*\n)?}" entries "${database}")
 foreach(entry IN LISTS entries)
   string(JSON file GET "${entry}" file)
   if(file MATCHES "/Unity/")
-    file(RELATIVE_PATH in_build ${build} ${file})
-    if(NOT in_build MATCHES "^src/")
-      file(SHA1 ${file} contents)
-      offer(units ${contents} ${file} "${entry}")
-    endif()
     file(STRINGS ${file} includes REGEX "^#include")
     list(TRANSFORM includes REPLACE "^#include \"(.*)\"$" "\\1")
     foreach(part IN LISTS includes)
       string(REPLACE ${file} ${part} entry_for_part "${entry}")
-      if(NOT in_build MATCHES "^src/")
-        offer(parts part:${part} ${part} "${entry_for_part}")
-      elseif(NOT part MATCHES "/built_in.cpp$")
-        offer(sources ${part} ${part} "${entry_for_part}")
-      endif()
+      offer(parts part:${part} ${part} "${entry_for_part}")
     endforeach()
+    # The path analysis enters included files only from one with such a name. tests/.clang-tidy says why not there.
+    file(RELATIVE_PATH in_build ${build} ${file})
+    file(SHA1 ${file} contents)
+    set(unit ${TO}/Tests-${contents}.cpp)
+    if(in_build MATCHES "^src/")
+      set(unit ${TO}/UnifiedSource-${contents}.cpp)
+    endif()
+    file(COPY_FILE ${file} ${unit})
+    string(REPLACE ${file} ${unit} entry "${entry}")
+    offer(units ${contents} ${unit} "${entry}")
   elseif(file MATCHES "\\.(c|cpp)$" AND NOT file MATCHES "/CMakeFiles/")
     offer(sources ${file} ${file} "${entry}")
   endif()

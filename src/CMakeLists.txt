@@ -11,4 +11,4 @@ add_subdirectory(check)
 add_subdirectory(suite)
 add_subdirectory(cli)
 
-compile_as_one(device guard_core findings diagnose_rules diagnose_log diagnose launch)
+compile_as_one(device guard_core findings diagnose_rules diagnose_log diagnose launch mpimedic)

@@ -79,7 +79,8 @@ void add_changes(Message& place, const std::string& scout) {
   theirs["LD_PRELOAD"] = without_entry(theirs["LD_PRELOAD"], scout);
   for (const auto& [name, value] : theirs) {
     const bool is_new = std::getenv(name.c_str()) == nullptr && name != "LD_PRELOAD";
-    if (is_new || launch::environment_value(name.c_str()) != value) place.add("set", name + '=' + value);
+    if (is_new || launch::environment_value(name.c_str()) != value)
+      place.add("set", fmt::format("{}={}", name, value));
   }
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));

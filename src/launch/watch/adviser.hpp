@@ -28,11 +28,10 @@ class Adviser {
   // Lines for standard error. The findings must be complete.
   std::string text_of(const std::vector<diagnose::Finding>& findings);
 
-   const diagnose::Rules& rules();
+  const diagnose::Rules& rules();
   const diagnose::Setup& setup();
 
  private:
-
   std::optional<diagnose::Rules> rules_;
   std::optional<diagnose::Setup> setup_;
   std::string mpi_text_;

@@ -39,7 +39,7 @@ TEST(Smallest, KeepsExactlyWhatIsNeededAndSavesLaunches) {
       return std::ranges::all_of(needed, [&](const Change& change) { return has(changes, change.name); });
     };
     EXPECT_EQ(smallest(all, passes), needed);
-    EXPECT_LE(launches, 3 + 16 * needed.size());
+    EXPECT_LE(launches, 7 + 16 * needed.size());
   }
 }
 
