@@ -21,7 +21,8 @@ def main(build: str) -> None:
     for name, env in (("healthy, no GPU", plain), ("every device cell fails", with_gpu)):
         seconds, output = timed([f"{build}/bin/mpimedic", "check", "--json", "--no-profile", "--", *job], env)
         launches = json.loads(output)["launches"]
-        print(f"check, {name}: {seconds:.1f} s, {seconds / empty_job:.0f} times an empty job, {launches} launches")
+        ratio = seconds / empty_job
+        print(f"check, {name}: {seconds:.1f} s, {ratio:.0f} times an empty job, {launches} launches")
 
 
 if __name__ == "__main__":

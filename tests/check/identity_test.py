@@ -4,7 +4,18 @@ import os
 import sys
 import unittest
 
-from support import BUILD, IS_OPEN_MPI, JOB, MPIEXEC, MPIMEDIC, WORKER, CheckTest, causes, results, verified_fixes
+from support import (
+    BUILD,
+    IS_OPEN_MPI,
+    JOB,
+    MPIEXEC,
+    MPIMEDIC,
+    WORKER,
+    CheckTest,
+    causes,
+    results,
+    verified_fixes,
+)
 
 OTHER_FAMILY = "mpich4" if IS_OPEN_MPI else "ompi4"
 OTHER_LAUNCHER = "mpiexec.mpich" if IS_OPEN_MPI else "mpiexec.openmpi"
@@ -12,7 +23,9 @@ OTHER_LAUNCHER = "mpiexec.mpich" if IS_OPEN_MPI else "mpiexec.openmpi"
 
 class IdentityTest(CheckTest):
     def library_of(self, program: str) -> str:
-        lines = self.execute("env", "-u", "LD_LIBRARY_PATH" if program != WORKER else "UNSET", "ldd", program).stdout
+        lines = self.execute(
+            "env", "-u", "LD_LIBRARY_PATH" if program != WORKER else "UNSET", "ldd", program
+        ).stdout
         return next(line.split()[2] for line in lines.splitlines() if "libmpi" in line)
 
 
@@ -20,11 +33,13 @@ class Scripts(IdentityTest):
     def test_a_script_runs_once_up_to_mpi_init_and_its_settings_count(self) -> None:
         self.use_simulator()
         self.only_managed()
-        wrapper = self.script(f'''echo before >>"$WORKER_LOG"
+        wrapper = self.script(
+            f'''echo before >>"$WORKER_LOG"
             ulimit -S -s 2048
             export LD_PRELOAD= CUDA_SIM_DEVICES=$((${{PMI_RANK:-$OMPI_COMM_WORLD_RANK}} + 2))
             env LD_PRELOAD= {WORKER}
-            echo after >>"$WORKER_LOG"''')
+            echo after >>"$WORKER_LOG"'''
+        )
         report = self.check(job=(MPIEXEC, "-n", "2", wrapper))
         self.assertEqual(sorted(self.stages()), ["before", "before", "main", "main"])
         self.assertEqual(report["mpi"]["library"], self.library_of(WORKER))
@@ -34,8 +49,10 @@ class Scripts(IdentityTest):
 
     def test_an_interpreter_that_calls_the_library_itself_is_stopped_too(self) -> None:
         library = self.library_of(WORKER)
-        code = (f"import ctypes, os; ctypes.CDLL({library!r}, ctypes.RTLD_GLOBAL).MPI_Init(None, None); "
-                "open(os.environ['WORKER_LOG'], 'a').write('work ')")
+        code = (
+            f"import ctypes, os; ctypes.CDLL({library!r}, ctypes.RTLD_GLOBAL).MPI_Init(None, None); "
+            "open(os.environ['WORKER_LOG'], 'a').write('work ')"
+        )
         report = self.check(job=(MPIEXEC, "-n", "2", sys.executable, "-c", code))
         self.assertEqual(self.stages(), [])
         self.assertEqual(report["mpi"]["library"], library)

@@ -1,4 +1,4 @@
-"""An MPI with GPU support for some calls, which stand_in.c makes of a real one: fixes, the profile and --compare."""
+"""Fixes, the profile and --compare, on an MPI that stand_in.c gives GPU support for some calls."""
 
 import json
 import shutil
@@ -12,17 +12,23 @@ MESSAGES = "Send Recv Isend Irecv Sendrecv"
 
 
 class Profile(CheckTest):
-    def counts(self, *calls: str, job: Sequence[str] = JOB, options: Sequence[str] = (), **variables: str) -> tuple[int, int]:
-        """The calls that were passed through and those that were staged, in a job that must get right data."""
+    def counts(
+        self, *calls: str, job: Sequence[str] = JOB, options: Sequence[str] = (), **variables: str
+    ) -> tuple[int, int]:
+        """The calls passed through and the calls staged, in a job that must get right data."""
         report = self.folder / "report.json"
-        done = self.execute(MPIMEDIC, "run", "--report", str(report), *options, "--", *job, "device", *calls, **variables)
+        done = self.execute(
+            MPIMEDIC, "run", "--report", str(report), *options, "--", *job, "device", *calls, **variables
+        )
         self.assertEqual(done.returncode, 0)
         self.last_words = done.stderr
         gpu = json.loads(report.read_text())["gpu"]
         return gpu["native_calls"], gpu["staged_calls"]
 
     def test_auto_passes_what_is_right_and_faster_on_this_very_setup(self) -> None:
-        self.use_stand_in(open=f"{MESSAGES} Allreduce", slow_staged="Isend Allreduce Bcast", slow_gpu="Sendrecv")
+        self.use_stand_in(
+            open=f"{MESSAGES} Allreduce", slow_staged="Isend Allreduce Bcast", slow_gpu="Sendrecv"
+        )
         self.env["CUDA_SIM_FAIL"] = "cuMemAllocAsync"
         self.assertEqual(self.counts("isend"), (0, 4))
         self.assertIn("mpimedic check", self.last_words)
@@ -31,25 +37,32 @@ class Profile(CheckTest):
         self.assertIn("bcast", self.finding(report, "gpu-unsupported-operation", "certain")["summary"])
         self.assertEqual(results(report, memory="device", operation="sendrecv", passed_through=False), {"ok"})
         [profile] = self.profiles.iterdir()
-        self.assertEqual([stat.S_IMODE(path.stat().st_mode) for path in (self.profiles, profile)], [0o700, 0o600])
+        self.assertEqual(
+            [stat.S_IMODE(path.stat().st_mode) for path in (self.profiles, profile)], [0o700, 0o600]
+        )
 
         self.assertEqual(self.counts("isend", "sum"), (6, 0))
         self.assertNotIn("mpimedic check", self.last_words)
-        # Broken; slower; of a type and a call that were never tried. The MPI_Irecv beside MPI_Issend passes.
+        # Broken, slower, and a type and a call that were never tried. Only the MPI_Irecv passes.
         self.assertEqual(self.counts("bcast", "sendrecv", "unsigned-sum", "issend"), (2, 8))
-        self.assertNotEqual(self.execute(MPIMEDIC, "run", "--gpu=native", "--", *JOB, "device", "bcast").returncode, 0)
+        self.assertNotEqual(
+            self.execute(MPIMEDIC, "run", "--gpu=native", "--", *JOB, "device", "bcast").returncode, 0
+        )
         self.assertEqual(self.counts("isend", "sum", job=(MPIEXEC, "-n", "3", WORKER)), (6, 3))
         self.assertEqual(self.counts("isend", options=("--gpu=stage",)), (0, 4))
 
         other_driver = self.folder / "driver"
         other_driver.mkdir()
         shutil.copy(BUILD / "sim/libcuda.so.1", other_driver)
-        for change in ({"UCX_RNDV_THRESH": "4096"}, {"CUDA_SIM_DEVICES": "2"},
-                       {"LD_LIBRARY_PATH": f"{other_driver}:{self.env['LD_LIBRARY_PATH']}"}):
+        for change in (
+            {"UCX_RNDV_THRESH": "4096"},
+            {"CUDA_SIM_DEVICES": "2"},
+            {"LD_LIBRARY_PATH": f"{other_driver}:{self.env['LD_LIBRARY_PATH']}"},
+        ):
             self.assertEqual(self.counts("isend", **change), (0, 4), change)
 
         text = profile.read_text()
-        profile.write_text(text[:len(text) // 2])
+        profile.write_text(text[: len(text) // 2])
         self.assertEqual(self.counts("isend"), (0, 4))
         self.assertIn("damaged", self.last_words)
 
@@ -81,11 +94,16 @@ class Switches(CheckTest):
 
 class Spectrum(CheckTest):
     def test_its_launcher_gets_the_flag(self) -> None:
-        self.use_stand_in(open=MESSAGES, switch="OMPI_MCA_pml_pami_enable_cuda", version="IBM Spectrum MPI 10.4.0")
+        self.use_stand_in(
+            open=MESSAGES, switch="OMPI_MCA_pml_pami_enable_cuda", version="IBM Spectrum MPI 10.4.0"
+        )
         self.env["CUDA_SIM_FAIL"] = "cuMemAllocAsync"
-        jsrun = self.script(f'''while [ "${{1#-}}" != "$1" ]; do
+        jsrun = self.script(
+            f'''while [ "${{1#-}}" != "$1" ]; do
               case $1 in *-gpu*) export OMPI_MCA_pml_pami_enable_cuda=1 ;; esac; shift
-            done; exec {MPIEXEC} -n 2 "$@"''', "jsrun")
+            done; exec {MPIEXEC} -n 2 "$@"''',
+            "jsrun",
+        )
         finding = self.finding(self.check(job=(jsrun, "-p2", WORKER)), "gpu-support-disabled", "certain")
         self.assertIn("not given -gpu", finding["summary"])
         self.assertIn("-M -gpu", verified_fixes(finding)[0])
@@ -101,7 +119,11 @@ class Compare(CheckTest):
         # Only the cells that the test makes slow may differ, whatever else the machine does.
         night = json.loads(saved.read_text())
         for cell in night["cells"]:
-            cell["seconds"] = 1e-5 if (cell["operation"], cell["memory"], cell["bytes"]) == ("bcast", "managed", 1024) else 10
+            cell["seconds"] = (
+                1e-5
+                if (cell["operation"], cell["memory"], cell["bytes"]) == ("bcast", "managed", 1024)
+                else 10
+            )
         saved.write_text(json.dumps(night))
 
         report = self.check("--compare", str(saved), STAND_IN_WRONG="Sendrecv", STAND_IN_SLOW_GPU="Bcast")

@@ -61,12 +61,22 @@ class CheckTest(unittest.TestCase):
         self.env["CUDA_SIM_FAIL"] = "cuMemAlloc,cuMemAllocAsync"
 
     def execute(self, *command: str, **variables: str) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(command, env={**self.env, **variables}, cwd=self.folder, text=True, errors="replace",
-                              stdin=subprocess.DEVNULL, capture_output=True, timeout=500)
+        done = subprocess.run(
+            command,
+            env={**self.env, **variables},
+            cwd=self.folder,
+            text=True,
+            errors="replace",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=500,
+        )
         print("$", *command, f"\n{done.stderr[-3000:]}exit status {done.returncode}", flush=True)
         return done
 
-    def check(self, *options: str, job: Sequence[str] = JOB, under: Sequence[str] = (), **variables: str) -> Report:
+    def check(
+        self, *options: str, job: Sequence[str] = JOB, under: Sequence[str] = (), **variables: str
+    ) -> Report:
         done = self.execute(*under, MPIMEDIC, "check", "--json", *options, "--", *job, **variables)
         report: Report = json.loads(done.stdout)
         print(json.dumps(report["findings"], indent=1), report["notes"], flush=True)

@@ -1,11 +1,23 @@
-"""Broken surroundings, provoked for real. The lines to paste must make a job pass that failed without them."""
+"""Broken surroundings, provoked for real. The lines to paste must cure a job that fails without them."""
 
 import json
 import os
 import unittest
 from typing import Sequence
 
-from support import JOB, MPI, MPIEXEC, MPIMEDIC, REFUSE, WORKER, CheckTest, Report, causes, results, verified_fixes
+from support import (
+    JOB,
+    MPI,
+    MPIEXEC,
+    MPIMEDIC,
+    REFUSE,
+    WORKER,
+    CheckTest,
+    Report,
+    causes,
+    results,
+    verified_fixes,
+)
 
 
 class CureTest(CheckTest):
@@ -18,7 +30,9 @@ class CureTest(CheckTest):
 class Limits(CheckTest):
     def test_they_are_read_inside_the_job(self) -> None:
         wrapper = self.script('ulimit -S -s 1024; ulimit -S -n 100; ulimit -S -l 64; exec "$@"')
-        report = self.check(job=(MPIEXEC, "-n", "2", wrapper, "taskset", "-c", str(min(os.sched_getaffinity(0))), WORKER))
+        report = self.check(
+            job=(MPIEXEC, "-n", "2", wrapper, "taskset", "-c", str(min(os.sched_getaffinity(0))), WORKER)
+        )
         self.assertEqual(causes(report), ["cpu-oversubscribed", "stack-overflow", "open-files-limit"])
         self.assertTrue(any("memlock) is 64 KiB" in note for note in report["notes"]))
         limits = [report["ranks"][1][f"{name}_limit"] for name in ("stack", "nofile", "memlock")]
@@ -39,13 +53,21 @@ class SessionDirectory(CureTest):
         report = self.check(TMPDIR=unwritable)
         self.finding(report, "session-dir", "certain")
         self.expect_cure(report, TMPDIR=unwritable)
-        self.assertEqual(self.execute(MPIMEDIC, "check", "--env", "--", *JOB, TMPDIR=unwritable).stdout, "export TMPDIR=/tmp\n")
+        self.assertEqual(
+            self.execute(MPIMEDIC, "check", "--env", "--", *JOB, TMPDIR=unwritable).stdout,
+            "export TMPDIR=/tmp\n",
+        )
 
 
 class BadSetting(CureTest):
     def test_it_is_picked_from_among_harmless_ones(self) -> None:
         name, value = ("OMPI_MCA_btl", "self") if MPI.startswith("ompi") else ("UCX_TLS", "nonsense")
-        variables = {name: value, "UCX_LOG_LEVEL": "warn", "FI_LOG_LEVEL": "warn", "UCX_WARN_UNUSED_ENV_VARS": "n"}
+        variables = {
+            name: value,
+            "UCX_LOG_LEVEL": "warn",
+            "FI_LOG_LEVEL": "warn",
+            "UCX_WARN_UNUSED_ENV_VARS": "n",
+        }
         report = self.check(**variables)
         self.finding(report, "network-selection")
         self.assertEqual(report["env"], [f"unset {name}"])
@@ -97,8 +119,10 @@ class NoLocks(Io):
     def test_a_file_system_without_locks(self) -> None:
         report = self.check_io(under=(REFUSE, "locks"))
         self.finding(report, "file-locking")
-        strided = [[cell["result"] for cell in trial["cells"] if cell["operation"] == "file-strided"]
-                   for trial in report["io"]["trials"]]
+        strided = [
+            [cell["result"] for cell in trial["cells"] if cell["operation"] == "file-strided"]
+            for trial in report["io"]["trials"]
+        ]
         self.assertNotEqual(strided[0], ["ok"])
         self.assertIn(["ok"], strided)
 
@@ -117,23 +141,36 @@ class TwoNodes(CheckTest):
 
     def setUp(self) -> None:
         super().setUp()
-        self.under = self.in_namespace('''mount -t tmpfs run /run; hostname 10.9.0.1; ip netns add second
+        self.under = self.in_namespace(
+            """mount -t tmpfs run /run; hostname 10.9.0.1; ip netns add second
             ip link add wire type veth peer name wire netns second
             ip link set lo up; ip -n second link set lo up
             ip address add 10.9.0.1/24 dev wire; ip -n second address add 10.9.0.2/24 dev wire
-            ip link set wire up; ip -n second link set wire up''', "--net", "--uts")
-        self.ssh = self.script('''while [ "${1#-}" != "$1" ]; do shift; done
+            ip link set wire up; ip -n second link set wire up""",
+            "--net",
+            "--uts",
+        )
+        self.ssh = self.script(
+            '''while [ "${1#-}" != "$1" ]; do shift; done
             [ "$1" = 10.9.0.2 ] || { shift; exec sh -c "$*"; }
-            shift; exec ip netns exec second unshare --uts sh -c "hostname 10.9.0.2; $*"''', "ssh")
-        self.env.update(OMPI_MCA_plm_rsh_agent=self.ssh, OMPI_MCA_btl="self,vader,tcp", HYDRA_LAUNCHER="ssh",
-                        HYDRA_LAUNCHER_EXEC=self.ssh)
+            shift; exec ip netns exec second unshare --uts sh -c "hostname 10.9.0.2; $*"''',
+            "ssh",
+        )
+        self.env.update(
+            OMPI_MCA_plm_rsh_agent=self.ssh,
+            OMPI_MCA_btl="self,vader,tcp",
+            HYDRA_LAUNCHER="ssh",
+            HYDRA_LAUNCHER_EXEC=self.ssh,
+        )
 
     def job(self, hosts: str, ranks: int) -> tuple[str, ...]:
         return (MPIEXEC, "-host", hosts, "-n", str(ranks), WORKER)
 
     def native_calls(self, job: Sequence[str]) -> int:
         report = self.folder / "report.json"
-        done = self.execute(*self.under, MPIMEDIC, "run", "--report", str(report), "--", *job, "managed", "isend")
+        done = self.execute(
+            *self.under, MPIMEDIC, "run", "--report", str(report), "--", *job, "managed", "isend"
+        )
         self.assertEqual(done.returncode, 0)
         return int(json.loads(report.read_text())["gpu"]["native_calls"])
 

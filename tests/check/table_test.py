@@ -33,7 +33,9 @@ class OwnMpi(CheckTest):
         self.assertEqual(causes(report), [])
         self.assertEqual(results(report, memory="host"), {"ok"})
         self.assertTrue(os.path.samefile(report["mpi"]["library"], report["launcher"]["library"]))
-        linked = next(line.split()[2] for line in self.execute("ldd", WORKER).stdout.splitlines() if "libmpi" in line)
+        linked = next(
+            line.split()[2] for line in self.execute("ldd", WORKER).stdout.splitlines() if "libmpi" in line
+        )
         self.assertTrue(os.path.samefile(report["mpi"]["library"], linked))
 
 
@@ -44,7 +46,9 @@ class NoGpuSupport(CheckTest):
         report = self.check()
         for memory in ("device", "pool"):
             self.assertEqual(results(report, memory=memory) & {"ok", "not-tested"}, set())
-            self.assertEqual(results(report, memory=memory, staged_result="ok"), results(report, memory=memory))
+            self.assertEqual(
+                results(report, memory=memory, staged_result="ok"), results(report, memory=memory)
+            )
         self.assertEqual(results(report, memory="managed") | results(report, memory="host"), {"ok"})
         switched_off = MPI in ("ompi5", "impi")
         finding = self.finding(report, "gpu-support-disabled" if switched_off else "gpu-buffer-host-mpi")
@@ -72,7 +76,9 @@ class Terminal(CheckTest):
     def on_terminal(self, **variables: str) -> str:
         reader, writer = pty.openpty()
         command = (MPIMEDIC, "check", "--", *JOB)
-        with subprocess.Popen(command, env={**self.env, "TERM": "xterm", **variables}, stdout=writer, stderr=writer):
+        with subprocess.Popen(
+            command, env={**self.env, "TERM": "xterm", **variables}, stdout=writer, stderr=writer
+        ):
             os.close(writer)
             text = b""
             try:

@@ -33,6 +33,18 @@ class Srun(InScratchDirectory):
             self.assertIn("1: received OK", result.stdout)
             self.assertRegex(result.stderr, r"\Ampimedic: staged 2 MPI calls[^\n]*\n\Z")
 
+    def test_check_goes_through_srun_and_finds_its_protocol(self) -> None:
+        profiles = {"MPIMEDIC_PROFILES": f"{self.here}/profiles"}
+        report = json.loads(self.mpimedic(f"check --json {SRUN} -l -n2 {rank_program()}", **profiles).stdout)
+        self.assertEqual({cell["result"] for cell in report["cells"] if cell["memory"] == "host"}, {"ok"})
+        self.assertNotIn("not-tested", {cell["result"] for cell in report["cells"]})
+        self.assertEqual(len(report["profiles"]), 1)
+        self.assertEqual(output_of("squeue", "--noheader").strip(), "")
+
+        report = json.loads(self.mpimedic(f"check --json srun -n2 {rank_program()}", **profiles).stdout)
+        self.assertEqual(report["findings"][0]["cause"], "launcher-mismatch")
+        self.assertEqual(report["env"], ["# give the launcher --mpi=pmix"])
+
     def test_multi_prog(self):
         self.write("tasks", f"# ranks\r\n0 {rank_program()} device\r\n1 {rank_program()} \\\r\n managed\r\n")
         self.assert_staged(self.succeeds(f"run {SRUN} -n 2 --multi-prog tasks"))
