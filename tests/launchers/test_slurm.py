@@ -5,7 +5,7 @@ import re
 import unittest
 
 from slurm_cluster import Cluster, enter_namespaces, output_of, wait_until
-from support import MPIMEDIC, InScratchDirectory, rank_program
+from support import BUILD, MPIMEDIC, InScratchDirectory, rank_program
 
 SRUN = "srun --mpi=pmix"
 
@@ -34,14 +34,14 @@ class Srun(InScratchDirectory):
             self.assertRegex(result.stderr, r"\Ampimedic: staged 2 MPI calls[^\n]*\n\Z")
 
     def test_check_goes_through_srun_and_finds_its_protocol(self) -> None:
-        profiles = {"MPIMEDIC_PROFILES": f"{self.here}/profiles"}
-        report = json.loads(self.mpimedic(f"check --json {SRUN} -l -n2 {rank_program()}", **profiles).stdout)
+        self.env.update(MPIMEDIC_PROFILES=f"{self.here}/profiles", LD_LIBRARY_PATH=f"{BUILD}/sim")
+        report = json.loads(self.mpimedic(f"check --json {SRUN} -l -n2 {rank_program()}").stdout)
         self.assertEqual({cell["result"] for cell in report["cells"] if cell["memory"] == "host"}, {"ok"})
         self.assertNotIn("not-tested", {cell["result"] for cell in report["cells"]})
         self.assertEqual(len(report["profiles"]), 1)
         self.assertEqual(output_of("squeue", "--noheader").strip(), "")
 
-        report = json.loads(self.mpimedic(f"check --json srun -n2 {rank_program()}", **profiles).stdout)
+        report = json.loads(self.mpimedic(f"check --json srun -n2 {rank_program()}").stdout)
         self.assertEqual(report["findings"][0]["cause"], "launcher-mismatch")
         self.assertEqual(report["env"], ["# give the launcher --mpi=pmix"])
 
