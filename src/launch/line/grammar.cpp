@@ -47,6 +47,10 @@ std::optional<OptionMatch> match_letters(const Grammar& grammar, std::string_vie
   return match;
 }
 
+bool is_count(Role role) {
+  return role == Role::ranks || role == Role::groups || role == Role::ranks_per_group;
+}
+
 // The first letter that takes a value takes the rest of the word.
 std::optional<OptionMatch> match_short_options(const Grammar& grammar, std::string_view letters) {
   std::optional<OptionMatch> match;
@@ -57,9 +61,10 @@ std::optional<OptionMatch> match_short_options(const Grammar& grammar, std::stri
     if (!match) return std::nullopt;
   }
   // Where long names may have one dash, -foo is as likely an unknown one as -f with the value "oo".
-  const bool may_be_name = grammar.spelling == Spelling::mixed && !letters.empty() &&
-                           std::isalpha(static_cast<unsigned char>(letters.front())) != 0;
-  if (!match || may_be_name) return std::nullopt;
+  const auto next = static_cast<unsigned char>(letters.empty() ? '\0' : letters.front());
+  if (!match || (grammar.spelling == Spelling::mixed && std::isalpha(next) != 0)) return std::nullopt;
+  // Nor is "p" a count: -np and -ppn are another launcher's, and their value is not the program.
+  if (is_count(match->role) && std::islower(next) != 0) return std::nullopt;
   match->earlier_roles = std::move(earlier);
   if (!letters.empty()) match->attached_value = letters.substr(letters.starts_with('=') ? 1 : 0);
   return match;

@@ -101,6 +101,11 @@ TEST(LaunchLine, NeverGuesses) {
     EXPECT_TRUE(contains(programs(*grammar, start + (grammar->has_one_part ? "- b" : "-n 1 a : - b")),
                          "mpimedic exec"));
   }
+  for (const Grammar* grammar : {&slurm_srun, &lsf_jsrun, &llnl_lrun, &cray_aprun})
+    EXPECT_TRUE(contains(programs(*grammar, "-np 4 app"), "unknown option '-np'"));
+  EXPECT_TRUE(contains(programs(lsf_jsrun, "-ppn 4 app"), "unknown option '-ppn'"));
+  EXPECT_EQ(programs(lsf_jsrun, "-nALL_HOSTS app"), "app");
+  EXPECT_EQ(programs(slurm_srun, "-pdebug app"), "app");
   EXPECT_TRUE(contains(programs(pals_mpiexec, "-foo bar app"), "unknown option"));
   EXPECT_TRUE(contains(programs(slurm_srun, "--excl a app"), "unknown option"));
   EXPECT_TRUE(contains(programs(slurm_srun, "-lY app"), "unknown option"));
