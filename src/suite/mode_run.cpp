@@ -20,6 +20,7 @@ using launch::Command;
 using launch::Failure;
 
 constexpr const char* cdash_file = "Test.xml";
+constexpr const char* junit_file = "junit.xml";
 
 Command joined(Command words, const Command& more) {
   words.insert(words.end(), more.begin(), more.end());
@@ -36,6 +37,7 @@ ModeRun::ModeRun(const SuitePlan& plan, Mode mode, const fs::path& output, Ctest
       build_name_(fmt::format("{}-{}", plan.build_name, name_of(mode))),
       results_(output / name_of(mode)),
       folder_(ctest_folder_of(output, mode)),
+      log_(results_ / "ctest.log"),
       settings_(settings_of(mode, plan.options.settings)),
       runner_(runner) {
   CtestSettings ctest_settings = plan.ctest_settings;
@@ -64,8 +66,10 @@ void ModeRun::set_environment() const {
   unsetenv("CTEST_PROGRESS_OUTPUT");
 }
 
-int ModeRun::call_ctest(const Command& words, int output, int errors) {
-  return runner_.run({joined({plan_.ctest}, words), folder_, output, errors, [this] { set_environment(); }});
+int ModeRun::call_ctest(const Command& words, int output, int errors,
+                        const std::function<void()>& meanwhile) {
+  return runner_.run(
+      {joined({plan_.ctest}, words), folder_, output, errors, [this] { set_environment(); }, meanwhile});
 }
 
 int ModeRun::shown_output() const {
@@ -88,8 +92,7 @@ std::set<std::size_t> ModeRun::numbers_of(const char* option, const std::string&
   return listed_numbers(listing);
 }
 
-void ModeRun::judge_all(Judge& judge, ModeResult& result, LoggedTests& logged,
-                        const std::set<std::size_t>& gpu_tests) const {
+void ModeRun::judge_all(Judge& judge, ModeResult& result, LoggedTests& logged) const {
   std::map<std::string, RecordFiles> files = list_record_files(folder_);
   std::vector<TestResult> judged;
   for (TestResult& test : result.tests) {
@@ -102,23 +105,46 @@ void ModeRun::judge_all(Judge& judge, ModeResult& result, LoggedTests& logged,
       result.complete = false;
       continue;
     }
-    judge.judge(test, step, logged[test.number], gpu_tests.contains(test.number));
+    judge.judge(test, step, logged[test.number], gpu_tests_.contains(test.number));
     judged.push_back(std::move(test));
   }
   result.tests = std::move(judged);
 }
 
-void ModeRun::run(Judge& judge, ModeResult& result) {
+// False if ctest has said nothing new.
+bool ModeRun::catch_up(Judge& judge, ModeResult& result) {
+  const fs::path log = log_as_named_now(log_);
+  const std::uintmax_t bytes = fs::file_size(log);
+  if (bytes == log_bytes_read_) return false;
+  log_bytes_read_ = bytes;
+  LoggedTests logged = read_logged_tests(folder_);
+  ModeResult read{mode_, build_name_, false, results_so_far(logged, log, read_index(folder_, plan_.build))};
+  judge_all(judge, read, logged);
+  result = std::move(read);
+  write_private_file(results_ / junit_file, junit_xml(result));
+  return true;
+}
+
+void ModeRun::run(Judge& judge, ModeResult& result, const std::function<void()>& on_progress) {
   result = {mode_, build_name_};
   write_plain_test_file(folder_);
-  std::set<std::size_t> gpu_tests = numbers_of("-L", plan_.options.gpu_label);
-  gpu_tests.merge(numbers_of("-R", plan_.options.gpu_tests));
+  gpu_tests_ = numbers_of("-L", plan_.options.gpu_label);
+  gpu_tests_.merge(numbers_of("-R", plan_.options.gpu_tests));
 
   write_wrapping_test_file(folder_);
-  const fs::path log = results_ / "ctest.log";
-  const Command own_words{"-T", "Test", "--no-compress-output", "-O", log};
-  const int status = call_ctest(joined(own_words, plan_.ctest_options.words), shown_output(), STDERR_FILENO);
-  recover_log(log);
+  const Command own_words{"-T", "Test", "--no-compress-output", "-O", log_};
+  const auto meanwhile = [&] {
+    try {
+      if (catch_up(judge, result)) on_progress();
+    } catch (const std::exception&) {
+      // ctest must go on. What still fails at its end is reported then.
+      log_bytes_read_ = 0;
+    }
+  };
+  const int status =
+      call_ctest(joined(own_words, plan_.ctest_options.words), shown_output(), STDERR_FILENO, meanwhile);
+  std::error_code ignored;
+  fs::rename(log_as_named_now(log_), log_, ignored);
 
   const std::vector<ListedTest> index = read_index(folder_, plan_.build);
   const fs::path ctests_file = find_test_xml(folder_);
@@ -126,10 +152,10 @@ void ModeRun::run(Judge& judge, ModeResult& result) {
   if (!ctests_file.empty()) xml.emplace(ctests_file, index);
   LoggedTests logged = read_logged_tests(folder_);
   ModeResult read{mode_, build_name_, xml.has_value(),
-                  xml ? xml->results() : results_so_far(logged, log, index)};
-  judge_all(judge, read, logged, gpu_tests);
+                  xml ? xml->results() : results_so_far(logged, log_, index)};
+  judge_all(judge, read, logged);
   result = std::move(read);
-  write_private_file(results_ / "junit.xml", junit_xml(result));
+  write_private_file(results_ / junit_file, junit_xml(result));
   if (xml) fs::remove(ctests_file);
   if (result.complete && !result.tests.empty())
     write_private_file(results_ / cdash_file, xml->text_for_cdash(result.tests));
@@ -141,7 +167,7 @@ void ModeRun::run(Judge& judge, ModeResult& result) {
     throw Failure(fmt::format("ctest found no test to run in '{}'", plan_.build.native()));
   if (!xml || (status != 0 && !ctest_failed_one))
     throw Failure(fmt::format("ctest failed with status {} in mode {}; see '{}'", status, name_of(mode_),
-                              log.native()));
+                              log_.native()));
 }
 
 // As an extra file, since ctest looks for its own under a tag that it changes at midnight.

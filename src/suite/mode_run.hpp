@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <set>
 #include <string>
 
@@ -34,24 +35,29 @@ class ModeRun {
   ModeRun& operator=(const ModeRun&) = delete;
   ~ModeRun();
 
-  // Fills `result` as far as ctest came, also if it then throws.
-  void run(Judge& judge, ModeResult& result);
+  // Fills `result` as far as ctest came, also if it then throws. While ctest runs, `on_progress` is called
+  // whenever `result` has been brought up to date.
+  void run(Judge& judge, ModeResult& result, const std::function<void()>& on_progress);
   void submit();
 
  private:
-  int call_ctest(const launch::Command& words, int output, int errors);
+  int call_ctest(const launch::Command& words, int output, int errors,
+                 const std::function<void()>& meanwhile = {});
   int shown_output() const;
   void set_environment() const;
   std::set<std::size_t> numbers_of(const char* option, const std::string& pattern);
-  void judge_all(Judge& judge, ModeResult& result, LoggedTests& logged,
-                 const std::set<std::size_t>& gpu_tests) const;
+  void judge_all(Judge& judge, ModeResult& result, LoggedTests& logged) const;
+  bool catch_up(Judge& judge, ModeResult& result);
 
   const SuitePlan& plan_;
   Mode mode_;
   std::string build_name_;
   std::filesystem::path results_;
   std::filesystem::path folder_;  // ctest's
+  std::filesystem::path log_;
+  std::uintmax_t log_bytes_read_ = 0;
   std::vector<Setting> settings_;
+  std::set<std::size_t> gpu_tests_;
   CtestRunner& runner_;
 };
 

@@ -88,15 +88,16 @@ SuiteOutcome run_suite(const SuiteOptions& options) {
 
   std::vector<ModeResult> results;
   Problems problems;
+  // In case this process is killed.
+  const auto store_so_far = [&] { store(results, {"the run has not come to its end"}, plan, output.path()); };
   for (const Mode mode : options.modes) {
-    // In case this process is killed.
-    if (!results.empty()) store(results, {"the run has not come to its end"}, plan, output.path());
+    if (!results.empty()) store_so_far();
     launch::write_all(STDERR_FILENO,
                       launch::own_line(fmt::format("running the tests in mode {}", name_of(mode))));
     ModeResult& result = results.emplace_back(ModeResult{mode, plan.build_name});
     try {
       ModeRun run(plan, mode, output.path(), runner);
-      run.run(judge, result);
+      run.run(judge, result, store_so_far);
       if (options.submit && result.complete) run.submit();
     } catch (const std::exception& error) {
       problems.emplace_back(error.what());

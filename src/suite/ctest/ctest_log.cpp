@@ -75,11 +75,12 @@ LoggedTests read_logged_tests(const fs::path& folder) {
   return tests;
 }
 
-void recover_log(const fs::path& log) {
+fs::path log_as_named_now(const fs::path& log) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(log.parent_path(), ignored)) {
-    if (entry.path().native().starts_with(log.native() + ".tmp")) fs::rename(entry, log, ignored);
+    if (entry.path().native().starts_with(log.native() + ".tmp")) return entry;
   }
+  return log;
 }
 
 std::vector<TestResult> results_so_far(const LoggedTests& logged, const fs::path& log,

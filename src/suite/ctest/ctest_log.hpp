@@ -27,7 +27,7 @@ using LoggedTests = std::map<std::size_t, LoggedTest>;
 LoggedTests read_logged_tests(const std::filesystem::path& folder);
 
 // ctest gives the file of its option -O its name only as it ends.
-void recover_log(const std::filesystem::path& log);
+std::filesystem::path log_as_named_now(const std::filesystem::path& log);
 
 // A ctest that is interrupted writes no Test.xml. `log` is the file of its option -O. The tests come by
 // number, and without output; those that never started are left out.

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <chrono>
+#include <ctime>
 
 #include "launch/system/failure.hpp"
 #include "launch/system/program_search.hpp"
@@ -21,6 +22,14 @@ sigset_t with_signal(sigset_t set, int signal) {
 
 int status_like_shell(int status) {
   return WIFSIGNALED(status) ? signal_base + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+// Does the work, and returns the seconds until it may be done again.
+std::time_t pause_after(const std::function<void()>& work) {
+  constexpr int pause_per_work = 100;
+  const std::clock_t start = std::clock();
+  work();
+  return 1 + (pause_per_work * (std::clock() - start) / CLOCKS_PER_SEC);
 }
 
 [[noreturn]] void become_ctest(const CtestCall& call, const sigset_t& mask) {
@@ -70,8 +79,10 @@ int CtestRunner::run(const CtestCall& call) {
 
   const sigset_t awaited = with_signal(requests_, SIGCHLD);
   int status = 0;
+  timespec pause{.tv_sec = 1, .tv_nsec = 0};
   while (waitpid(warden, &status, WNOHANG) == 0) {
-    const int signal = sigwaitinfo(&awaited, nullptr);
+    const int signal = sigtimedwait(&awaited, nullptr, &pause);
+    if (signal < 0 && call.meanwhile && interruption_ == 0) pause.tv_sec = pause_after(call.meanwhile);
     if (signal <= 0 || signal == SIGCHLD) continue;
     if (interruption_ == 0) interruption_ = signal;
     kill(warden, SIGTERM);

@@ -15,6 +15,7 @@ struct CtestCall {
   int output = STDOUT_FILENO;
   int errors = STDERR_FILENO;
   std::function<void()> set_environment{};  // runs in the child
+  std::function<void()> meanwhile{};        // runs now and then, for at most a hundredth of the time
 };
 
 // While one lives, a request to end only stops ctest, so that the results can be written.
