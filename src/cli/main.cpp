@@ -22,7 +22,7 @@ int carry_out(const Print& print) {
   throw launch::Failure(std::string("cannot write to standard output: ") + std::strerror(errno));
 }
 
-int carry_out(const Run& run) { return launch::run_job(run.command, run.options); }
+int carry_out(const Run& run) { return launch::run_job(run.command, run.options, suite::release_own_run()); }
 
 int carry_out(const Exec& exec) { return launch::exec_rank(exec.command, exec.options, exec.insertion); }
 

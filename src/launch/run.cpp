@@ -149,7 +149,7 @@ std::string diagnosis_lines(diagnose::JobDiagnosis diagnosis, const diagnose::Jo
   return (tell_first ? own_line(first->text) : "") + adviser.text_of(diagnosis.findings);
 }
 
-int supervise(const Command& command, const Options& options, Scope scope) {
+int supervise(const Command& command, const Options& options, Scope scope, const RunListener& listener) {
   reserve_standard_descriptors();
   guard_library();
   // Inside another `run`, that one shows the records and the summary; we only listen.
@@ -168,10 +168,12 @@ int supervise(const Command& command, const Options& options, Scope scope) {
   unsetenv(record::variable::record_file);
   unsetenv(option::dry_run.variable);
 
+  if (!plan.errors_diverted_by.empty()) listener.on_records_diverted();
   Fold fold;
   OutputSample output;
   const auto keep_output = [&](std::string_view bytes) { output.add(bytes); };
   const RecordFilter filter({plan.run_id, plan.labels, nested, keep_output}, [&](const RankRecord& record) {
+    listener.on_record(record);
     const std::optional<std::string> news = fold.add(record);
     return news && !nested ? own_line(*news) : "";
   });
@@ -218,12 +220,12 @@ int supervise(const Command& command, const Options& options, Scope scope) {
 
 }  // namespace
 
-int run_job(const Command& command, const Options& options) {
-  return supervise(command, options, Scope::whole_job);
+int run_job(const Command& command, const Options& options, const RunListener& listener) {
+  return supervise(command, options, Scope::whole_job, listener);
 }
 
 int supervise_rank(const Command& command, const Options& options) {
-  return supervise(command, options, Scope::one_rank);
+  return supervise(command, options, Scope::one_rank, {});
 }
 
 }  // namespace mpimedic::launch

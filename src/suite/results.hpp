@@ -48,8 +48,9 @@ struct GpuSite {
 struct TestResult {
   std::size_t number = 0;  // in the whole suite, from 1
   std::string name;
-  std::string directory;       // from the top of the build: "." or "./solver"
-  std::size_t occurrence = 1;  // among the tests of that name there
+  std::string directory;          // from the top of the build: "." or "./solver"
+  std::size_t occurrence = 1;     // among the tests of that name there
+  std::string awaited_program{};  // if it was missing as ctest started
 
   Verdict verdict = Verdict::not_run;
   std::string reason{};  // ctest's, or ours for a GPU test
@@ -62,7 +63,7 @@ struct TestResult {
   std::vector<diagnose::Finding> findings{};  // best first; at least one for a failure
   diagnose::GpuCounters gpu{};
   bool used_gpu = false;
-  bool failed_by_us = false;  // it passed in ctest, and was a GPU test without a GPU
+  bool failed_by_us = false;  // it passed in ctest, but never started or never used its GPU
   std::vector<GpuSite> sites{};
   std::vector<std::string> notes{};
 };

@@ -30,6 +30,7 @@ class LikeCtest(SuiteCase):
         self.write_script(self.build / "Debug/by_config", "#!/bin/sh\n")
         self.write_script(self.build / "sub/relative", '#!/bin/sh\n[ "${PWD##*/}" = sub ]\n')
         (self.build / "not_executable").write_text("#!/bin/sh\n")
+        no_interpreter = self.write_script(self.build / "no_interpreter", "#!/no/such/shell\n")
         late = self.top / "late"
         (self.build / "CTestCustom.cmake").write_text("set(CTEST_CUSTOM_TESTS_IGNORE ignored)\n")
         (self.build / "gpus.json").write_text(
@@ -57,6 +58,8 @@ class LikeCtest(SuiteCase):
             add_test("missing", self.build / "missing", WILL_FAIL="1"),
             add_test("missing_name", "no-such-program"),
             add_test("not_executable", self.build / "not_executable", WILL_FAIL="1"),
+            add_test("no_interpreter", no_interpreter, WILL_FAIL="1"),
+            add_test("no_file", "true", REQUIRED_FILES=self.build / "missing"),
             add_test("unavailable", "NOT_AVAILABLE"),
             add_test("built_late", late, FIXTURES_REQUIRED="built", LABELS="chosen"),
             add_test("builds", "cp", "/bin/true", late, FIXTURES_SETUP="built"),
@@ -86,7 +89,9 @@ class LikeCtest(SuiteCase):
                           "resources", "by_config", "built_late", "builds", "cleans", "relative"})
         results = self.results("host")
         for name, status, cause in (("too_slow", "timeout", "time-limit"),
-                                    ("missing", "not run", "test-not-run"),
+                                    ("missing", "not run", "program-not-found"),
+                                    ("no_file", "not run", "test-not-run"),
+                                    ("no_interpreter", "failed", "program-not-executable"),
                                     ("missing_name", "not run", "program-not-found"),
                                     ("wrong_output", "failed", "test-failed")):
             self.assertEqual((results[name]["status"], results[name]["findings"][0]["cause"]),
@@ -180,6 +185,32 @@ exec env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$@"
                 "merged": f"[-M][{(flag + ' -async').strip()}][-p][4]{on}\n", "unknown": "[--new][4]ran\n"})
         self.assertIn("--new", self.results("native")["unknown"]["notes"][0])
 
+    def test_they_enter_a_container_unless_its_line_sets_them(self):
+        runtime = self.write_script(self.top / "bin/apptainer", """#!/bin/sh
+while [ "$1" != image ]; do [ "$1" = --env ] && own=$2; shift; done
+shift
+exec env -i PATH="$PATH" $own "$@"
+""")
+        self.write_suite(add_test("inside", runtime, "exec", "--cleanenv", "--env", "QUDA_ENABLE_GDR=own",
+                                  "image", "printenv", "NEKRS_GPU_MPI", "QUDA_ENABLE_GDR"))
+        self.run_suite(status=0)
+        self.assertEqual([self.outputs(mode)["inside"] for mode in ("host", "native")],
+                         ["0\nown\n", "1\nown\n"])
+
+    def test_a_job_file_gets_the_flag_and_the_switches_and_leaves_no_copy(self):
+        jsrun = self.write_script(self.top / "bin/jsrun", """#!/bin/sh
+echo "$1 $2" > seen
+env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" $(cut -d: -f3- "$4") >> seen
+# Its parent is the step, which ctest ends like this at a time limit.
+kill -KILL $PPID
+""")
+        (self.build / "apps").write_text("2 : : printenv OWN PETSC_OPTIONS\n")
+        self.write_suite(add_test("apps", jsrun, "-f", "apps"))
+        value = "a b+41 #c:d//e'"
+        self.run_suite("--modes", "native", "--set", f"native:OWN={value}", status=1, TMPDIR=str(self.top))
+        self.assertEqual((self.build / "seen").read_text(), f"-M -gpu\n{value}\n-use_gpu_aware_mpi 1\n")
+        self.assertEqual(list(self.top.rglob("mpimedic-??????")), [])
+
 
 class Results(SuiteCase):
     def test_gpu_tests_without_a_gpu_fail_everywhere(self):
@@ -225,10 +256,17 @@ class Results(SuiteCase):
         self.assertEqual(causes, {"long": "missing-library", "killed": "killed"})
 
     def test_a_tests_own_mpimedic_run_speaks_as_ever(self):
-        self.write_suite(add_test("own", PROGRAM, "run", "--report", "/dev/stdout", "false", LABELS="gpu",
-                                  PASS_REGULAR_EXPRESSION="mpimedic: ", FAIL_REGULAR_EXPRESSION="mpimedic@"))
-        self.run_suite(*HOST, status=0)
-        self.assertIn("could not be seen", self.results("host")["own"]["notes"][0])
+        srun = self.write_script(self.top / "bin/srun", "#!/bin/sh\n")
+        self.write_suite(add_test("own", PROGRAM, "run", "--report", "/dev/stdout", "false",
+                                  PASS_REGULAR_EXPRESSION="mpimedic: ", FAIL_REGULAR_EXPRESSION="mpimedic@"),
+                         add_test("on_cpu", PROGRAM, "run", "true", LABELS="gpu"),
+                         add_test("unheard", PROGRAM, "run", srun, "-e", "errors", "app", LABELS="gpu"),
+                         add_test("flagless", PROGRAM, "run", "--dry-run", "jsrun", "-p4", "app",
+                                  PASS_REGULAR_EXPRESSION="^jsrun -p4 "))
+        self.run_suite(*HOST, status=1)
+        self.assertEqual(self.statuses("host"),
+                         {"own": "passed", "on_cpu": "failed", "unheard": "passed", "flagless": "passed"})
+        self.assertIn("could not be seen", self.results("host")["unheard"]["notes"][0])
 
     def test_repeats_give_each_attempts_time(self):
         self.write_suite(shell_test("one", "true"))
@@ -333,10 +371,17 @@ class Interruption(SuiteCase):
     def test_sigterm_to_mpimedic_alone_and_a_test_that_ignores_it(self):
         self.check_kept(self.interrupt(lambda pid: os.kill(pid, signal.SIGTERM), before="trap '' TERM;"))
 
-    def test_sigkill_keeps_the_finished_modes(self):
-        self.interrupt(lambda pid: os.kill(pid, signal.SIGKILL))
+    def test_sigkill_keeps_what_has_been_stored_meanwhile(self):
+        def kill_once_stored(pid):
+            self.wait_until(lambda: len(self.statuses("native")) == 3)
+            os.kill(pid, signal.SIGKILL)
+
+        self.interrupt(kill_once_stored)
         self.wait_until(lambda: not self.processes())
         self.assertEqual(len(self.statuses("host")), 5)
+        self.assertEqual(self.statuses("native"), {"good": "passed", "bad": "failed", "skips": "skipped"})
+        self.assertEqual(list(self.outputs("native")), ["good", "bad", "skips"])
+        self.assertEqual(self.report()["problems"], ["the run has not come to its end"])
 
 
 class BadInput(SuiteCase):
@@ -345,7 +390,7 @@ class BadInput(SuiteCase):
         self.write_suite(add_test("marks", "touch", self.top / "ran"))
         for words, complaint in (
                 (["--modes", "host,fast"], "'host,fast' for --modes"),
-                (["--set", "A=1"], "MODE:VARIABLE=VALUE"),
+                (["--set", "A=1"], "MODE:VARIABLE=VALUE"), (["--set", "host:1A=1"], "MODE:VARIABLE=VALUE"),
                 (["--set", "host:A B=1"], "MODE:VARIABLE=VALUE"), (["--submit"], "names no server"),
                 (["--test-dir", "nowhere"], "cannot open the build"), (["build"], "--test-dir"),
                 (["--gpu-tests", "("], "no regular expression"), (["--", "-N"], "runs no test"),

@@ -52,7 +52,7 @@ JobPlan insert_step(const Command& command, const Grammar* launcher, const ExecS
   // Also a file without programs is copied, since it may be a pipe that we have emptied.
   Command words = command;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    plan.files.push_back(std::make_shared<TemporaryFile>(files[i].with_step(words_for)));
+    plan.files.push_back(std::make_shared<TemporaryFile>(files[i].with_step(words_for), step.copies_folder));
     words[line.job_files[i].index].replace(line.job_files[i].offset, std::string::npos,
                                            plan.files.back()->path());
   }

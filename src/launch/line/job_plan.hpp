@@ -35,7 +35,8 @@ struct ExecStep {
   Command verb{"exec"};  // `check` inserts a step of its own
   SpectrumFlags spectrum = SpectrumFlags::unchanged;
   bool only_reachable_records =
-      false;  // no run id where we would not see the records: ranks then write for people
+      false;                    // no run id where we would not see the records: ranks then write for people
+  std::string copies_folder{};  // for the copies of job files, in the place of TMPDIR
 };
 
 // The file that the user's word names, or nothing for a bare program. Links stay, since the user knows them.

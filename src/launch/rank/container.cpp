@@ -36,6 +36,7 @@ Command bind_options(const std::string& guard) {
 
 bool is_guard_setting(std::string_view name) {
   if (name == "OMP_STACKSIZE") return !environment_value(record::variable::thread_stack).empty();
+  if (is_listed(name, environment_value(carried_variables))) return true;
   const bool is_identifier =
       name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string_view::npos;
   return (name.starts_with("MPIMEDIC_") && is_identifier) || name == "ASAN_OPTIONS" ||

@@ -8,6 +8,9 @@
 
 namespace mpimedic::launch {
 
+// Names more variables that are to reach the program in the container, with spaces between them.
+inline constexpr const char* carried_variables = "MPIMEDIC_CARRIED_VARIABLES";
+
 struct ContainerPlan {
   Command command;
   std::string note{};  // why the guard stays outside, if it does

@@ -11,9 +11,9 @@
 
 namespace mpimedic::launch {
 
-TemporaryFile::TemporaryFile(std::string_view contents) : remover_(getpid()) {
+TemporaryFile::TemporaryFile(std::string_view contents, std::string_view folder) : remover_(getpid()) {
   int error = 0;
-  for (const std::string_view directory : {environment_value("TMPDIR"), std::string_view("/tmp")}) {
+  for (const std::string_view directory : {folder, environment_value("TMPDIR"), std::string_view("/tmp")}) {
     if (!directory.starts_with('/')) continue;
     path_ = fmt::format("{}/mpimedic-XXXXXX", directory);
     const Descriptor file(mkstemp(path_.data()));

@@ -11,7 +11,8 @@ namespace mpimedic::launch {
 // It is removed with this object, but not by a forked copy of the process.
 class TemporaryFile {
  public:
-  explicit TemporaryFile(std::string_view contents);
+  // `folder`, if it is given, is tried first.
+  explicit TemporaryFile(std::string_view contents, std::string_view folder = "");
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
   ~TemporaryFile();

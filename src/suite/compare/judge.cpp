@@ -24,10 +24,24 @@ Finding plain_finding(std::string_view id, Confidence confidence, std::string su
 Finding not_run_finding(const TestResult& result) {
   std::string_view output = result.output;
   output = output.substr(0, output.find('\n'));
+  if (!result.awaited_program.empty() && output.ends_with(": " + result.awaited_program)) {
+    return plain_finding(diagnose::cause::program_not_found, Confidence::certain,
+                         fmt::format("ctest did not run it: there is no {}", result.awaited_program),
+                         "build the test's program");
+  }
   const bool lacks_program = result.reason == "Unable to find executable";
   return plain_finding(lacks_program ? diagnose::cause::program_not_found : cause::test_not_run,
                        Confidence::certain,
                        fmt::format("ctest did not run it: {}", output.empty() ? result.reason : output));
+}
+
+// As ctest would have, had it not seen the step start. WILL_FAIL may even have made that a pass.
+void fail_for_start(TestResult& result, const std::string& why) {
+  result.failed_by_us = !is_failure(result.verdict);
+  result.verdict = Verdict::failed;
+  result.reason = clean_line(why);
+  result.findings = {
+      plain_finding(diagnose::cause::program_not_executable, Confidence::certain, result.reason)};
 }
 
 // Fails a GPU test that passed without one.
@@ -92,6 +106,10 @@ void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& l
   if (!result.had_step && result.verdict != Verdict::not_run && result.verdict != Verdict::skipped)
     result.notes.emplace_back("it ran without the guard, since its program was not there when ctest started");
 
+  if (!step.start_failure.empty()) {
+    fail_for_start(result, step.start_failure);
+    return;
+  }
   adviser_.learn_mpi(diagnose::library_text(facts));
   if (is_failure(result.verdict))
     result.findings =

@@ -117,12 +117,13 @@ std::vector<ListedTest> read_index(const fs::path& folder, const fs::path& build
   std::map<std::pair<std::string, std::string>, std::size_t> occurrences;
   for (const std::string_view line : launch::split(text, "\n")) {
     const std::vector<std::string_view> fields = launch::split(line, " ");
-    if (fields.size() != 3) break;
+    if (fields.size() != 4) break;
     const fs::path directory = fs::path(from_hex(fields[1])).lexically_relative(build);
     const std::string name = from_hex(fields[2]);
     TestResult blank{tests.size() + 1, clean_line(name),
                      clean_line(directory == "." ? "." : "./" + directory.native())};
     blank.occurrence = ++occurrences[{blank.directory, blank.name}];
+    blank.awaited_program = clean_line(from_hex(fields[3]));
     tests.push_back({std::move(blank), name});
   }
   return tests;

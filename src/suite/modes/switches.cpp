@@ -15,7 +15,8 @@ namespace {
 
 bool is_variable_name(std::string_view name) {
   const auto allowed = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  return !name.empty() && std::ranges::all_of(name, allowed);
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
+         std::ranges::all_of(name, allowed);
 }
 
 std::optional<Setting> setting_in(const diagnose::Entry& entry, Mode mode) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cstdlib>
 
 #include "launch/line/job_plan.hpp"
@@ -27,6 +29,35 @@ void preload_guard_and_hook() {
   launch::preload_guard();
   const std::string hook = std::filesystem::path(launch::loadable_guard()).replace_filename(hook_file);
   setenv("LD_PRELOAD", launch::with_guard(environment_value("LD_PRELOAD"), hook).c_str(), 1);
+}
+
+// A job file has no quotes, and a launcher's wrapper may hand its words to a shell. So in a rank's words, all
+// that is not plain is this sign and two hexadecimal digits.
+constexpr char escape_sign = '+';
+
+std::string as_plain_word(std::string_view text) {
+  std::string word;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool starts_comment = letter == '/' && word.ends_with('/');
+    if ((std::isalnum(byte) != 0 || launch::contains("_-.,/", {&letter, 1})) && !starts_comment) {
+      word += letter;
+    } else {
+      word += fmt::format("{}{:02x}", escape_sign, byte);
+    }
+  }
+  return word;
+}
+
+std::string from_plain_word(std::string_view word) {
+  std::string text;
+  for (std::size_t at = 0; at < word.size(); ++at) {
+    const std::optional<unsigned> byte =
+        word[at] == escape_sign ? launch::parse_number<unsigned>(word.substr(at + 1, 2), 16) : std::nullopt;
+    text += byte ? static_cast<char>(*byte) : word[at];
+    if (byte) at += 2;
+  }
+  return text;
 }
 
 // The step can become the program, which costs a fifth of what a keeper and a relay do.
@@ -77,6 +108,7 @@ class Step {
       }
     };
     set_for(Mode::host, record::variable::call_sites);
+    set_for(Mode::host, launch::option::no_spectrum_gpu.variable);
     set_for(Mode::native, record::variable::try_gpu_switches);
   }
 
@@ -88,7 +120,8 @@ class Step {
       names.insert(names.end(), {setting.variable, setting.older_variable});
     Command words{verb::rank};
     for (const std::string& name : names) {
-      if (const char* value = std::getenv(name.c_str())) words.push_back(fmt::format("{}={}", name, value));
+      if (const char* value = std::getenv(name.c_str()))
+        words.push_back(fmt::format("{}={}", name, as_plain_word(value)));
     }
     words.emplace_back("exec");
     return words;
@@ -102,6 +135,8 @@ class Step {
     step.verb = rank_words();
     step.spectrum =
         mode_ == Mode::host ? launch::SpectrumFlags::by_mode_without_gpu : launch::SpectrumFlags::by_mode;
+    // At a time limit ctest kills the step, which then removes nothing.
+    step.copies_folder = files_.folder();
     unsetenv(variable::test);
     try {
       const launch::Grammar* launcher = launch::identify_launcher(command.front());
@@ -125,8 +160,9 @@ class Step {
   int start(const Command& command, launch::JobPlan plan) const {
     if (plan.command == command) {
       const int error = launch::execute(command.front(), command);
-      throw launch::Failure(launch::start_failure_text(command.front(), error),
-                            launch::start_failure_status(error));
+      const std::string reason = launch::start_failure_text(command.front(), error);
+      files_.add_event(step_event::not_started, reason);
+      throw launch::Failure(reason, launch::start_failure_status(error));
     }
     launch::reserve_standard_descriptors();
     // Records still come this way from the ranks' keepers, and from nodes that cannot reach the folder.
@@ -153,28 +189,29 @@ class Step {
   std::vector<Setting> settings_;
 };
 
-// It is to print and to report as it does under plain ctest.
-void release_own_run() {
-  const std::string number(environment_value(variable::test));
-  if (number.empty()) return;
-  StepFiles(environment_value(variable::folder), number).add_event(step_event::unseen);
-  for (const char* name : {variable::test, record::variable::run_id, record::variable::record_file,
-                           record::variable::call_sites})
-    unsetenv(name);
-}
-
 // Sets the variables that the launcher has not carried to this node, and takes them out of the words.
 void prepare_rank(Command& words) {
+  std::string carried;
   auto word = words.begin() + 1;
   for (; word != words.end() && launch::contains(*word, "="); ++word) {
     // One that the launcher's own options set is the test's choice.
     const std::size_t equals = word->find('=');
-    setenv(word->substr(0, equals).c_str(), word->substr(equals + 1).c_str(), 0);
+    setenv(word->substr(0, equals).c_str(), from_plain_word(word->substr(equals + 1)).c_str(), 0);
+    // So is one that a container's --env sets.
+    const auto sets_it = [&](const std::string& later) {
+      return launch::contains(later, word->substr(0, equals + 1));
+    };
+    if (std::none_of(word + 1, words.end(), sets_it)) carried += word->substr(0, equals) + ' ';
   }
   words.erase(words.begin(), word);
   // A container's runtime would pass on paths that its image lacks.
   const auto program = std::ranges::find(words, "--");
-  if (program != words.end() && !launch::plan_container({program + 1, words.end()})) preload_guard_and_hook();
+  if (program == words.end()) return;
+  if (launch::plan_container({program + 1, words.end()})) {
+    setenv(launch::carried_variables, carried.c_str(), 1);
+  } else {
+    preload_guard_and_hook();
+  }
 }
 
 }  // namespace
@@ -187,8 +224,17 @@ std::optional<int> serve_step(Command& words) {
     return Step(std::string(environment_value(variable::test)))
         .run_launcher({words.begin() + 1, words.end()});
   if (words[0] == verb::rank) prepare_rank(words);
-  if (words[0] == "run") release_own_run();
   return std::nullopt;
+}
+
+launch::RunListener release_own_run() {
+  const std::string number(environment_value(variable::test));
+  if (number.empty()) return {};
+  const StepFiles files(environment_value(variable::folder), number);
+  for (const char* name : {variable::test, record::variable::run_id, record::variable::record_file})
+    unsetenv(name);
+  return {[files](const launch::RankRecord& record) { files.add_record(record); },
+          [files] { files.add_event(step_event::unseen); }};
 }
 
 }  // namespace mpimedic::suite

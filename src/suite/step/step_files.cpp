@@ -71,6 +71,7 @@ StepFacts read_step_facts(const RecordFiles& files) {
       facts.fold.add(record);
       facts.was_told_to_end |= record.event == step_event::told;
       facts.has_unseen_job |= record.event == step_event::unseen;
+      if (record.event == step_event::not_started) facts.start_failure = record.text;
       if (record.event != record::event::site) return;
       sites.insert(
           {std::string(record.text), std::string(record.value("call")), std::string(record.value("memory"))});

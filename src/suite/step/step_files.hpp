@@ -20,15 +20,16 @@ inline constexpr const char* steps_folder = "steps";
 
 // A step's own records.
 namespace step_event {
-inline constexpr std::string_view told = "told";  // a signal from outside asked the launcher to end
-inline constexpr std::string_view unseen =
-    "unseen";  // the test has its own `mpimedic run`, which gets the records
+inline constexpr std::string_view told = "told";      // a signal from outside asked the launcher to end
+inline constexpr std::string_view unseen = "unseen";  // the test's own `mpimedic run` hears no rank
+inline constexpr std::string_view not_started = "not_started";  // the text says why
 }  // namespace step_event
 
 // Of the last attempt, under ctest's --repeat.
 struct StepFacts {
   bool was_told_to_end = false;
   bool has_unseen_job = false;
+  std::string start_failure;
   launch::Fold fold;
   std::vector<GpuSite> sites;  // not looked up yet
 };
@@ -40,6 +41,7 @@ class StepFiles {
 
   void forget_last_attempt() const;
 
+  const std::filesystem::path& folder() const { return folder_; }
   // For record::variable::record_file.
   std::string record_file() const { return folder_ / number_; }
   void add_record(const launch::RankRecord& record) const;
