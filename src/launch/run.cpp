@@ -36,7 +36,7 @@ std::string new_run_id() {
 }
 
 JobPlan plan_run(const Command& command, const Grammar* launcher, const Options& options,
-                 const std::string& run_id) {
+                 const std::string& run_id, const RunListener& listener) {
   JobPlan plan = plan_job(
       command, launcher,
       {.executable = own_executable(),
@@ -50,6 +50,7 @@ JobPlan plan_run(const Command& command, const Grammar* launcher, const Options&
         fmt::format("{} needs the ranks' standard error, which '{}' takes elsewhere; leave one of them out",
                     option::require_gpu.flag, plan.errors_diverted_by));
   }
+  if (!plan.errors_diverted_by.empty()) listener.on_records_diverted();
   if (!plan.note.empty() && !options.guard.quiet.value_or(false))
     write_all(STDERR_FILENO, own_line(plan.note));
   return plan;
@@ -156,7 +157,7 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   const std::string outer_id(environment_value(record::variable::run_id));
   const bool nested = !outer_id.empty();
   const Grammar* launcher = scope == Scope::whole_job ? identify_launcher(command.front()) : nullptr;
-  JobPlan plan = plan_run(command, launcher, options, nested ? outer_id : new_run_id());
+  JobPlan plan = plan_run(command, launcher, options, nested ? outer_id : new_run_id(), listener);
   if (options.dry_run) return print_plan(plan, command);
   Adviser adviser(options.rules);
   std::optional<ReportFile> report;
@@ -168,7 +169,6 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   unsetenv(record::variable::record_file);
   unsetenv(option::dry_run.variable);
 
-  if (!plan.errors_diverted_by.empty()) listener.on_records_diverted();
   Fold fold;
   OutputSample output;
   const auto keep_output = [&](std::string_view bytes) { output.add(bytes); };
