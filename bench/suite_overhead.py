@@ -8,12 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 
-def timed(command):
+def timed(command: Sequence[str | Path]) -> tuple[float, float]:
     """Seconds on the clock and on the processors."""
-    def busy():
+    def busy() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
@@ -22,7 +23,7 @@ def timed(command):
     return time.monotonic() - start, busy() - busy_before
 
 
-def main(program, tests="2000", jobs="50"):
+def main(program: str, tests: str = "2000", jobs: str = "50") -> None:
     count = int(tests)
     with tempfile.TemporaryDirectory(prefix="mpimedic-bench-") as top:
         build = Path(top, "build")

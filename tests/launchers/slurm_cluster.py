@@ -7,12 +7,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 SKIPPED = 77
 
 
-def enter_namespaces():
+def enter_namespaces() -> None:
     """Starts this script again inside them."""
     if os.getpid() == 1:
         # The script is a child, since Slurm's daemons leave orphans for process 1 to collect.
@@ -29,7 +30,7 @@ def enter_namespaces():
     os.execvp("unshare", unshare + [sys.executable] + sys.argv)
 
 
-def wait_until(condition, what, seconds=240):
+def wait_until(condition: Callable[[], bool], what: str, seconds: float = 240) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -37,25 +38,25 @@ def wait_until(condition, what, seconds=240):
         time.sleep(0.2)
 
 
-def output_of(*command):
+def output_of(*command: str) -> str:
     return subprocess.run(command, text=True, capture_output=True, check=False).stdout
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self) -> None:
         self.scratch = tempfile.TemporaryDirectory(prefix="mpimedic-slurm-")
         self.root = Path(self.scratch.name)
         self.daemons = []
 
-    def daemon(self, *command):
+    def daemon(self, *command: str) -> None:
         with open(self.root / f"{command[0]}.log", "w") as log:
             self.daemons.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log))
 
-    def private_file(self, name, content):
+    def private_file(self, name: str, content: bytes) -> None:
         (self.root / name).touch(0o600)
         (self.root / name).write_bytes(content)
 
-    def start(self):
+    def start(self) -> None:
         root = self.root
         os.environ["PATH"] += ":/usr/sbin"
         for name in [name for name in os.environ if name.startswith(("SLURM_", "SBATCH_", "SRUN_"))]:
@@ -112,10 +113,10 @@ class Cluster:
         self.daemon("slurmd", "-D")
         wait_until(lambda: "idle" in output_of("sinfo", "--format=%T"), "the node", 60)
 
-    def logs(self):
+    def logs(self) -> str:
         return "\n".join(f"{log.name}:\n{log.read_text()}" for log in self.root.glob("*.log"))
 
-    def stop(self):
+    def stop(self) -> None:
         for daemon in reversed(self.daemons):
             daemon.kill()
             daemon.wait()

@@ -13,14 +13,14 @@ NOT_LOADED = "the guard cannot be loaded in the container"
 class StandIn(InScratchDirectory):
     """The double cleans the environment and mounts nothing, so the guard is found at its own path."""
 
-    def setUp(self):
+    def setUp(self) -> None:
         super().setUp()
         for name in ("apptainer", "singularity"):
             self.script(f"bin/{name}", 'printf "%s\\n" "$@" > arguments\n'
                         'while [ "$1" != image ]; do shift; done; shift\n'
                         'exec env -i PATH="$PATH" LD_PRELOAD="$IMAGES_PRELOAD" "$@"')
 
-    def test_the_guard_and_its_settings_get_past_a_clean_environment(self):
+    def test_the_guard_and_its_settings_get_past_a_clean_environment(self) -> None:
         own = str(BUILD / "tests/cli/libcli_bystander.so")
         for line in ("exec --gpu=strict apptainer -q exec -eB /a --env=A=1 image",
                      "run --gpu=strict nice singularity exec --containall --pwd / image",
@@ -32,7 +32,7 @@ class StandIn(InScratchDirectory):
                 bind = f"--bind\n{GUARD}:/.mpimedic/lib/libmpimedic.so:ro\n"
                 self.assertEqual((self.here / "arguments").read_text().count(bind), 1)
 
-    def test_a_guard_that_the_image_cannot_load_is_left_out_and_told(self):
+    def test_a_guard_that_the_image_cannot_load_is_left_out_and_told(self) -> None:
         (self.here / "lib").mkdir()
         copy = shutil.copy(MPIMEDIC, self.here / "bin")
         broken = shutil.copy(BUILD / "tests/launchers/libunloadable.so", self.here / "lib/libmpimedic.so")
@@ -42,7 +42,7 @@ class StandIn(InScratchDirectory):
             self.assertEqual(result.stdout, "ran\n")
             self.assertIn("mpimedic: " + NOT_LOADED, result.stderr)
 
-    def test_a_line_that_cannot_be_split_runs_unchanged_and_is_told(self):
+    def test_a_line_that_cannot_be_split_runs_unchanged_and_is_told(self) -> None:
         for line, text in (("exec --frobnicate image true", "does not know the option '--frobnicate'"),
                            ("run image true", "does not follow `apptainer run`")):
             self.assertIn(text, self.succeeds("exec apptainer " + line).stderr)
@@ -52,7 +52,7 @@ class StandIn(InScratchDirectory):
 class Real(InScratchDirectory):
     """The image is a directory that borrows this machine's /usr, and does not hold the build directory."""
 
-    def setUp(self):
+    def setUp(self) -> None:
         super().setUp()
         self.env["PATH"] = f"{Path(os.environ['APPTAINER']).parent}:{self.env['PATH']}"
         image = self.here / "image"
@@ -67,24 +67,24 @@ class Real(InScratchDirectory):
         # As root it would ask for every capability, which not every root has.
         self.image = "--no-privs -B /usr,/etc/alternatives --pwd / --env LD_LIBRARY_PATH=/app image"
 
-    def test_ranks_in_containers_are_guarded(self):
+    def test_ranks_in_containers_are_guarded(self) -> None:
         for runtime in ("apptainer", "singularity"):
             job = f"{self.env['MPIEXEC']} -n 2 {runtime} exec {self.image} /app/rank device"
             self.assertNotIn("received OK", self.start(*job.split()).stdout)
             self.assert_staged(self.succeeds("run " + job))
 
-    def test_a_whole_job_inside_a_closed_container_is_guarded(self):
+    def test_a_whole_job_inside_a_closed_container_is_guarded(self) -> None:
         for option in ("--cleanenv", "--containall"):
             with self.subTest(option):
                 self.assert_staged(self.succeeds(
                     f"run apptainer exec {option} {self.image} {self.env['MPIEXEC']} -n 2 /app/rank device"))
 
-    def test_a_crash_inside_is_diagnosed(self):
+    def test_a_crash_inside_is_diagnosed(self) -> None:
         result = self.mpimedic(f"run --gpu=native apptainer exec -C {self.image} {self.env['MPIEXEC']} -n 2 "
                                "/app/rank device")
         self.assertIn("gpu-buffer-host-mpi (certain)", result.stderr)
 
-    def test_a_writable_image_gets_no_mount_and_that_is_told(self):
+    def test_a_writable_image_gets_no_mount_and_that_is_told(self) -> None:
         result = self.succeeds(f"run apptainer exec -C --no-home --writable {self.image} echo ran")
         self.assertEqual(result.stdout, "ran\n")
         self.assertIn(NOT_LOADED, result.stderr)

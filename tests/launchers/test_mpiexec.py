@@ -9,7 +9,7 @@ MPIEXEC = os.environ["MPIEXEC"]
 
 
 class Mpiexec(InScratchDirectory):
-    def test_a_job_file_as_windows_saves_it_with_a_wrapper_script_in_it(self):
+    def test_a_job_file_as_windows_saves_it_with_a_wrapper_script_in_it(self) -> None:
         option = "--app" if "Open" in self.start(MPIEXEC, "--version").stdout else "-configfile"
         self.script("bind-gpu", 'export CUDA_VISIBLE_DEVICES=0\n"$@"')
         self.write("job", f"\ufeff# the sender\r\n-n 1 {rank_program()} device\r\n\r\n"
@@ -17,7 +17,7 @@ class Mpiexec(InScratchDirectory):
         self.assert_staged(self.succeeds(f"run {MPIEXEC} {option} job"))
         self.assert_no_copy_is_left()
 
-    def test_a_wrapper_that_drops_the_guard_is_told(self):
+    def test_a_wrapper_that_drops_the_guard_is_told(self) -> None:
         self.script("clean", 'unset LD_PRELOAD\nexec "$@"')
         self.assertIn("the guard never attached", self.succeeds(f"run {MPIEXEC} -n 1 ./clean true").stderr)
 

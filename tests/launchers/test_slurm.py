@@ -2,7 +2,9 @@
 """srun, sbatch and `explain --job` on a real Slurm."""
 import json
 import re
+import subprocess
 import unittest
+from typing import Any
 
 from slurm_cluster import Cluster, enter_namespaces, output_of, wait_until
 from support import BUILD, MPIMEDIC, InScratchDirectory, rank_program
@@ -10,7 +12,7 @@ from support import BUILD, MPIMEDIC, InScratchDirectory, rank_program
 SRUN = "srun --mpi=pmix"
 
 
-def setUpModule():
+def setUpModule() -> None:
     cluster = Cluster()
     unittest.addModuleCleanup(cluster.stop)
     try:
@@ -20,14 +22,14 @@ def setUpModule():
 
 
 class Srun(InScratchDirectory):
-    def test_a_job_that_dies_alone_runs_under_run_and_exec(self):
+    def test_a_job_that_dies_alone_runs_under_run_and_exec(self) -> None:
         alone = self.start(*SRUN.split(), "-K", "-n2", rank_program(), "device")
         self.assertIn("Segmentation fault", alone.stderr)
         self.assert_staged(self.succeeds(f"run {SRUN} -K -n2 --export=ALL {rank_program()} device"))
         guarded = self.start(*SRUN.split(), "-n2", MPIMEDIC, "exec", rank_program(), "device")
         self.assertIn("received OK", guarded.stdout)
 
-    def test_labels_go_with_their_records(self):
+    def test_labels_go_with_their_records(self) -> None:
         for options, variables in (("-ln11", {}), ("--ntasks=2", {"SLURM_LABELIO": "1"})):
             result = self.succeeds(f"run {SRUN} {options} {rank_program()} device", **variables)
             self.assertIn("1: received OK", result.stdout)
@@ -45,7 +47,7 @@ class Srun(InScratchDirectory):
         self.assertEqual(report["findings"][0]["cause"], "launcher-mismatch")
         self.assertEqual(report["env"], ["# give the launcher --mpi=pmix"])
 
-    def test_multi_prog(self):
+    def test_multi_prog(self) -> None:
         self.write("tasks", f"# ranks\r\n0 {rank_program()} device\r\n1 {rank_program()} \\\r\n managed\r\n")
         self.assert_staged(self.succeeds(f"run {SRUN} -n 2 --multi-prog tasks"))
         self.write("tasks", "0,2 printf '<%s>' 'a  b' %t/%o\n*\tprintf x%t\\ y\n")
@@ -55,7 +57,7 @@ class Srun(InScratchDirectory):
         self.assertEqual(sorted(self.succeeds("run " + line).stdout.splitlines()), alone)
         self.assert_no_copy_is_left()
 
-    def test_output_to_a_file_holds_lines_for_people(self):
+    def test_output_to_a_file_holds_lines_for_people(self) -> None:
         result = self.succeeds(f"run {SRUN} -n2 -o out.%t {rank_program()} device")
         self.assertIn("'-o' takes the ranks' standard error elsewhere", result.stderr)
         text = (self.here / "out.1").read_text()
@@ -63,13 +65,13 @@ class Srun(InScratchDirectory):
         self.assertIn("mpimedic: rank 1: ", text)
         self.assertNotIn("mpimedic@", text)
 
-    def test_the_program_and_its_status_are_those_of_srun_alone(self):
+    def test_the_program_and_its_status_are_those_of_srun_alone(self) -> None:
         self.script("only-here", "exit 7")
         self.assertEqual(self.start("srun", "only-here").returncode, 7)
         self.assertEqual(self.mpimedic("run srun only-here").returncode, 7)
         self.assertEqual(self.mpimedic("run srun ./missing").returncode, 127)
 
-    def test_the_grammar_agrees_with_srun_on_every_option_of_its_help(self):
+    def test_the_grammar_agrees_with_srun_on_every_option_of_its_help(self) -> None:
         names = set(re.findall(r"^\s+(?:(-\w), )?(--[\w-]+)", output_of("srun", "--help"), re.MULTILINE))
         self.assertGreater(len(names), 80)
         for option in sorted({name for pair in names for name in pair if name}):
@@ -84,35 +86,35 @@ class Srun(InScratchDirectory):
 
 
 class Batch(InScratchDirectory):
-    def submit(self, options, body):
+    def submit(self, options: str, body: str) -> str:
         self.script("job", body)
         result = self.start("sbatch", "--parsable", *options.split(), "job")
         self.assertEqual(result.returncode, 0, result.stderr)
         return result.stdout.strip()
 
-    def wait_for(self, job, state):
+    def wait_for(self, job: str, state: str) -> None:
         wait_until(lambda: f"JobState={state}" in output_of("scontrol", "show", "job", job)
                    and state in output_of("sacct", "-Xj", job, "--format=State%30"), f"{job} to be {state}")
 
-    def explain(self, job, **variables):
+    def explain(self, job: str, **variables: str) -> tuple[subprocess.CompletedProcess[str], Any]:
         result = self.mpimedic(f"explain --json --job {job}", **variables)
         return result, json.loads(result.stdout)["findings"] if result.stdout else None
 
-    def test_a_healthy_job(self):
+    def test_a_healthy_job(self) -> None:
         job = self.submit("-n2", f"{MPIMEDIC} run {SRUN} {rank_program()} device")
         self.wait_for(job, "COMPLETED")
         self.assertIn("staged 2 MPI calls", (self.here / f"slurm-{job}.out").read_text())
         result, findings = self.explain(job)
         self.assertEqual((result.returncode, findings), (0, []))
 
-    def test_a_crash_is_found_in_files_with_patterns(self):
+    def test_a_crash_is_found_in_files_with_patterns(self) -> None:
         job = self.submit("-n2 -J app -o %x-%5j.%N.out -e %u.%J.err", f"{SRUN} -K {rank_program()} device")
         self.wait_for(job, "FAILED")
         result, findings = self.explain(job)
         self.assertEqual(result.stderr.count("mpimedic: reading "), 2, result.stderr)
         self.assertIn("gpu", findings[0]["cause"])
 
-    def test_a_time_limit_even_if_the_output_is_silent(self):
+    def test_a_time_limit_even_if_the_output_is_silent(self) -> None:
         silent = self.submit("--time=1 -o /dev/null", "sleep 600")
         job = self.submit("--time=1 -n2", f"{MPIMEDIC} run {SRUN} {rank_program()} hang")
         for one in (silent, job):
@@ -122,7 +124,7 @@ class Batch(InScratchDirectory):
             self.assertIn("--time`", str(findings[0]["fixes"]))
         self.assertIn("DUE TO TIME LIMIT", str(findings[0]["evidence"]))
 
-    def test_scancel_and_a_job_that_only_sacct_remembers(self):
+    def test_scancel_and_a_job_that_only_sacct_remembers(self) -> None:
         job = self.submit("-n2", f"{MPIMEDIC} run {SRUN} {rank_program()} hang")
         log = self.here / f"slurm-{job}.out"
         wait_until(lambda: log.exists() and "ready" in log.read_text(), "the ranks")
@@ -138,7 +140,7 @@ class Batch(InScratchDirectory):
             self.assertNotIn("time-limit", [finding["cause"] for finding in findings])
             self.script("bin/scontrol", "exit 1")
 
-    def test_an_array_and_an_unknown_job(self):
+    def test_an_array_and_an_unknown_job(self) -> None:
         job = self.submit("--array=1-3", 'test "$SLURM_ARRAY_TASK_ID" != 2')
         for task, state in ((1, "COMPLETED"), (2, "FAILED"), (3, "COMPLETED")):
             self.wait_for(f"{job}_{task}", state)

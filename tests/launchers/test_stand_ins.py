@@ -10,15 +10,15 @@ LAUNCHERS = ("aprun", "flux", "jsrun", "lrun", "mpiexec", "mpirun", "srun")
 
 
 class StandIns(InScratchDirectory):
-    def setUp(self):
+    def setUp(self) -> None:
         super().setUp()
         for name in LAUNCHERS:
             self.stand_in(name)
 
-    def dry_run(self, line, **variables):
+    def dry_run(self, line: str, **variables: str) -> str:
         return short(shlex.split(self.succeeds("run --dry-run " + line, **variables).stdout))
 
-    def test_each_launcher_starts_a_guarded_job(self):
+    def test_each_launcher_starts_a_guarded_job(self) -> None:
         alone = self.start(self.env["MPIEXEC"], "-n", "2", rank_program(), "device")
         self.assertNotIn("received OK", alone.stdout)
         for line in ("jsrun -p2 -e prepended", "flux run -l -n2", "aprun -n 2", "mpiexec --ppn 2 --label"):
@@ -27,7 +27,7 @@ class StandIns(InScratchDirectory):
                 self.assert_staged(result)
                 self.assertTrue(result.stderr.startswith("mpimedic: "), result.stderr)
 
-    def test_dry_run_prints_what_run_starts_and_starts_nothing(self):
+    def test_dry_run_prints_what_run_starts_and_starts_nothing(self) -> None:
         for line in ("jsrun -n1 -a2", "lrun -T2 -N1", "flux run -n2", "aprun -n2", "mpiexec", "mpirun"):
             with self.subTest(line):
                 printed = self.dry_run(line + " touch 'ran $x'")
@@ -37,15 +37,15 @@ class StandIns(InScratchDirectory):
                 self.assertEqual(self.start("rm", "-r", "ran $x", "recorded.json").returncode, 0)
                 self.start("rm", "-rf", "spool")
 
-    def test_a_shell_reads_the_dry_run_as_the_same_words(self):
+    def test_a_shell_reads_the_dry_run_as_the_same_words(self) -> None:
         words = ["", "a  b", "it's", '"$HOME"', "*", "x\ny", "~", "#", "\\", "é;&|"]
         printed = self.succeeds("run printf '<%s>' " + shlex.join(words), MPIMEDIC_DRY_RUN="yes").stdout
         self.assertEqual(self.start("sh", "-c", printed).stdout, "".join(f"<{word}>" for word in words))
 
-    def test_dry_run_cannot_know_a_missing_mpiexec(self):
+    def test_dry_run_cannot_know_a_missing_mpiexec(self) -> None:
         self.assertEqual(self.mpimedic("run --dry-run ./mpiexec -n 2 app").returncode, 127)
 
-    def test_spectrum_flags_follow_the_mode(self):
+    def test_spectrum_flags_follow_the_mode(self) -> None:
         for options, line, expected in (
             ("--gpu=native", "jsrun -p 4", "jsrun -M -gpu -p 4"),
             ("--gpu=native", "jsrun --np=1", "jsrun -M -disable_gpu_hooks --np=1"),
@@ -59,13 +59,13 @@ class StandIns(InScratchDirectory):
         self.assertEqual(self.dry_run("jsrun -p4 app", MPIMEDIC_GPU="native"), "jsrun -M -gpu -p4 EXEC app")
         self.assertIn("in the place of your -gpu", self.succeeds("run --gpu=stage jsrun -M -gpu true").stderr)
 
-    def test_spectrums_own_preload_is_kept(self):
+    def test_spectrums_own_preload_is_kept(self) -> None:
         hook = str(BUILD / "tests/cli/libcli_bystander.so")
         result = self.succeeds("run jsrun -p2 printenv LD_PRELOAD OMPI_LD_PRELOAD_POSTPEND_DISTRO",
                                OMPI_LD_PRELOAD_POSTPEND_DISTRO=hook)
         self.assertEqual(result.stdout.split(), [f"{hook}:{GUARD}", hook])
 
-    def test_a_job_file_is_rewritten_in_a_private_copy(self):
+    def test_a_job_file_is_rewritten_in_a_private_copy(self) -> None:
         text = "\ufeff# two programs\r\napp 0: ./a 'x y'\r\nrank: 0: { host: 1; cpu: {0} } : app 0\r\n"
         self.write("my job.erf", text)
         self.succeeds("run --gpu=native jsrun '--erf_input=my job.erf'")
@@ -77,7 +77,7 @@ class StandIns(InScratchDirectory):
         self.assertEqual((self.here / "my job.erf").read_bytes(), text.encode())
         self.assert_no_copy_is_left()
 
-    def test_the_copy_goes_when_a_signal_ends_the_job_and_stays_for_a_dry_run(self):
+    def test_the_copy_goes_when_a_signal_ends_the_job_and_stays_for_a_dry_run(self) -> None:
         self.write("tasks", "0 app\n")
         self.script("bin/srun", 'test -f "$2" && kill -TERM $$')
         self.assertEqual(self.mpimedic("run srun --multi-prog tasks").returncode, -signal.SIGTERM)
@@ -87,7 +87,7 @@ class StandIns(InScratchDirectory):
         self.assertIn(copy, result.stderr)
         self.assertEqual(short(self.start("cat", copy).stdout.split()), "0 EXEC app")
 
-    def test_refusals_start_nothing(self):
+    def test_refusals_start_nothing(self) -> None:
         self.write("wide", "0 app\n".encode("utf-16-le").decode())
         for line, text in (
             ("jsrun --frobnicate 2 app", "jsrun ... mpimedic exec PROGRAM"),
@@ -104,7 +104,7 @@ class StandIns(InScratchDirectory):
             self.assertIn(text, result.stderr)
         self.assertFalse((self.here / "recorded.json").exists())
 
-    def test_a_copied_exec_says_how_to_stop_the_copying(self):
+    def test_a_copied_exec_says_how_to_stop_the_copying(self) -> None:
         result = self.start("aprun", str(BUILD / "bin/mpimedic"), "exec", "true")
         self.assertEqual(result.returncode, 125)
         self.assertIn("aprun -b", result.stderr)

@@ -9,6 +9,7 @@ import threading
 import time
 import unittest
 import xml.etree.ElementTree as xml
+from collections.abc import Callable
 from pathlib import Path
 
 from support import BUILD, PROGRAM, SuiteCase, add_test, environment, shell_test
@@ -17,16 +18,16 @@ ALL_MODES = ("--modes", "host,native,staged")
 HOST = ("--modes", "host")
 
 
-def snapshot(folder):
+def snapshot(folder: Path) -> dict[Path, bytes | bool]:
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def verdicts(site):
+def verdicts(site: xml.Element) -> list[tuple[str | None, str | None]]:
     return sorted((test.findtext("FullName"), test.get("Status")) for test in site.findall("Testing/Test"))
 
 
 class LikeCtest(SuiteCase):
-    def write_every_property(self):
+    def write_every_property(self) -> None:
         self.write_script(self.build / "Debug/by_config", "#!/bin/sh\n")
         self.write_script(self.build / "sub/relative", '#!/bin/sh\n[ "${PWD##*/}" = sub ]\n')
         (self.build / "not_executable").write_text("#!/bin/sh\n")
@@ -71,7 +72,7 @@ class LikeCtest(SuiteCase):
         self.write_suite(shell_test("twin", "false"), add_test("relative", "relative"),
                          add_test("gone_twin", "no-such-program"), folder="sub")
 
-    def test_every_verdict_is_ctests_own_and_the_build_is_untouched(self):
+    def test_every_verdict_is_ctests_own_and_the_build_is_untouched(self) -> None:
         self.write_every_property()
         options = ["-j", "4", "-C", "Debug", "--resource-spec-file", "gpus.json"]
         before = snapshot(self.build)
@@ -100,12 +101,12 @@ class LikeCtest(SuiteCase):
         self.assertNotIn("notes", results["built_late"])
         self.assertNotIn("test-step", (self.output / "host/Test.xml").read_text())
 
-    def test_selection_brings_its_fixtures(self):
+    def test_selection_brings_its_fixtures(self) -> None:
         self.write_every_property()
         self.run_suite("--", "-L", "chosen", "-E", "exact", status=0)
         self.assertEqual(self.statuses("native"), dict.fromkeys(["built_late", "builds", "cleans"], "passed"))
 
-    def test_rerun_failed_takes_the_builds_failures_or_those_of_any_mode(self):
+    def test_rerun_failed_takes_the_builds_failures_or_those_of_any_mode(self) -> None:
         self.write_suite(shell_test("good", "true"), shell_test("bad", "false"),
                          shell_test("off", '[ "$NEKRS_GPU_MPI" != 1 ]'))
         subprocess.run(["ctest"], cwd=self.build, capture_output=True, env=environment())
@@ -115,7 +116,7 @@ class LikeCtest(SuiteCase):
         self.run_suite("--", "--rerun-failed", status=1)
         self.assertEqual(self.statuses("host"), {"bad": "failed", "off": "passed"})
 
-    def test_namesakes_are_compared_each_with_itself(self):
+    def test_namesakes_are_compared_each_with_itself(self) -> None:
         self.write_suite(shell_test("twin", "true"), b"subdirs(sub)\n")
         self.write_suite(shell_test("twin", "exit $NEKRS_GPU_MPI"), folder="sub")
         done = self.run_suite("--json", "--", "-j2", status=1)
@@ -127,10 +128,10 @@ class LikeCtest(SuiteCase):
 
 
 class Switches(SuiteCase):
-    def seen(self, mode, test="env"):
+    def seen(self, mode: str, test: str = "env") -> dict[str, str]:
         return dict(line.split("=", 1) for line in self.outputs(mode)[test].splitlines())
 
-    def test_each_mode_has_its_own(self):
+    def test_each_mode_has_its_own(self) -> None:
         show = "env | grep -E '^(TPETRA|PETSC|NEKRS|JULIA|GMX|QUDA|MPI4JAX|MPICH_GPU|OWN)'"
         self.write_suite(
             shell_test("env", show),
@@ -154,7 +155,7 @@ class Switches(SuiteCase):
         self.assertEqual(own["PETSC_OPTIONS"], "-log_view -use_gpu_aware_mpi 1")
         self.assertIn("sets TPETRA_ASSUME_CUDA_AWARE_MPI itself", self.results("native")["own"]["notes"][0])
 
-    def test_an_old_tpetra_gets_the_old_name_alone(self):
+    def test_an_old_tpetra_gets_the_old_name_alone(self) -> None:
         old = BUILD / "tests/suite/old_tpetra"
         self.write_suite(add_test("direct", old), shell_test("scripted", f"'{old}'; true"),
                          shell_test("own", f"TPETRA_ASSUME_CUDA_AWARE_MPI=own '{old}'"))
@@ -163,7 +164,7 @@ class Switches(SuiteCase):
             self.assertEqual(self.outputs(mode),
                              {"direct": line, "scripted": line, "own": "aware=own names=1\n"})
 
-    def test_jsrun_gets_spectrums_flag_however_it_is_started(self):
+    def test_jsrun_gets_spectrums_flag_however_it_is_started(self) -> None:
         # Like a launcher on another node, it passes no variable on.
         jsrun = self.write_script(self.top / "bin/jsrun", """#!/usr/bin/env bash
 while [[ $1 == -* ]]; do printf '[%s][%s]' "$1" "$2"; shift 2; done
@@ -185,7 +186,7 @@ exec env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$@"
                 "merged": f"[-M][{(flag + ' -async').strip()}][-p][4]{on}\n", "unknown": "[--new][4]ran\n"})
         self.assertIn("--new", self.results("native")["unknown"]["notes"][0])
 
-    def test_they_enter_a_container_unless_its_line_sets_them(self):
+    def test_they_enter_a_container_unless_its_line_sets_them(self) -> None:
         runtime = self.write_script(self.top / "bin/apptainer", """#!/bin/sh
 while [ "$1" != image ]; do [ "$1" = --env ] && own=$2; shift; done
 shift
@@ -197,7 +198,7 @@ exec env -i PATH="$PATH" $own "$@"
         self.assertEqual([self.outputs(mode)["inside"] for mode in ("host", "native")],
                          ["0\nown\n", "1\nown\n"])
 
-    def test_a_job_file_gets_the_flag_and_the_switches_and_leaves_no_copy(self):
+    def test_a_job_file_gets_the_flag_and_the_switches_and_leaves_no_copy(self) -> None:
         jsrun = self.write_script(self.top / "bin/jsrun", """#!/bin/sh
 echo "$1 $2" > seen
 env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" $(cut -d: -f3- "$4") >> seen
@@ -213,7 +214,7 @@ kill -KILL $PPID
 
 
 class Results(SuiteCase):
-    def test_gpu_tests_without_a_gpu_fail_everywhere(self):
+    def test_gpu_tests_without_a_gpu_fail_everywhere(self) -> None:
         self.write_suite(shell_test("setup", "true", FIXTURES_SETUP="f"), shell_test("other", "true"),
                          shell_test("labelled", "echo ok", LABELS="Cuda", PASS_REGULAR_EXPRESSION="ok",
                                     FIXTURES_REQUIRED="f"),
@@ -226,7 +227,7 @@ class Results(SuiteCase):
                          2 * ["gpu-not-used"])
         self.assertEqual([finding["cause"] for finding in self.report()["findings"]], ["gpu-not-used"])
 
-    def test_names_and_output_stay_text_and_files_private(self):
+    def test_names_and_output_stay_text_and_files_private(self) -> None:
         markup = "<script>alert(1)</script>&\"']]>"
         odd = b"bad\xff\x01\x1b[31m\n\xef\xbf\xbf;$(x)"
         self.write_suite(shell_test(markup, r"printf '<b>]]>\1\377\0\33[1m'; false"),
@@ -247,7 +248,7 @@ class Results(SuiteCase):
         self.assertEqual([path for path in (self.output,
                                             *self.output.rglob("*")) if path.stat().st_mode & 0o77], [])
 
-    def test_the_cause_is_found_past_what_ctest_keeps_of_the_output(self):
+    def test_the_cause_is_found_past_what_ctest_keeps_of_the_output(self) -> None:
         ending = "echo 'app: error while loading shared libraries: libx.so: cannot open shared object file'"
         self.write_suite(shell_test("long", f"seq 200000; {ending}; exit 127"),
                          shell_test("killed", "kill -KILL $$"))
@@ -255,7 +256,7 @@ class Results(SuiteCase):
         causes = {name: result["findings"][0]["cause"] for name, result in self.results("host").items()}
         self.assertEqual(causes, {"long": "missing-library", "killed": "killed"})
 
-    def test_a_tests_own_mpimedic_run_speaks_as_ever(self):
+    def test_a_tests_own_mpimedic_run_speaks_as_ever(self) -> None:
         srun = self.write_script(self.top / "bin/srun", "#!/bin/sh\n")
         self.write_suite(add_test("own", PROGRAM, "run", "--report", "/dev/stdout", "false",
                                   PASS_REGULAR_EXPRESSION="mpimedic: ", FAIL_REGULAR_EXPRESSION="mpimedic@"),
@@ -268,7 +269,7 @@ class Results(SuiteCase):
                          {"own": "passed", "on_cpu": "failed", "unheard": "passed", "flagless": "passed"})
         self.assertIn("could not be seen", self.results("host")["unheard"]["notes"][0])
 
-    def test_repeats_give_each_attempts_time(self):
+    def test_repeats_give_each_attempts_time(self) -> None:
         self.write_suite(shell_test("one", "true"))
         self.run_suite("--", "--repeat", "until-fail:3", status=0)
         self.assertEqual(len(self.results("native")["one"]["attempts"]), 3)
@@ -278,7 +279,7 @@ class Results(SuiteCase):
 class Dashboard(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
-    def do_PUT(self):
+    def do_PUT(self) -> None:
         self.server.uploads.append((self.path, self.rfile.read(int(self.headers["Content-Length"]))))
         reply = b"<cdash><status>OK</status><buildId>1</buildId></cdash>"
         self.send_response(200 if self.path.startswith("/submit.php") else 404)
@@ -286,12 +287,12 @@ class Dashboard(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(reply)
 
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
 
 class Submit(SuiteCase):
-    def setUp(self):
+    def setUp(self) -> None:
         super().setUp()
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Dashboard)
         self.server.uploads = []
@@ -303,7 +304,7 @@ class Submit(SuiteCase):
         (self.build / "DartConfiguration.tcl").write_text(
             f"Site: node7\r\nBuildName: gcc\r\nSubmitURL: {self.url}/submit.php?project=P\r\n")
 
-    def test_each_mode_is_a_build_of_its_own(self):
+    def test_each_mode_is_a_build_of_its_own(self) -> None:
         self.run_suite(status=1)
         self.assertEqual(self.server.uploads, [])
         self.run_suite("--submit", "--", "--group", "Continuous", status=1)
@@ -314,20 +315,20 @@ class Submit(SuiteCase):
         self.assertTrue(sites[0].get("BuildStamp").endswith("-Continuous"))
         self.assertEqual(self.junit("native").get("name"), "gcc-native")
 
-    def test_a_refused_upload_loses_no_result(self):
+    def test_a_refused_upload_loses_no_result(self) -> None:
         done = self.run_suite("--submit", "--submit-url", f"{self.url}/wrong", status=2)
         self.assertIn("could not submit", done.stderr)
         self.assertEqual(self.statuses("native"), {"a<b": "failed"})
 
 
 class Interruption(SuiteCase):
-    def wait_until(self, condition):
+    def wait_until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + 120
         while not condition():
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.02)
 
-    def processes(self):
+    def processes(self) -> list[Path]:
         found = []
         for file in Path("/proc").glob("[0-9]*/environ"):
             try:
@@ -337,7 +338,7 @@ class Interruption(SuiteCase):
                 pass
         return found
 
-    def interrupt(self, send, before=""):
+    def interrupt(self, send: Callable[[int], None], before: str = "") -> int:
         started = self.top / "started"
         self.write_suite(
             shell_test("excluded", "false"), shell_test("good", "true"),
@@ -356,7 +357,7 @@ class Interruption(SuiteCase):
             send(run.pid)
             return run.wait(120)
 
-    def check_kept(self, status):
+    def check_kept(self, status: int) -> None:
         self.assertEqual((status, self.processes()), (2, []))
         self.assertEqual(self.statuses("native"), {"good": "passed", "bad": "failed", "skips": "skipped"})
         self.assertEqual(list(self.outputs("native")), ["good", "bad", "skips"])
@@ -365,14 +366,14 @@ class Interruption(SuiteCase):
                          [(True, 3), (False, 1)])
         self.assertIn("interrupted by SIG", (self.output / "index.html").read_text())
 
-    def test_ctrl_c(self):
+    def test_ctrl_c(self) -> None:
         self.check_kept(self.interrupt(lambda pid: os.killpg(pid, signal.SIGINT)))
 
-    def test_sigterm_to_mpimedic_alone_and_a_test_that_ignores_it(self):
+    def test_sigterm_to_mpimedic_alone_and_a_test_that_ignores_it(self) -> None:
         self.check_kept(self.interrupt(lambda pid: os.kill(pid, signal.SIGTERM), before="trap '' TERM;"))
 
-    def test_sigkill_keeps_what_has_been_stored_meanwhile(self):
-        def kill_once_stored(pid):
+    def test_sigkill_keeps_what_has_been_stored_meanwhile(self) -> None:
+        def kill_once_stored(pid: int) -> None:
             self.wait_until(lambda: len(self.statuses("native")) == 3)
             os.kill(pid, signal.SIGKILL)
 
@@ -385,7 +386,7 @@ class Interruption(SuiteCase):
 
 
 class BadInput(SuiteCase):
-    def test_it_is_named_and_no_test_runs(self):
+    def test_it_is_named_and_no_test_runs(self) -> None:
         self.assertIn("holds no CTestTestfile.cmake", self.run_suite(status=2).stderr)
         self.write_suite(add_test("marks", "touch", self.top / "ran"))
         for words, complaint in (
@@ -405,7 +406,7 @@ class BadInput(SuiteCase):
         self.assertIn("cannot read the tests", self.run_suite(status=2).stderr)
         self.assertFalse((self.top / "ran").exists())
 
-    def test_a_folder_takes_one_run_at_a_time_and_keeps_the_users_files(self):
+    def test_a_folder_takes_one_run_at_a_time_and_keeps_the_users_files(self) -> None:
         self.write_suite(add_test("inner", *self.command(),
                                   PASS_REGULAR_EXPRESSION="another `mpimedic test`"))
         self.run_suite(status=0)

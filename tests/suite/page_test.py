@@ -10,20 +10,20 @@ MARKUP = '</td></svg></pre><script>document.title="owned"</script><img src=x>"&a
 
 
 class Tree(HTMLParser):
-    def __init__(self, text):
+    def __init__(self, text: str) -> None:
         super().__init__()
         self.tags, self.texts = [], []
         self.feed(text)
 
-    def handle_starttag(self, tag, attributes):
+    def handle_starttag(self, tag: str, attributes: list[tuple[str, str | None]]) -> None:
         self.tags.append((tag, dict(attributes).get("class", "")))
 
-    def handle_data(self, text):
+    def handle_data(self, text: str) -> None:
         self.texts.append(text.strip())
 
 
 class Page(SuiteCase):
-    def test_matrix_plot_and_text(self):
+    def test_matrix_plot_and_text(self) -> None:
         self.write_suite(shell_test(MARKUP, f"echo '{MARKUP}'; exit $NEKRS_GPU_MPI"),
                          shell_test("fine", "true"))
         self.run_suite("--build-name", MARKUP, status=1)

@@ -11,13 +11,13 @@ ON_SIMULATOR = {"LD_LIBRARY_PATH": f"{BUILD}/sim:{os.environ.get('LD_LIBRARY_PAT
 OBEDIENT = ("obeys_switch", "through_shell", "through_cmake")
 
 
-def line_of(text):
+def line_of(text: str) -> int:
     lines = (HERE / "sample/halo.c").read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
 class SampleCase(SuiteCase):
-    def setUp(self):
+    def setUp(self) -> None:
         super().setUp()
         flags = [f"-I{folder}" for folder in mpis("include-dirs", MPI)]
         flags += [f"-D{name}" for name in mpis("definitions", MPI)]
@@ -25,12 +25,12 @@ class SampleCase(SuiteCase):
                            f"-DMPI_LINK_FLAGS={';'.join(mpis('link-flags', MPI))}",
                            f"-DMPIEXEC_EXECUTABLE={shutil.which(os.environ['MPIEXEC'])}")
 
-    def cause(self, mode, test):
+    def cause(self, mode: str, test: str) -> str:
         return self.results(mode)[test]["findings"][0]["cause"]
 
 
 class EachKind(SampleCase):
-    def test_three_modes(self):
+    def test_three_modes(self) -> None:
         done = self.run_suite("--modes", "host,native,staged", "--", "-LE", "slow", status=1, **ON_SIMULATOR)
         healthy = dict.fromkeys([*OBEDIENT, "leaks_managed", "cpu_only", "serial_gpu", "own_switch"],
                                 "passed")
@@ -58,7 +58,7 @@ class EachKind(SampleCase):
 
 
 class Repeats(SampleCase):
-    def test_only_the_last_attempt_counts(self):
+    def test_only_the_last_attempt_counts(self) -> None:
         self.run_suite("--modes", "staged", "--", "-R", "obeys", "--repeat", "until-fail:2", status=0,
                        **ON_SIMULATOR)
         result = self.results("staged")["obeys_switch"]
@@ -66,7 +66,7 @@ class Repeats(SampleCase):
 
 
 class Hang(SampleCase):
-    def test_deadlock_is_named_after_ctests_timeout(self):
+    def test_deadlock_is_named_after_ctests_timeout(self) -> None:
         self.run_suite("--modes", "host", "--", "-L", "slow", status=1, **ON_SIMULATOR)
         self.assertEqual(self.statuses("host"), {"deadlocks": "timeout"})
         self.assertEqual(self.cause("host", "deadlocks"), "deadlock")

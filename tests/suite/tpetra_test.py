@@ -8,7 +8,7 @@ from support import SuiteCase, environment
 
 
 class Tpetra(SuiteCase):
-    def test_reads_the_switch_under_its_old_name(self):
+    def test_reads_the_switch_under_its_old_name(self) -> None:
         self.build_project("tpetra", "-DMPI_CXX_COMPILER=mpicxx.openmpi",
                            f"-DMPIEXEC_EXECUTABLE={shutil.which(os.environ['MPIEXEC'])}")
         unaided = subprocess.check_output([self.build / "reads_switch"], text=True,
