@@ -188,18 +188,15 @@ class Check {
   // The rules know nothing of what has been tried here.
   void add_untried_fixes(diagnose::Finding& finding) {
     const bool names_guard = std::ranges::any_of(
-        finding.fixes, [](const auto& fix) { return launch::contains(fix.text, "`mpimedic run --"); });
-    const std::size_t tried = finding.fixes.size();
-    adviser_.complete(finding);
-    finding.confirm.clear();
-    const auto is_known = [&](const diagnose::Fix& fix) {
-      return launch::contains(fix.text, "mpimedic check --") !=
-                 launch::contains(fix.text, "mpimedic check --json") ||
-             (names_guard && launch::contains(fix.text, "`mpimedic run -- "));
-    };
-    finding.fixes.erase(std::remove_if(finding.fixes.begin() + static_cast<std::ptrdiff_t>(tried),
-                                       finding.fixes.end(), is_known),
-                        finding.fixes.end());
+        finding.fixes, [](const auto& fix) { return launch::contains(fix.text, "`mpimedic run -- "); });
+    for (diagnose::Fix& fix : adviser_.rules().fixes(finding.cause, checkup_.setup)) {
+      if (names_guard && launch::contains(fix.text, "`mpimedic run -- ")) continue;
+      const auto is_named = [&](const std::string& variable) {
+        return launch::contains(fix.text, variable + '=');
+      };
+      if (std::ranges::any_of(checkup_.set_in_vain, is_named)) fix.text += " (did not help here)";
+      finding.fixes.push_back(std::move(fix));
+    }
   }
 
   const CheckOptions& options_;

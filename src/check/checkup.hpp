@@ -38,7 +38,8 @@ struct Checkup {
 
   std::vector<diagnose::Finding> findings;  // best first
   std::vector<std::string> notes;
-  Changes verified_changes;
+  std::vector<std::string> lines_to_paste;
+  std::set<std::string> set_in_vain;  // the variables of remedies that did not help
   bool guard_is_verified = false;
   int launches = 0;
 

@@ -8,6 +8,7 @@
 #include "check/report/text.hpp"
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
+#include "diagnose/causes.hpp"
 #include "launch/system/report_file.hpp"
 #include "record/profile.hpp"
 
@@ -141,7 +142,13 @@ int carry_out_check(const launch::Command& words) {
   print(request.json  ? check::checkup_json(checkup)
         : request.env ? check::lines_to_paste(checkup)
                       : check::checkup_text(checkup, colour));
-  if (saved) saved->write(check::checkup_json(checkup));
+  const bool is_worse =
+      std::ranges::count(checkup.findings, diagnose::cause::check_regression, &diagnose::Finding::cause) > 0;
+  if (saved && is_worse && check::is_same_file(request.save, request.compare)) {
+    warn(fmt::format("{} stays as it was, so that the next check finds the regression too", request.save));
+  } else if (saved) {
+    saved->write(check::checkup_json(checkup));
+  }
   return checkup.findings.empty() ? nothing_wrong : found_something;
 }
 

@@ -47,21 +47,26 @@ std::string run_and_compare(Exchange exchange, const Buffer& send, const Buffer&
 }  // namespace
 
 CellRunner::CellRunner(const Topology& topology, const Buffers& buffers, std::string directory,
-                       std::function<void()> beat)
-    : topology_(topology), buffers_(buffers), directory_(std::move(directory)), beat_(std::move(beat)) {}
+                       bool large_counts, std::function<void()> beat)
+    : topology_(topology),
+      buffers_(buffers),
+      directory_(std::move(directory)),
+      large_counts_(large_counts),
+      beat_(std::move(beat)) {}
 
 Verdict CellRunner::run(const Cell& cell) {
   beat_();
   if (largest(buffers_.in(cell.memory).exists() ? 0 : 1) > 0) return {Result::not_tested};
   Verdict verdict;
   for (const std::size_t bytes : record::probe::sizes_of(cell)) {
-    const std::vector<Sides> all = mixes(cell);
-    const auto rounds = static_cast<int>(all.size()) + variant_count(cell.operation) - 1;
-    for (int round = 0; round < rounds; ++round) {
-      const int variant = std::max(round - static_cast<int>(all.size()) + 1, 0);
-      Verdict compared = compare(cell, bytes, variant, all[variant > 0 ? 0 : round]);
-      if (compared.result != Result::ok) return compared;
+    Verdict compared = compare_all(cell, bytes);
+    if (compared.result == Result::ok && large_counts_ &&
+        family_of(cell.operation) <= record::Family::collective) {
+      mpi::Call::large_counts = true;
+      compared = compare_all(cell, bytes);
+      mpi::Call::large_counts = false;
     }
+    if (compared.result != Result::ok) return compared;
     verdict.nanoseconds.push_back(time(cell, bytes));
     if (Verdict timed = agreed({}); timed.result != Result::ok) return timed;
   }
@@ -102,6 +107,16 @@ std::vector<CellRunner::Sides> CellRunner::mixes(const Cell& cell) const {
           {own.send, host.receive},
           {host.send, own.receive},
           {in_turn.send, in_turn.receive}};
+}
+
+Verdict CellRunner::compare_all(const Cell& cell, std::size_t bytes) {
+  const std::vector<Sides> all = mixes(cell);
+  Verdict verdict;
+  for (std::size_t mix = 0; mix < all.size() && verdict.result == Result::ok; ++mix)
+    verdict = compare(cell, bytes, 0, all[mix]);
+  for (int variant = 1; variant < variant_count(cell.operation) && verdict.result == Result::ok; ++variant)
+    verdict = compare(cell, bytes, variant, all.front());
+  return verdict;
 }
 
 Verdict CellRunner::compare(const Cell& cell, std::size_t bytes, int variant, Sides sides) {

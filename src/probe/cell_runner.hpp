@@ -17,7 +17,7 @@ struct Verdict {
 class CellRunner {
  public:
   // `beat` is called before each piece of work that should end within the time limit.
-  CellRunner(const Topology& topology, const Buffers& buffers, std::string directory,
+  CellRunner(const Topology& topology, const Buffers& buffers, std::string directory, bool large_counts,
              std::function<void()> beat);
 
   // Collective over the world, and all ranks get the same result. Throws what MPI or the driver refuse.
@@ -32,6 +32,7 @@ class CellRunner {
   bool takes_part(const record::Cell& cell) const;
   Exchange next_exchange(const record::Cell& cell, std::size_t bytes, int variant);
   std::vector<Sides> mixes(const record::Cell& cell) const;
+  Verdict compare_all(const record::Cell& cell, std::size_t bytes);
   Verdict compare(const record::Cell& cell, std::size_t bytes, int variant, Sides sides);
   std::int64_t time(const record::Cell& cell, std::size_t bytes);
   Verdict agreed(Verdict own) const;
@@ -40,8 +41,9 @@ class CellRunner {
   const Topology& topology_;
   const Buffers& buffers_;
   std::string directory_;
+  bool large_counts_;  // the _c forms are run as well
   std::function<void()> beat_;
-  unsigned rounds_ = 0;  // also those that this rank has sat out
+  std::size_t rounds_ = 0;  // also those that this rank has sat out
 };
 
 }  // namespace mpimedic::probe

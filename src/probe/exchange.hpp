@@ -13,19 +13,17 @@ struct Round {
   Group group;
   std::size_t count;  // doubles in the message; a collective shares them out among the ranks
   int variant;
-  unsigned salt;     // differs from round to round, so that stale data shows
+  std::size_t salt;  // differs from round to round, so that stale data shows
   std::string file;  // the same on all ranks of the group
 
   // What a rank sends. These are whole numbers, so their sum does not depend on the order.
   Values values_of(int rank, std::size_t length) const { return values_of(rank, 0, length); }
   Values values_of(int rank, std::size_t first, std::size_t length) const {
-    constexpr unsigned modulus = 1U << 16;
+    constexpr std::size_t modulus = 1U << 16;
+    const std::size_t start = 7919 * static_cast<std::size_t>(rank) + 101 * salt;
     Values values(length);
-    for (std::size_t i = 0; i < length; ++i) {
-      values[i] =
-          1 +
-          (7919 * static_cast<unsigned>(rank) + 31 * (first + i) + (first + i) / 2039 + 101 * salt) % modulus;
-    }
+    for (std::size_t at = first; at < first + length; ++at)
+      values[at - first] = static_cast<double>(1 + (start + 31 * at + at / 2039) % modulus);
     return values;
   }
 };

@@ -83,7 +83,7 @@ class Probe {
     for (const record::Cell& cell : cells_) largest = std::max(largest, cell.bytes);
     const Buffers buffers(gpu, largest);
     if (task_.number("staged") == 0) set_fault_trap(buffers);
-    CellRunner runner(topology, buffers, task_.text("directory"),
+    CellRunner runner(topology, buffers, task_.text("directory"), runs_large_counts(),
                       [this] { channel_.say(Message(protocol::beat).add("cell", cell_)); });
     for (cell_ = 0; cell_ < std::ssize(cells_); ++cell_) {
       const Verdict verdict = runner.run(cells_[cell_]);
@@ -92,6 +92,10 @@ class Probe {
     }
     channel_.say(Message(protocol::done));
     mpi::Finalize();
+  }
+
+  bool runs_large_counts() const {
+    return task_.number("large_counts") != 0 && dlsym(abi::find_library()->loaded, "PMPI_Send_c") != nullptr;
   }
 
   Topology start_mpi() {
@@ -104,6 +108,7 @@ class Probe {
     const Topology topology = Topology::find();
     Message started(protocol::started);
     started.add("size", topology.world.size).add("cma", cross_memory_error(topology.node));
+    started.add("large_counts", runs_large_counts());
     if (topology.world.rank == 0) describe_library(started);
     channel_.say(started);
     if (topology.world.rank == 0 && task_.number("locks") != 0)

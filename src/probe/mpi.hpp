@@ -31,21 +31,26 @@ namespace mpi {
 // Throws MPI's own words for an error.
 class Call {
  public:
-  constexpr explicit Call(const char* name) : name_(name), function_(name) {}
+  constexpr Call(const char* name, const char* large_name)
+      : name_(name), function_(name), large_(large_name) {}
+
+  // While this is set, a call goes to its _c form if it has one. Every argument is passed as 64 bits anyway.
+  static inline constinit bool large_counts = false;
 
   template <class... Arguments>
   void operator()(Arguments... arguments) const {
-    if (const int code = function_(arguments...); code != abi::success) throw_error(code);
+    const abi::Function& function = large_counts && large_ ? large_ : function_;
+    if (const int code = function(arguments...); code != abi::success) throw_error(code);
   }
 
  private:
   [[noreturn]] void throw_error(int code) const;
 
   const char* name_;
-  abi::Function function_;
+  abi::Function function_, large_;
 };
 
-#define MPIMEDIC_CALLS(name) inline constinit const Call name("MPI_" #name)
+#define MPIMEDIC_CALLS(name) inline constinit const Call name("MPI_" #name, "MPI_" #name "_c")
 MPIMEDIC_CALLS(Accumulate);
 MPIMEDIC_CALLS(Allgather);
 MPIMEDIC_CALLS(Allreduce);

@@ -54,6 +54,8 @@ void add_libraries(const abi::LoadedLibraries& libraries, Message& place) {
     place.add("mpi", absolute(mpi.path))
         .add("family", mpi.family == abi::Family::open_mpi ? "openmpi" : "mpich");
   }
+  // That is mpi4py's module, which calls the _c forms wherever the MPI has them.
+  place.add("large_counts", libraries.has_file_named("MPI."));
   place.add("translator", libraries.has_translator());
   const abi::Library* called = abi::find_library();
   if (libraries.implementations().empty() && called == nullptr) return;
@@ -132,6 +134,9 @@ Message describe_place(const abi::LoadedLibraries& libraries) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
     if (record::shapes_a_rank(variable.substr(0, variable.find('=')))) place.add("variable", variable);
+  }
+  for (const char* name : record::launcher_signs) {
+    if (std::getenv(name) != nullptr) place.add("launcher", name);
   }
   add_limits(place);
   place.add("cpus", allowed_cpus());

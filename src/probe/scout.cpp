@@ -3,12 +3,14 @@
 #include <alloca.h>
 #include <dlfcn.h>
 
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 
 #include "abi/abi.hpp"
 #include "probe/channel.hpp"
 #include "probe/place.hpp"
+#include "record/built_in_mpi.hpp"
 #include "record/probe_protocol.hpp"
 #include "record/text.hpp"
 
@@ -41,14 +43,23 @@ void remember_the_way_here() {
 }
 
 // The program never goes on from here, whether or not the step can be reached.
-[[noreturn]] void report_and_stop(bool thread_multiple) {
+[[noreturn]] void say_and_stop(const record::Message& message) {
   remember_the_way_here();
   const sockaddr_un address = record::probe::socket_address(std::strchr(socket_entry.data(), '=') + 1);
   const int step = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (step < 0 || connect(step, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) _exit(1);
   const Channel channel(step);
-  channel.say(describe_place(abi::LoadedLibraries()).add("threads", thread_multiple));
+  channel.say(message);
   channel.wait_for_the_end();
+}
+
+[[noreturn]] void report_and_stop(bool thread_multiple) {
+  say_and_stop(describe_place(abi::LoadedLibraries()).add("threads", thread_multiple));
+}
+
+void stop_if_mpi_is_built_in(const char* file, const char* name) {
+  if (record::has_mpi_built_in(file))
+    say_and_stop(record::Message(record::probe::missed).add("detail", record::built_in_mpi_text(name)));
 }
 
 // A program that is linked to an MPI need not run at all. What a script starts must get as far as MPI_Init,
@@ -59,12 +70,15 @@ __attribute__((constructor)) void stop_before_main() {
   if (child != nullptr && child == std::to_string(getpid()) &&
       !abi::LoadedLibraries().implementations().empty())
     report_and_stop(false);
+  if (std::array<char, PATH_MAX> own{}; readlink("/proc/self/exe", own.data(), own.size() - 1) > 0)
+    stop_if_mpi_is_built_in(own.data(), program_invocation_name);
 }
 
 bool is_part_of_mpi(const void* address) {
   Dl_info object{};
   if (dladdr(address, &object) == 0) return false;
   const std::string_view name = record::file_name(object.dli_fname);
+  if (name.starts_with("libmpimedic")) return false;
   return name.starts_with("libmpi") || name.starts_with("libpmi") || name.starts_with("libopen-");
 }
 
@@ -119,11 +133,14 @@ int MPI_Session_init() { report_and_stop(false); }
 int execve(const char* file, char* const* words, char* const* environment) noexcept {
   using namespace mpimedic::probe;
   remember_the_way_here();
+  // A wholly static program loads no scout.
+  stop_if_mpi_is_built_in(file, file);
   return with_scout(environment, [=](char* const* changed) { return next_execve(file, words, changed); });
 }
 int execvp(const char* file, char* const* words) noexcept {
   using namespace mpimedic::probe;
   remember_the_way_here();
+  if (std::strchr(file, '/') != nullptr) stop_if_mpi_is_built_in(file, file);
   return with_scout(environ, [=](char* const* changed) { return next_execvpe(file, words, changed); });
 }
 

@@ -81,7 +81,8 @@ inline constexpr std::string_view ended = "ended";
 // MPI_Init is about to run under a launcher of another family, and may die of it. Keys: launcher (openmpi or
 // hydra), abi. TEXT names both paths. An `attach` after it shows that the two did work together.
 inline constexpr std::string_view start = "start";
-// For `check`, at the first GPU buffer. Keys: key (the name of this rank's profile), one_node (0 or 1).
+// For `check`, at the first GPU buffer. Keys: key (the name of this rank's profile), one_node and alone (on
+// its node; 0 or 1).
 inline constexpr std::string_view setup = "setup";
 }  // namespace event
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <string_view>
 
@@ -17,6 +18,11 @@ inline bool matches_any(std::string_view name, std::initializer_list<std::string
 }
 
 }  // namespace detail
+
+// Which of these exist tells the launcher and its protocol.
+inline constexpr std::array launcher_signs{
+    "PMI_FD",      "PMI_PORT",           "PMIX_RANK",      "OMPI_COMM_WORLD_RANK", "SLURM_STEP_NUM_TASKS",
+    "PALS_RANKID", "JSM_NAMESPACE_RANK", "FLUX_TASK_RANK", "ALPS_APP_PE"};
 
 // What a launcher tells a rank of its job. These differ from launch to launch, or from rank to rank.
 inline bool describes_the_job(std::string_view name) {

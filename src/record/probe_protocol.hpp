@@ -26,20 +26,21 @@ inline constexpr std::string_view piece_event = "check";
 
 // Run the program up to MPI. Keys: start_ms (the time limit).
 inline constexpr std::string_view scout_task = "scout";
-// Run cells. Keys: cells, start_ms, cell_ms, gpu_cell_ms, directory, hints, locks (1 to try them), threads (1
-// for MPI_THREAD_MULTIPLE), staged (1 under the guard), and for the ranks that the last `on` names, or for
-// all: library, set (NAME=VALUE), unset, limit (NAME=SOFT). The step adds channel, the descriptor for the
-// probe's messages.
+// Run cells. Keys: cells, start_ms, cell_ms, gpu_cell_ms, directory, hints, large_counts, locks (1 to try
+// them), threads (1 for MPI_THREAD_MULTIPLE), staged (1 under the guard), and for the ranks that the last
+// `on` names, or for all: library, set (NAME=VALUE), unset, limit (NAME=SOFT). The step adds channel, the
+// descriptor for the probe's messages.
 inline constexpr std::string_view cells_task = "cells";
 // Stand in for a program that uses an MPI. Keys: library, for each candidate.
 inline constexpr std::string_view stand_in_task = "stand-in";
 
 // From the scout.
 
-// Keys: program, mpi and family (for each implementation), translator, library (the first MPI, after all that
-// it needs), threads, variable (NAME=VALUE), host, node, cpus, limit (NAME=SOFT), hard_limit, shm_size,
-// shm_free, temporary, temporary_error (an errno), writable (for each temporary directory that is), rdma,
-// gpus_on_node. The step adds set and unset, for what the program's script has changed.
+// Keys: program, mpi and family (for each implementation), translator, large_counts, launcher (for each
+// variable that shows one), library (the first MPI, after all that it needs), threads, variable (NAME=VALUE),
+// host, node, cpus, limit (NAME=SOFT), hard_limit, shm_size, shm_free, temporary, temporary_error (an errno),
+// writable (for each temporary directory that is), rdma, gpus_on_node. The step adds set and unset, for what
+// the program's script has changed.
 inline constexpr std::string_view place = "place";
 
 // From the probe.
@@ -48,7 +49,8 @@ inline constexpr std::string_view place = "place";
 inline constexpr std::string_view gpu = "gpu";
 // Also before. Keys: version.
 inline constexpr std::string_view library = "library";
-// MPI has started. Keys: size, cma (an errno). From rank 0 also claims, built, switched_on, pml, loaded.
+// MPI has started. Keys: size, large_counts, cma (an errno). From rank 0 also claims, built, switched_on,
+// pml, loaded.
 inline constexpr std::string_view started = "started";
 // The MPI has made shared memory. Keys: name (for shm_unlink).
 inline constexpr std::string_view segment = "segment";

@@ -5,6 +5,7 @@
 //     # any comment
 //     setup KEY                      what guard/start/setup_key.hpp makes of the setup
 //     ranks N                        the size of the job that was checked
+//     large-counts yes|no            whether the _c forms of the calls were run too
 //     pass OPERATION MEMORY BYTES    for the messages that this step of `size_steps` speaks for
 //     end
 #pragma once
@@ -24,11 +25,12 @@ inline constexpr std::size_t max_profile_bytes = 1 << 20;
 
 class Profile {
  public:
-  Profile(std::string_view key, int ranks) : key_(key), ranks_(ranks) {}
+  Profile(std::string_view key, int ranks, bool large_counts)
+      : key_(key), ranks_(ranks), large_counts_(large_counts) {}
 
   const std::string& key() const { return key_; }
   int ranks() const { return ranks_; }
-  std::size_t passed_count() const { return passed_.count(); }
+  bool large_counts() const { return large_counts_; }
 
   void pass(Operation operation, Memory memory, std::size_t step) {
     passed_.set(bit(operation, memory, step));
@@ -40,7 +42,7 @@ class Profile {
   // `comment` is one line.
   std::string text(std::string_view comment) const {
     std::string text = "mpimedic-profile 1\n# " + std::string(comment) + "\nsetup " + key_ + "\nranks " +
-                       std::to_string(ranks_) + '\n';
+                       std::to_string(ranks_) + "\nlarge-counts " + (large_counts_ ? "yes\n" : "no\n");
     for (std::size_t at = 0; at < passed_.size(); ++at) {
       if (!passed_.test(at)) continue;
       const std::size_t row = at / size_steps.size();
@@ -54,12 +56,13 @@ class Profile {
   // Nothing for a text that is cut short, damaged or of another version: none of it can be trusted then.
   static std::optional<Profile> parse(std::string_view text) {
     const std::vector<std::string> words = words_of(text);
-    constexpr std::size_t head = 6;
+    constexpr std::size_t head = 8;
     if (words.size() <= head || words[0] != "mpimedic-profile" || words[1] != "1" || words[2] != "setup" ||
-        words[4] != "ranks" || number(words[5]) == 0 || words.back() != "end" || words.size() % 4 != 3) {
+        words[4] != "ranks" || number(words[5]) == 0 || words[6] != "large-counts" ||
+        !parse_switch(words[7]) || words.back() != "end" || words.size() % 4 != 1) {
       return std::nullopt;
     }
-    Profile profile(words[3], static_cast<int>(number(words[5])));
+    Profile profile(words[3], static_cast<int>(number(words[5])), *parse_switch(words[7]));
     for (std::size_t at = head; at + 1 < words.size(); at += 4) {
       const auto operation = named<Operation>(words[at + 1]);
       const auto memory = named<Memory>(words[at + 2]);
@@ -105,6 +108,7 @@ class Profile {
 
   std::string key_;
   int ranks_;
+  bool large_counts_;
   std::bitset<operation_names.size() * memory_names.size() * size_steps.size()> passed_;
 };
 
@@ -112,7 +116,10 @@ inline std::string profile_file_name(std::string_view key) { return std::string(
 
 // Where `check` writes, and where the guard looks first. Empty for a user without a home.
 inline std::string own_profile_directory() {
-  const auto value = [](const char* name) { return std::string(std::getenv(name) ? std::getenv(name) : ""); };
+  const auto value = [](const char* name) {
+    const char* text = std::getenv(name);
+    return std::string(text != nullptr ? text : "");
+  };
   if (std::string chosen = value(variable::profiles); !chosen.empty()) return chosen;
   if (const std::string cache = value("XDG_CACHE_HOME"); cache.starts_with('/'))
     return cache + "/mpimedic/profiles";

@@ -3,6 +3,7 @@ add_mpi_program(worker SOURCES worker.c LIBRARIES program_support)
 # The guard goes before a preloaded library with such a name, as it does before an MPI.
 add_library(mpi_stand_in MODULE stand_in.c)
 add_executable(refuse refuse.c)
+add_executable(built_in_mpi built_in_mpi.c)
 target_compile_definitions(mpi_stand_in PRIVATE _GNU_SOURCE)
 target_link_libraries(mpi_stand_in PRIVATE ${CMAKE_DL_LIBS})
 
@@ -39,6 +40,7 @@ add_check_test(surroundings FullDisk FULL mpich4 ompi4)
 add_check_test(surroundings TwoNodes FULL ompi4 mpich4)
 
 add_check_test(profile Profile CI mpich4 FULL ompi4 ompi5 mpich5 mpich5-abi impi)
+add_check_test(profile ParameterFile FULL ompi4)
 add_check_test(profile Switches FULL mpich4)
 add_check_test(profile Spectrum FULL mpich4)
 add_check_test(profile Compare CI mpich4)
@@ -49,3 +51,6 @@ add_program_test(check.Python MPIS ompi4 NEEDS /usr/lib/python3/dist-packages/mp
                  ENV INTERPRETER=/usr/bin/python3 "PROGRAM=-m mpi4py.bench helloworld")
 add_program_test(check.Julia FULL MPIS ompi5 mpich4 NEEDS ${mpi_root}/julia/bin/julia ${interpreter}
                  ENV INTERPRETER=${mpi_root}/julia/bin/julia PROGRAM=${PROJECT_SOURCE_DIR}/tests/programs/julia/exchange.jl)
+set(python ${mpi_root}/mpi4py/mpich5/bin/python)
+add_program_test(check.LargeCounts FULL MPIS mpich5 NEEDS ${python} ENV INTERPRETER=${python} MPI_ROOT=${mpi_root}/mpi4py
+                 COMMAND ${MPIMEDIC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/profile_test.py -v LargeCounts)

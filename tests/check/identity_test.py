@@ -17,6 +17,7 @@ from support import (
     verified_fixes,
 )
 
+BUILT_IN = str(BUILD / "tests/check/built_in_mpi")
 OTHER_FAMILY = "mpich4" if IS_OPEN_MPI else "ompi4"
 OTHER_LAUNCHER = "mpiexec.mpich" if IS_OPEN_MPI else "mpiexec.openmpi"
 
@@ -74,7 +75,7 @@ class Interpreter(CheckTest):
 
 class Strangers(IdentityTest):
     def test_a_launcher_of_another_mpi_is_a_finding_with_a_tried_fix(self) -> None:
-        report = self.check(job=(OTHER_LAUNCHER, "-n", "2", WORKER))
+        report = self.check(job=("env", "A=1", OTHER_LAUNCHER, "-n", "2", WORKER))
         finding = self.finding(report, "launcher-mismatch", "certain")
         self.assertIn(OTHER_LAUNCHER, finding["summary"])
         self.assertIn(self.library_of(WORKER), finding["summary"])
@@ -96,18 +97,22 @@ class Strangers(IdentityTest):
 
 
 class Refusals(CheckTest):
-    def refused(self, words: str, *arguments: str) -> None:
-        done = self.execute(MPIMEDIC, "check", *arguments)
+    def refused(self, words: str, *arguments: str, **variables: str) -> None:
+        done = self.execute(MPIMEDIC, "check", *arguments, **variables)
         self.assertEqual((done.returncode, done.stdout), (2, ""))
         self.assertIn(words, done.stderr)
 
     def test_what_cannot_be_checked_is_told_by_its_cause(self) -> None:
         launcher = JOB[:3]
+        path = f"{os.path.dirname(BUILT_IN)}:{self.env['PATH']}"
         self.refused("no launcher was given")
         self.refused("no-such-launcher", "--", "no-such-launcher", "-n", "2")
         self.refused("no-such-program", "--", *launcher, "./no-such-program")
         self.refused("without calling MPI_Init", "--", *launcher, "true")
         self.refused("did not call MPI_Init within 2 s", "--launch-timeout", "2", "--", "sleep", "100")
+        self.refused("linked in statically", "--", *launcher, BUILT_IN)
+        self.refused("linked in statically", "--", *launcher, self.script(f"{BUILT_IN}; echo after >>log"))
+        self.refused("linked in statically", "--", *launcher, "env", "built_in_mpi", PATH=path)
         self.refused("inside the container", "--", *launcher, "apptainer", "exec", "image.sif", WORKER)
         self.refused("cannot make a directory in", "--io", str(self.folder / "missing"), "--", *JOB)
         self.refused("--timeout", "--timeout", "0", "--", *JOB)
@@ -116,6 +121,8 @@ class Refusals(CheckTest):
         self.refused("larger than", "--compare", "/dev/zero", "--", *JOB)
         self.refused("cannot write", "--save", "missing/x.json", "--", *JOB)
         self.assertEqual(self.stages(), [])
+        self.refused("starts a launcher itself", "--", self.script(" ".join(JOB)))
+        self.assertNotIn("work", self.stages())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Fixes, the profile and --compare, on an MPI that stand_in.c gives GPU support for some calls."""
 
 import json
+import os
 import shutil
 import stat
 import unittest
@@ -57,6 +58,7 @@ class Profile(CheckTest):
         for change in (
             {"UCX_RNDV_THRESH": "4096"},
             {"CUDA_SIM_DEVICES": "2"},
+            {"LD_PRELOAD": ""},
             {"LD_LIBRARY_PATH": f"{other_driver}:{self.env['LD_LIBRARY_PATH']}"},
         ):
             self.assertEqual(self.counts("isend", **change), (0, 4), change)
@@ -75,6 +77,42 @@ class Profile(CheckTest):
         profile.unlink()
         done = self.execute(str(self.folder / "bin/mpimedic"), "run", "--", *JOB, "device", "isend")
         self.assertIn("passed GPU buffers straight to MPI in 4 calls", done.stderr)
+
+
+class ParameterFile(CheckTest):
+    def test_a_change_in_it_falls_back_to_staging(self) -> None:
+        self.use_stand_in(slow_staged="Isend")
+        self.only_managed()
+        settings = self.folder / "site.conf"
+        settings.write_text("btl_base_verbose = 0\n")
+        self.env["OMPI_MCA_mca_base_param_files"] = str(settings)
+        self.check()
+        run = (MPIMEDIC, "run", "--", *JOB, "managed", "isend")
+        self.assertIn("straight to MPI in 4 calls", self.execute(*run).stderr)
+        settings.write_text("pml_base_verbose = 0\n")
+        self.assertIn("staged 4 MPI calls", self.execute(*run).stderr)
+
+
+class LargeCounts(CheckTest):
+    """$INTERPRETER has mpi4py 4, which calls MPI_Isend_c."""
+
+    def test_they_are_proven_for_mpi4py(self) -> None:
+        self.use_stand_in(slow_staged="Isend Isend_c")
+        self.only_managed()
+        code = """if True:
+            import ctypes, os, sys
+            sys.setdlopenflags(os.RTLD_GLOBAL | os.RTLD_NOW)  # so that the stand-in finds the MPI
+            cuda, context, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+            cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+            cuda.cuCtxSetCurrent(context), cuda.cuMemAllocManaged(ctypes.byref(memory), ctypes.c_size_t(8), 1)
+            from mpi4py import MPI
+            world = MPI.COMM_WORLD
+            request = world.Isend([MPI.buffer.fromaddress(memory.value, 8), MPI.BYTE], 1 - world.rank)
+            world.Recv(bytearray(8))
+            request.Wait()"""
+        job = (MPIEXEC, "-n", "2", os.environ["INTERPRETER"], "-c", code)
+        self.check(job=job)
+        self.assertIn("(managed memory: MPI_Isend_c)", self.execute(MPIMEDIC, "run", "--", *job).stderr)
 
 
 class Switches(CheckTest):
@@ -126,7 +164,15 @@ class Compare(CheckTest):
             )
         saved.write_text(json.dumps(night))
 
-        report = self.check("--compare", str(saved), STAND_IN_WRONG="Sendrecv", STAND_IN_SLOW_GPU="Bcast")
+        report = self.check(
+            "--compare",
+            str(saved),
+            "--save",
+            str(saved),
+            STAND_IN_WRONG="Sendrecv",
+            STAND_IN_SLOW_GPU="Bcast",
+        )
+        self.assertEqual(json.loads(saved.read_text()), night)
         self.assertEqual(causes(report)[:2], ["check-regression"] * 2)
         broken, slower = (finding["summary"] for finding in report["findings"][:2])
         self.assertRegex(broken, "2 cells stopped working .*: sendrecv on managed memory")

@@ -91,6 +91,7 @@ static int serve(const char* call, const Word* words, int second_buffer, int req
 STAND_IN(Send, 0, 0)
 STAND_IN(Recv, 0, 0)
 STAND_IN(Isend, 0, 1)
+STAND_IN(Isend_c, 0, 1)
 STAND_IN(Irecv, 0, 1)
 STAND_IN(Sendrecv, 5, 0)
 STAND_IN(Bcast, 0, 0)

@@ -73,6 +73,11 @@ class BadSetting(CureTest):
         self.assertEqual(report["env"], [f"unset {name}"])
         self.expect_cure(report, **variables)
 
+    def test_one_that_a_script_makes_cannot_be_undone_by_pasting(self) -> None:
+        setting = "OMPI_MCA_btl=self" if MPI.startswith("ompi") else "UCX_TLS=nonsense"
+        [line] = self.check(job=(MPIEXEC, "-n", "2", "env", setting, WORKER))["env"]
+        self.assertRegex(line, r"^# .*script sets (\w+); there, unset \1$")
+
 
 class CrossMemoryAttach(CheckTest):
     def test_a_denial_is_a_finding_only_where_it_breaks_the_mpi(self) -> None:
@@ -185,6 +190,11 @@ class TwoNodes(CheckTest):
         self.assertEqual(results(report, memory="managed", operation="isend"), {"ok"})
         self.assertEqual(results(report, operation="file-write"), {"not-tested"})
         self.assertEqual((self.native_calls(one), self.native_calls(two)), (4, 4))
+        if MPI == "mpich4":
+            # The ranks are not told how they lie on nodes, so this proof could pass for pairs on a node.
+            self.assertEqual(
+                self.check(job=(MPIEXEC, "-pmi-port", *two[1:]), under=self.under)["profiles"], []
+            )
 
     def test_pairs_on_a_node_and_across_nodes_are_separate(self) -> None:
         report = self.check(job=self.job("10.9.0.1:2,10.9.0.2:1", 3), under=self.under)

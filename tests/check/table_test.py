@@ -54,6 +54,8 @@ class NoGpuSupport(CheckTest):
         finding = self.finding(report, "gpu-support-disabled" if switched_off else "gpu-buffer-host-mpi")
         self.assertEqual(len(report["findings"]), 1)
         self.assertIn("mpimedic run", verified_fixes(finding)[0])
+        if MPI == "impi":
+            self.assertTrue(any(fix["text"].endswith("(did not help here)") for fix in finding["fixes"]))
         if MPI == "ompi4":
             self.assertEqual(results(report, memory="device", operation="file-write"), {"wrong-data"})
         self.assertEqual(self.execute(MPIMEDIC, "run", "--", *JOB, "device", "isend", "sum").returncode, 0)

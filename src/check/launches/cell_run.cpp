@@ -58,7 +58,7 @@ struct Prober::Attempt {
     if (kind == protocol::library && (rank == 0 || run.version.empty()))
       run.version = message.text("version");
     if (kind == protocol::locks) run.locks = message;
-    if (kind == record::event::setup) run.keys[message.text("key")] = message.number("one_node") != 0;
+    if (kind == record::event::setup) run.keys[message.text("key")] = message;
     if (kind == protocol::outcome && cell >= 0 && cell < std::ssize(cells))
       outcomes[cells[cell]] = outcome_in(message, rank);
     if (kind == protocol::started) return hear_start(rank, message);
@@ -110,6 +110,7 @@ Message Prober::task_for(const std::vector<Cell>& cells, const RunOptions& optio
   if (std::ranges::any_of(cells,
                           [](const Cell& cell) { return family_of(cell.operation) == record::Family::file; }))
     task.add("directory", directory_);
+  task.add("large_counts", survey_.first().number("large_counts"));
   survey_.imitate_program(task);
   return task;
 }

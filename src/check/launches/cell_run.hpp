@@ -33,7 +33,7 @@ struct CellRun {
   std::map<int, Message> gpus;    // by rank
   std::map<int, int> cma_errors;  // by rank, where there is one
   Message locks;
-  std::map<std::string, bool> keys;  // under the guard: each profile key, and whether it is of one node
+  std::map<std::string, Message> keys;  // the guard's `setup` records, by profile key
 
   Result result(const Cell& cell) const {
     return table.contains(cell) ? table.at(cell).result : Result::not_tested;

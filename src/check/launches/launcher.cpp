@@ -30,6 +30,16 @@ constexpr std::chrono::seconds time_to_end{5};
 constexpr std::string_view container_runtimes =
     "apptainer singularity docker podman podman-hpc shifter enroot ch-run sarus";
 
+// The words before the launcher in `env A=1 mpiexec ...` and the like.
+Command prefix_of(const Command& command) {
+  constexpr std::string_view prefixes =
+      "chrt env ionice nice nohup numactl prlimit setarch stdbuf taskset time timeout";
+  if (!launch::is_listed(launch::file_name(command.front()), prefixes)) return {};
+  const auto launcher = std::ranges::find_if(
+      command, [](const std::string& word) { return launch::identify_launcher(word) != nullptr; });
+  return launcher != command.end() ? Command(command.begin(), launcher) : Command();
+}
+
 // The variables go to the launcher, which may need them itself, and to each rank, since it may not pass them
 // on.
 void add_to_task(const Changes& changes, Message& task) {
@@ -85,8 +95,9 @@ class Assembler {
 
 }  // namespace
 
-Launcher::Launcher(Command command, TimeLimits limits)
-    : command_(std::move(command)),
+Launcher::Launcher(const Command& command, TimeLimits limits)
+    : prefix_(prefix_of(command)),
+      command_(command.begin() + std::ssize(prefix_), command.end()),
       grammar_(launch::identify_launcher(command_.front())),
       path_(launch::launcher_path(command_, grammar_)),
       limits_(limits) {
@@ -128,7 +139,8 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
   launch::ExecStep step{launch::own_executable(), {}, random_name()};
   step.verb = task.words();
   step.verb.insert(step.verb.begin(), step_verb);
-  const launch::JobPlan plan = launch::plan_job(command, grammar, step);
+  launch::JobPlan plan = launch::plan_job(command, grammar, step);
+  plan.command.insert(plan.command.begin(), prefix_.begin(), prefix_.end());
 
   ++launches_;
   Leftovers leftovers;

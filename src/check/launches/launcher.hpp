@@ -35,7 +35,7 @@ class Launcher {
   using Listener = std::function<Next(int rank, const Message&)>;
 
   // Throws a launch::Failure for a line that cannot be taken apart.
-  Launcher(launch::Command command, TimeLimits limits);
+  Launcher(const launch::Command& command, TimeLimits limits);
 
   // Null for a bare program.
   const launch::Grammar* grammar() const { return grammar_; }
@@ -50,6 +50,7 @@ class Launcher {
   Launched launch(Message task, const Changes& changes, const Listener& listener);
 
  private:
+  launch::Command prefix_;
   launch::Command command_;
   const launch::Grammar* grammar_;
   std::string path_;

@@ -130,8 +130,7 @@ std::string checkup_json(const Checkup& checkup) {
   json["cell_time_limit_seconds"] = std::chrono::duration<double>(checkup.limits.cell).count();
   json["cells"] = cells_json(checkup);
   if (!checkup.io_trials.empty()) json["io"] = io_json(checkup);
-  json["env"] = Json::array();
-  for (const Change& change : checkup.verified_changes) json["env"].push_back(shell_line(change));
+  json["env"] = checkup.lines_to_paste;
   json["profiles"] = checkup.profiles;
   json["launches"] = checkup.launches;
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -128,7 +128,7 @@ std::string checkup_text(const Checkup& checkup, bool colour) {
 
 std::string lines_to_paste(const Checkup& checkup) {
   std::string lines;
-  for (const Change& change : checkup.verified_changes) lines += shell_line(change) + '\n';
+  for (const std::string& line : checkup.lines_to_paste) lines += line + '\n';
   return lines + (checkup.guard_is_verified ? "# start the job with: mpimedic run -- LAUNCHER ...\n" : "");
 }
 

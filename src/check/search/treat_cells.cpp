@@ -55,10 +55,10 @@ void Treatment::treat_host_cells(Prober& prober, const Table& table) {
     }
     if (!found.uncured.empty()) {
       Finding finding = report(found.uncured, nullptr, "fails");
-      // A busy machine looks the same.
+
       if (std::ranges::all_of(found.uncured,
                               [&](const Cell& cell) { return table.at(cell).result == Result::timeout; }))
-        finding.confidence = std::max(finding.confidence, Confidence::likely);
+        doubt_timeout(finding, Confidence::likely);
       add_failed_attempts(finding, found.in_vain);
       add(std::move(finding));
     }
@@ -82,6 +82,8 @@ void Treatment::treat_gpu_cells(Prober& prober) {
       search(remedies_for(Topic::gpu, circumstances()), failed, native.table, rerun_with(prober));
   if (found.cures.empty()) {
     add_failed_attempts(finding, found.in_vain);
+    // The switch is off, but it is not all that is wrong.
+    if (finding.cause == diagnose::cause::gpu_support_disabled) finding.confidence = Confidence::likely;
   } else {
     const Cure& first = found.cures.front();
     if (first.cause != finding.cause && finding.cause != diagnose::cause::ucx_no_gpu_transport)

@@ -111,6 +111,8 @@ void Treatment::treat_start(Prober& prober) {
     finding.fixes.push_back(
         {"start the job with " + own_launcher + ", which was installed with that library"});
   }
+  if (cure == nullptr && !mismatch && failure.result == Result::timeout)
+    doubt_timeout(finding, Confidence::possible);
   if (cure == nullptr) add_failed_attempts(finding, found.in_vain);
   add(std::move(finding));
 }

@@ -5,7 +5,9 @@
 #include "check/judge/library.hpp"
 #include "check/judge/wording.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/printable.hpp"
 #include "launch/system/text.hpp"
+#include "record/probe_protocol.hpp"
 
 namespace mpimedic::check {
 namespace {
@@ -104,21 +106,43 @@ void Treatment::prefer_suspicion(std::string_view cause, std::vector<Finding>& i
     in_output.insert(in_output.begin(), {std::string(cause), Confidence::likely, "", {}, {}, {}});
 }
 
+// The ranks have another value than `check` itself, so pasting the change before the launcher would do
+// nothing.
+bool Treatment::is_overruled(const Change& change) const {
+  if (checkup_.survey.places.empty()) return false;
+  if (change.kind == Change::Kind::limit) {
+    rlimit own{};
+    getrlimit(
+        std::ranges::find(record::probe::limits, change.name, &record::probe::LimitName::name)->resource,
+        &own);
+    return std::ranges::any_of(checkup_.survey.places, [&](const auto& entry) {
+      return static_cast<rlim_t>(limit_in(entry.second, change.name)) < own.rlim_cur;
+    });
+  }
+  const auto variables = checkup_.survey.variables();
+  const auto in_rank = variables.find(change.name);
+  return in_rank != variables.end() && change.name != "LD_PRELOAD" &&
+         in_rank->second != launch::environment_value(change.name.c_str());
+}
+
 void Treatment::add_fix(Finding& finding, const Changes& changes, const std::string& reach) {
   std::string text = changes_text(changes) + reach;
-  const auto variables = circumstances().variables;
+  const auto paste = [this](const std::string& line) {
+    if (std::ranges::count(checkup_.lines_to_paste, line) == 0) checkup_.lines_to_paste.push_back(line);
+  };
   for (const Change& change : changes) {
-    if (std::ranges::count(checkup_.verified_changes, change) == 0)
-      checkup_.verified_changes.push_back(change);
-    if (change.kind != Change::Kind::set && change.kind != Change::Kind::unset) continue;
-    const auto in_rank = variables.find(change.name);
-    if (in_rank != variables.end() && change.name != "LD_PRELOAD" &&
-        in_rank->second != launch::environment_value(change.name.c_str())) {
-      text += fmt::format("; the launcher's line or the program's script sets {}, so change it there",
-                          change.name);
-    } else if (checkup_.launcher.family == "openmpi" && checkup_.survey.nodes.size() > 1 &&
-               change.kind == Change::Kind::set && !change.name.starts_with("OMPI_")) {
+    if (is_overruled(change)) {
+      const std::string place = fmt::format("the launcher's line or the program's script sets {}",
+                                            diagnose::printable(change.name));
+      text += fmt::format("; {}, so change it there", place);
+      paste(fmt::format("# {}; there, {}", place, diagnose::printable(shell_line(change))));
+      continue;
+    }
+    paste(shell_line(change));
+    if (checkup_.launcher.family == "openmpi" && checkup_.survey.nodes.size() > 1 &&
+        change.kind == Change::Kind::set && !change.name.starts_with("OMPI_")) {
       text += fmt::format("; give mpirun -x {} for the other nodes", change.name);
+      paste("# give the launcher -x " + change.name);
     }
   }
   finding.fixes.push_back({text, true});
@@ -135,6 +159,12 @@ void Treatment::add(Finding finding) {
                            std::move(finding));
 }
 
+// A slow machine looks the same as a hang.
+void Treatment::doubt_timeout(Finding& finding, Confidence at_best) {
+  finding.confidence = std::max(finding.confidence, at_best);
+  finding.confirm = "check again with a longer --timeout";
+}
+
 Rerun Treatment::rerun_with(Prober& prober) {
   return [&prober](const std::vector<Cell>& cells, const Changes& changes) {
     return prober.run(changes.empty() ? "trying again unchanged" : "trying " + changes_text(changes), cells,
@@ -145,7 +175,12 @@ Rerun Treatment::rerun_with(Prober& prober) {
 void Treatment::add_failed_attempts(Finding& finding, const std::vector<Changes>& in_vain) {
   std::vector<std::string> texts;
   texts.reserve(in_vain.size());
-  for (const Changes& changes : in_vain) texts.push_back('(' + changes_text(changes) + ')');
+  for (const Changes& changes : in_vain) {
+    texts.push_back('(' + changes_text(changes) + ')');
+    for (const Change& change : changes) {
+      if (change.kind == Change::Kind::set) checkup_.set_in_vain.insert(change.name);
+    }
+  }
   if (!texts.empty()) finding.evidence.push_back(observed("tried without success: " + listed(texts, 3)));
 }
 

@@ -7,7 +7,7 @@
 
 namespace mpimedic::check {
 
-// Each method adds to the checkup's findings and verified changes.
+// Each method adds to the checkup's findings and lines to paste.
 class Treatment {
  public:
   Treatment(Checkup& checkup, Launcher& launcher, launch::Adviser& adviser)
@@ -30,10 +30,12 @@ class Treatment {
                             const std::string& what_failed);
   // If the surroundings point to this cause, it comes before what the output shows.
   void prefer_suspicion(std::string_view cause, std::vector<diagnose::Finding>& in_output) const;
+  bool is_overruled(const Change& change) const;
   void add_fix(diagnose::Finding& finding, const Changes& changes, const std::string& reach = "");
   void add(diagnose::Finding finding);
+  static void doubt_timeout(diagnose::Finding& finding, diagnose::Confidence at_best);
   static Rerun rerun_with(Prober& prober);
-  static void add_failed_attempts(diagnose::Finding& finding, const std::vector<Changes>& in_vain);
+  void add_failed_attempts(diagnose::Finding& finding, const std::vector<Changes>& in_vain);
 
   Checkup& checkup_;
   Launcher& launcher_;

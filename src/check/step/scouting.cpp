@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <fstream>
+
 #include <map>
 
 #include "check/parts.hpp"
@@ -10,6 +10,7 @@
 #include "diagnose/causes.hpp"
 #include "launch/system/text.hpp"
 #include "launch/system/warden.hpp"
+#include "record/built_in_mpi.hpp"
 #include "record/mpi_variables.hpp"
 
 namespace mpimedic::check {
@@ -17,25 +18,6 @@ namespace {
 
 namespace protocol = record::probe;
 using launch::Descriptor;
-
-// The names of an MPI's internals show in its error messages, also in a stripped program.
-bool has_mpi_built_in(const std::string& file) {
-  constexpr std::size_t overlap = 32;
-  std::ifstream stream(file, std::ios::binary);
-  std::string block(4 << 20, '\0');
-  if (!stream.read(block.data(), 4) || !block.starts_with("\177ELF")) return false;
-  bool found = false;
-  while (stream.read(&block[overlap], static_cast<std::streamsize>(block.size() - overlap)).gcount() > 0) {
-    const std::string_view bytes(block.data(), overlap + stream.gcount());
-    // The names of the libraries that a program needs stand near its start.
-    if (stream.tellg() <= static_cast<std::streamoff>(block.size()) && launch::contains(bytes, "libmpi"))
-      return false;
-    found = launch::contains(bytes, "MPIR_Init_thread") || launch::contains(bytes, "ompi_mpi_init: ");
-    if (found) break;
-    std::memmove(block.data(), bytes.data() + bytes.size() - overlap, overlap);
-  }
-  return found;
-}
 
 // In a container, say. Nothing would stop such a program from doing its work.
 bool has_escaped(const launch::Warden& program, const std::string& scout) {
@@ -88,6 +70,12 @@ void add_changes(Message& place, const std::string& scout) {
   }
 }
 
+// The probe would then run alone, and say nothing of that launcher.
+bool has_launcher_of_its_own(const Message& place) {
+  return std::ranges::any_of(place.all("launcher"),
+                             [](const std::string& name) { return std::getenv(name.c_str()) == nullptr; });
+}
+
 std::optional<Message> place_from(const Descriptor& peer, const Step& step, Clock::time_point deadline) {
   MessageReader reader(peer.get());
   while (reader.is_open() && step.waiter.wait({peer.get()}, deadline) >= 0) {
@@ -110,8 +98,7 @@ bool scout(const Step& step) {
     return miss(launch::start_failure_text(name, exists ? EACCES : ENOENT),
                 exists ? diagnose::cause::program_not_executable : diagnose::cause::program_not_found);
   }
-  if (*file != probe_program() && has_mpi_built_in(*file))
-    return miss(fmt::format("'{}' has its MPI linked in statically, so the probe cannot load it", name));
+  if (record::has_mpi_built_in(file->c_str())) return miss(record::built_in_mpi_text(name));
 
   const std::string scout = scout_library();
   const std::string socket_name = "mpimedic-" + random_name();
@@ -142,6 +129,13 @@ bool scout(const Step& step) {
     peer = Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
     std::optional<Message> place = is_own_user(peer) ? place_from(peer, step, deadline) : std::nullopt;
     if (!place) continue;
+    if (place->kind() == protocol::missed) return miss(place->text("detail"));
+    if (has_launcher_of_its_own(*place)) {
+      return miss(fmt::format(
+          "'{}' starts a launcher itself, which `check` cannot use; put that launcher first, as in "
+          "`mpimedic check -- mpiexec -n 2 {}`",
+          name, place->text("program")));
+    }
     add_changes(*place, scout);
     step.reporter.send(*place);
     return true;

@@ -39,7 +39,7 @@ void make_private_directories(const std::filesystem::path& directory) {
 }  // namespace
 
 record::Profile profile_of(const Checkup& checkup, std::string_view key) {
-  record::Profile profile(key, checkup.survey.size());
+  record::Profile profile(key, checkup.survey.size(), checkup.native.library.number("large_counts") != 0);
   for (const auto& [cell, outcome] : checkup.native.table) {
     if (cell.memory == record::Memory::host || family_of(cell.operation) > record::Family::collective)
       continue;
@@ -54,12 +54,17 @@ record::Profile profile_of(const Checkup& checkup, std::string_view key) {
 
 void write_profiles(Checkup& checkup, const std::string& directory) {
   if (checkup.survey.size() == 1 || checkup.staged.keys.empty()) return;
-  const bool on_one_node = checkup.survey.nodes.size() == 1;
-  if (std::ranges::any_of(checkup.staged.keys, [&](const auto& key) { return key.second != on_one_node; })) {
+  // A key must not speak for pairs of ranks that were not tried.
+  const auto is_proven = [&](const auto& entry) {
+    const Message& key = entry.second;
+    return (key.number("one_node") != 0) == (checkup.survey.nodes.size() == 1) &&
+           (key.number("alone") != 0 || checkup.survey.has_pairs_on_a_node());
+  };
+  if (!std::ranges::all_of(checkup.staged.keys, is_proven)) {
     checkup.notes.emplace_back(
-        "no profile was written: the launcher does not tell the ranks how they really lie on nodes, so a "
-        "proof "
-        "on one node could not be told from one on several");
+        "no profile was written: this launcher does not tell the ranks how they lie on nodes, so only a "
+        "check on "
+        "two nodes with two ranks on each covers every job");
     return;
   }
   try {
@@ -67,7 +72,7 @@ void write_profiles(Checkup& checkup, const std::string& directory) {
     make_private_directories(directory);
     const std::string comment = diagnose::printable(
         fmt::format("{} ({}) under {}", checkup.mpi_name, checkup.library(), checkup.launcher.launcher));
-    for (const auto& [key, one_node] : checkup.staged.keys) {
+    for (const auto& [key, layout] : checkup.staged.keys) {
       const std::string path = std::filesystem::path(directory) / record::profile_file_name(key);
       launch::ReportFile(path).write(profile_of(checkup, key).text(comment));
       checkup.profiles.push_back(path);

@@ -54,6 +54,7 @@ Line output_of(const std::array<const char*, 5>& command) {
 
   std::array<char, 512> text{};
   if (started) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): only on the way to an MPI error
     TEMP_FAILURE_RETRY(read(ends[0], text.data(), text.size() - 1));
   }
   close(ends[0]);

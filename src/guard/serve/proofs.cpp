@@ -49,7 +49,7 @@ const record::Profile* read_profile() {
 // Only the very calls that the probe makes. One-sided calls and MPI-IO are missing on purpose: the MPI
 // chooses their code by the window and by the file system, so a proof on one says nothing of the next.
 std::optional<Proven> probed_as(const Call& call) {
-  switch (id_of(call)) {
+  switch (id_of(call.large ? small_form_of(call) : call)) {
     case CallId::MPI_Send:
     case CallId::MPI_Recv: return Proven::send;
     case CallId::MPI_Isend:
@@ -113,6 +113,7 @@ bool is_proven(const Invocation& invocation, const GpuBuffers& gpu) {
   static const record::Profile* const profile = read_profile();
   // The buffer may lie in a shadowed window, whose merges must see every write.
   if (profile == nullptr || windows::any_shadow()) return false;
+  if (invocation.call->large && !profile->large_counts()) return false;
   if (!covers_arguments(invocation) || !covers_communicator(invocation, *operation, *profile)) return false;
   for (std::size_t i = 0; i < invocation.call->buffer_count; ++i) {
     if (gpu.memory[i] &&
@@ -128,7 +129,9 @@ void tell_setup_key() {
   static constinit std::atomic<bool> told{false};
   if (told.exchange(true)) return;
   if (const std::optional<start::SetupKey> key = start::setup_key())
-    write_record(record::event::setup, Line("key=%s one_node=%d", key->digest.c_str(), key->on_one_node), {});
+    write_record(
+        record::event::setup,
+        Line("key=%s one_node=%d alone=%d", key->digest.c_str(), key->on_one_node, key->alone_on_node), {});
 }
 
 }  // namespace mpimedic::guard::serve

@@ -20,8 +20,9 @@ class HostBlock {
  public:
   HostBlock() = default;
   HostBlock(HostBlock&& other) noexcept : state_(std::exchange(other.state_, {})) {}
-  HostBlock& operator=(HostBlock other) noexcept {
-    std::swap(state_, other.state_);
+  HostBlock& operator=(HostBlock&& other) noexcept {
+    HostBlock taken(std::move(other));
+    std::swap(state_, taken.state_);
     return *this;
   }
   ~HostBlock();

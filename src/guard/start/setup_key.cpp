@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cinttypes>
 #include <climits>
@@ -23,7 +24,8 @@ struct NotedSetup {
   Launch launch;
   std::set<std::string> facts;
   std::vector<std::string> libraries;
-  bool on_one_node = false;
+  std::vector<std::string> named_files;
+  bool on_one_node = false, alone = false;
   std::atomic<bool> begun{false}, complete{false};
 };
 
@@ -35,7 +37,7 @@ std::string real_path(const std::string& path) {
 // A package's files have the same size and time on every node.
 std::string stamp_of(const std::string& path) {
   struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return "";
+  if (stat(path.c_str(), &status) != 0) return path;
   return real_path(path) + ' ' + std::to_string(status.st_size) + ' ' + std::to_string(status.st_mtime);
 }
 
@@ -56,6 +58,31 @@ std::vector<std::string> settings_files(const std::vector<std::string>& librarie
   return files;
 }
 
+std::vector<std::string> items_of(std::string_view list, const char* separators) {
+  std::vector<std::string> items;
+  for (std::size_t at = 0; (at = list.find_first_not_of(separators, at)) != std::string_view::npos;
+       at += items.back().size())
+    items.emplace_back(list.substr(at, list.find_first_of(separators, at) - at));
+  return items;
+}
+
+void note_variable(std::string_view variable, NotedSetup& setup) {
+  const std::string_view name = variable.substr(0, variable.find('='));
+  const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
+  if (name == "LD_PRELOAD") {
+    for (std::string& library : items_of(value, " :")) {
+      if (!file_name(library).starts_with("libmpimedic")) setup.libraries.push_back(std::move(library));
+    }
+  }
+  if (!record::is_mpi_setting(name)) return;
+  setup.facts.emplace(variable);
+  if (name == "UCX_CONFIG_DIR") setup.named_files.push_back(std::string(value) + "/ucx.conf");
+  const bool names_settings = contains(name, "param_file") || contains(name, "envar_file") ||
+                              contains(name, "rules_filename") || contains(name, "JSON_FILE") ||
+                              contains(name, "TUNING_BIN") || name.ends_with("CONFIG_FILE");
+  if (names_settings) std::ranges::copy(items_of(value, ",:"), std::back_inserter(setup.named_files));
+}
+
 // FNV-1a. It tells setups apart; it is no defence against a forger, who could as well write the profile.
 std::string digest_of(const std::set<std::string>& facts) {
   std::uint64_t hash = 0xcbf29ce484222325;
@@ -70,16 +97,12 @@ std::string digest_of(const std::set<std::string>& facts) {
 void note_setup_before_init(const Launch& launch) {
   auto& setup = immortal<NotedSetup>();
   setup.launch = launch;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (record::is_mpi_setting(variable.substr(0, variable.find('=')))) setup.facts.emplace(variable);
-  }
-  // Which of these exist tells the launcher and its protocol. Hiding GPUs from a rank can break IPC.
-  for (const char* name :
-       {"PMI_FD", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_STEP_NUM_TASKS", "PALS_RANKID",
-        "JSM_NAMESPACE_RANK", "FLUX_TASK_RANK", "ALPS_APP_PE", "CUDA_VISIBLE_DEVICES"}) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) note_variable(*entry, setup);
+  for (const char* name : record::launcher_signs) {
     if (!text_of(name).empty()) setup.facts.emplace(name);
   }
+  // Hiding GPUs from a rank can break IPC.
+  if (!text_of("CUDA_VISIBLE_DEVICES").empty()) setup.facts.emplace("CUDA_VISIBLE_DEVICES");
   setup.facts.insert("launcher " + launch.directory);
   setup.begun = true;
 }
@@ -95,11 +118,11 @@ void note_setup_after_init() {
   pmpi::Query_thread(&threads);
   const bool described = setup.launch.size == size;
   setup.on_one_node = described && setup.launch.size_on_node == size;
-  const bool alone = described && setup.launch.size_on_node == 1;
-  setup.facts.emplace(setup.on_one_node ? "one node" : alone ? "alone on its node" : "several nodes");
+  setup.alone = described && setup.launch.size_on_node == 1;
+  setup.facts.emplace(setup.on_one_node ? "one node" : setup.alone ? "alone on its node" : "several nodes");
   if (threads == abi::constants().thread_multiple) setup.facts.emplace("MPI_THREAD_MULTIPLE");
   setup.facts.insert(pmpi::library_version());
-  setup.libraries = abi::LoadedLibraries().transports();
+  std::ranges::copy(abi::LoadedLibraries().transports(), std::back_inserter(setup.libraries));
   setup.libraries.emplace_back(abi::find_library()->path);
   setup.complete = true;
 }
@@ -110,9 +133,10 @@ std::optional<SetupKey> setup_key() {
   std::set<std::string> facts = setup.facts;
   for (const std::string& path : setup.libraries) facts.insert(stamp_of(path));
   for (const std::string& path : settings_files(setup.libraries)) facts.insert(contents_of(path));
+  for (const std::string& path : setup.named_files) facts.insert(contents_of(path));
   facts.insert(stamp_of(device::driver_file()));
   facts.insert(device::visible_devices());
-  return SetupKey{digest_of(facts), setup.on_one_node};
+  return SetupKey{digest_of(facts), setup.on_one_node, setup.alone};
 }
 
 }  // namespace mpimedic::guard::start

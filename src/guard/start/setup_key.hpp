@@ -15,11 +15,12 @@ void note_setup_after_init();
 
 struct SetupKey {
   std::string digest;
-  bool on_one_node;  // false also where the launcher does not say
+  // Both are false also where the launcher does not say.
+  bool on_one_node, alone_on_node;
 };
 
-// Of the MPI's files and settings, the driver and its GPU, the launcher, the thread level, and how the job
-// lies on nodes. Needs a loaded driver. Nothing in a process without MPI_COMM_WORLD.
+// Of the MPI's files and settings, the preloaded libraries, the driver and its GPU, the launcher, the thread
+// level, and how the job lies on nodes. Needs a loaded driver. Nothing in a process without MPI_COMM_WORLD.
 std::optional<SetupKey> setup_key();
 
 }  // namespace mpimedic::guard::start

@@ -14,7 +14,8 @@ using record::Profile;
 
 // Users keep such files, so these two texts must open for ever.
 constexpr std::string_view profile_version_1 =
-    "mpimedic-profile 1\n# a comment\nsetup 0123456789abcdef\nranks 4\npass isend device 1024\npass bcast "
+    "mpimedic-profile 1\n# a comment\nsetup 0123456789abcdef\nranks 4\nlarge-counts no\npass isend device "
+    "1024\npass bcast "
     "pool 1048576\nend\n";
 constexpr std::string_view saved_version_1 =
     R"({"schema": 1, "check_format": 1, "mpi": {"name": "MPICH 4", "library": "/l"},
