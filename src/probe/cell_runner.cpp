@@ -132,7 +132,7 @@ std::int64_t CellRunner::time(const Cell& cell, std::size_t bytes) {
   using Clock = std::chrono::steady_clock;
   constexpr int batches = 4;
   constexpr double batch_ns = 300e3;
-  constexpr double enough_ns = 15e6;
+  constexpr double enough_ns = 100e6;
   const BufferPair& pair = buffers_.in(cell.memory);
   const Exchange exchange = takes_part(cell) ? next_exchange(cell, bytes, 0) : Exchange{};
   double best = std::numeric_limits<double>::max();

@@ -84,8 +84,8 @@ bool is_part_of_mpi(const void* address) {
 
 // Scripts often replace LD_PRELOAD, and the program would then do all its work. This runs after vfork, so it
 // takes no memory but the stack.
-template <class Execute>
-int with_scout(char* const* environment, Execute execute) {
+template <class Call>
+int with_scout(char* const* environment, Call execute) {
   constexpr std::string_view preload = "LD_PRELOAD=";
   std::size_t count = 0;
   while (environment != nullptr && environment[count] != nullptr) ++count;

@@ -46,8 +46,10 @@ class CheckTest(unittest.TestCase):
         self.log = self.folder / "log"
         self.profiles = self.folder / "profiles"
         self.env = {**os.environ, "WORKER_LOG": str(self.log), "MPIMEDIC_PROFILES": str(self.profiles)}
+        self.env["CUDA_VISIBLE_DEVICES"] = ""  # hides a real GPU
 
     def use_simulator(self) -> None:
+        self.env.pop("CUDA_VISIBLE_DEVICES", None)
         self.env["LD_LIBRARY_PATH"] = f"{BUILD / 'sim'}:{self.env.get('LD_LIBRARY_PATH', '')}".rstrip(":")
 
     def use_stand_in(self, **lists: str) -> None:

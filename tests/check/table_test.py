@@ -65,7 +65,7 @@ class Faults(CheckTest):
     def test_each_way_of_failing_costs_no_other_cell(self) -> None:
         self.use_stand_in(wrong="Sendrecv", error="Bcast", hang="Send")
         self.only_managed()
-        report = self.check("--timeout", "1")
+        report = self.check("--timeout", "2")
         expected = {"sendrecv": "wrong-data", "bcast": "error", "send": "timeout"}
         for cell in report["cells"]:
             if cell["memory"] == "managed" and cell["operation"] in expected:

@@ -1,6 +1,5 @@
 #include "check/launches/launcher.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <map>
@@ -54,12 +53,10 @@ void add_to_task(const Changes& changes, Message& task) {
   if (!hints.empty()) task.add("hints", hints);
 }
 
-int become_launcher(const Command& command, const Changes& changes, int output) {
+int become_launcher(const Command& command, const Changes& changes, int input, int output) {
   // Away from the terminal, whose Ctrl-C a launcher would count on top of our own request.
   setsid();
-  const int nothing = open("/dev/null", O_RDONLY);
-  if (nothing < 0) return launch::exit_status::own_failure;
-  dup2(nothing, STDIN_FILENO);
+  dup2(input, STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   // Open MPI would wait for seconds between its SIGTERM and its SIGKILL.
@@ -144,9 +141,12 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
 
   ++launches_;
   Leftovers leftovers;
+  // It stays open: Hydra dies of SIGPIPE if it passes the end of the input on to ranks that have gone.
+  const launch::Channel input = launch::open_pipe();
   launch::Channel output = launch::open_pipe();
-  launch::Warden job([&] { return become_launcher(plan.command, changes, output.writer.get()); },
-                     time_to_end);
+  launch::Warden job(
+      [&] { return become_launcher(plan.command, changes, input.reader.get(), output.writer.get()); },
+      time_to_end);
   output.writer = {};
 
   Next wanted = Next::go_on;

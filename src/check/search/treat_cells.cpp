@@ -18,6 +18,11 @@ Topic topic_of(const Cell& cell) {
   return family_of(cell.operation) == record::Family::one_sided ? Topic::one_sided : Topic::messages;
 }
 
+bool all_timed_out(const std::vector<Cell>& cells, const Table& table) {
+  return std::ranges::all_of(cells,
+                             [&](const Cell& cell) { return table.at(cell).result == Result::timeout; });
+}
+
 }  // namespace
 
 void Treatment::treat_host_cells(Prober& prober, const Table& table) {
@@ -40,31 +45,28 @@ void Treatment::treat_host_cells(Prober& prober, const Table& table) {
         search(remedies_for(topic, circumstances(in_output)), failed, table, rerun_with(prober));
     std::erase_if(found.uncured, std::not_fn(is_topic));
 
-    const auto report = [&](const std::vector<Cell>& cells, const Cure* cure, const char* how) {
+    const auto report = [&](const std::vector<Cell>& cells, const Cure* cure) {
       Finding finding =
-          explain(in_output, cure, fmt::format("{} {} {}", checkup_.mpi_name, how, cells_text(cells)));
+          explain(in_output, cure, fmt::format("{} fails {}", checkup_.mpi_name, cells_text(cells)));
       const std::vector<diagnose::Evidence> lines = failure_evidence(cells, table);
       finding.evidence.insert(finding.evidence.begin(), lines.begin(), lines.end());
       std::erase_if(left, [&](const Cell& cell) { return std::ranges::count(cells, cell) > 0; });
       return finding;
     };
     for (const Cure& cure : found.cures) {
-      Finding finding = report(cure.cured, &cure, "fails");
+      Finding finding = report(cure.cured, &cure);
       add_fix(finding, cure.changes);
       add(std::move(finding));
     }
     if (!found.uncured.empty()) {
-      Finding finding = report(found.uncured, nullptr, "fails");
-
-      if (std::ranges::all_of(found.uncured,
-                              [&](const Cell& cell) { return table.at(cell).result == Result::timeout; }))
-        doubt_timeout(finding, Confidence::likely);
+      Finding finding = report(found.uncured, nullptr);
+      if (all_timed_out(found.uncured, table)) doubt_timeout(finding, Confidence::likely);
       add_failed_attempts(finding, found.in_vain);
       add(std::move(finding));
     }
     if (!found.intermittent.empty()) {
-      Finding finding = report(found.intermittent, nullptr, "failed once, and passed when run again,");
-      finding.confidence = Confidence::possible;
+      Finding finding = report(found.intermittent, nullptr);
+      doubt_failure(finding);
       add(std::move(finding));
     }
   }
@@ -84,6 +86,8 @@ void Treatment::treat_gpu_cells(Prober& prober) {
     add_failed_attempts(finding, found.in_vain);
     // The switch is off, but it is not all that is wrong.
     if (finding.cause == diagnose::cause::gpu_support_disabled) finding.confidence = Confidence::likely;
+    if (all_timed_out(failed, native.table)) doubt_timeout(finding, Confidence::likely);
+    if (found.uncured.empty()) doubt_failure(finding);
   } else {
     const Cure& first = found.cures.front();
     if (first.cause != finding.cause && finding.cause != diagnose::cause::ucx_no_gpu_transport)

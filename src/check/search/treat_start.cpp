@@ -113,6 +113,7 @@ void Treatment::treat_start(Prober& prober) {
   }
   if (cure == nullptr && !mismatch && failure.result == Result::timeout)
     doubt_timeout(finding, Confidence::possible);
+  if (cure == nullptr && found.uncured.empty()) doubt_failure(finding);
   if (cure == nullptr) add_failed_attempts(finding, found.in_vain);
   add(std::move(finding));
 }

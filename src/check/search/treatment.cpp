@@ -159,6 +159,11 @@ void Treatment::add(Finding finding) {
                            std::move(finding));
 }
 
+void Treatment::doubt_failure(Finding& finding) {
+  finding.confidence = Confidence::possible;
+  finding.summary += "; it passed when it was run again";
+}
+
 // A slow machine looks the same as a hang.
 void Treatment::doubt_timeout(Finding& finding, Confidence at_best) {
   finding.confidence = std::max(finding.confidence, at_best);

@@ -33,6 +33,7 @@ class Treatment {
   bool is_overruled(const Change& change) const;
   void add_fix(diagnose::Finding& finding, const Changes& changes, const std::string& reach = "");
   void add(diagnose::Finding finding);
+  static void doubt_failure(diagnose::Finding& finding);
   static void doubt_timeout(diagnose::Finding& finding, diagnose::Confidence at_best);
   static Rerun rerun_with(Prober& prober);
   void add_failed_attempts(diagnose::Finding& finding, const std::vector<Changes>& in_vain);

@@ -1,6 +1,7 @@
 // Runs the user's program under the scout, and ends it and its script as soon as the MPI is known.
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <cstring>
 
 #include <map>
@@ -21,12 +22,16 @@ using launch::Descriptor;
 
 // In a container, say. Nothing would stop such a program from doing its work.
 bool has_escaped(const launch::Warden& program, const std::string& scout) {
-  return std::ranges::any_of(program.descendants(), [&](pid_t process) {
+  const auto lacks_scout = [&](pid_t process) {
     const std::string maps = launch::read_file(fmt::format("/proc/{}/maps", process));
     const bool has_mpi = launch::contains(maps, "/libmpi.") || launch::contains(maps, "/libmpich") ||
                          launch::contains(maps, "/libmpi_");
     return has_mpi && !launch::contains(maps, launch::file_name(scout));
-  });
+  };
+  std::vector<pid_t> suspects = program.descendants();
+  std::erase_if(suspects, std::not_fn(lacks_scout));
+  // A process that exits during the first look shows only a part of its libraries.
+  return std::ranges::any_of(suspects, lacks_scout);
 }
 
 Descriptor listen_at(const std::string& name) {
@@ -111,6 +116,7 @@ bool scout(const Step& step) {
         setenv(protocol::scout_child_variable, std::to_string(getpid()).c_str(), 1);
         setenv("LD_PRELOAD", fmt::format("{}:{}", scout, launch::environment_value("LD_PRELOAD")).c_str(), 1);
         launch::allow_address_sanitizer();
+        if (std::freopen("/dev/null", "r", stdin) == nullptr) return launch::exit_status::own_failure;
         const int error = launch::execute(*file, step.program);
         launch::write_all(STDERR_FILENO, launch::own_line(launch::start_failure_text(name, error)));
         return launch::start_failure_status(error);

@@ -49,7 +49,11 @@ TEST(Speed, OneRunOfOneTestDecidesNothing) {
 
 TestResult result_of(std::size_t number, const std::string& name, double seconds,
                      const std::string& id = "") {
-  TestResult result{number, name, ".", 1, id.empty() ? Verdict::passed : Verdict::failed, "", seconds};
+  TestResult result{.number = number,
+                    .name = name,
+                    .directory = ".",
+                    .verdict = id.empty() ? Verdict::passed : Verdict::failed,
+                    .seconds = seconds};
   if (!id.empty()) result.findings.push_back({id, diagnose::Confidence::likely, "it broke", {}, {}, {}});
   return result;
 }
