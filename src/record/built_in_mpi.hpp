@@ -21,7 +21,7 @@ inline bool has_mpi_built_in(const char* path) {
   if (file < 0) return false;
   struct stat status {};
   const auto size = static_cast<std::size_t>(fstat(file, &status) == 0 ? status.st_size : 0);
-  void* bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  void* bytes = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
   close(file);
   if (bytes == MAP_FAILED) return false;
   const auto has = [&](std::string_view text, std::size_t within) {

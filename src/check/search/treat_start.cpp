@@ -28,6 +28,20 @@ std::string last_lines(std::string_view output) {
   return text;
 }
 
+// A start counts as cured once a message and a reduction pass.
+SearchResult search_start(const std::vector<Remedy>& remedies, const Table& table, const Rerun& rerun) {
+  Table basics;
+  std::vector<Cell> cells;
+  for (const auto& [cell, outcome] : table) {
+    const bool is_basic =
+        cell.operation == record::Operation::isend || cell.operation == record::Operation::allreduce;
+    if (cell.memory != Memory::host || !is_basic) continue;
+    basics.try_emplace(cell);
+    cells.push_back(cell);
+  }
+  return search(remedies, cells, basics, rerun);
+}
+
 }  // namespace
 
 void Treatment::treat_launch() {
@@ -87,16 +101,7 @@ void Treatment::treat_start(Prober& prober) {
                         {{Change::Kind::launcher, own_launcher, std::to_string(checkup_.survey.size())}}});
   }
 
-  Table basics;
-  std::vector<Cell> cells;
-  for (const auto& [cell, outcome] : checkup_.native.table) {
-    const bool is_basic =
-        cell.operation == record::Operation::isend || cell.operation == record::Operation::allreduce;
-    if (cell.memory != Memory::host || !is_basic) continue;
-    basics.try_emplace(cell);
-    cells.push_back(cell);
-  }
-  const SearchResult found = search(remedies, cells, basics, rerun_with(prober));
+  const SearchResult found = search_start(remedies, checkup_.native.table, rerun_with(prober));
   const Cure* cure = found.cures.empty() ? nullptr : &found.cures.back();
   Finding finding = mismatch ? *mismatch : explain(in_output, cure, "MPI does not start");
   if (!mismatch) {
