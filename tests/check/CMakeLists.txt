@@ -50,7 +50,7 @@ set(interpreter COMMAND ${MPIMEDIC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/identi
 add_program_test(check.Python MPIS ompi4 NEEDS /usr/lib/python3/dist-packages/mpi4py ${interpreter}
                  ENV INTERPRETER=/usr/bin/python3 "PROGRAM=-m mpi4py.bench helloworld")
 add_program_test(check.Julia FULL MPIS ompi5 mpich4 NEEDS ${mpi_root}/julia/bin/julia ${interpreter}
-                 ENV INTERPRETER=${mpi_root}/julia/bin/julia PROGRAM=${PROJECT_SOURCE_DIR}/tests/programs/julia/exchange.jl)
+                 ENV INTERPRETER=${mpi_root}/julia/bin/julia PROGRAM=${CMAKE_CURRENT_SOURCE_DIR}/start.jl)
 set(python ${mpi_root}/mpi4py/mpich5/bin/python)
 add_program_test(check.LargeCounts FULL MPIS mpich5 NEEDS ${python} ENV INTERPRETER=${python} MPI_ROOT=${mpi_root}/mpi4py
                  COMMAND ${MPIMEDIC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/profile_test.py -v LargeCounts)

@@ -64,11 +64,9 @@ class Interpreter(CheckTest):
     """$INTERPRETER runs $PROGRAM, which loads its MPI late."""
 
     def test_its_mpi_is_found(self) -> None:
-        self.use_simulator()
-        self.only_managed()
         job = (MPIEXEC, "-n", "2", os.environ["INTERPRETER"], *os.environ["PROGRAM"].split())
         report = self.check(job=job)
-        self.assertEqual(causes(report), [])
+        self.assertEqual((causes(report), self.stages()), ([], []))
         self.assertEqual(results(report, memory="host"), {"ok"})
         self.assertTrue(os.path.samefile(report["mpi"]["library"], report["launcher"]["library"]))
 
