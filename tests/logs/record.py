@@ -55,7 +55,8 @@ def without_local_names(log: str, build: Path, scratch: Path) -> str:
 
 def lost_its_message(log: str) -> bool:
     """Launchers that end a job sometimes drop what its ranks said."""
-    return not log.strip() or bool(re.search(r"ORTE_ERROR_LOG: .*show_help\.c", log))
+    only_labels = not re.sub(r"\[proxy:\S+\]", "", log).strip()
+    return only_labels or bool(re.search(r"ORTE_ERROR_LOG: .*show_help\.c", log))
 
 
 def provoke(scenario: Scenario, build: Path, mpi: str) -> str:
