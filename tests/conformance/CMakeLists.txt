@@ -1,11 +1,11 @@
 # driver_conformance runs on whichever libcuda.so.1 is on the library path; simulator_test needs the simulator.
-add_library(driver_fixture OBJECT fixture.cpp loaded_driver.cpp main.cpp)
+add_library(driver_fixture OBJECT fixture.cpp loaded_driver.cpp main.cpp peer.cpp)
 target_link_libraries(driver_fixture PUBLIC GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(driver_conformance
-  context_test.cpp copy_test.cpp kernel_test.cpp memory_test.cpp overlay_test.cpp stream_test.cpp)
+  context_test.cpp copy_test.cpp ipc_test.cpp kernel_test.cpp memory_test.cpp overlay_test.cpp stream_test.cpp)
 add_executable(simulator_test
-  simulator/control_test.cpp simulator/ptx_test.cpp simulator/strictness_test.cpp)
+  simulator/control_test.cpp simulator/ipc_test.cpp simulator/ptx_test.cpp simulator/strictness_test.cpp)
 
 compile_as_one(driver_fixture driver_conformance simulator_test)
 

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "loaded_driver.hpp"
+#include "peer.hpp"
 
 namespace conformance {
 namespace {
@@ -25,6 +26,7 @@ void say_which_driver() {
 }  // namespace conformance
 
 int main(int argc, char** argv) {
+  if (argc == 2 && argv[1] == conformance::Peer::kArgument) return conformance::Peer::serve();
   testing::InitGoogleTest(&argc, argv);
   // A forked child cannot use a real driver, and would inherit the simulator's settings.
   testing::FLAGS_gtest_death_test_style = "threadsafe";

@@ -9,6 +9,7 @@ add_library(cuda_sim SHARED
   device_calls.cpp
   driver.cpp
   injection.cpp
+  ipc_calls.cpp
   kernel_calls.cpp
   memory.cpp
   memory_calls.cpp
@@ -18,6 +19,7 @@ add_library(cuda_sim SHARED
   ptx/parser.cpp
   ptx/tokens.cpp
   settings.cpp
+  shared_contents.cpp
   stream_calls.cpp)
 set_target_properties(cuda_sim PROPERTIES
   OUTPUT_NAME cuda

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 
 #include "driver.hpp"
 
@@ -16,15 +16,11 @@ namespace {
   if (std::getenv("CUDA_SIM_STATS") == nullptr || !driver().settings.print_counters) return;
   CudaSimCounters now;
   cudaSimGetCounters(&now);
-  std::fprintf(stderr,
-               "cuda-sim: pid=%d calls=%" PRIu64 " pointer_queries=%" PRIu64 " copies=%" PRIu64
-               " waits=%" PRIu64 " bytes_to_host=%" PRIu64 " bytes_to_device=%" PRIu64
-               " bytes_on_device=%" PRIu64 " default_stream_copies=%" PRIu64 " pinnings=%" PRIu64
-               " pinned_bytes=%" PRIu64 " peak_pinned_bytes=%" PRIu64 " live_streams=%" PRIu64
-               " contexts_created=%" PRIu64 "\n",
-               getpid(), now.calls, now.pointer_queries, now.copies, now.waits, now.bytes_to_host,
-               now.bytes_to_device, now.bytes_on_device, now.default_stream_copies, now.pinnings,
-               now.pinned_bytes, now.peak_pinned_bytes, now.live_streams, now.contexts_created);
+  std::string line = "cuda-sim: pid=" + std::to_string(getpid());
+#define CUDA_SIM_PRINT(name) line += " " #name "=" + std::to_string(now.name);
+  CUDA_SIM_COUNTERS(CUDA_SIM_PRINT)
+#undef CUDA_SIM_PRINT
+  std::fprintf(stderr, "%s\n", line.c_str());
 }
 
 void inject(const char* name, std::uint64_t nth, int code, bool lasts) {

@@ -17,20 +17,40 @@ constexpr unsigned char kCudaSimPoison = 0xdb;
 
 extern "C" {
 
+// clang-format off
+#define CUDA_SIM_COUNTERS(X) \
+  X(calls)                 /* every driver call */ \
+  X(pointer_queries)       /* cuPointerGetAttribute and cuPointerGetAttributes */ \
+  X(copies)                /* copy calls of any shape */ \
+  X(waits)                 /* stream, event and context synchronisations */ \
+  X(bytes_to_host)         /* from GPU memory: device, pool, managed or another process's */ \
+  X(bytes_to_device)       /* from host memory */ \
+  X(bytes_on_device) \
+  X(default_stream_copies) /* copies on a stream that the caller did not create */ \
+  X(pinnings)              /* cuMemHostAlloc and cuMemHostRegister */ \
+  X(pinned_bytes)          /* now */ \
+  X(peak_pinned_bytes) \
+  X(live_streams) \
+  X(contexts_created) \
+  X(copies_to_host) \
+  X(copies_to_device) \
+  X(copies_on_device) \
+  X(allocations)           /* the next three, and the pinnings */ \
+  X(device_allocations) \
+  X(pool_allocations) \
+  X(managed_allocations) \
+  X(ipc_exports)           /* these three count the calls that succeeded */ \
+  X(ipc_opens) \
+  X(ipc_closes) \
+  X(live_ipc_mappings) \
+  X(modules_loaded) \
+  X(kernel_launches)
+// clang-format on
+
 struct CudaSimCounters {
-  std::uint64_t calls;            // every driver call
-  std::uint64_t pointer_queries;  // cuPointerGetAttribute and cuPointerGetAttributes
-  std::uint64_t copies;           // copy calls of any shape
-  std::uint64_t waits;            // stream, event and context synchronisations
-  std::uint64_t bytes_to_host;    // from device, pool or managed memory
-  std::uint64_t bytes_to_device;  // from host memory
-  std::uint64_t bytes_on_device;
-  std::uint64_t default_stream_copies;  // copies on a stream that the caller did not create
-  std::uint64_t pinnings;               // cuMemHostAlloc and cuMemHostRegister
-  std::uint64_t pinned_bytes;           // now
-  std::uint64_t peak_pinned_bytes;
-  std::uint64_t live_streams;
-  std::uint64_t contexts_created;
+#define CUDA_SIM_FIELD(name) std::uint64_t name;
+  CUDA_SIM_COUNTERS(CUDA_SIM_FIELD)
+#undef CUDA_SIM_FIELD
 };
 
 void cudaSimGetCounters(CudaSimCounters* counters);

@@ -113,8 +113,10 @@ Ends admit(Driver& state, const Copy& copy, CUstream stream) {
   ++counters.copies;
   if (is_default_stream(stream)) ++counters.default_stream_copies;
   if (on_gpu(ends.from)) {
+    ++(on_gpu(ends.to) ? counters.copies_on_device : counters.copies_to_host);
     (on_gpu(ends.to) ? counters.bytes_on_device : counters.bytes_to_host) += bytes;
   } else if (on_gpu(ends.to)) {
+    ++counters.copies_to_device;
     counters.bytes_to_device += bytes;
   }
   return ends;

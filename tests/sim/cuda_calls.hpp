@@ -13,6 +13,8 @@
   X(cuDeviceGetCount, int*) \
   X(cuDeviceGet, CUdevice*, int) \
   X(cuDeviceGetName, char*, int, CUdevice) \
+  X(cuDeviceGetUuid, CUuuid*, CUdevice) \
+  X(cuDeviceGetUuid_v2, CUuuid*, CUdevice) \
   X(cuDeviceGetAttribute, int*, CUdevice_attribute, CUdevice) \
   X(cuDeviceTotalMem_v2, size_t*, CUdevice) \
   X(cuDevicePrimaryCtxRetain, CUcontext*, CUdevice) \
@@ -46,7 +48,9 @@
   X(cuPointerGetAttributes, unsigned, CUpointer_attribute*, void**, CUdeviceptr) \
   X(cuPointerSetAttribute, const void*, CUpointer_attribute, CUdeviceptr) \
   X(cuIpcGetMemHandle, CUipcMemHandle*, CUdeviceptr) \
+  X(cuIpcOpenMemHandle, CUdeviceptr*, CUipcMemHandle, unsigned) \
   X(cuIpcOpenMemHandle_v2, CUdeviceptr*, CUipcMemHandle, unsigned) \
+  X(cuIpcCloseMemHandle, CUdeviceptr) \
   X(cuMemcpy, CUdeviceptr, CUdeviceptr, size_t) \
   X(cuMemcpyAsync, CUdeviceptr, CUdeviceptr, size_t, CUstream) \
   X(cuMemcpyHtoD_v2, CUdeviceptr, const void*, size_t) \

@@ -14,6 +14,7 @@
   X(CUDA_ERROR_NO_DEVICE, 100, "no CUDA-capable device is detected")                         \
   X(CUDA_ERROR_INVALID_DEVICE, 101, "invalid device ordinal")                                \
   X(CUDA_ERROR_INVALID_CONTEXT, 201, "invalid device context")                               \
+  X(CUDA_ERROR_MAP_FAILED, 205, "mapping of buffer object failed")                           \
   X(CUDA_ERROR_ECC_UNCORRECTABLE, 214, "uncorrectable ECC error encountered")                \
   X(CUDA_ERROR_INVALID_PTX, 218, "a PTX JIT compilation failed")                             \
   X(CUDA_ERROR_OPERATING_SYSTEM, 304, "OS call failed")                                      \
@@ -68,7 +69,8 @@
   X(CU_STREAM_DEFAULT, 0)      \
   X(CU_STREAM_NON_BLOCKING, 1) \
   X(CU_MEM_ATTACH_GLOBAL, 1)   \
-  X(CU_MEM_ATTACH_HOST, 2)
+  X(CU_MEM_ATTACH_HOST, 2)     \
+  X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)
 
 namespace sim {
 
@@ -95,6 +97,10 @@ constexpr std::uintptr_t kLegacyStream = 1;
 constexpr std::uintptr_t kPerThreadStream = 2;
 constexpr CUdevice kInvalidDevice = -2;
 constexpr unsigned kRegisterPortable = 1;
+
+struct CUuuid {
+  char bytes[16];
+};
 
 struct CUipcMemHandle {
   char reserved[64];

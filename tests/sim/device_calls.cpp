@@ -49,6 +49,14 @@ int device_attribute(CUdevice_attribute attribute, CUdevice device) {
   throw Error{CUDA_ERROR_INVALID_VALUE, "this device attribute is not simulated"};
 }
 
+CUresult identify(const char* call, CUuuid* uuid, CUdevice device) {
+  return driver_call(call, [&](Driver& state) {
+    state.require_device(device);
+    pointee(uuid) = {"simulated GPU"};
+    uuid->bytes[sizeof uuid->bytes - 1] = static_cast<char>(device);
+  });
+}
+
 }  // namespace
 
 extern "C" {
@@ -92,6 +100,10 @@ CUresult cuDeviceGetName(char* name, int capacity, CUdevice device) {
     std::snprintf(&pointee(name), capacity, "Simulated GPU (mpimedic test double)");
   });
 }
+
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return identify(__func__, uuid, device); }
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) { return identify(__func__, uuid, device); }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return driver_call(__func__, [&](Driver& state) {

@@ -51,6 +51,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
           state.functions.add({loaded.context, std::make_shared<ptx::Kernel>(std::move(kernel))});
     }
     result = state.modules.add(std::move(loaded));
+    ++state.counters.modules_loaded;
   });
 }
 
@@ -84,6 +85,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     const ptx::Launch launch{
         {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, read_parameters(*chosen.kernel, parameters)};
     check_shape(launch.grid, launch.block);
+    ++state.counters.kernel_launches;
     queue.enqueue([&state, kernel = chosen.kernel, launch] { ptx::run(*kernel, launch, state.memory); });
   });
 }

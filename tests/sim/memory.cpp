@@ -9,7 +9,6 @@
 namespace sim {
 namespace {
 
-constexpr size_t kPoisonPieceBytes = 64 << 10;
 constexpr size_t kHostPageBytes = 4096;
 
 Arena::Block allocate_host(size_t bytes) {
@@ -17,6 +16,18 @@ Arena::Block allocate_host(size_t bytes) {
   require(posix_memalign(&start, kHostPageBytes, bytes) == 0, CUDA_ERROR_OUT_OF_MEMORY,
           "the host has no memory left");
   return {address_of(start), static_cast<std::byte*>(start)};
+}
+
+// The addresses of shared memory cannot map its file, since they may share a page with other allocations. So
+// the CPU gets a copy, and what it changes is written back.
+void exchange_with_cpu(Allocation& allocation, bool stays_open) {
+  std::byte* visible = pointer_to(allocation.base);
+  for (size_t i = 0; i < allocation.shown_to_cpu.size(); ++i) {
+    if (visible[i] != allocation.shown_to_cpu[i]) allocation.contents[i] = visible[i];
+  }
+  allocation.shown_to_cpu.assign(allocation.contents,
+                                 allocation.contents + (stays_open ? allocation.bytes : 0));
+  std::ranges::copy(allocation.shown_to_cpu, visible);
 }
 
 }  // namespace
@@ -27,10 +38,27 @@ std::byte* Allocation::reach(CUdeviceptr address, size_t length) {
   for (size_t piece = offset / kPoisonPieceBytes; piece * kPoisonPieceBytes < end; ++piece) {
     if (!untouched[piece]) continue;
     untouched[piece] = false;
+    if (shared) {
+      shared->touch(piece);
+      continue;
+    }
     const size_t start = piece * kPoisonPieceBytes;
     std::memset(contents + start, kCudaSimPoison, std::min(kPoisonPieceBytes, bytes - start));
   }
   return contents + offset;
+}
+
+const IpcName& Allocation::share() {
+  if (shared) return shared->name();
+  shared = std::make_unique<SharedContents>(bytes, device);
+  for (size_t piece = 0; piece < untouched.size(); ++piece) {
+    if (untouched[piece]) continue;
+    const size_t start = piece * kPoisonPieceBytes;
+    shared->touch(piece);
+    std::memcpy(shared->data() + start, contents + start, std::min(kPoisonPieceBytes, bytes - start));
+  }
+  contents = shared->data();
+  return shared->name();
 }
 
 Memory::Memory(int devices, size_t bytes_per_device, CudaSimCounters& counters)
@@ -44,11 +72,7 @@ CUdeviceptr Memory::allocate(Kind kind, size_t bytes, CUdevice device, CUcontext
           "the device is full; CUDA_SIM_MEMORY_MIB sets its size");
   Allocation& added =
       add(kind, on_gpu ? owner.arena(kind).take(bytes) : allocate_host(bytes), bytes, device, context);
-  if (added.hidden()) {
-    added.untouched.assign(round_up(bytes, kPoisonPieceBytes) / kPoisonPieceBytes, true);
-  } else {
-    std::memset(added.contents, kCudaSimPoison, bytes);
-  }
+  if (!added.hidden()) std::memset(added.contents, kCudaSimPoison, bytes);
   return added.base;
 }
 
@@ -59,6 +83,25 @@ void Memory::register_host(CUdeviceptr base, size_t bytes, CUdevice device, CUco
   require(find(base) == nullptr && (next == allocations_.end() || next->first >= base + bytes),
           CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "part of the range is pinned already");
   add(Kind::registered, {base, pointer_to(base)}, bytes, device, context);
+}
+
+CUdeviceptr Memory::import(const IpcName& name, CUdevice device, CUcontext context) {
+  auto shared = std::make_unique<SharedContents>(name);
+  for (auto& [base, other] : allocations_) {
+    if (other.kind != Kind::imported || other.device != device) continue;
+    const IpcName& known = other.shared->name();
+    if (known.process != name.process || known.device != name.device) continue;
+    require(other.context == context, CUDA_ERROR_INVALID_CONTEXT,
+            "only one context of a device may open the handles of one process's device");
+    if (known.token != name.token) continue;
+    ++other.references;
+    return base;
+  }
+  const CUdeviceptr base = devices_[device].plain.take(name.bytes).address;
+  Allocation& added = add(Kind::imported, {base, shared->data()}, name.bytes, device, context);
+  added.shared = std::move(shared);
+  added.references = 1;
+  return base;
 }
 
 Allocation& Memory::add(Kind kind, Arena::Block block, size_t bytes, CUdevice device, CUcontext context) {
@@ -72,7 +115,16 @@ Allocation& Memory::add(Kind kind, Arena::Block block, size_t bytes, CUdevice de
   added.context = context;
   added.buffer_id = ++last_buffer_id_;
   added.contents = block.contents;
+  if (added.hidden()) added.untouched.assign(round_up(bytes, kPoisonPieceBytes) / kPoisonPieceBytes, true);
+  if (kind == Kind::imported) {
+    ++counters_.live_ipc_mappings;
+    return added;
+  }
+  ++counters_.allocations;
   if (added.on_gpu()) {
+    counters_.device_allocations += kind == Kind::device ? 1 : 0;
+    counters_.pool_allocations += kind == Kind::pool ? 1 : 0;
+    counters_.managed_allocations += kind == Kind::managed ? 1 : 0;
     devices_[device].free_bytes -= bytes;
   } else {
     ++counters_.pinnings;
@@ -86,7 +138,11 @@ void Memory::release(CUdeviceptr base) {
   const Allocation gone = std::move(allocations_.extract(base).mapped());
   if (gone.on_gpu()) {
     devices_[gone.device].arena(gone.kind).give_back(base, gone.bytes);
-    devices_[gone.device].free_bytes += gone.bytes;
+    if (gone.kind == Kind::imported) {
+      --counters_.live_ipc_mappings;
+    } else {
+      devices_[gone.device].free_bytes += gone.bytes;
+    }
     return;
   }
   counters_.pinned_bytes -= gone.bytes;
@@ -111,7 +167,12 @@ void Memory::set_cpu_access(CUdeviceptr address, bool allowed) {
   Allocation* allocation = find(address);
   if (allocation == nullptr || !allocation->hidden()) return;
   allocation->reach(allocation->base, allocation->bytes);
-  devices_[allocation->device].arena(allocation->kind).set_cpu_access(address, allowed);
+  Arena& arena = devices_[allocation->device].arena(allocation->kind);
+  if (allocation->shared) {
+    arena.set_cpu_access(address, true);
+    exchange_with_cpu(*allocation, allowed);
+  }
+  arena.set_cpu_access(address, allowed);
 }
 
 bool Memory::in_gpu_page(CUdeviceptr address) const {

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "arena.hpp"
 #include "control.hpp"
+#include "shared_contents.hpp"
 
 namespace sim {
 
-enum class Kind { device, pool, managed, pinned, registered };
+enum class Kind { device, pool, managed, imported, pinned, registered };
 
 struct Allocation {
   CUdeviceptr base = 0;
@@ -22,15 +24,22 @@ struct Allocation {
   std::byte* contents = nullptr;
   // Hidden memory is poisoned piece by piece as it is first used, so a huge sparse buffer costs little.
   std::vector<bool> untouched;
+  // Once there is an IPC handle, `contents` points into this.
+  std::unique_ptr<SharedContents> shared;
+  int references = 0;  // of imported memory
+  // What shared memory held when it was opened to the CPU.
+  std::vector<std::byte> shown_to_cpu;
 
   bool on_gpu() const { return kind != Kind::pinned && kind != Kind::registered; }
-  bool hidden() const { return kind == Kind::device || kind == Kind::pool; }
+  bool hidden() const { return on_gpu() && kind != Kind::managed; }
   bool holds(CUdeviceptr address, size_t length) const {
     return address >= base && address - base <= bytes && length <= bytes - (address - base);
   }
 
   // Where the CPU can read and write a range that this allocation holds.
   std::byte* reach(CUdeviceptr address, size_t length);
+  // Moves the contents to where other processes can map them.
+  const IpcName& share();
 };
 
 class Memory {
@@ -39,6 +48,8 @@ class Memory {
 
   CUdeviceptr allocate(Kind kind, size_t bytes, CUdevice device, CUcontext context);
   void register_host(CUdeviceptr base, size_t bytes, CUdevice device, CUcontext context);
+  // Maps another process's memory, or counts one more reference to the context's mapping of it.
+  CUdeviceptr import(const IpcName& name, CUdevice device, CUcontext context);
   void release(CUdeviceptr base);
   void release_all_of(CUcontext context);
 
@@ -55,7 +66,7 @@ class Memory {
     size_t free_bytes = 0;
     Arena plain{true}, pool{true}, managed{false};
 
-    Arena& arena(Kind kind) { return kind == Kind::device ? plain : kind == Kind::pool ? pool : managed; }
+    Arena& arena(Kind kind) { return kind == Kind::managed ? managed : kind == Kind::pool ? pool : plain; }
   };
 
   Allocation& add(Kind kind, Arena::Block block, size_t bytes, CUdevice device, CUcontext context);

@@ -75,6 +75,7 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     if (address == 0) return;
     const Allocation& allocation = allocation_at(state, address);
     require_argument(allocation.on_gpu(), "this is host memory");
+    require_argument(allocation.kind != Kind::imported, "this is another process's memory");
     free_when_idle(state, allocation);
   });
 }

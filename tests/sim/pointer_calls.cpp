@@ -111,22 +111,5 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsig
   });
 }
 
-CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
-  return driver_call(__func__, [&](Driver& state) {
-    state.current_context();
-    const Allocation& found = known(state, address);
-    require_argument(found.kind == Kind::device, "only memory from cuMemAlloc can be shared");
-    pointee(handle) = {};
-    store(handle->reserved, found.buffer_id);
-  });
-}
-
-CUresult cuIpcOpenMemHandle_v2(CUdeviceptr* /*address*/, CUipcMemHandle /*handle*/, unsigned /*flags*/) {
-  return driver_call(__func__, [](Driver& state) {
-    state.current_context();
-    throw Error{CUDA_ERROR_NOT_SUPPORTED, "simulated memory cannot be shared between processes"};
-  });
-}
-
 }  // extern "C"
 }  // namespace sim

@@ -10,6 +10,7 @@ inline constexpr Call<decltype(::cudaSimGetCounters)> cudaSimGetCounters{"cudaSi
 inline constexpr Call<decltype(::cudaSimFail)> cudaSimFail{"cudaSimFail"};
 inline constexpr Call<decltype(::cudaSimFailuresInjected)> cudaSimFailuresInjected{"cudaSimFailuresInjected"};
 inline constexpr Call<decltype(::cudaSimObserveWrites)> cudaSimObserveWrites{"cudaSimObserveWrites"};
+inline constexpr Call<decltype(::cudaSimSetCpuAccess)> cudaSimSetCpuAccess{"cudaSimSetCpuAccess"};
 
 inline CudaSimCounters counters() {
   CudaSimCounters now{};

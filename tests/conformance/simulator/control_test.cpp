@@ -31,11 +31,25 @@ TEST_F(Control, CopiesAreCountedByDirection) {
   EXPECT_EQ(after.calls - before.calls, 5);
   EXPECT_EQ(after.pointer_queries - before.pointer_queries, 1);
   EXPECT_EQ(after.copies - before.copies, 3);
+  EXPECT_EQ(after.copies_to_device - before.copies_to_device, 1);
+  EXPECT_EQ(after.copies_on_device - before.copies_on_device, 1);
+  EXPECT_EQ(after.copies_to_host - before.copies_to_host, 1);
   EXPECT_EQ(after.default_stream_copies - before.default_stream_copies, 1);
   EXPECT_EQ(after.waits - before.waits, 1);
   EXPECT_EQ(after.bytes_to_device - before.bytes_to_device, 100);
   EXPECT_EQ(after.bytes_on_device - before.bytes_on_device, 30);
   EXPECT_EQ(after.bytes_to_host - before.bytes_to_host, 10);
+}
+
+TEST_F(Control, AllocationsAreCountedByKind) {
+  const CudaSimCounters before = counters();
+  for (const Kind kind : {Kind::pinned, Kind::device, Kind::device, Kind::pool, Kind::managed})
+    allocate(kind, 1);
+  const CudaSimCounters after = counters();
+  EXPECT_EQ(after.allocations - before.allocations, 5);
+  EXPECT_EQ(after.device_allocations - before.device_allocations, 2);
+  EXPECT_EQ(after.pool_allocations - before.pool_allocations, 1);
+  EXPECT_EQ(after.managed_allocations - before.managed_allocations, 1);
 }
 
 TEST_F(Control, ResourcesAreCountedUntilAResetEndsThem) {

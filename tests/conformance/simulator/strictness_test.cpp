@@ -158,12 +158,6 @@ TEST_F(Strictness, FreeingPoolMemoryUnderAQueuedCopyIsAFault) {
   EXPECT_EQ(cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
-TEST_F(Strictness, AnIpcHandleCannotBeOpened) {
-  CUipcMemHandle handle;
-  must(cuIpcGetMemHandle(&handle, memory));
-  EXPECT_EQ(cuIpcOpenMemHandle_v2(&memory, handle, 1), CUDA_ERROR_NOT_SUPPORTED);
-}
-
 TEST_F(Strictness, RandomAllocationsNeverOverlapAndTheirSpaceComesBack) {
   std::mt19937 random(1);
   std::map<CUdeviceptr, size_t> live;

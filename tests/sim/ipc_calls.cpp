@@ -1,0 +1,67 @@
+// Sharing device memory between processes.
+#include <unistd.h>
+
+#include <cstring>
+
+#include "driver.hpp"
+
+namespace sim {
+namespace {
+
+static_assert(sizeof(IpcName) <= sizeof(CUipcMemHandle));
+
+CUresult open_handle(const char* call, CUdeviceptr* address, const CUipcMemHandle& handle, unsigned flags) {
+  return driver_call(call, [&](Driver& state) {
+    const Context& context = *state.current_context();
+    CUdeviceptr& result = pointee(address);
+    require_argument(flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, "the flags must ask for lazy peer access");
+    IpcName name{};
+    std::memcpy(static_cast<void*>(&name), handle.reserved, sizeof name);
+    require_argument(name.bytes > 0, "this is not from cuIpcGetMemHandle");
+    require(name.process != getpid(), CUDA_ERROR_INVALID_CONTEXT, "a process cannot open its own handle");
+    result = state.memory.import(name, context.device, context.handle);
+    ++state.counters.ipc_opens;
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
+  return driver_call(__func__, [&](Driver& state) {
+    state.current_context();
+    CUipcMemHandle& result = pointee(handle);
+    Allocation* found = state.memory.find(address);
+    require_argument(found != nullptr && found->kind == Kind::device,
+                     "only memory from cuMemAlloc can be shared");
+    const IpcName& name = found->share();
+    result = {};
+    std::memcpy(result.reserved, &name, sizeof name);
+    ++state.counters.ipc_exports;
+  });
+}
+
+CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigned flags) {
+  return open_handle(__func__, address, handle, flags);
+}
+
+CUresult cuIpcOpenMemHandle_v2(CUdeviceptr* address, CUipcMemHandle handle, unsigned flags) {
+  return open_handle(__func__, address, handle, flags);
+}
+
+// It does not wait for work that uses the mapping, since no driver promises to.
+CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
+  return driver_call(__func__, [&](Driver& state) {
+    CUcontext context = state.current_context()->handle;
+    Allocation* found = state.memory.find(address);
+    require_argument(found != nullptr && found->kind == Kind::imported && found->base == address,
+                     "this is not from cuIpcOpenMemHandle");
+    require(found->context == context, CUDA_ERROR_INVALID_CONTEXT, "another context opened the handle");
+    if (--found->references == 0) state.memory.release(address);
+    ++state.counters.ipc_closes;
+  });
+}
+
+}  // extern "C"
+}  // namespace sim
