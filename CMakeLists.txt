@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(mpimedic VERSION 0.1.0 LANGUAGES C CXX)
+project(mpimedic VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Makes correct MPI jobs run on broken setups, or says why not")
 
 option(MPIMEDIC_TESTS "Build the tests and the benchmark, for every MPI that scripts/mpis finds" OFF)
 option(MPIMEDIC_WERROR "Treat warnings as errors" OFF)
@@ -25,9 +26,12 @@ endif()
 find_package(Threads REQUIRED)
 include(cmake/CompileAsOne.cmake)
 include_directories(src)
+# Without it, fmt 12.2's fmt/core.h lacks fmt::format.
+add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
 
 add_subdirectory(src)
 add_subdirectory(tests/sim)
+add_subdirectory(packaging)
 
 if(MPIMEDIC_TESTS)
   enable_testing()
