@@ -79,7 +79,7 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
 
   export_settings(options.guard, insertion);
   tell_applications(options.guard);
-  allow_address_sanitizer();
+  prepare_for_guard();
   if (options.dry_run) {
     print_command(plan_container(command).value_or(ContainerPlan{command}).command);
     return 0;

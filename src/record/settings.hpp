@@ -23,6 +23,9 @@ inline constexpr const char* no_start_checks = "MPIMEDIC_NO_START_CHECKS";
 
 inline constexpr const char* profiles = "MPIMEDIC_PROFILES";
 
+// From the module file. It is not `gpu_mode`, which would keep `run` from staging too.
+inline constexpr const char* site_gpu_mode = "MPIMEDIC_SITE_GPU";
+
 // From `check` to the guard.
 inline constexpr const char* tell_setup = "MPIMEDIC_TELL_SETUP";
 

@@ -28,8 +28,8 @@ void read_setting(Value& setting, const char* variable, std::optional<Value> (*p
 
 Settings read_settings() {
   Settings result;
-  read_setting(result.mode, record::variable::gpu_mode, record::parse_gpu_mode,
-               "auto, stage, native or strict");
+  for (const char* variable : {record::variable::site_gpu_mode, record::variable::gpu_mode})
+    read_setting(result.mode, variable, record::parse_gpu_mode, "auto, stage, native or strict");
   read_setting(result.pinned_limit, record::variable::pinned_limit, record::parse_size,
                "a size such as 512M");
   read_setting(result.no_window_locks, record::variable::no_window_locks, record::parse_switch, "0 or 1");

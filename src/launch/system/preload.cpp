@@ -12,6 +12,7 @@
 #include "launch/system/failure.hpp"
 #include "launch/system/posix.hpp"
 #include "launch/system/text.hpp"
+#include "record/settings.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -91,9 +92,12 @@ std::string loadable_guard() {
   return loader_accepts(guard) ? guard : plain_path_to(guard);
 }
 
-// AddressSanitizer refuses to start unless it is the first library. The guard replaces no allocator, so the
-// order does no harm. A later setting wins, so the user's own comes last.
-void allow_address_sanitizer() {
+void prepare_for_guard() {
+  // A user who starts the command wants more than the site's module does by itself.
+  unsetenv(record::variable::site_gpu_mode);
+
+  // AddressSanitizer refuses to start unless it is the first library. The guard replaces no allocator, so the
+  // order does no harm. A later setting wins, so the user's own comes last.
   const std::string_view options = environment_value("ASAN_OPTIONS");
   if (contains(options, "verify_asan_link_order")) return;
   setenv("ASAN_OPTIONS",
@@ -102,7 +106,7 @@ void allow_address_sanitizer() {
 
 void preload_guard() {
   setenv("LD_PRELOAD", with_guard(environment_value("LD_PRELOAD"), loadable_guard()).c_str(), 1);
-  allow_address_sanitizer();
+  prepare_for_guard();
 }
 
 }  // namespace mpimedic::launch

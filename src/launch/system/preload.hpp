@@ -21,6 +21,6 @@ std::string with_guard(std::string_view preload_list, std::string_view guard);
 // Changes this process's environment so that the programs it starts load the guard.
 void preload_guard();
 // The part of that which is not LD_PRELOAD.
-void allow_address_sanitizer();
+void prepare_for_guard();
 
 }  // namespace mpimedic::launch
