@@ -25,6 +25,10 @@ bool read_word(Dwfl* /*dwfl*/, Dwarf_Addr address, Dwarf_Word* word, void* walk)
   const std::vector<std::uint8_t> bytes = static_cast<Walk*>(walk)->process.read(address, sizeof *word);
   if (bytes.size() != sizeof *word) return false;
   std::memcpy(word, bytes.data(), sizeof *word);
+#if defined(__aarch64__)
+  // Grace signs the upper bits of saved return addresses, and the walk uses nothing but addresses.
+  *word &= (Dwarf_Word{1} << 48) - 1;
+#endif
   return true;
 }
 

@@ -32,6 +32,15 @@ bool has_jumped_out([[maybe_unused]] const ThreadCall& thread) {
   // Arm may sign the upper bits.
   return thread.inside() && read_others_memory(&saved, sizeof saved, place) > 0 &&
          (saved ^ thread.caller.get()) << 16 != 0;
+#elif defined(__powerpc64__)
+  // A frame starts with the address of its caller's, whose third word is the return address.
+  Word callers = 0;
+  std::uintptr_t saved = 0;
+  if (!thread.inside() ||
+      read_others_memory(&callers, sizeof callers, static_cast<Word>(thread.frame.get())) <= 0)
+    return false;
+  return read_others_memory(&saved, sizeof saved, callers + 2 * Word{sizeof saved}) <= 0 ||
+         saved != thread.caller.get();
 #else
   return false;
 #endif

@@ -12,6 +12,10 @@ class Shared {
   Value get() const { return value_.load(std::memory_order_relaxed); }
   void set(Value value) { value_.store(value, std::memory_order_relaxed); }
 
+  // For the value that says that others are valid: Arm and POWER may show plain stores in any order.
+  Value get_first() const { return value_.load(std::memory_order_acquire); }
+  void set_last(Value value) { value_.store(value, std::memory_order_release); }
+
   Value add_one() {
     const Value next = get() + 1;
     set(next);

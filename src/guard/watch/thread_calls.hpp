@@ -22,7 +22,7 @@ struct alignas(64) ThreadCall {
   std::array<Shared<Word>, max_parameters> arguments;
   std::atomic<pid_t> thread{0};  // 0 while the slot is free
 
-  bool inside() const { return frame.get() != 0; }
+  bool inside() const { return frame.get_first() != 0; }
   Word argument(Index index) const { return arguments[index].get(); }
   int integer(Index index) const { return static_cast<int>(argument(index)); }
 };

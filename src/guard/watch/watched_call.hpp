@@ -56,7 +56,7 @@ template <Kind kind, Message message, class Work, class... Words>
     ThreadCall& thread;
     ~Scope() { thread.frame.set(0); }
   };
-  thread.frame.set(frame);
+  thread.frame.set_last(frame);
   const Scope scope{thread};
 
   const int result = work();
