@@ -115,7 +115,7 @@ bool scout(const Step& step) {
         setenv(protocol::scout_socket_variable, socket_name.c_str(), 1);
         setenv(protocol::scout_child_variable, std::to_string(getpid()).c_str(), 1);
         setenv("LD_PRELOAD", fmt::format("{}:{}", scout, launch::environment_value("LD_PRELOAD")).c_str(), 1);
-        launch::allow_address_sanitizer();
+        launch::prepare_for_guard();
         if (std::freopen("/dev/null", "r", stdin) == nullptr) return launch::exit_status::own_failure;
         const int error = launch::execute(*file, step.program);
         launch::write_all(STDERR_FILENO, launch::own_line(launch::start_failure_text(name, error)));
