@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "cli/command_line.hpp"
-#include "launch/system/failure.hpp"
+#include "cli/suggestion.hpp"
+#include "launch/line/launcher_identity.hpp"
 #include "launch/system/text.hpp"
 
 namespace mpimedic::cli {
@@ -13,48 +14,25 @@ using launch::Command;
 using launch::Failure;
 using launch::OptionName;
 
-constexpr const char* version_line = "mpimedic " MPIMEDIC_VERSION;
-
-constexpr const char* overview =
-    R"(Makes a correct MPI job run on a broken setup, or says why it died or hung.
-Usage: mpimedic COMMAND [OPTIONS] ...
-
-Commands:
-  run      Run a job under the guard:        mpimedic run -- mpiexec -n 4 ./app
-  exec     Run one rank, under any launcher: srun mpimedic exec ./app
-  check    Prove what a setup can do:        mpimedic check -- mpiexec -n 2 ./app
-  explain  Name the cause in a job's output: mpimedic explain job.log
-  test     Compare a suite's GPU modes:      mpimedic test --test-dir build
-
-Options:
-  -h,--help    Print this help; `mpimedic COMMAND --help` lists a command's options
-  --version    Print the version
-)";
-
-constexpr CommandHelp run_help{
-    "mpimedic run", "Runs a job under the guard, so that GPU buffers work in MPI calls.",
-    "[--] [LAUNCHER ...] PROGRAM ...", "Example:\n  mpimedic run -- mpiexec -n 4 ./app"};
-constexpr CommandHelp exec_help{"mpimedic exec", "Runs one rank under the guard, with any launcher.",
-                                "[--] PROGRAM ...", "Example:\n  srun -n 4 mpimedic exec ./app"};
-
 std::optional<std::string> parse_file_name(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional<std::string>(text);
 }
 
 template <class Value>
 struct Syntax {
-  const char* value_name;  // null for a switch
+  ValueKind kind;
   const char* expected;
   std::optional<Value> (*parse)(std::string_view);
 };
 
-constexpr Syntax<bool> on_or_off{nullptr, "1, true, yes or on, or 0, false, no or off", record::parse_switch};
-constexpr Syntax<record::GpuMode> gpu_mode{"MODE", "auto, stage, native or strict", record::parse_gpu_mode};
-constexpr Syntax<std::size_t> size{"SIZE", "a number of bytes, or a whole number with K, M or G",
-                                   record::parse_size};
-constexpr Syntax<std::int64_t> seconds{"SECONDS", "a positive number of seconds, such as 300 or 0.5",
+constexpr Syntax<bool> on_or_off{{}, "1, true, yes or on, or 0, false, no or off", record::parse_switch};
+constexpr Syntax<record::GpuMode> gpu_mode{
+    {"MODE", Offer::choice, record::gpu_mode_names}, "auto, stage, native or strict", record::parse_gpu_mode};
+constexpr Syntax<std::size_t> size{
+    {"SIZE"}, "a number of bytes, or a whole number with K, M or G", record::parse_size};
+constexpr Syntax<std::int64_t> seconds{value::seconds, "a positive number of seconds, such as 300 or 0.5",
                                        record::parse_seconds};
-constexpr Syntax<std::string> file{"FILE", "a file name", parse_file_name};
+constexpr Syntax<std::string> file{value::file, "a file name", parse_file_name};
 
 template <class Value>
 Value parsed(std::string_view text, const Syntax<Value>& syntax, const char* source) {
@@ -67,25 +45,27 @@ void add_job_options(CommandLine& line, launch::Options& options) {
     const auto read = [&syntax, &field](std::string_view text, const char* source) {
       field = parsed(text, syntax, source);
     };
-    line.add_reader(name, syntax.value_name, read, help);
+    line.add_reader(name, syntax.kind, read, help);
   };
   namespace option = launch::option;
   launch::GuardOptions& guard = options.guard;
   add(option::gpu, gpu_mode, guard.gpu,
-      "What happens to a GPU buffer in an MPI call: auto (default)\n"
-      "and stage copy it through host memory, native passes it to\nMPI, strict makes it an error");
+      "What happens to a GPU buffer in an MPI call: stage copies it through host memory, native passes it "
+      "to MPI, strict makes it an error, and auto (the default) stages all that check has not proven");
   add(option::pinned_limit, size, guard.pinned_limit, "The most pinned memory per rank, such as 64M");
+  add(option::direct, on_or_off, guard.direct,
+      "Copy GPU messages within a node straight to the receiver;\nuntested on a real GPU");
   add(option::no_window_locks, on_or_off, guard.no_window_locks,
-      "Promise that no window on GPU memory is locked, which\nmakes other MPI calls faster while one exists");
+      "Promise that no window on GPU memory is locked, which makes other MPI calls faster while one exists");
   add(option::hang_after, seconds, guard.hang_after_ms,
-      "Report where the ranks are once one has waited this long\nin an MPI call");
+      "Report where the ranks are once one has waited this long in an MPI call");
   add(option::kill_on_hang, on_or_off, guard.kill_on_hang, "End the job after that report");
   add(option::fix, on_or_off, guard.fix,
-      "Raise the stack limit and work around a small /dev/shm;\neach change is printed");
+      "Raise the stack limit and work around a small /dev/shm; each change is printed");
   add(option::no_start_checks, on_or_off, guard.no_start_checks,
-      "Do not stop at MPI_Init for a launcher from another MPI,\nor for two MPIs in one process");
-  line.add_list(option::rules, "PATH", options.rules,
-                "Add a site's rules, from a file or a directory; may be\nrepeated");
+      "Do not stop at MPI_Init for a launcher from another MPI, or for two MPIs in one process");
+  line.add_list(option::rules, value::path, options.rules,
+                "Add a site's rules, from a file or a directory; may be repeated");
   add(option::quiet, on_or_off, guard.quiet, "Print no summary; errors are still shown");
   add(option::report, file, options.report, "Write findings and counters as JSON");
   add(option::require_gpu, on_or_off, options.require_gpu, "Fail a job that never used a GPU");
@@ -99,10 +79,8 @@ std::optional<Print> parse_job(CommandLine& line, const CommandHelp& help, const
                                launch::Options& options) {
   add_job_options(line, options);
   if (std::optional<std::string> reply = line.parse_with_command(words, job)) return Print{*reply};
-  if (job.empty()) {
-    const std::string_view footer = help.footer;
-    throw Failure(fmt::format("no program was given; for example:{}", footer.substr(footer.find('\n') + 2)));
-  }
+  if (job.empty())
+    throw Failure(fmt::format("no program was given; for example: {}", help.examples[0].command));
   if (std::ranges::find(options.rules, "") != options.rules.end()) {
     throw Failure(fmt::format("bad value '' for {}; give a file or a directory", launch::option::rules.flag));
   }
@@ -155,11 +133,30 @@ Request parse_arguments(const Command& words) {
   if (name == "exec") return parse_exec(rest);
   if (name == "locate") return parse_locate(rest);
   if (name == "post-mortem") return parse_post_mortem(rest);
-  if (name == "--help" || name == "-h") return Print{overview};
-  if (name == "--version") return Print{std::string(version_line) + '\n'};
-  throw Failure(fmt::format(
-      "unknown command '{}'; the commands are run, exec, check, explain and test, see `mpimedic --help`",
-      name));
+  throw unknown_command(name);
+}
+
+CommandManual job_manual(const CommandHelp& help) {
+  CommandLine line(help);
+  launch::Options options;
+  add_job_options(line, options);
+  return line.manual();
+}
+
+Failure unknown_command(const std::string& name) {
+  std::vector<std::string_view> known(command_names.begin(), command_names.end());
+  for (const PrintingCommand& command : printing_commands) known.emplace_back(command.name);
+  known.emplace_back(version_option.name.flag);
+  std::string advice = "the commands are run, exec, check, explain and test, see `mpimedic --help`";
+  if (name == "--" || launch::is_named_like_mpiexec(name) ||
+      launch::is_listed(name, "aprun flux jsrun lrun srun") || launch::contains(name, "/")) {
+    advice = fmt::format("to run a job, write `mpimedic run -- {}...`", name == "--" ? "" : name + ' ');
+  } else if (const std::optional<std::string_view> meant = meant_by(name, known)) {
+    advice = fmt::format("did you mean {}?", *meant);
+  } else if (name.starts_with('-')) {
+    advice = "options go after the command, see `mpimedic --help`";
+  }
+  return Failure(fmt::format("unknown command '{}'; {}", name, advice));
 }
 
 }  // namespace mpimedic::cli

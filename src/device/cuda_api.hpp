@@ -1,6 +1,7 @@
 // The part of the CUDA driver API that the guard uses. A test compares it with the real cuda.h.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -30,6 +31,15 @@ enum Attribute : int {
 
 inline constexpr unsigned stream_blocking = 0;
 inline constexpr unsigned host_register_portable = 1;
+inline constexpr unsigned ipc_lazy_peer_access = 1;
+
+struct IpcHandle {
+  std::array<std::uint64_t, 8> words;
+};
+
+struct Uuid {
+  std::array<std::uint64_t, 2> words;
+};
 
 struct Side2D {
   std::size_t x = 0, y = 0;

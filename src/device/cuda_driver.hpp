@@ -50,6 +50,7 @@ inline constinit Uses<unsigned, const Attribute*, void**, std::uintptr_t> pointe
 inline constinit Uses<int*> device_count("cuDeviceGetCount");
 inline constinit Uses<int*, int> device_get("cuDeviceGet");
 inline constinit Uses<char*, int, int> device_name("cuDeviceGetName");
+inline constinit Uses<Uuid*, int> device_uuid("cuDeviceGetUuid_v2");
 inline constinit Uses<int, unsigned*, int*> primary_context_state("cuDevicePrimaryCtxGetState");
 inline constinit Uses<void**, int> primary_context_retain("cuDevicePrimaryCtxRetain");
 inline constinit Uses<void**> context_current("cuCtxGetCurrent");
@@ -59,11 +60,15 @@ inline constinit Uses<void*> context_push("cuCtxPushCurrent_v2");
 inline constinit Uses<void**> context_pop("cuCtxPopCurrent_v2");
 inline constinit Uses<void**, unsigned> stream_create("cuStreamCreate");
 inline constinit Uses<void*> stream_destroy("cuStreamDestroy_v2");
+inline constinit Uses<void*> stream_query("cuStreamQuery");
 inline constinit Uses<void*> stream_synchronize("cuStreamSynchronize");
 inline constinit Uses<std::uintptr_t, std::uintptr_t, std::size_t, void*> copy_1d("cuMemcpyAsync");
 inline constinit Uses<const Copy2D*, void*> copy_2d("cuMemcpy2DAsync_v2");
 inline constinit Uses<const Copy3D*, void*> copy_3d("cuMemcpy3DAsync_v2");
 inline constinit Uses<void*, std::size_t, unsigned> host_register("cuMemHostRegister_v2");
 inline constinit Uses<void*> host_unregister("cuMemHostUnregister");
+inline constinit Uses<IpcHandle*, std::uintptr_t> ipc_export("cuIpcGetMemHandle");
+inline constinit Uses<std::uintptr_t*, IpcHandle, unsigned> ipc_open("cuIpcOpenMemHandle_v2");
+inline constinit Uses<std::uintptr_t> ipc_close("cuIpcCloseMemHandle");
 
 }  // namespace mpimedic::device::cuda

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "device/loader_watch.hpp"
+#include "record/small_vector.hpp"
 
 namespace mpimedic::device {
 
@@ -120,7 +120,7 @@ class CopyQueue {
   std::uint64_t context_id_ = 0;
   bool reusable_ = false;
   void* stream_ = nullptr;
-  std::vector<Box> in_flight_;
+  record::SmallVector<Box, 4> in_flight_;
 };
 
 }  // namespace mpimedic::device

@@ -39,7 +39,8 @@ std::string report_json(const std::vector<Finding>& findings, const GpuCounters&
   for (const Finding& finding : findings) report["findings"].push_back(json_of(finding));
   report["gpu"] = {{"staged_calls", gpu.staged_calls},
                    {"staged_bytes", gpu.staged_bytes},
-                   {"native_calls", gpu.native_calls}};
+                   {"native_calls", gpu.native_calls},
+                   {"direct_calls", gpu.direct_calls}};
   if (first_failed_rank && *first_failed_rank >= 0) report["first_failed_rank"] = *first_failed_rank;
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

@@ -13,6 +13,7 @@ struct GpuCounters {
   std::uint64_t staged_calls = 0;
   std::uint64_t staged_bytes = 0;
   std::uint64_t native_calls = 0;
+  std::uint64_t direct_calls = 0;  // not among the staged ones
 };
 
 // Bytes that are not UTF-8 become U+FFFD.

@@ -14,6 +14,7 @@ add_library(guard_core STATIC
   datatype/layout.cpp
   datatype/plan.cpp
   datatype/signature.cpp
+  datatype/twins.cpp
   process/activity.cpp
   process/call_site.cpp
   process/failure.cpp

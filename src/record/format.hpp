@@ -47,7 +47,7 @@ inline constexpr std::string_view site = "site";
 // The guard is about to fail a call with an MPI error. Keys: cause, call.
 inline constexpr std::string_view error = "error";
 // Once per process that called MPI or used a GPU, as it ends. Keys: mpi, gpu (0 or 1: it did so),
-// driver (0 or 1: CUDA was initialised), staged_calls, staged_bytes, native_calls.
+// driver (0 or 1: CUDA was initialised), staged_calls, staged_bytes, native_calls, direct_calls.
 inline constexpr std::string_view summary = "summary";
 // The process ends from inside an MPI call. Keys: call, time (nanoseconds of the epoch), and MPI_Abort's
 // code. TEXT is the call's site. A site is "FILE+0xADDRESS", or the source line where that has been looked

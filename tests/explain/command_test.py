@@ -55,7 +55,7 @@ class Explain(unittest.TestCase):
         done = explain("ok.log")
         self.assertEqual((done.returncode, done.stdout, done.stderr),
                          (0, b"No sign of a failure in the 2 lines read.\n", b""))
-        gpu = {"staged_calls": 0, "staged_bytes": 0, "native_calls": 0}
+        gpu = {"staged_calls": 0, "staged_bytes": 0, "native_calls": 0, "direct_calls": 0}
         self.assertEqual(json.loads(explain("--json").stdout), {"schema": 1, "findings": [], "gpu": gpu})
 
     def test_a_finding_in_text_and_json(self) -> None:

@@ -24,6 +24,9 @@ static_assert(same(attribute_range_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE));
 static_assert(same(stream_blocking, CU_STREAM_DEFAULT) &&
               same(host_register_portable, CU_MEMHOSTREGISTER_PORTABLE));
 
+static_assert(same(ipc_lazy_peer_access, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+static_assert(sizeof(IpcHandle) == sizeof(CUipcMemHandle) && sizeof(Uuid) == sizeof(CUuuid));
+
 #define SAME_FIELD(shape, ours, theirs) \
   static_assert(offsetof(Copy##shape, ours) == offsetof(CUDA_MEMCPY##shape, theirs));
 #define SAME_FIELDS(shape)                                          \

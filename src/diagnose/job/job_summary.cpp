@@ -56,7 +56,8 @@ const char* advice_for(const JobFacts& facts, record::GpuMode mode) {
            "job faster";
   }
   // These variables also change the MPI library, so setting them is left to the user.
-  if (record::stages(mode) && facts.gpu_used && facts.mpi_has_mpich_abi && facts.errors.empty()) {
+  if (record::stages(mode) && facts.gpu_used && facts.gpu.direct_calls == 0 && facts.mpi_has_mpich_abi &&
+      facts.errors.empty()) {
     return "some programs pass GPU buffers only if you set the MPI's own switch: MPICH_GPU_SUPPORT_ENABLED=1 "
            "or "
            "MV2_USE_CUDA=1 for LAMMPS, I_MPI_OFFLOAD=1 for GROMACS on Intel MPI";
@@ -90,6 +91,8 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
     add(fmt::format("staged {} ({}) through host memory{}", counted(facts.gpu.staged_calls, "MPI call"),
                     byte_size(facts.gpu.staged_bytes), on_ranks(facts.staging_ranks)));
   }
+  if (facts.gpu.direct_calls > 0)
+    add(fmt::format("served {} by direct copies between ranks", counted(facts.gpu.direct_calls, "MPI call")));
   if (facts.gpu.native_calls > 0) {
     add(fmt::format("passed GPU buffers straight to MPI in {}{}{}{}", reported < expected ? "at least " : "",
                     counted(facts.gpu.native_calls, "call"), on_ranks(facts.native_ranks),

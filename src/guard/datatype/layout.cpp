@@ -43,7 +43,7 @@ Run Run::slice(std::size_t dimension, std::int64_t first, std::int64_t count) co
   part.offset += first * dimensions[dimension].stride;
   part.packed_offset += first * dimensions[dimension].packed_stride;
   part.dimensions[dimension].count = count;
-  if (count == 1) part.dimensions.erase(part.dimensions.begin() + static_cast<std::ptrdiff_t>(dimension));
+  if (count == 1) part.dimensions.erase(&part.dimensions[dimension]);
   return part;
 }
 

@@ -8,6 +8,8 @@
 #include <functional>
 #include <vector>
 
+#include "record/small_vector.hpp"
+
 namespace mpimedic::guard {
 
 struct Dimension {
@@ -27,7 +29,8 @@ struct Run {
   std::int64_t offset = 0;
   std::int64_t packed_offset = 0;
   std::int64_t width = 0;
-  std::vector<Dimension> dimensions{};  // innermost first; each one's packed stride spans those before it
+  // Innermost first; each one's packed stride spans those before it.
+  record::SmallVector<Dimension, 2> dimensions{};
 
   void repeat(const Dimension& outer);
   // Only `count` steps along one dimension, from step `first`.

@@ -19,7 +19,7 @@ namespace {
 
 constinit std::atomic<bool> announced{false}, used_gpu{false}, summarised{false};
 constinit std::atomic<bool> claimed_gpu{false}, passed_unmanaged{false};
-constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_calls{0};
+constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_calls{0}, direct_calls{0};
 constinit std::array<std::atomic<std::uint8_t>, call_count> native_kinds_seen{};
 
 Line library_version() {
@@ -85,6 +85,11 @@ void announce() {
 
 void count_staged_call() { staged_calls.fetch_add(1, std::memory_order_relaxed); }
 
+void recount_as_direct() {
+  staged_calls.fetch_sub(1, std::memory_order_relaxed);
+  direct_calls.fetch_add(1, std::memory_order_relaxed);
+}
+
 void count_staged_bytes(std::int64_t bytes) { staged_bytes.fetch_add(bytes, std::memory_order_relaxed); }
 
 void count_native_call(const Call& call, device::MemoryKind kind) {
@@ -115,14 +120,17 @@ void summarise() {
   const std::int64_t staged = staged_calls;
   const std::int64_t bytes = staged_bytes;
   const std::int64_t native = native_calls;
-  if (!settings().under_run && (settings().quiet || staged + native == 0)) return;
+  const std::int64_t direct = direct_calls;
+  if (!settings().under_run && (settings().quiet || staged + native + direct == 0)) return;
   const bool driver = device::driver_loaded() && device::driver_initialised();
-  write_record(
-      record::event::summary,
-      Line("mpi=%d gpu=%d driver=%d staged_calls=%" PRId64 " staged_bytes=%" PRId64 " native_calls=%" PRId64,
-           announced.load(), used_gpu.load(), driver, staged, bytes, native),
-      native > 0 ? Line("passed GPU buffers to MPI in %" PRId64 " calls", native)
-                 : Line("staged GPU buffers in %" PRId64 " calls (%" PRId64 " bytes)", staged, bytes));
+  const Line directly = direct > 0 ? Line(", and copied them directly in %" PRId64, direct) : Line();
+  write_record(record::event::summary,
+               Line("mpi=%d gpu=%d driver=%d staged_calls=%" PRId64 " staged_bytes=%" PRId64
+                    " native_calls=%" PRId64 " direct_calls=%" PRId64,
+                    announced.load(), used_gpu.load(), driver, staged, bytes, native, direct),
+               native > 0 ? Line("passed GPU buffers to MPI in %" PRId64 " calls", native)
+                          : Line("staged GPU buffers in %" PRId64 " calls (%" PRId64 " bytes)%s", staged,
+                                 bytes, directly.c_str()));
 }
 
 }  // namespace mpimedic::guard::activity

@@ -17,6 +17,8 @@ bool mpi_claimed_gpu();
 bool passed_gpu_memory();
 
 void count_staged_call();
+// One that has been counted as staged has gone direct.
+void recount_as_direct();
 void count_staged_bytes(std::int64_t bytes);
 // Records the first of each call and kind at once: MPI may kill the process over it without a word.
 void count_native_call(const Call& call, device::MemoryKind kind);

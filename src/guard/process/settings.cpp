@@ -32,6 +32,10 @@ Settings read_settings() {
     read_setting(result.mode, variable, record::parse_gpu_mode, "auto, stage, native or strict");
   read_setting(result.pinned_limit, record::variable::pinned_limit, record::parse_size,
                "a size such as 512M");
+  read_setting(result.direct, record::variable::direct, record::parse_switch, "0 or 1");
+  read_setting(result.direct_from, record::variable::direct_from, record::parse_size, "a size such as 32K");
+  read_setting(result.shared_gpu_ipc_from, record::variable::shared_gpu_ipc_from, record::parse_size,
+               "a size such as 4M");
   read_setting(result.no_window_locks, record::variable::no_window_locks, record::parse_switch, "0 or 1");
   read_setting(result.quiet, record::variable::quiet, record::parse_switch, "0 or 1");
   read_setting(result.hang_after_ms, record::variable::hang_after, record::parse_seconds,

@@ -11,6 +11,11 @@ namespace mpimedic::guard {
 struct Settings {
   record::GpuMode mode = record::GpuMode::automatic;
   std::size_t pinned_limit = record::default_pinned_limit;
+  bool direct = false;
+  std::size_t direct_from = 32 << 10;
+  // Where two processes take turns on a GPU, a copy within it costs 150 microseconds more. Below this size,
+  // two copies through host memory take less.
+  std::size_t shared_gpu_ipc_from = 4 << 20;
   bool no_window_locks = false;
   bool quiet = false;
   std::int64_t hang_after_ms = 0;  // 0 for no hang reports

@@ -3,6 +3,7 @@
 
 #include "guard/crash/handler.hpp"
 #include "guard/datatype/plan.hpp"
+#include "guard/datatype/twins.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
@@ -38,6 +39,7 @@ int init(Invocation& invocation) {
   guard::start::after_init(invocation.call->name);
   activity::announce();
   watch::start_counting();
+  twins::start_keeping();
   device::watch_for_driver(before);
   return result;
 }
@@ -47,6 +49,7 @@ int finalize(Invocation& invocation) {
   const std::optional<Failure> failure = attempt(orphans::collect);
   const int error = failure ? fail(invocation, *failure) : abi::success;
   orphans::release_all();
+  twins::free_all();
   activity::check_process_for_gpu_use();
   const int result = invocation.forward();
   watch::stop_watchdog();

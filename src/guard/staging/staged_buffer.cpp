@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "guard/datatype/twins.hpp"
 #include "guard/process/failure.hpp"
 #include "guard/staging/differences.hpp"
 #include "guard/staging/wire_type.hpp"
@@ -21,7 +22,7 @@ void for_each_run(const TypePlan& plan, std::int64_t count, std::int64_t limit, 
   if (plan.dense) return visit(Run{0, 0, std::min(count * plan.bounds.size, limit)});
   for (Run run : plan.flat->layout.runs()) {
     run.repeat({count, plan.bounds.extent, plan.bounds.size});
-    clip(run, limit, visit);
+    clip(run, limit, std::ref(visit));
   }
 }
 
@@ -111,7 +112,7 @@ void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, i
   if (!buffer.type_per_block) {
     const TypePlan& plan = *pieces_.front().plan;
     if (!plan.dense)
-      invocation.set(buffer.type, types_.packed(signature_for(*invocation.call, buffer, plan)));
+      invocation.set(buffer.type, twins::of(signature_for(*invocation.call, buffer, plan), types_));
     return;
   }
   for (int i = 0; i < blocks; ++i)
@@ -120,7 +121,7 @@ void StagedBuffer::replace_types(Invocation& invocation, const Buffer& buffer, i
   for (const Piece& piece : pieces_) {
     if (piece.plan->dense) continue;
     const auto [entry, is_new] = made.try_emplace(piece.plan);
-    if (is_new) entry->second = types_.packed(signature_for(*invocation.call, buffer, *piece.plan));
+    if (is_new) entry->second = twins::of(signature_for(*invocation.call, buffer, *piece.plan), types_);
     block_types_.set(piece.index, entry->second);
   }
   invocation.set(buffer.type, block_types_.data());

@@ -49,8 +49,8 @@ class StagedBuffer {
 
   struct Piece : Block {
     std::shared_ptr<const TypePlan> keep_plan;
-    int index;
-    std::int64_t packed_offset;
+    int index = 0;
+    std::int64_t packed_offset = 0;
   };
 
   void collect_pieces(const Operand& operand);
@@ -64,7 +64,7 @@ class StagedBuffer {
   void add_to(Transfer& transfer, const Piece& piece, std::int64_t count, std::int64_t limit) const;
   void copy_image(Direction direction, std::span<const Piece> pieces, std::int64_t Block::*count) const;
 
-  std::vector<Piece> pieces_;
+  record::SmallVector<Piece, 1> pieces_;
   std::int64_t packed_size_ = 0;
   Written extent_written_ = Written::all;
   HostBlock packed_;

@@ -92,7 +92,7 @@ void Transfer::place(const Run& run) {
   if (!on_gpu && (run.dimensions.empty() || !find_gpu_memory(bounds.end - 1))) return copy_with_cpu(run);
 
   if (!run.dimensions.empty()) {
-    const auto widest = std::ranges::max_element(run.dimensions, {}, [](const Dimension& dimension) {
+    const Dimension* widest = std::ranges::max_element(run.dimensions, {}, [](const Dimension& dimension) {
       return std::abs(dimension.stride) * (dimension.count - 1);
     });
     const std::size_t dimension = widest - run.dimensions.begin();

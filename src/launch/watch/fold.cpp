@@ -88,6 +88,7 @@ void Fold::add_summary(const RankRecord& record) {
   facts_.gpu.staged_calls += record.number("staged_calls");
   facts_.gpu.staged_bytes += record.number("staged_bytes");
   facts_.gpu.native_calls += record.number("native_calls");
+  facts_.gpu.direct_calls += record.number("direct_calls");
 }
 
 diagnose::MessageGroup& Fold::errors_of(std::string_view cause) {

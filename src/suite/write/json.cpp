@@ -59,6 +59,7 @@ std::string comparison_json(const Comparison& comparison, const Problems& proble
       gpu.staged_calls += test.gpu.staged_calls;
       gpu.staged_bytes += test.gpu.staged_bytes;
       gpu.native_calls += test.gpu.native_calls;
+      gpu.direct_calls += test.gpu.direct_calls;
     }
   }
   Json json = report_of(comparison.findings, gpu);

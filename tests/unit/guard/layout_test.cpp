@@ -39,7 +39,7 @@ TEST(Layout, AnIndexListOfAFaceFoldsIntoOneRun) {
   face.fold();
   ASSERT_EQ(face.runs().size(), 1U);
   const std::vector<Dimension> expected{{edge - 2, 8 * edge, 8}, {edge - 2, 8 * edge * edge, 8 * (edge - 2)}};
-  EXPECT_EQ(face.runs()[0].dimensions, expected);
+  EXPECT_TRUE(std::ranges::equal(face.runs()[0].dimensions, expected));
 }
 
 TEST(Layout, ABillionStructuresTakeTwoRuns) {
