@@ -1,6 +1,6 @@
 #include "check/judge/library.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "launch/system/text.hpp"
 

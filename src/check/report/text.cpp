@@ -1,6 +1,6 @@
 #include "check/report/text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "check/judge/library.hpp"
 #include "check/judge/wording.hpp"

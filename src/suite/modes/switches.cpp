@@ -1,6 +1,6 @@
 #include "suite/modes/switches.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #include "suite/step/step.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
