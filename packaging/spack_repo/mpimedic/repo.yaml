@@ -1,0 +1,3 @@
+repo:
+  namespace: mpimedic
+  api: v2.0

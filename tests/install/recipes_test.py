@@ -1,0 +1,34 @@
+"""recipes_test.py: the little that can be checked of the recipes without conda's builder and without Spack."""
+import ast
+import re
+import unittest
+
+from support import SOURCE
+
+CONDA = (SOURCE / "packaging/conda/recipe.yaml").read_text()
+SPACK = (SOURCE / "packaging/spack_repo/mpimedic/packages/mpimedic/package.py").read_text()
+# By what the build asks CMake for: the names in conda-forge and in Spack.
+NAMES = {"CLI11": ("cli11", "cli11"), "dw": ("elfutils", "elfutils"), "fmt": ("fmt", "fmt"),
+         "nlohmann_json": ("nlohmann_json", "nlohmann-json"), "PkgConfig": ("pkg-config", "pkgconfig"),
+         "pugixml": ("pugixml", "pugixml"), "RE2": ("re2", "re2"), "ZLIB": ("zlib", "zlib-api"),
+         "tomlplusplus": ("tomlplusplus", "tomlplusplus")}
+
+
+class Recipes(unittest.TestCase):
+    def test_both_have_all_that_the_build_asks_for(self) -> None:
+        lists = "".join(path.read_text() for path in (SOURCE / "src").rglob("CMakeLists.txt"))
+        asked = set(re.findall(r"(?:find_package\(|pkg_check_modules\(|find_library\(\w+ )(\w+)", lists))
+        self.assertEqual(asked, set(NAMES))
+        calls = [node for node in ast.walk(ast.parse(SPACK)) if isinstance(node, ast.Call)]
+        in_spack = {call.args[0].value.split("@")[0] for call in calls if ast.unparse(call.func) == "depends_on"}
+        for conda_name, spack_name in NAMES.values():
+            self.assertIn(f"    - {conda_name}\n", CONDA)
+            self.assertIn(spack_name, in_spack)
+
+    def test_conda_has_the_projects_version(self) -> None:
+        version = re.search(r"project\(mpimedic VERSION (\S+)", (SOURCE / "CMakeLists.txt").read_text())[1]
+        self.assertIn(f"  version: {version}\n", CONDA)
+
+
+if __name__ == "__main__":
+    unittest.main()
