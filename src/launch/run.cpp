@@ -172,11 +172,12 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   Fold fold;
   OutputSample output;
   const auto keep_output = [&](std::string_view bytes) { output.add(bytes); };
-  const RecordFilter filter({plan.run_id, plan.labels, nested, keep_output}, [&](const RankRecord& record) {
-    listener.on_record(record);
-    const std::optional<std::string> news = fold.add(record);
-    return news && !nested ? own_line(*news) : "";
-  });
+  const RecordFilter filter({plan.run_id, plan.labels, nested, keep_output, plan.has_launcher},
+                            [&](const RankRecord& record) {
+                              listener.on_record(record);
+                              const std::optional<std::string> news = fold.add(record);
+                              return news && !nested ? own_line(*news) : "";
+                            });
   // A launcher needs the chance to end its ranks.
   JobProcess job(plan.command, relays_for(plan, filter), plan.has_launcher ? SIGTERM : SIGKILL);
   const WatchedEnd end = watch_job(job, fold, options.guard, [&](diagnose::Finding finding) {

@@ -94,11 +94,15 @@ void JobProcess::fork_job(const std::function<int()>& start, int orphan_signal, 
   const struct sigaction default_action {};
   sigaction(SIGCHLD, &default_action, &inherited_child_action_);
 
+  // Without the witness, a signal to the group would reach the job twice. So the job waits for it.
+  Channel gate = open_pipe();
   const pid_t supervisor = getpid();
   pid_ = checked(fork(), "start the job");
   if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, orphan_signal);
     if (getppid() != supervisor) _exit(exit_status::own_failure);
+    gate.writer = {};
+    if (char nothing = 0; read(gate.reader.get(), &nothing, 1) != 0) _exit(exit_status::own_failure);
     for (const Relay& relay : relays_) relay.connect_job();
     sigaction(SIGCHLD, &inherited_child_action_, nullptr);
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);

@@ -52,6 +52,12 @@ void RecordFilter::feed(std::string_view bytes, std::string& output) {
   held_.erase(0, held_.size() - keep);
 }
 
+bool RecordFilter::holds_a_label() const {
+  return settings_.from_launcher && std::ranges::any_of(settings_.labels, [&](const std::string& pattern) {
+           return match_label(pattern, held_).kind == LabelMatch::Kind::whole;
+         });
+}
+
 void RecordFilter::release(std::string& output) {
   pass(held_, output);
   held_.clear();

@@ -25,6 +25,7 @@ class RecordFilter {
     std::vector<std::string> labels;  // patterns of line_label.hpp; a record's label goes with it
     bool keep_records = false;        // read them but leave them in, for an outer `run`
     std::function<void(std::string_view)> on_output{};  // gets the job's own bytes
+    bool from_launcher = false;                         // a label is then no text of the job's
   };
 
   RecordFilter(Settings settings, Handler handler);
@@ -33,6 +34,8 @@ class RecordFilter {
 
   // Whether what is held only may be a record, so that it must not wait for long.
   bool holds_a_guess() const { return !held_.empty() && !inside_record_; }
+  // Whether that is a launcher's label, whose line is sure to follow.
+  bool holds_a_label() const;
   void release(std::string& output);
 
   // mpimedic's own lines, which start on a fresh one.

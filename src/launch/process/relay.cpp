@@ -14,8 +14,10 @@
 namespace mpimedic::launch {
 namespace {
 
-// Hydra writes a label and its line in two calls. Text that only looks like a label waits this long.
+// Text that only looks like the start of a record waits this long.
 constexpr std::chrono::milliseconds guess_patience{50};
+// Hydra writes a label and its line in two calls, and on a busy node may lose the CPU between them.
+constexpr std::chrono::milliseconds label_patience{2000};
 constexpr std::size_t block_size = std::size_t{64} << 10;
 
 // The real terminal does the output processing, so this one must do none.
@@ -107,7 +109,7 @@ void Relay::read_some() {
   if (drain_budget_) drain_budget_ = length > 0 && length < *drain_budget_ ? *drain_budget_ - length : 0;
 
   filter_.feed({block.data(), length}, pending_);
-  release_time_ = Clock::now() + guess_patience;
+  release_time_ = Clock::now() + (filter_.holds_a_label() ? label_patience : guess_patience);
   if (!reading()) filter_.release(pending_);
 }
 

@@ -11,6 +11,7 @@
 #include "launch/watch/adviser.hpp"
 #include "record/format.hpp"
 #include "record/settings.hpp"
+#include "record/writing.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -19,8 +20,8 @@ void write_records(const diagnose::Finding& finding, const record::Incident& inc
   for (const diagnose::Evidence& evidence : finding.evidence)
     write_record(record::event::evidence, "", evidence.text);
   write_record(record::event::crash,
-               fmt::format("cause={} confidence={} signal={} time={} fatal={:d}", finding.cause,
-                           name_of(finding.confidence), incident.signal, incident.time_ns,
+               fmt::format("cause={} confidence={} signal={} time={} examined={} fatal={:d}", finding.cause,
+                           name_of(finding.confidence), incident.signal, incident.time_ns, record::epoch_ns(),
                            incident.fate == record::Fate::fatal),
                finding.summary);
 }

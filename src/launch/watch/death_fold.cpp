@@ -88,7 +88,8 @@ void DeathFold::add_crash(const RankRecord& record) {
   if (auto evidence = evidence_by_rank_.extract(record.rank))
     crash.finding.evidence = std::move(evidence.mapped());
   if (record.number("fatal") == 0) {
-    handled_by_rank_[record.rank] = std::move(crash);
+    const std::uint64_t since = std::max(crash.time, record.number("examined"));
+    handled_by_rank_[record.rank] = {std::move(crash), since};
   } else {
     handled_by_rank_.erase(record.rank);
     add_to(deaths_.crashes, crash);
@@ -108,13 +109,13 @@ diagnose::Deaths DeathFold::deaths() const {
   for (const RankEnding& ending : deaths.endings) {
     const auto handled = handled_by_rank_.find(ending.rank);
     if (handled == handled_by_rank_.end() || ending.told != 0 || ending.signal != 0) continue;
-    if (ending.time - handled->second.time > longest_handler_ns) continue;
-    Crash crash = handled->second;
+    if (ending.time - handled->second.since > longest_handler_ns) continue;
+    Crash crash = handled->second.crash;
     crash.finding.confidence = std::max(crash.finding.confidence, Confidence::likely);
     add_to(deaths.crashes, crash);
   }
   // The launcher may have killed these inside their handlers, once the first had died.
-  for (const auto& [rank, crash] : handled_by_rank_) join(deaths.crashes, crash);
+  for (const auto& [rank, handled] : handled_by_rank_) join(deaths.crashes, handled.crash);
   std::ranges::stable_sort(deaths.crashes, {}, &Crash::time);
   return deaths;
 }

@@ -24,12 +24,18 @@ class DeathFold {
   }
 
  private:
+  // A fault that went to the program's own handler.
+  struct Handled {
+    diagnose::Crash crash;
+    std::uint64_t since = 0;  // the end of the post-mortem, which may take long
+  };
+
   void add_crash(const RankRecord& record);
   void add_abort(const RankRecord& record);
 
   diagnose::Deaths deaths_;
   std::map<int, std::vector<diagnose::Evidence>> evidence_by_rank_;
-  std::map<int, diagnose::Crash> handled_by_rank_;  // faults that went to the program's own handler
+  std::map<int, Handled> handled_by_rank_;
 };
 
 }  // namespace mpimedic::launch
