@@ -47,7 +47,8 @@ function(add_mpi_test name mpi)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "COMMAND")
   # A profile from the developer's own `mpimedic check` would change what the guard stages.
   add_test(NAME ${mpi}.${name}
-           COMMAND env MPIMEDIC_PROFILES=${PROJECT_BINARY_DIR}/no-profiles ${MPIMEDIC_MPIS_SCRIPT} with ${mpi} ${arg_COMMAND})
+           COMMAND env MPIMEDIC_PROFILES=${PROJECT_BINARY_DIR}/no-profiles ${PROJECT_SOURCE_DIR}/tests/with-own-shm
+                   ${MPIMEDIC_MPIS_SCRIPT} with ${mpi} ${arg_COMMAND})
   # Ranks spin while they wait, so two jobs at once are slower than one after the other.
   set_tests_properties(${mpi}.${name} PROPERTIES LABELS "mpi;${mpi}" PROCESSORS 3 TIMEOUT 600)
 endfunction()

@@ -1,27 +1,52 @@
 // Preloaded before a real MPI of any ABI, this stands in for a GPU-aware one, or for one with a fault. Each
 // variable is a list of calls, such as "Isend Irecv":
 //
-//   STAND_IN_OPEN          the simulator opens its memory for these, if STAND_IN_SWITCH names no variable or
-//   one that is 1 STAND_IN_SLOW_GPU      these take long with GPU memory STAND_IN_SLOW_STAGED   and these
-//   with pinned memory, which only the guard uses STAND_IN_WRONG, STAND_IN_ERROR, STAND_IN_HANG     these do
-//   nothing, fail or never return with managed memory
+// - STAND_IN_OPEN: the simulator opens its memory for these, if STAND_IN_SWITCH names no variable or one that
+//   is 1.
+// - STAND_IN_SLOW_GPU: these take 10 s with GPU memory, on the program's clock alone.
+// - STAND_IN_SLOW_STAGED: and these with pinned memory, which only the guard uses.
+// - STAND_IN_WRONG, STAND_IN_ERROR, STAND_IN_HANG: these do nothing, fail or never return with managed
+//   memory. A call that hangs first makes the file that STAND_IN_HANGING names.
 //
 // STAND_IN_VERSION replaces the library's version text.
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef intptr_t Word;
 typedef int (*Function)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
 enum Memory { pageable, pinned, device, managed };
-enum { most_open = 64, error_other = 15 };
+enum { most_open = 64, error_other = 15, slow_seconds = 10 };
 
 static Word opened[most_open];
 static int open_count, pending_requests;
+static time_t seconds_lost;
+
+// Real delays would compete with those of a busy machine. The MPI keeps the true time.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved
+int clock_gettime(clockid_t clock, struct timespec* now) {
+  const int result = (int)syscall(SYS_clock_gettime, clock, now);
+  Dl_info symbol;
+  struct link_map* caller = NULL;
+  if (seconds_lost > 0 && dladdr1(__builtin_return_address(0), &symbol, (void**)&caller, RTLD_DL_LINKMAP) &&
+      caller->l_prev == NULL)
+    now->tv_sec += seconds_lost;
+  return result;
+}
+
+static void hang(void) {
+  const char* sign = getenv("STAND_IN_HANGING");
+  if (sign != NULL) close(creat(sign, 0600));
+  for (;;) pause();
+}
 
 static void* driver_function(const char* name) {
   static void* driver;
@@ -59,9 +84,9 @@ static int before(const char* call, Word buffer) {
     set_access(opened[open_count++] = buffer, 1);
   }
   if (memory != pageable && is_listed(call, memory == pinned ? "STAND_IN_SLOW_STAGED" : "STAND_IN_SLOW_GPU"))
-    usleep(5000);
+    seconds_lost += slow_seconds;
   if (memory != managed) return -1;
-  while (is_listed(call, "STAND_IN_HANG")) pause();
+  if (is_listed(call, "STAND_IN_HANG")) hang();
   if (is_listed(call, "STAND_IN_ERROR")) return error_other;
   return is_listed(call, "STAND_IN_WRONG") ? 0 : -1;
 }

@@ -47,6 +47,7 @@ class CheckTest(unittest.TestCase):
         self.profiles = self.folder / "profiles"
         self.env = {**os.environ, "WORKER_LOG": str(self.log), "MPIMEDIC_PROFILES": str(self.profiles)}
         self.env["CUDA_VISIBLE_DEVICES"] = ""  # hides a real GPU
+        self.env["MPIMEDIC_TIMEOUT"] = "60"  # a busy machine is no hang
 
     def use_simulator(self) -> None:
         self.env.pop("CUDA_VISIBLE_DEVICES", None)

@@ -43,7 +43,7 @@ class NoGpuSupport(CheckTest):
     def test_every_device_cell_fails_and_the_guard_is_the_fix(self) -> None:
         self.use_simulator()
         self.assertNotEqual(self.execute(*JOB, "device", "isend").returncode, 0)
-        report = self.check()
+        report = self.check(MPIMEDIC_TIMEOUT="")  # some of these cells do hang
         for memory in ("device", "pool"):
             self.assertEqual(results(report, memory=memory) & {"ok", "not-tested"}, set())
             self.assertEqual(
@@ -99,7 +99,7 @@ class Terminal(CheckTest):
         plain = self.on_terminal(NO_COLOR="1").rsplit("\x1b[K", 1)[1]
         self.assertNotIn("\x1b", plain)
         self.assertRegex(plain, r"\n  sendrecv +ok +ok .* WRONG +WRONG\r")
-        self.assertIn("time limit of a cell is 4 s", plain)
+        self.assertIn("time limit of a cell is 60 s", plain)
         for line in plain.splitlines():
             self.assertTrue(len(line) <= 80 or len(line.split()) == 1, line)
 
@@ -117,7 +117,8 @@ class Interrupt(CheckTest):
         return found
 
     def test_leaves_no_process_and_no_file(self) -> None:
-        self.use_stand_in(hang="Send")
+        hanging = self.folder / "hanging"
+        self.use_stand_in(hang="Send", hanging=str(hanging))
         self.only_managed()
         places = [self.folder / name for name in ("tmp", "io", "shm")]
         for place in places:
@@ -126,9 +127,10 @@ class Interrupt(CheckTest):
         under = self.in_namespace(f"mount --bind {places[2]} /dev/shm")
         command = (*under, MPIMEDIC, "check", "--timeout", "100", "--io", str(places[1]), "--", *JOB)
         with subprocess.Popen(command, env=self.env, start_new_session=True) as check:
-            while not list(places[1].glob("*/data*")):
+            while not hanging.exists():
                 self.assertIsNone(check.poll())
                 time.sleep(0.02)
+            self.assertTrue(list(places[1].glob("*/data*")))
             self.assertTrue(any("mpimedic-probe" in line for line in self.processes()))
             os.killpg(check.pid, signal.SIGINT)
         self.assertEqual(check.returncode, -signal.SIGINT)

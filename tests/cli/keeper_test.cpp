@@ -163,6 +163,9 @@ class OutOfMemory : public InScratchDirectory {
     return shell("echo $$ >\"$0\"/cgroup.procs && exec \"$@\"") + Words{cgroup_} + command;
   }
 
+  // A keeper sleeps between two looks at the cgroup, and once during a look that finds a kill.
+  static void await_a_look(const Process& keeper) { await_naps_of(keeper.pid(), 4); }
+
   const Words glutton{ACTOR, "glutton"};
 
  private:
@@ -186,8 +189,13 @@ TEST_F(OutOfMemory, IsCertainAndNamesTheLimit) {
 TEST_F(OutOfMemory, IsSeenBehindAScriptAndInACgroupThatTheRankHasEntered) {
   EXPECT_TRUE(holds(run(limited(exec_alone + shell("\"$@\"; exit $?") + Words{"sh"} + glutton)).err,
                     "out-of-memory (likely)"));
-  const Words slow_start = shell("sleep 0.2; exec \"$@\"") + Words{"sh"};
-  EXPECT_TRUE(holds(run(exec_with_records + limited(slow_start + glutton)).err, " oom=1 limit=50331648 "));
+  ASSERT_EQ(mkfifo("gate", 0600), 0);
+  Process moved(exec_with_records +
+                limited(shell("echo; read go <gate; exec \"$@\"") + Words{"sh"} + glutton));
+  moved.await("\n");
+  await_a_look(moved);
+  std::ofstream("gate") << '\n';
+  EXPECT_TRUE(holds(moved.finish().err, " oom=1 limit=50331648 "));
 }
 
 TEST_F(OutOfMemory, OfAnotherProcessIsNotBlamedForARanksEnd) {
@@ -200,7 +208,7 @@ TEST_F(OutOfMemory, OfAnotherProcessIsNotBlamedForARanksEnd) {
   EXPECT_TRUE(holds(run(limited(exec_with_records + glutton)).err, " oom=1 "));
   kill(second, SIGPIPE);
   EXPECT_TRUE(holds(failing_at_once.finish().err, " oom=0 "));
-  sleep(1);
+  await_a_look(killed_by_hand);
   kill(first, SIGKILL);
   EXPECT_TRUE(holds(killed_by_hand.finish().err, " oom=0 "));
 }

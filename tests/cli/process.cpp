@@ -131,6 +131,18 @@ Result Process::finish() {
   return result_;
 }
 
+void await_naps_of(pid_t pid, int count) {
+  const auto naps = [pid] {
+    std::ifstream file("/proc/" + std::to_string(pid) + "/status");
+    for (std::string word; file >> word && word != "voluntary_ctxt_switches:";) continue;
+    int number = 0;
+    file >> number;
+    return number;
+  };
+  const int awaited = naps() + count;
+  await_condition([&] { return naps() >= awaited; }, "a process to look again");
+}
+
 void await_end_of(pid_t pid) {
   await_condition(
       [pid] {

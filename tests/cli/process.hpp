@@ -65,4 +65,7 @@ inline Result run(const Words& command, const Conditions& conditions = {}) {
 // Returns once the process has ended, whoever its parent is.
 void await_end_of(pid_t pid);
 
+// Returns once the process has gone to sleep that many times more, as a loop that polls does in each round.
+void await_naps_of(pid_t pid, int count);
+
 }  // namespace cli_test

@@ -13,13 +13,10 @@ diagnosed() {
   capture "$mpimedic" run ${with:-} --report /dev/stdout -- "$MPIEXEC" -n "$1" "$programs/$2" "${@:3}"
 }
 
-# with_mpis_message REGEX RANKS PROGRAM WAY: Hydra and Open MPI 4's launcher now and then drop MPI's last words,
-# also without mpimedic, and those are all that tells of some errors.
-with_mpis_message() {
-  for _ in 1 2 3 4 5 6 7 8; do
-    diagnosed "${@:2}"
-    if [[ $output =~ $1 ]]; then break; fi
-  done
+# killed_for_hang RANKS PROGRAM WAY: on a busy machine a job may also stand still as it starts, and is then
+# rightly ended before all its ranks are READY.
+killed_for_hang() {
+  with='--hang-after 0.4 --kill-on-hang' until_heard "(READY.*){$1}mpimedic: (hang|deadlock).*ending the job" diagnosed "$@"
 }
 
 first_field() { sed -n "/^ *\"$1\": /{s/^[^:]*: \"\\?//; s/\"\\?,\\?\$//; p; q}" <<<"$output"; }
@@ -53,9 +50,9 @@ start_hang() {
   # shellcheck disable=SC2086
   env -u OMPI_MCA_odls_base_sigkill_timeout -u PRTE_MCA_odls_base_sigkill_timeout \
     "$mpimedic" run ${with:-} --report "$scratch/report" -- "$MPIEXEC" -n "$1" "$programs/hang" "$2" "$scratch/release" \
-    >>"$scratch/log" 2>&1 </dev/null &
+    >>"$scratch/log" 2>&1 0<> <(:) &
   job=$!
-  await "$1" READY
+  await "$1" 'READY [0-9]+\.'
 }
 
 # The log from the first READY on. On a busy machine, a job may also stand still while it starts.
@@ -71,6 +68,22 @@ await() {
   done
 }
 
+# ticks_of PID: how often the guard's watchdog has slept there. It counts time that way too.
+ticks_of() { grep -l '^Name:.mpimedic$' /proc/"$1"/task/*/status | xargs -r sed -n 's/^voluntary_ctxt_switches:\s*//p'; }
+
+# await_ticks COUNT: until each rank's watchdog has looked at it that many times more.
+await_ticks() {
+  local deadline=$((SECONDS + 100)) rank
+  local -A awaited
+  for rank in $(grep -oP 'READY \K[0-9]+' "$scratch/log"); do awaited[$rank]=$(($(ticks_of "$rank") + $1)); done
+  for rank in "${!awaited[@]}"; do
+    until (($(ticks_of "$rank") >= awaited[$rank])); do
+      ((SECONDS < deadline)) || { kill "$job"; fail "the watchdog of process $rank stands still"; }
+      sleep 0.05
+    done
+  done
+}
+
 # Sets $output and $status.
 await_end() {
   status=0
@@ -82,8 +95,8 @@ await_end() {
 # terminated RANKS WAY: `run` gets SIGTERM once the ranks have been hanging for a moment.
 terminated() {
   with='' start_hang "$@"
-  # Under Open MPI 5 only what the ranks have said beforehand counts, which takes them a second.
-  if [[ $MPI_NAME == ompi5 ]]; then sleep 3; else sleep 1.5; fi
+  # Under Open MPI 5 only what the ranks have said beforehand counts.
+  if [[ $MPI_NAME == ompi5 ]]; then await_ticks 6; else await_ticks 3; fi
   kill -TERM "$job"
   await_end
 }
@@ -93,8 +106,8 @@ terminated() {
 is_late() {
   local report='mpimedic: (hang|deadlock) \([a-z]+\)' while_late
   with='--hang-after 0.4' start_hang 2 "$1"
-  if (($2 > 0)); then await "$2" "$report"; else sleep 0.7; fi
-  sleep 0.8
+  if (($2 > 0)); then await "$2" "$report"; else await_ticks 7; fi
+  await_ticks 8
   while_late=$(log_since_ready)
   touch "$scratch/release"
   await_end

@@ -1,6 +1,6 @@
-// hang WAY [FILE]: after some healthy traffic, the ranks wait in that way. They say READY first.
-// Those that are only late go on once FILE exists.
-// A comment names each line that a diagnosis must point to.
+// hang WAY [FILE]: after some healthy traffic, the ranks wait in that way. They say READY and their process
+// id first. Those that are only late go on once FILE exists. A comment names each line that a diagnosis must
+// point to.
 #include <mpi.h>
 #include <pthread.h>
 #include <string.h>
@@ -150,7 +150,7 @@ int main(int argc, char** argv) {
                          MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD);
   }
-  puts("READY");
+  printf("READY %d.\n", getpid());
   fflush(stdout);
   ways[way].go();
   MPI_Finalize();

@@ -10,6 +10,8 @@ program trouble
   call MPI_Init(error)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
   if (way == 'overflow') call smooth(4 * 1024 * 1024)
+  print *, 'READY'
+  flush(6)
   call MPI_Recv(number, 1, MPI_INTEGER, 1 - rank, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)  ! receive
   call MPI_Finalize(error)
 
