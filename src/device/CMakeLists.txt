@@ -3,6 +3,7 @@ add_library(device STATIC
   cuda_copy.cpp
   cuda_driver.cpp
   cuda_memory.cpp
+  cuda_pack.cpp
   cuda_sharing.cpp
   host_memory.cpp
   host_overlay.cpp

@@ -22,6 +22,7 @@ enum MemoryType : unsigned { memory_device = 2, memory_unified = 4 };
 enum Attribute : int {
   attribute_context = 1,
   attribute_memory_type = 2,
+  attribute_device_pointer = 3,
   attribute_buffer_id = 7,
   attribute_is_managed = 8,
   attribute_device_ordinal = 9,
@@ -29,6 +30,7 @@ enum Attribute : int {
   attribute_range_size = 12,
 };
 
+inline constexpr int concurrent_managed_access = 89;  // an attribute of a device
 inline constexpr unsigned stream_blocking = 0;
 inline constexpr unsigned host_register_portable = 1;
 inline constexpr unsigned ipc_lazy_peer_access = 1;

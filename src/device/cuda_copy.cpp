@@ -66,7 +66,7 @@ CopyQueue::CopyQueue(const Allocation& allocation) : scope_(allocation), ordinal
 
 CopyQueue::~CopyQueue() {
   // The host memory of a copy in flight is about to be reused.
-  if (!in_flight_.empty() && cuda::stream_synchronize.try_call(stream_) != cuda::success) reusable_ = false;
+  if (is_busy() && cuda::stream_synchronize.try_call(stream_) != cuda::success) reusable_ = false;
   if (!reusable_ || !idle_streams.keep(scope_.context(), context_id_, stream_))
     cuda::stream_destroy.try_call(stream_);
 }
@@ -97,11 +97,13 @@ void CopyQueue::enqueue(const Box& box) {
 // After a failed wait the copies may not have run, and a second wait alone would report them done. A fault of
 // the program's own kernel cannot be lost this way: the driver repeats it for every later call.
 void CopyQueue::wait() {
-  if (!in_flight_.empty() && cuda::stream_synchronize.try_call(stream_) != cuda::success) {
+  if (is_busy() && cuda::stream_synchronize.try_call(stream_) != cuda::success) {
     for (const Box& box : in_flight_) enqueue(box);
+    if (!blocks_in_flight_.empty()) enqueue(blocks_in_flight_);
     cuda::stream_synchronize.check(cuda::stream_synchronize.try_call(stream_));
   }
   in_flight_.clear();
+  blocks_in_flight_ = {};
 }
 
 }  // namespace mpimedic::device

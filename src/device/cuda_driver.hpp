@@ -47,6 +47,8 @@ using Uses = const Function<Parameters...>;
 inline constinit Uses<int, const char**> error_name("cuGetErrorName");
 inline constinit Uses<unsigned, const Attribute*, void**, std::uintptr_t> pointer_attributes(
     "cuPointerGetAttributes");
+inline constinit Uses<void*, Attribute, std::uintptr_t> pointer_attribute("cuPointerGetAttribute");
+inline constinit Uses<int*, int, int> device_attribute("cuDeviceGetAttribute");
 inline constinit Uses<int*> device_count("cuDeviceGetCount");
 inline constinit Uses<int*, int> device_get("cuDeviceGet");
 inline constinit Uses<char*, int, int> device_name("cuDeviceGetName");
@@ -65,6 +67,11 @@ inline constinit Uses<void*> stream_synchronize("cuStreamSynchronize");
 inline constinit Uses<std::uintptr_t, std::uintptr_t, std::size_t, void*> copy_1d("cuMemcpyAsync");
 inline constinit Uses<const Copy2D*, void*> copy_2d("cuMemcpy2DAsync_v2");
 inline constinit Uses<const Copy3D*, void*> copy_3d("cuMemcpy3DAsync_v2");
+inline constinit Uses<void**, const char*> module_load("cuModuleLoadData");
+inline constinit Uses<void**, void*, const char*> module_function("cuModuleGetFunction");
+inline constinit Uses<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                      void**, void**>
+    launch_kernel("cuLaunchKernel");
 inline constinit Uses<void*, std::size_t, unsigned> host_register("cuMemHostRegister_v2");
 inline constinit Uses<void*> host_unregister("cuMemHostUnregister");
 inline constinit Uses<IpcHandle*, std::uintptr_t> ipc_export("cuIpcGetMemHandle");

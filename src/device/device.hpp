@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "device/loader_watch.hpp"
@@ -85,6 +86,21 @@ struct Box {
 
 inline constexpr std::int64_t max_pitch = INT32_MAX;
 
+// One of the many small copies that a kernel makes at once.
+struct Block {
+  std::uintptr_t to, from;
+  std::uint32_t bytes;
+  std::uint32_t unit = (to | from | bytes) % 8 == 0 ? 8 : (to | from | bytes) % 4 == 0 ? 4 : 1;
+};
+
+struct AddressRange {
+  std::uintptr_t begin = 0, end = 0;
+
+  bool holds(std::uintptr_t first, std::uintptr_t past) const {
+    return begin <= first && first < past && past <= end;
+  }
+};
+
 // Makes the context of an allocation current, and puts back the thread's own.
 class ContextScope {
  public:
@@ -112,8 +128,17 @@ class CopyQueue {
   void copy(const Box& box);
   void wait();
 
+  // False if this context cannot run the kernel that copies blocks.
+  bool load_kernel();
+  // The allocation around the address, if that kernel may use it; otherwise nothing.
+  AddressRange open_to_kernel(std::uintptr_t address) const;
+  // The kernel must be loaded, and the blocks and their list open to it. The list is in use until `wait`.
+  void copy(std::span<const Block> blocks);
+
  private:
   void enqueue(const Box& box);
+  void enqueue(std::span<const Block> blocks);
+  bool is_busy() const { return !in_flight_.empty() || !blocks_in_flight_.empty(); }
 
   ContextScope scope_;
   int ordinal_;
@@ -121,6 +146,8 @@ class CopyQueue {
   bool reusable_ = false;
   void* stream_ = nullptr;
   record::SmallVector<Box, 4> in_flight_;
+  void* kernel_ = nullptr;
+  std::span<const Block> blocks_in_flight_;
 };
 
 }  // namespace mpimedic::device

@@ -15,6 +15,18 @@ add_library(guard_core STATIC
   datatype/plan.cpp
   datatype/signature.cpp
   datatype/twins.cpp
+  direct/answer.cpp
+  direct/board.cpp
+  direct/channel.cpp
+  direct/communicators.cpp
+  direct/doorway.cpp
+  direct/exports.cpp
+  direct/invitation.cpp
+  direct/job_name.cpp
+  direct/mappings.cpp
+  direct/node.cpp
+  direct/passage.cpp
+  direct/posting.cpp
   process/activity.cpp
   process/call_site.cpp
   process/failure.cpp
@@ -26,14 +38,18 @@ add_library(guard_core STATIC
   serve/attached_buffers.cpp
   serve/completion.cpp
   serve/data_calls.cpp
+  serve/direct_calls.cpp
   serve/dispatch.cpp
   serve/lifecycle.cpp
   serve/proofs.cpp
   serve/request_calls.cpp
+  serve/start_calls.cpp
   serve/statuses.cpp
   serve/window_calls.cpp
+  staging/block_table.cpp
   staging/host_pool.cpp
   staging/operand.cpp
+  staging/shared_file.cpp
   staging/staged_buffer.cpp
   staging/staging.cpp
   staging/transfer.cpp

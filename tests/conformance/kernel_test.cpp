@@ -23,6 +23,35 @@ class Kernels : public WithContext {
   bool holds(const std::string& body) { return s32(body + "mov.s32 %r0, 1; @!%p0 mov.s32 %r0, 0;") == 1; }
 };
 
+TEST_F(Kernels, AByteLoadClearsTheRestOfItsRegisterAndAByteStoreWritesOneByte) {
+  const CUdeviceptr buffer = allocate_with(Kind::device, {1, 0xfe, 3, 4, 5, 6, 7, 8});
+  must(launch(load_kernel("mov.u32 %r0, -1; ld.global.u8 %r0, [%buffer+1]; st.global.u32 [%buffer+4], %r0;"
+                          "mov.u32 %r0, 0x1234; st.global.u8 [%buffer+2], %r0;"),
+              buffer));
+  EXPECT_EQ(download(buffer, 8), (Bytes{1, 0xfe, 0x34, 4, 0xfe, 0, 0, 0}));
+}
+
+TEST_F(Kernels, UseRegisteredMemoryAtItsHostAddress) {
+  alignas(4096) static unsigned cells[2048];
+  const CUdeviceptr last = address_of(&cells[2047]);
+  CUdeviceptr for_kernels = 0;
+  EXPECT_NE(cuPointerGetAttribute(&for_kernels, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, last), CUDA_SUCCESS);
+  must(cuMemHostRegister_v2(cells, sizeof cells, kRegisterPortable));
+  must(cuPointerGetAttribute(&for_kernels, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, last));
+  ASSERT_EQ(for_kernels, last);
+  EXPECT_EQ(ask_about(last).start, address_of(cells));
+  EXPECT_EQ(ask_about(last).size, sizeof cells);
+  CUfunction increment =
+      load_kernel("ld.global.u32 %r0, [%buffer]; add.u32 %r0, %r0, 1; st.global.u32 [%buffer], %r0;");
+  for (const unsigned value : {10, 20}) {
+    cells[2047] = value;
+    must(launch(increment, last));
+    must(cuStreamSynchronize(nullptr));
+    EXPECT_EQ(cells[2047], value + 1);
+  }
+  must(cuMemHostUnregister(cells));
+}
+
 TEST_F(Kernels, EveryThreadRunsAndABlockingStreamWaitsForThem) {
   CUfunction kernel = load_kernel(R"(
     mov.u32 %r1, %ctaid.x; mov.u32 %r2, %ntid.x; mov.u32 %r3, %tid.x; mov.u32 %r4, %nctaid.x;

@@ -16,6 +16,8 @@ static_assert(same(host_memory_not_registered, CUDA_ERROR_HOST_MEMORY_NOT_REGIST
 static_assert(same(memory_device, CU_MEMORYTYPE_DEVICE) && same(memory_unified, CU_MEMORYTYPE_UNIFIED));
 static_assert(same(attribute_context, CU_POINTER_ATTRIBUTE_CONTEXT));
 static_assert(same(attribute_memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
+static_assert(same(attribute_device_pointer, CU_POINTER_ATTRIBUTE_DEVICE_POINTER));
+static_assert(same(concurrent_managed_access, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
 static_assert(same(attribute_buffer_id, CU_POINTER_ATTRIBUTE_BUFFER_ID));
 static_assert(same(attribute_is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED));
 static_assert(same(attribute_device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));

@@ -23,7 +23,7 @@ extern "C" {
   X(pointer_queries)       /* cuPointerGetAttribute and cuPointerGetAttributes */ \
   X(copies)                /* copy calls of any shape */ \
   X(waits)                 /* stream, event and context synchronisations */ \
-  X(bytes_to_host)         /* from GPU memory: device, pool, managed or another process's */ \
+  X(bytes_to_host)         /* copied from any GPU memory, or stored by a kernel */ \
   X(bytes_to_device)       /* from host memory */ \
   X(bytes_on_device) \
   X(default_stream_copies) /* copies on a stream that the caller did not create */ \
@@ -69,8 +69,8 @@ std::uint64_t cudaSimFailuresInjected();
 // that has no GPU support behaves like one that has.
 void cudaSimSetCpuAccess(const void* address, int allowed);
 
-// Calls `observer` for every range of device, pool or managed memory that a copy writes, even with the
-// bytes that it already held. Null ends it.
+// Calls `observer` for every range of device, pool or managed memory that a copy or a kernel writes,
+// even with the bytes that it already held. Null ends it.
 using CudaSimWriteObserver = void (*)(const void* address, std::uint64_t bytes, void* user);
 void cudaSimObserveWrites(CudaSimWriteObserver observer, void* user);
 }

@@ -82,8 +82,18 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     require(chosen.context == queue.context, CUDA_ERROR_INVALID_HANDLE,
             "the kernel belongs to another context");
     require(extra == nullptr, CUDA_ERROR_NOT_SUPPORTED, "parameters in 'extra' are not simulated");
-    const ptx::Launch launch{
-        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, read_parameters(*chosen.kernel, parameters)};
+    const auto on_store = [&state](const Allocation& written, CUdeviceptr address, size_t bytes) {
+      if (!written.on_gpu()) {
+        state.counters.bytes_to_host += bytes;
+      } else if (state.write_observer != nullptr) {
+        state.write_observer(pointer_to(address), bytes, state.write_observer_user);
+      }
+    };
+    const ptx::Launch launch{{grid_x, grid_y, grid_z},
+                             {block_x, block_y, block_z},
+                             read_parameters(*chosen.kernel, parameters),
+                             queue.context->device,
+                             on_store};
     check_shape(launch.grid, launch.block);
     ++state.counters.kernel_launches;
     queue.enqueue([&state, kernel = chosen.kernel, launch] { ptx::run(*kernel, launch, state.memory); });

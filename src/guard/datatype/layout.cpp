@@ -47,6 +47,12 @@ Run Run::slice(std::size_t dimension, std::int64_t first, std::int64_t count) co
   return part;
 }
 
+std::int64_t Run::blocks() const {
+  std::int64_t count = 1;
+  for (const Dimension& dimension : dimensions) count *= dimension.count;
+  return count;
+}
+
 Interval Run::bounds() const {
   Interval bounds{offset, offset + width};
   for (const Dimension& dimension : dimensions) {

@@ -36,6 +36,7 @@ struct Run {
   // Only `count` steps along one dimension, from step `first`.
   Run slice(std::size_t dimension, std::int64_t first, std::int64_t count) const;
 
+  std::int64_t blocks() const;
   Interval bounds() const;
   std::int64_t packed_end() const;
 };

@@ -11,6 +11,12 @@
 namespace mpimedic::guard {
 namespace {
 
+// From estimates: a driver call takes as long as listing some hundred blocks or as moving 64 KiB, and a
+// kernel on a shared GPU waits for its turn as long as 32 calls take.
+constexpr std::int64_t small_copy_blocks = 512;
+constexpr std::int64_t small_copy_bytes = 64 << 10;
+constexpr std::int64_t copies_worth_a_kernel = 32;
+
 bool can_be_rows(const Dimension& rows, std::int64_t width) {
   return rows.stride >= width && rows.stride <= device::max_pitch && rows.packed_stride <= device::max_pitch;
 }
@@ -75,8 +81,17 @@ void Transfer::flush_pending() {
 
 void Transfer::finish() {
   flush_pending();
-  if (queue_) queue_->wait();
+  if (queue_) drain();
+}
+
+void Transfer::drain() {
+  for (const Run& run : held_) copy_boxes(run);
+  held_.clear();
+  table_.launch(*queue_);
+  queue_->wait();
   queue_.reset();
+  table_ = {};
+  small_copies_ = 0;
 }
 
 bool Transfer::find_gpu_memory(std::int64_t address) {
@@ -113,12 +128,25 @@ void Transfer::place(const Run& run) {
 }
 
 void Transfer::copy_with_driver(const Run& run) {
-  if (queue_ && !queue_->serves(allocation_)) {
-    queue_->wait();
-    queue_.reset();
-  }
+  if (queue_ && !queue_->serves(allocation_)) drain();
   if (!queue_) queue_.emplace(allocation_);
 
+  const std::int64_t per_copy = largest_shape(run).blocks();
+  if (per_copy >= small_copy_blocks || run.width * per_copy >= small_copy_bytes) return copy_boxes(run);
+  if (small_copies_ >= copies_worth_a_kernel) return copy_small(run);
+  held_.push_back(run);
+  small_copies_ += run.blocks() / per_copy;
+  if (small_copies_ < copies_worth_a_kernel) return;
+  for (const Run& held : held_) copy_small(held);
+  held_.clear();
+}
+
+void Transfer::copy_small(const Run& run) {
+  if (!table_.add(*queue_, run, direction_ == Direction::to_program, allocation_)) return copy_boxes(run);
+  activity::count_staged_bytes(run.width * run.blocks());
+}
+
+void Transfer::copy_boxes(const Run& run) {
   const CopyShape shape = largest_shape(run);
   Run origins{run.offset, run.packed_offset, run.width};
   for (const Dimension& dimension : run.dimensions) {

@@ -7,6 +7,7 @@
 
 #include "device/device.hpp"
 #include "guard/datatype/layout.hpp"
+#include "guard/staging/block_table.hpp"
 
 namespace mpimedic::guard {
 
@@ -30,12 +31,19 @@ class Transfer {
   void flush_pending();
   void place(const Run& run);
   void copy_with_driver(const Run& run);
+  void copy_small(const Run& run);
+  void copy_boxes(const Run& run);
+  void drain();
   void copy_with_cpu(const Run& run) const;
   bool find_gpu_memory(std::int64_t address);
 
   Direction direction_;
   Run pending_;  // contiguous, and held back in case the next one continues it
   device::Allocation allocation_;
+  // Runs of small copies, held back until it is clear whether they are enough for a kernel.
+  record::SmallVector<Run, 4> held_;
+  std::int64_t small_copies_ = 0;
+  BlockTable table_;
   std::optional<device::CopyQueue> queue_;
 };
 

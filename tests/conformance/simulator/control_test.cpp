@@ -1,6 +1,7 @@
 // Counters, injected failures, the write observer and the environment variables.
 #include <cstdlib>
 
+#include "../kernel.hpp"
 #include "control_calls.hpp"
 
 namespace conformance {
@@ -120,6 +121,24 @@ TEST_F(Control, TheObserverSeesEachRowWrittenToTheDevice) {
   must(cuMemcpy2D_v2(&rows));
   download(memory, 100);
   EXPECT_EQ(seen, (Ranges{{memory + 1, 3}, {memory + 11, 3}}));
+}
+
+TEST_F(Control, AKernelsStoresAreObservedOrCounted) {
+  const CUdeviceptr memory = allocate(Kind::device, 100);
+  CUfunction store = load_kernel("st.global.u8 [%buffer+3], %r0;");
+  std::pair<CUdeviceptr, std::uint64_t> seen;
+  const auto record = [](const void* address, std::uint64_t bytes, void* user) {
+    *static_cast<decltype(seen)*>(user) = {address_of(address), bytes};
+  };
+  cudaSimObserveWrites(record, &seen);
+  const CudaSimCounters before = counters();
+  must(launch(store, memory));
+  must(launch(store, allocate(Kind::pinned, 100)));
+  must(cuCtxSynchronize());
+  EXPECT_EQ(seen.first, memory + 3);
+  EXPECT_EQ(seen.second, 1);
+  EXPECT_EQ(counters().bytes_to_host - before.bytes_to_host, 1);
+  EXPECT_EQ(counters().kernel_launches - before.kernel_launches, 2);
 }
 
 void with_variable(const char* name, const char* value, const std::function<void()>& body,

@@ -8,6 +8,7 @@ add_guard_test_program(behaviour SOURCES
   gpu_state_test.cpp
   guard_failure_test.cpp
   ignored_argument_test.cpp
+  irregular_test.cpp
   mpi_error_test.cpp
   point_to_point_test.cpp
   reduction_test.cpp

@@ -116,6 +116,8 @@ Table make_table() {
   add_widening<int32_t, int64_t>(table, ".s32", ".s64");
   add_real<float>(table, ".f32");
   add_real<double>(table, ".f64");
+  table.emplace("ld.global.u8", Operation{Action::load, {kType<uint32_t>}, nullptr, 1});
+  table.emplace("st.global.u8", Operation{Action::store, {kType<uint32_t>}, nullptr, 1});
   add_compute(table, "and.pred", {kPredicate, kPredicate, kPredicate}, binary<Word, std::bit_and<>>);
   add_compute(table, "or.pred", {kPredicate, kPredicate, kPredicate}, binary<Word, std::bit_or<>>);
   add_compute(table, "cvta.to.global.u64", {kAddress, kAddress}, convert<Word, Word>);

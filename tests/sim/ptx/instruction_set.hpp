@@ -29,6 +29,7 @@ struct Operation {
   Action action;
   std::vector<Type> operands = {};  // the result first; an address is not listed
   Function function = nullptr;
+  std::size_t memory_bytes = 0;  // of a load or a store that is narrower than its register
 };
 
 const Operation* find_operation(std::string_view spelling);

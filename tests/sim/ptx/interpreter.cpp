@@ -15,17 +15,21 @@ static_assert(std::endian::native == std::endian::little,
 // An endless loop would otherwise hold the driver's lock for ever.
 constexpr std::size_t kMaxStepsPerThread = 1 << 24;
 
-std::byte* reach(Memory& memory, const Instruction& instruction, const std::vector<Word>& slots) {
+std::byte* reach(Memory& memory, const Launch& launch, const Instruction& instruction,
+                 const std::vector<Word>& slots) {
   const CUdeviceptr address = slots[instruction.sources[0]] + instruction.offset;
   Allocation* found = memory.find(address);
   require(found != nullptr && found->holds(address, instruction.bytes), CUDA_ERROR_ILLEGAL_ADDRESS,
           "a kernel used an address outside every allocation");
   require(address % instruction.bytes == 0, CUDA_ERROR_MISALIGNED_ADDRESS,
           "a kernel used a misaligned address");
+  require(!found->hidden() || found->device == launch.device, CUDA_ERROR_ILLEGAL_ADDRESS,
+          "a kernel used the memory of another device");
+  if (instruction.action == Action::store) launch.on_store(*found, address, instruction.bytes);
   return found->reach(address, instruction.bytes);
 }
 
-void run_thread(const Kernel& kernel, std::vector<Word>& slots, Memory& memory) {
+void run_thread(const Kernel& kernel, const Launch& launch, std::vector<Word>& slots, Memory& memory) {
   std::size_t next = 0;
   for (std::size_t step = 0; step < kMaxStepsPerThread; ++step) {
     const Instruction& instruction = kernel.instructions[next++];
@@ -36,10 +40,15 @@ void run_thread(const Kernel& kernel, std::vector<Word>& slots, Memory& memory) 
         slots[instruction.result] = instruction.function(slots[a], slots[b], slots[c]);
         break;
       case Action::load_parameter: slots[instruction.result] = slots[a]; break;
-      case Action::load:
-        std::memcpy(&slots[instruction.result], reach(memory, instruction, slots), instruction.bytes);
+      case Action::load: {
+        const std::byte* source = reach(memory, launch, instruction, slots);
+        slots[instruction.result] = 0;
+        std::memcpy(&slots[instruction.result], source, instruction.bytes);
         break;
-      case Action::store: std::memcpy(reach(memory, instruction, slots), &slots[b], instruction.bytes); break;
+      }
+      case Action::store:
+        std::memcpy(reach(memory, launch, instruction, slots), &slots[b], instruction.bytes);
+        break;
       case Action::branch: next = instruction.target; break;
       case Action::finish: return;
     }
@@ -68,7 +77,7 @@ void run(const Kernel& kernel, const Launch& launch, Memory& memory) {
   for_each_index(launch.grid, &initial[kBlockIndex], [&] {
     for_each_index(launch.block, &initial[kThreadIndex], [&] {
       slots = initial;
-      run_thread(kernel, slots, memory);
+      run_thread(kernel, launch, slots, memory);
     });
   });
 }

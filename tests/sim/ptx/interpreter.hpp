@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "../memory.hpp"
 #include "program.hpp"
 
@@ -11,6 +13,8 @@ struct Launch {
   Extent grid;
   Extent block;
   std::vector<Word> parameters;
+  CUdevice device;
+  std::function<void(const Allocation&, CUdeviceptr, size_t)> on_store;
 };
 
 // Runs the threads one after the other. A fault is thrown as an Error.

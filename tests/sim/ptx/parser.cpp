@@ -154,7 +154,8 @@ class KernelParser {
     const std::vector<Type>& types = operation.operands;
     instruction.action = operation.action;
     instruction.function = operation.function;
-    if (!types.empty()) instruction.bytes = types[0].bytes;
+    if (!types.empty())
+      instruction.bytes = operation.memory_bytes != 0 ? operation.memory_bytes : types[0].bytes;
     switch (operation.action) {
       case Action::compute:
         instruction.result = parse_symbol(types[0], Role::variable);

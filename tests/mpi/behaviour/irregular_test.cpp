@@ -1,0 +1,53 @@
+// Datatypes of many small blocks, which one kernel packs.
+#include "mpi/behaviour/ring.hpp"
+
+namespace mpimedic::test {
+namespace {
+
+// No three blocks are evenly spaced, and they do not ascend.
+Type scattered_blocks(int blocks, MPI_Datatype element) {
+  std::vector<int> lengths(blocks), starts(blocks);
+  for (int i = 0; i < blocks; ++i) {
+    lengths[i] = 1 + i % 3;
+    starts[i] = (i ^ 1) * 6 + i * i % 3;
+  }
+  return Type::make(MPI_Type_indexed, blocks, lengths.data(), starts.data(), element);
+}
+
+TEST(Irregular, WholeAndShortMessagesWriteOnlyTheirBytes) {
+  for (const Type& type :
+       {scattered_blocks(80, MPI_CHAR), scattered_blocks(80, MPI_DOUBLE), strided(80, 1, -3, MPI_INT)}) {
+    const int bytes = 2 * size_of(type);
+    expect_same_as_on_host([&](Trial& trial) {
+      pass_on(trial, 2, type, bytes, MPI_BYTE);
+      pass_on(trial, bytes, MPI_BYTE, 2, type);
+      pass_on(trial, 1, type, 2, type);
+    });
+  }
+}
+
+// After a reset of the device, which other tests make, staged memory may no longer be pinned.
+TEST(FreshProcess, AnIrregularMessageCostsOneKernelAndOneWaitOnEachSide) {
+  NEEDS_SIMULATOR();
+  const Type type = scattered_blocks(5000, MPI_DOUBLE);
+  Buffer out(Memory::device, span_of({1, 0, type}));
+  const Buffer in(Memory::device, span_of({1, 0, type}));
+  fill(out, {1, 0, type}, 1);
+  CudaSimCounters before{};
+  for (int round = 0; round < 2; ++round) {
+    before = driver::counters();
+    MPI_Sendrecv(out.data(), 1, type, next_rank(), 0, in.data(), 1, type, previous_rank(), 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+  }
+  const CudaSimCounters after = driver::counters();
+  EXPECT_EQ(difference(in.image(), out.image()), "");
+  EXPECT_EQ(after.kernel_launches - before.kernel_launches, 2);
+  EXPECT_EQ(after.waits - before.waits, 2);
+  EXPECT_EQ(after.copies, before.copies);
+  EXPECT_EQ(after.allocations, before.allocations);
+  EXPECT_EQ(after.bytes_to_host - before.bytes_to_host, size_of(type));
+  EXPECT_LE(after.calls - before.calls, 30);
+}
+
+}  // namespace
+}  // namespace mpimedic::test
