@@ -24,12 +24,15 @@ if(MPIMEDIC_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+# Before glibc 2.34, shm_open is not in the C library.
+link_libraries(rt)
 include(cmake/CompileAsOne.cmake)
 include_directories(src)
 # Without it, fmt 12.2's fmt/core.h lacks fmt::format.
 add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
 
 add_subdirectory(src)
+add_subdirectory(share)
 add_subdirectory(tests/sim)
 add_subdirectory(packaging)
 

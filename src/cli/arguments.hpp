@@ -5,7 +5,9 @@
 #include <string>
 #include <variant>
 
+#include "cli/command_help.hpp"
 #include "launch/line/options.hpp"
+#include "launch/system/failure.hpp"
 #include "launch/system/posix.hpp"
 
 namespace mpimedic::cli {
@@ -38,5 +40,11 @@ using Request = std::variant<Print, Run, Exec, Locate, PostMortem>;
 
 // `words` is without the program's name. Throws a launch::Failure for bad usage.
 Request parse_arguments(const launch::Command& words);
+
+// Of `run` or `exec`.
+CommandManual job_manual(const CommandHelp& help);
+
+// With what may have been meant.
+launch::Failure unknown_command(const std::string& name);
 
 }  // namespace mpimedic::cli

@@ -17,14 +17,7 @@ namespace {
 
 using launch::Failure;
 
-constexpr CommandHelp check_help{
-    "mpimedic check", "Proves what this setup can do, and finds a fix that works. The program does no work.",
-    "[--] LAUNCHER ... [PROGRAM ...]",
-    R"(Exit status: 0 if nothing is wrong, 1 for findings, 2 if it could not be done.
-
-Examples:
-  mpimedic check -- mpiexec -n 2 ./app
-  mpimedic check --io /scratch/me -- srun -N 2 -n 4 ./app)"};
+constexpr launch::OptionName env_option{"--env", "MPIMEDIC_ENV"};
 
 struct CheckRequest {
   launch::Command command;
@@ -33,35 +26,38 @@ struct CheckRequest {
   std::string save, compare, profiles, timeout, launch_timeout;
 };
 
-// Returns the help or the version, if that is all that was asked for.
-std::optional<std::string> parse_check(const launch::Command& words, CheckRequest& request) {
-  constexpr launch::OptionName json{"--json", "MPIMEDIC_JSON"};
-  constexpr launch::OptionName env{"--env", "MPIMEDIC_ENV"};
-  CommandLine line(check_help);
-  line.add_switch(json, request.json, "Print JSON");
-  line.add_switch(env, request.env, "Print only the verified fix, as lines for a shell");
-  line.add_value({"--io", "MPIMEDIC_IO"}, "DIR", request.options.io_directory,
+void add_check_options(CommandLine& line, CheckRequest& request) {
+  line.add_switch(json_option, request.json, "Print JSON");
+  line.add_switch(env_option, request.env, "Print only the verified fix, as lines for a shell");
+  line.add_value({"--io", "MPIMEDIC_IO"}, value::directory, request.options.io_directory,
                  "Try each way of doing MPI-IO in this directory");
-  line.add_value({"--save", "MPIMEDIC_SAVE"}, "FILE", request.save, "Keep the result, for --compare");
-  line.add_value({"--compare", "MPIMEDIC_COMPARE"}, "FILE", request.compare,
+  line.add_value({"--save", "MPIMEDIC_SAVE"}, value::file, request.save, "Keep the result, for --compare");
+  line.add_value({"--compare", "MPIMEDIC_COMPARE"}, value::file, request.compare,
                  "Report cells that have broken or become much slower");
-  line.add_value({"--profiles", record::variable::profiles}, "DIR", request.profiles,
-                 "Where the profile for --gpu=auto goes, if not to\n~/.cache/mpimedic/profiles");
+  line.add_value({"--profiles", record::variable::profiles}, value::directory, request.profiles,
+                 "Where the profile for --gpu=auto goes, if not to ~/.cache/mpimedic/profiles");
   line.add_switch({"--no-profile", "MPIMEDIC_NO_PROFILE"}, request.no_profile, "Write no profile");
   line.add_switch({"--thread-multiple", "MPIMEDIC_THREAD_MULTIPLE"}, request.options.thread_multiple,
-                  "Check with MPI_THREAD_MULTIPLE, for a compiled program\nthat asks for it");
-  line.add_value({"--timeout", "MPIMEDIC_TIMEOUT"}, "SECONDS", request.timeout,
+                  "Check with MPI_THREAD_MULTIPLE, for a compiled program that asks for it");
+  line.add_value({"--timeout", "MPIMEDIC_TIMEOUT"}, value::seconds, request.timeout,
                  "The time limit of each exchange in a cell (4)");
-  line.add_value({"--launch-timeout", "MPIMEDIC_LAUNCH_TIMEOUT"}, "SECONDS", request.launch_timeout,
-                 "The time for the ranks to start, and for a script to\nreach MPI_Init (300)");
-  line.add_list(launch::option::rules, "PATH", request.options.rules,
+  line.add_value({"--launch-timeout", "MPIMEDIC_LAUNCH_TIMEOUT"}, value::seconds, request.launch_timeout,
+                 "The time for the ranks to start, and for a script to reach MPI_Init (300)");
+  line.add_list(launch::option::rules, value::path, request.options.rules,
                 "A file or directory of more rules; may be repeated");
+}
+
+// Returns the help or the version, if that is all that was asked for.
+std::optional<std::string> parse_check(const launch::Command& words, CheckRequest& request) {
+  CommandLine line(check_help);
+  add_check_options(line, request);
   if (auto reply = line.parse_with_command(words, request.command)) return reply;
   if (request.command.empty())
     throw Failure("no launcher was given; for example: mpimedic check -- mpiexec -n 2 ./app");
   if (request.json && request.env) {
-    if (line.was_given(json) == line.was_given(env)) throw Failure("give only one of --json and --env");
-    request.json = line.was_given(json);
+    if (line.was_given(json_option) == line.was_given(env_option))
+      throw Failure("give only one of --json and --env");
+    request.json = line.was_given(json_option);
   }
   return std::nullopt;
 }
@@ -109,7 +105,7 @@ class ProgressLine {
   }
 
  private:
-  bool on_terminal_ = isatty(STDERR_FILENO) == 1 && launch::environment_value("TERM") != "dumb";
+  bool on_terminal_ = takes_escape_codes(STDERR_FILENO);
   std::string phase_;
 };
 
@@ -137,11 +133,9 @@ int carry_out_check(const launch::Command& words) {
   if (!request.save.empty()) saved.emplace(request.save);
 
   const check::Checkup checkup = check_with_progress(request);
-  const bool colour = isatty(STDOUT_FILENO) == 1 && launch::environment_value("NO_COLOR").empty() &&
-                      launch::environment_value("TERM") != "dumb";
   print(request.json  ? check::checkup_json(checkup)
         : request.env ? check::lines_to_paste(checkup)
-                      : check::checkup_text(checkup, colour));
+                      : check::checkup_text(checkup, wants_colour()));
   const bool is_worse =
       std::ranges::count(checkup.findings, diagnose::cause::check_regression, &diagnose::Finding::cause) > 0;
   if (saved && is_worse && check::is_same_file(request.save, request.compare)) {
@@ -160,6 +154,13 @@ int check_setup(const std::vector<std::string>& words) {
   } catch (const check::Interrupted& interruption) {
     check::die_of(interruption);
   }
+}
+
+CommandManual check_manual() {
+  CommandLine line(check_help);
+  CheckRequest request;
+  add_check_options(line, request);
+  return line.manual();
 }
 
 }  // namespace mpimedic::cli

@@ -4,6 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/manual/manual.hpp"
+#include "cli/suggestion.hpp"
 #include "launch/system/failure.hpp"
 
 namespace mpimedic::cli {
@@ -11,19 +13,6 @@ namespace {
 
 using launch::Command;
 using launch::Failure;
-
-// A command's words are no operands to CLI11, so its own usage line would lack them.
-class UsageFormatter : public CLI::Formatter {
- public:
-  explicit UsageFormatter(const char* operands) : operands_(operands) { column_width(24); }
-
-  std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
-    return fmt::format("Usage: {} [OPTIONS] {}\n", name, operands_);
-  }
-
- private:
-  const char* operands_;
-};
 
 bool switch_value(std::string_view text, const char* source) {
   if (const std::optional<bool> on = record::parse_switch(text)) return *on;
@@ -35,24 +24,32 @@ bool switch_value(std::string_view text, const char* source) {
 
 struct CommandLine::Parser {
   struct Entry {
-    launch::OptionName name;
+    OptionHelp option;
     Reader read;
-    bool is_list;
   };
 
+  const CommandHelp& help;
   CLI::App app;
   std::vector<Entry> entries{};
 
-  void add(CLI::Option* option, const char* help, Entry entry) {
-    option->take_last()->description(fmt::format("{}\n[{}]", help, entry.name.variable));
+  void add(Entry entry) {
+    const char* flag = entry.option.name.flag;
+    (entry.option.value.name != nullptr ? app.add_option(flag) : app.add_flag(flag))->take_last();
     entries.push_back(std::move(entry));
+  }
+
+  CommandManual manual() const {
+    CommandManual manual{help, {}};
+    for (const Entry& entry : entries) manual.options.push_back(entry.option);
+    manual.options.insert(manual.options.end(), {help_option, version_option});
+    return manual;
   }
 
   std::optional<std::string> parse(const Command& words) {
     try {
       app.parse(Command(words.rbegin(), words.rend()));
     } catch (const CLI::CallForHelp&) {
-      return app.help();
+      return help_text(manual());
     } catch (const CLI::CallForVersion& version) {
       return std::string(version.what()) + '\n';
     } catch (const CLI::ParseError& error) {
@@ -64,24 +61,38 @@ struct CommandLine::Parser {
 
   // CLI11's own variables are not used, since its errors would name the flag.
   void read(const Entry& entry) const {
-    const std::vector<std::string>& given = app.get_option(entry.name.flag)->results();
-    for (const std::string& text : given) entry.read(text, entry.name.flag);
-    const std::string_view text = launch::environment_value(entry.name.variable);
-    if (given.empty() && !entry.is_list && !text.empty()) entry.read(text, entry.name.variable);
+    const launch::OptionName& name = entry.option.name;
+    const std::vector<std::string>& given = app.get_option(name.flag)->results();
+    for (const std::string& text : given) entry.read(text, name.flag);
+    const std::string_view text = launch::environment_value(name.variable);
+    if (given.empty() && !entry.option.repeats && !text.empty()) entry.read(text, name.variable);
+  }
+
+  Failure unknown_option(const std::string& name) const {
+    std::vector<std::string_view> flags;
+    for (const OptionHelp& option : manual().options) flags.emplace_back(option.name.flag);
+    std::optional<std::string_view> meant = meant_by(name, flags);
+    // These two ask different commands for the same thing.
+    if (name == "--json" || name == "--report")
+      meant = meant_by(name == "--json" ? "--report" : "--json", flags);
+    if (meant) return Failure(fmt::format("unknown option '{}'; did you mean {}?", name, *meant));
+    const char* advice = help.offer == Offer::file ? "A file of that name goes after \"--\""
+                         : help.offer == Offer::command
+                             ? "Options for another program go after \"--\" and its name"
+                             : "Options for ctest go after \"--\"";
+    return Failure(fmt::format("unknown option '{}'; see `{} --help`. {}", name, app.get_name(), advice));
   }
 
   // CLI11 never sees a command's words, since it would give some of them a meaning of its own.
+  // Files may stand among the options.
   Command::const_iterator end_of_options(const Command& words) const {
     auto word = words.begin();
-    for (; word != words.end() && word->starts_with('-') && *word != "--"; ++word) {
+    for (; word != words.end() && *word != "--"; ++word) {
+      if (help.offer == Offer::file && (!word->starts_with('-') || *word == "-")) continue;
+      if (!word->starts_with('-')) break;
       const std::string name = word->substr(0, word->find('='));
       const CLI::Option* option = app.get_option_no_throw(name);
-      if (option == nullptr) {
-        throw Failure(
-            fmt::format("unknown option '{}'; see `{} --help`. Options for another program go "
-                        "after \"--\" and its name",
-                        name, app.get_name()));
-      }
+      if (option == nullptr) throw unknown_option(name);
       if (option->get_items_expected_max() == 0 || name != *word) continue;
       ++word;
       if (word == words.end() || *word == "--") {
@@ -93,51 +104,45 @@ struct CommandLine::Parser {
 };
 
 CommandLine::CommandLine(const CommandHelp& help)
-    : parser_(new Parser{CLI::App(help.description, help.name)}) {
-  parser_->app.set_version_flag("--version", "mpimedic " MPIMEDIC_VERSION, "Print the version and exit");
-  parser_->app.formatter(std::make_shared<UsageFormatter>(help.operands));
-  parser_->app.footer(help.footer);
+    : parser_(new Parser{help, CLI::App("", fmt::format("mpimedic {}", help.name))}) {
+  parser_->app.set_version_flag(version_option.name.flag, version_line);
 }
 
 CommandLine::~CommandLine() = default;
 
 void CommandLine::add_switch(const launch::OptionName& name, bool& on, const char* help) {
   const auto read = [&on](std::string_view text, const char* source) { on = switch_value(text, source); };
-  add_reader(name, nullptr, read, help);
+  add_reader(name, {}, read, help);
 }
 
-void CommandLine::add_value(const launch::OptionName& name, const char* value_name, std::string& value,
+void CommandLine::add_value(const launch::OptionName& name, const ValueKind& kind, std::string& value,
                             const char* help) {
   const auto read = [&value](std::string_view text, const char* source) {
     if (text.empty()) throw Failure(fmt::format("{} needs a value that is not empty", source));
     value = text;
   };
-  add_reader(name, value_name, read, help);
+  add_reader(name, kind, read, help);
 }
 
-void CommandLine::add_list(const launch::OptionName& name, const char* value_name,
+void CommandLine::add_list(const launch::OptionName& name, const ValueKind& kind,
                            std::vector<std::string>& values, const char* help) {
   const auto read = [&values](std::string_view text, const char* /*source*/) { values.emplace_back(text); };
-  parser_->add(parser_->app.add_option(name.flag)->type_name(value_name), help, {name, read, true});
+  parser_->add({{name, kind, help, true}, read});
 }
 
-void CommandLine::add_reader(const launch::OptionName& name, const char* value_name, Reader read,
+void CommandLine::add_reader(const launch::OptionName& name, const ValueKind& kind, Reader read,
                              const char* help) {
-  CLI::App& app = parser_->app;
-  CLI::Option* option =
-      value_name != nullptr ? app.add_option(name.flag)->type_name(value_name) : app.add_flag(name.flag);
-  parser_->add(option, help, {name, std::move(read), false});
+  parser_->add({{name, kind, help}, std::move(read)});
 }
 
-void CommandLine::add_hidden(const char* flag, std::string& value) {
-  parser_->app.add_option(flag, value)->group("");
-}
+void CommandLine::add_hidden(const char* flag, std::string& value) { parser_->app.add_option(flag, value); }
 
-void CommandLine::add_hidden(const char* flag, bool& on) { parser_->app.add_flag(flag, on)->group(""); }
+void CommandLine::add_hidden(const char* flag, bool& on) { parser_->app.add_flag(flag, on); }
 
 std::optional<std::string> CommandLine::parse_with_files(const Command& words,
-                                                         std::vector<std::string>& files, const char* help) {
-  parser_->app.add_option("FILE", files, help)->type_name("");
+                                                         std::vector<std::string>& files) {
+  parser_->end_of_options(words);
+  parser_->app.add_option("FILE", files);
   return parser_->parse(words);
 }
 
@@ -150,5 +155,7 @@ std::optional<std::string> CommandLine::parse_with_command(const Command& words,
 bool CommandLine::was_given(const launch::OptionName& name) const {
   return parser_->app.count(name.flag) > 0;
 }
+
+CommandManual CommandLine::manual() const { return parser_->manual(); }
 
 }  // namespace mpimedic::cli

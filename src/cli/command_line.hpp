@@ -8,17 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "launch/line/options.hpp"
+#include "cli/command_help.hpp"
 #include "launch/system/posix.hpp"
 
 namespace mpimedic::cli {
-
-struct CommandHelp {
-  const char* name;  // "mpimedic explain"
-  const char* description;
-  const char* operands;  // for the usage line
-  const char* footer;
-};
 
 class CommandLine {
  public:
@@ -27,28 +20,29 @@ class CommandLine {
 
   // The variable counts where the flag is not given.
   void add_switch(const launch::OptionName& name, bool& on, const char* help);
-  void add_value(const launch::OptionName& name, const char* value_name, std::string& value,
-                 const char* help);
+  void add_value(const launch::OptionName& name, const ValueKind& kind, std::string& value, const char* help);
   // May be repeated. Its variable is left to the caller, since lists differ in their syntax.
-  void add_list(const launch::OptionName& name, const char* value_name, std::vector<std::string>& values,
+  void add_list(const launch::OptionName& name, const ValueKind& kind, std::vector<std::string>& values,
                 const char* help);
 
   // Gets each value of an option, and the flag or the variable that it came from.
   using Reader = std::function<void(std::string_view text, const char* source)>;
-  // For a value with a syntax of its own. `value_name` is null for a switch.
-  void add_reader(const launch::OptionName& name, const char* value_name, Reader read, const char* help);
+  // For a value with a syntax of its own.
+  void add_reader(const launch::OptionName& name, const ValueKind& kind, Reader read, const char* help);
   // Options that only mpimedic writes. They have no help and no variable.
   void add_hidden(const char* flag, std::string& value);
   void add_hidden(const char* flag, bool& on);
 
   // Both return the help or the version, if that is all that was asked for, and throw a launch::Failure for
   // bad usage.
-  std::optional<std::string> parse_with_files(const launch::Command& words, std::vector<std::string>& files,
-                                              const char* help);
+  std::optional<std::string> parse_with_files(const launch::Command& words, std::vector<std::string>& files);
   // `command` is all from the first word that is no option, or all after "--".
   std::optional<std::string> parse_with_command(const launch::Command& words, launch::Command& command);
 
   bool was_given(const launch::OptionName& name) const;
+
+  // The options that have been added.
+  CommandManual manual() const;
 
  private:
   struct Parser;

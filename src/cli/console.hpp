@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "diagnose/printable.hpp"
+#include "launch/line/options.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/posix.hpp"
 
@@ -15,6 +16,16 @@ namespace mpimedic::cli {
 inline constexpr int nothing_wrong = 0;
 inline constexpr int found_something = 1;
 inline constexpr int could_not_do_it = 2;
+
+inline constexpr launch::OptionName json_option{"--json", "MPIMEDIC_JSON"};
+
+inline bool takes_escape_codes(int descriptor) {
+  return isatty(descriptor) == 1 && launch::environment_value("TERM") != "dumb";
+}
+
+inline bool wants_colour() {
+  return takes_escape_codes(STDOUT_FILENO) && launch::environment_value("NO_COLOR").empty();
+}
 
 inline void print(std::string_view text) {
   if (launch::write_all(STDOUT_FILENO, text)) return;

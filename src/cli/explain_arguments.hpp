@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/command_help.hpp"
+
 namespace mpimedic::cli {
 
 struct ExplainRequest {
@@ -18,5 +20,7 @@ struct ExplainRequest {
 
 // Throws a launch::Failure for bad usage.
 ExplainRequest parse_explain_arguments(const std::vector<std::string>& words);
+
+CommandManual explain_manual();
 
 }  // namespace mpimedic::cli

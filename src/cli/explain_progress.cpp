@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "launch/system/posix.hpp"
+#include "cli/console.hpp"
 
 namespace mpimedic::cli {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::uint64_t megabyte = 1'000'000;
 }  // namespace
 
 ProgressBar::ProgressBar(std::uint64_t total)
-    : total_(total), terminal_(isatty(STDERR_FILENO) == 1), last_(std::chrono::steady_clock::now()) {}
+    : total_(total), terminal_(takes_escape_codes(STDERR_FILENO)), last_(std::chrono::steady_clock::now()) {}
 
 ProgressBar::~ProgressBar() {
   if (shown_) launch::write_all(STDERR_FILENO, "\r\x1b[K");

@@ -5,6 +5,7 @@
 #include "cli/arguments.hpp"
 #include "cli/check_command.hpp"
 #include "cli/explain_command.hpp"
+#include "cli/manual_command.hpp"
 #include "cli/test_command.hpp"
 #include "diagnose/source_location.hpp"
 #include "launch/exec.hpp"
@@ -51,6 +52,8 @@ int main(int argc, char** argv) {
     if (const std::optional<int> status = suite::serve_step(words)) return *status;
     if (!words.empty() && words.front() == check::step_verb)
       return check::run_step({words.begin() + 1, words.end()});
+    if (const std::optional<std::string> text = cli::manual_asked_for(words))
+      return cli::carry_out(cli::Print{*text});
     const cli::Request request = cli::parse_arguments(words);
     return std::visit([](const auto& one) { return cli::carry_out(one); }, request);
   } catch (const launch::Failure& failure) {

@@ -10,17 +10,12 @@
 namespace mpimedic::cli {
 namespace {
 
-constexpr CommandHelp test_help{
-    "mpimedic test", "Runs a CTest suite with GPU-aware MPI off and on, and compares.", "[-- CTEST OPTIONS]",
-    R"(Modes:
-  host     The application's GPU-aware switch is off
-  native   It is on, and so is MPI's
-  staged   It is on, and the guard stages GPU buffers through host memory
-
-Exit status: 0 if nothing is wrong, 1 for findings, 2 if it could not be done.
-
-Example:
-  mpimedic test --test-dir build -- -j 8 -L nightly)"};
+struct TestRequest {
+  suite::SuiteOptions options;
+  std::string modes = "host,native";
+  std::vector<std::string> settings;
+  bool json = false;
+};
 
 constexpr launch::OptionName modes_option{"--modes", "MPIMEDIC_MODES"};
 constexpr launch::OptionName set_option{"--set", "MPIMEDIC_SET"};
@@ -51,32 +46,37 @@ std::vector<suite::UsersSetting> settings_in(const std::vector<std::string>& fla
   return settings;
 }
 
-// Returns the help or the version, if that is all that was asked for.
-std::optional<std::string> read_options(const launch::Command& words, suite::SuiteOptions& options,
-                                        bool& json) {
-  std::string modes = "host,native";
-  std::vector<std::string> settings;
-  CommandLine line(test_help);
-  line.add_value({"--test-dir", "MPIMEDIC_TEST_DIR"}, "BUILD", options.build,
+void add_test_options(CommandLine& line, TestRequest& request) {
+  suite::SuiteOptions& options = request.options;
+  line.add_value({"--test-dir", "MPIMEDIC_TEST_DIR"}, {"BUILD", Offer::directory}, options.build,
                  "The CMake build; by default the working directory");
-  line.add_value({"--output", "MPIMEDIC_OUTPUT"}, "DIR", options.output,
+  line.add_value({"--output", "MPIMEDIC_OUTPUT"}, value::directory, options.output,
                  "The folder for the results; by default mpimedic-test");
-  line.add_value(modes_option, "LIST", modes, "The modes, in order; by default host,native");
-  line.add_list(set_option, "MODE:VAR=VALUE", settings, "Set a variable in that mode; may be repeated");
+  line.add_value(modes_option, {"LIST", Offer::choices_with_commas, suite::mode_names}, request.modes,
+                 "Some of host, native and staged, in order; by default host,native");
+  line.add_list(set_option, {"MODE:VAR=VALUE"}, request.settings,
+                "Set a variable in that mode; may be repeated");
   line.add_value(
-      {"--gpu-label", "MPIMEDIC_GPU_LABEL"}, "REGEX", options.gpu_label,
-      "Tests with such a label fail unless they use a GPU; by\ndefault the labels gpu and cuda, in any case");
-  line.add_value({"--gpu-tests", "MPIMEDIC_GPU_TESTS"}, "REGEX", options.gpu_tests,
+      {"--gpu-label", "MPIMEDIC_GPU_LABEL"}, {"REGEX"}, options.gpu_label,
+      "Tests with such a label fail unless they use a GPU; by default the labels gpu and cuda, in any case");
+  line.add_value({"--gpu-tests", "MPIMEDIC_GPU_TESTS"}, {"REGEX"}, options.gpu_tests,
                  "So do tests with such a name");
-  line.add_value({"--build-name", "MPIMEDIC_BUILD_NAME"}, "NAME", options.build_name,
+  line.add_value({"--build-name", "MPIMEDIC_BUILD_NAME"}, {"NAME"}, options.build_name,
                  "For CDash and JUnit, which get NAME-MODE");
   line.add_switch({"--submit", "MPIMEDIC_SUBMIT"}, options.submit,
                   "Have ctest send each mode's results to CDash");
-  line.add_value({"--submit-url", "MPIMEDIC_SUBMIT_URL"}, "URL", options.submit_url,
+  line.add_value({"--submit-url", "MPIMEDIC_SUBMIT_URL"}, {"URL"}, options.submit_url,
                  "Where --submit sends them, if not to the project's server");
-  line.add_list(launch::option::rules, "PATH", options.rules,
+  line.add_list(launch::option::rules, value::path, options.rules,
                 "A file or directory of more rules; may be repeated");
-  line.add_switch({"--json", "MPIMEDIC_JSON"}, json, "Print JSON; ctest's output goes to standard error");
+  line.add_switch(json_option, request.json, "Print JSON; ctest's output goes to standard error");
+}
+
+// Returns the help or the version, if that is all that was asked for.
+std::optional<std::string> parse_test(const launch::Command& words, TestRequest& request) {
+  suite::SuiteOptions& options = request.options;
+  CommandLine line(test_help);
+  add_test_options(line, request);
   if (std::optional<std::string> reply = line.parse_with_command(words, options.ctest_words)) return reply;
 
   if (!options.ctest_words.empty() && !options.ctest_words.front().starts_with('-')) {
@@ -84,9 +84,10 @@ std::optional<std::string> read_options(const launch::Command& words, suite::Sui
         "'{}' is no option; name the build with --test-dir, and put only ctest's options after \"--\"",
         options.ctest_words.front()));
   }
-  options.modes = modes_in(modes, line.was_given(modes_option) ? modes_option.flag : modes_option.variable);
-  options.settings = settings_in(settings);
-  options.keeps_standard_output = json;
+  options.modes =
+      modes_in(request.modes, line.was_given(modes_option) ? modes_option.flag : modes_option.variable);
+  options.settings = settings_in(request.settings);
+  options.keeps_standard_output = request.json;
   return std::nullopt;
 }
 
@@ -94,18 +95,24 @@ std::optional<std::string> read_options(const launch::Command& words, suite::Sui
 
 int test(const launch::Command& words) {
   return status_of([&words] {
-    suite::SuiteOptions options;
-    bool json = false;
-    if (const std::optional<std::string> reply = read_options(words, options, json)) {
+    TestRequest request;
+    if (const std::optional<std::string> reply = parse_test(words, request)) {
       print(*reply);
       return nothing_wrong;
     }
-    const suite::SuiteOutcome outcome = suite::run_suite(options);
-    print(json ? outcome.json : outcome.text.empty() ? "" : '\n' + outcome.text);
+    const suite::SuiteOutcome outcome = suite::run_suite(request.options);
+    print(request.json ? outcome.json : outcome.text.empty() ? "" : '\n' + outcome.text);
     for (const std::string& problem : outcome.problems) warn(problem);
     if (!outcome.problems.empty()) return could_not_do_it;
     return outcome.has_findings ? found_something : nothing_wrong;
   });
+}
+
+CommandManual test_manual() {
+  CommandLine line(test_help);
+  TestRequest request;
+  add_test_options(line, request);
+  return line.manual();
 }
 
 }  // namespace mpimedic::cli
