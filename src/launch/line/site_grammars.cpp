@@ -91,7 +91,7 @@ constexpr std::array flux_options{
 constexpr std::array aprun_options{
     OptionGroup{Takes::nothing,
                 "abort-on-failure b B batch-args bypass-app-transfer C h help no-abort-on-failure q quiet "
-                "reconnect ss sstartup strict-memory-containment sync-output T v version z zone-sort"},
+                "reconnect silent ss sstartup strict-memory-containment sync-output T v version z zone-sort"},
     OptionGroup{
         Takes::one,
         "a access-mode architecture cc cp cpu-binding cpu-binding-file cpus-per-cu cpus-per-pe d D debug "
@@ -106,13 +106,15 @@ constexpr std::array pals_options{
                 "abort-on-failure envall envnone exclusive genvall genvnone h help line-buffer "
                 "no-abort-on-failure no-label no-line-buffer no-sstartup no-transfer no-vni shared "
                 "single-node-vni sstartup transfer verbose version"},
-    OptionGroup{Takes::one,
-                "arch cpu-bind d depth envlist exclude-tasks f file genvlist gpu-bind host hostfile hostlist "
-                "hosts include-tasks mem-bind pmi ppn procinfo-file rlimits soft umask wdir"},
+    OptionGroup{
+        Takes::one,
+        "arch cpu-bind d depth envlist exclude-tasks f file genvlist gpu-bind host hostfile hostlist "
+        "hosts include-tasks mem-bind o outfile-pattern pmi ppn procinfo-file rlimits soft umask wdir"},
     OptionGroup{Takes::assignment, "env genv"},
     OptionGroup{Takes::one, "n np", Role::ranks},
     OptionGroup{Takes::one, "path", Role::search_path},
     OptionGroup{Takes::nothing, "l label", Role::labels_lines},
+    OptionGroup{Takes::one, "e errfile-pattern", Role::error_file},
     OptionGroup{Takes::one, "configfile", Role::line_file},
 };
 

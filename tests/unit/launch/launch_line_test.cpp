@@ -67,6 +67,9 @@ TEST(LaunchLine, SiteLaunchers) {
   EXPECT_EQ(programs(flux_run, "-v mini run -o mpibind=off -x --env=-* flux multi-prog file"), "flux");
   EXPECT_EQ(programs(cray_aprun, "-bq -cc none -ss -e A=1 -d2 a : -n 1 b"), "a b");
   EXPECT_EQ(programs(pals_mpiexec, "-ppn 4 --env A=1 -env B 2 --cpu-bind depth -d8 a : -np 1 b"), "a b");
+  EXPECT_EQ(programs(pals_mpiexec, "-genvall --no-vni -o out.%r -e err.%r -envall -- a"), "a");
+  EXPECT_EQ(programs(cray_aprun, "-eA=1 -beb=2 -n 2 a"), "a");
+  EXPECT_EQ(programs(cray_aprun, "--silent -n 2 a"), "a");
   EXPECT_EQ(programs(spectrum_mpirun, "-gpu -aff off -mca a b -stdio=p a : -aff b"), "a b");
 }
 
