@@ -8,3 +8,5 @@ target_link_libraries(fold_speed PRIVATE launch fmt::fmt)
 
 add_executable(explain_speed explain_speed.cpp)
 target_link_libraries(explain_speed PRIVATE fmt::fmt)
+
+add_subdirectory(gpu)

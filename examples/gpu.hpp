@@ -10,6 +10,26 @@
 
 class Gpu {
  public:
+  // A function of the driver, which throws where that fails.
+  template <class... Arguments>
+  class Call {
+   public:
+    Call(const Gpu& gpu, const char* name)
+        : name_(name), function_(reinterpret_cast<int (*)(Arguments...)>(gpu.find(name))) {
+      if (function_ == nullptr) throw std::runtime_error(std::string("the CUDA driver has no ") + name);
+    }
+
+    void operator()(Arguments... arguments) const {
+      const int result = function_(arguments...);
+      if (result != 0)
+        throw std::runtime_error(name_ + (" failed with CUDA error " + std::to_string(result)));
+    }
+
+   private:
+    const char* name_;
+    int (*function_)(Arguments...);
+  };
+
   // The ranks of one node take its GPUs in turn.
   explicit Gpu(int rank_on_node) : library_(dlopen("libcuda.so.1", RTLD_NOW)) {
     if (library_ == nullptr) throw std::runtime_error(std::string("no CUDA driver: ") + dlerror());
@@ -69,15 +89,15 @@ class Gpu {
 
   void wait() const { call("cuCtxSynchronize"); }
 
- private:
   template <class... Arguments>
   void call(const char* name, Arguments... arguments) const {
-    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, name));
-    if (function == nullptr) throw std::runtime_error(std::string("the CUDA driver has no ") + name);
-    const int result = function(arguments...);
-    if (result != 0) throw std::runtime_error(name + (" failed with CUDA error " + std::to_string(result)));
+    Call<Arguments...>(*this, name)(arguments...);
   }
 
+  void* find(const char* name) const { return dlsym(library_, name); }
+  int device() const { return device_; }
+
+ private:
   void* library_;
   int device_ = 0;
 };

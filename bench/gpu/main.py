@@ -1,0 +1,82 @@
+"""Times the guard beside Open MPI + UCX, staging by hand and bare copies, on this machine's GPU or else on
+the simulator. Exits with 1 if any method but UCX fails or gives wrong data. A missed target is only shown."""
+
+import argparse
+import ctypes
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from jobs import UCX_MPI, Setup, measure, program_for
+from plot import as_svg
+from results import CASES, METHODS, Results
+from table import as_json, as_markdown
+
+
+def has_real_gpu() -> bool:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return not hasattr(driver, "cudaSimGetCounters") and driver.cuInit(0) == 0
+
+
+def case_name(text: str) -> str:
+    match = re.fullmatch(r"(one-way|allreduce|face|halo|heat):([1-9][0-9]*)", text)
+    if not match or int(match[2]) % 8 != 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not KIND:SIZE with a known kind and a multiple of 8")
+    if int(match[2]) ** {"face": 3, "halo": 3, "heat": 2}.get(match[1], 1) > 1 << 30:
+        raise argparse.ArgumentTypeError(f"'{text}' has more than 2^30 bytes or cells")
+    return text
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench-gpu", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="for the results (default: build/bench-gpu)")
+    parser.add_argument("--mpi", help="the MPI without GPU support, from `scripts/mpis list` "
+                        f"(default: {UCX_MPI} with CUDA off, or else the first)")
+    parser.add_argument("--cases", nargs="+", type=case_name, default=CASES, metavar="KIND:SIZE",
+                        help="one-way:BYTES, allreduce:BYTES, face:EDGE, halo:EDGE or heat:EDGE")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--seconds", type=float, default=0.5, help="time spent on a case (default: 0.5)")
+    parser.add_argument("--limit", type=float, default=90, help="seconds allowed for one (default: 90)")
+    parser.add_argument("--simulator", action="store_true", help="use it even where there is a GPU")
+    arguments = parser.parse_args()
+    if not 0 <= arguments.seconds < arguments.limit <= 86400:
+        parser.error("--limit must be above --seconds, and both between 0 and 86400")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    build = arguments.build.resolve()
+    built = sorted(program.parent.name for program in build.glob("mpi/*/gpu_exchange"))
+    mpi = arguments.mpi or (built[0] if built and UCX_MPI not in built else UCX_MPI)
+    setup = Setup(build, mpi, arguments.seconds, arguments.limit)
+    if not program_for(setup, mpi).exists():
+        raise FileNotFoundError(f"the benchmark is not built for '{mpi}', only for: {' '.join(built)}")
+    out = arguments.out or build / "bench-gpu"
+    out.mkdir(parents=True, exist_ok=True)
+
+    command = shlex.join(["scripts/bench-gpu", *sys.argv[3:]])  # that script puts --build first
+    simulated = arguments.simulator or not has_real_gpu()
+    results = Results(command, mpi, simulated, list(dict.fromkeys(arguments.cases)))
+    for method in (method for method in METHODS if method in arguments.methods):
+        print(f"bench-gpu: {METHODS[method]}", file=sys.stderr)
+        measure(method, setup, results)
+    for name, form in (("results.md", as_markdown), ("results.json", as_json), ("results.svg", as_svg)):
+        (out / name).write_text(form(results), encoding="utf-8")
+    print(as_markdown(results), end="")
+    print(f"bench-gpu: wrote results.md, results.json and results.svg in {out}", file=sys.stderr)
+    ours = (cell for method, cells in results.cells.items() if method != "ucx" for cell in cells.values())
+    return 0 if all(cell.status == "ok" for cell in ours) else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except OSError as error:
+        print(f"bench-gpu: {error}", file=sys.stderr)
+        sys.exit(2)
