@@ -46,6 +46,7 @@ Settings read_settings() {
   result.call_sites = value_of(record::variable::call_sites) != nullptr;
   result.tell_setup = value_of(record::variable::tell_setup) != nullptr;
   result.under_run = value_of(record::variable::run_id) != nullptr;
+  result.by_site = value_of(record::variable::site_gpu_mode) != nullptr;
   return result;
 }
 

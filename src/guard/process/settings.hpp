@@ -25,6 +25,7 @@ struct Settings {
   bool call_sites = false;
   bool tell_setup = false;
   bool under_run = false;  // a `mpimedic run` is reading the records
+  bool by_site = false;    // the user did not ask for the guard, so it stops no job
 };
 
 const Settings& settings();

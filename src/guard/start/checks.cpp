@@ -44,6 +44,7 @@ void check_for_two_mpis(const char* call, const Launch& launch, const abi::Loade
            Line("two MPIs are loaded in one process: %s, of %s, and %s, of %s", found.front().path.c_str(),
                 name_of(found.front().family), other.path.c_str(), name_of(other.family)),
            "build the program and all its libraries with one of them (LD_DEBUG=files shows what needs each)");
+    if (settings().by_site) return;
     stop(launch);
   }
 }
@@ -85,6 +86,7 @@ void check_after_init(const char* call, const Launch& launch) {
              "run alone as rank 0 of 1",
              launch.launcher.c_str(), launch.size, library),
         "use the mpiexec that was installed with that library");
+    if (settings().by_site) return;
     // A lone process may have files in /tmp and /dev/shm, and a daemon.
     static constinit const abi::Function finalize("PMPI_Finalize");
     finalize();
