@@ -1,4 +1,4 @@
-"""start_cost.py GUARD: how much later ordinary programs start with the guard preloaded, as a module does it."""
+"""start_cost.py GUARD: how much later ordinary programs start with the guard preloaded by a module."""
 
 import os
 import shutil
@@ -37,9 +37,9 @@ def main(guard: str) -> None:
             order = 1 if len(pairs) % 2 else -1
             pairs.append([timed([path, *arguments], one) for one in (plain, guarded)[::order]][::order])
         alone = statistics.median(before[0] for before, _ in pairs)
-        clock, processor = (statistics.median(after[i] - before[i] for before, after in pairs) for i in (0, 1))
+        clock, cpu = (statistics.median(after[i] - before[i] for before, after in pairs) for i in (0, 1))
         print(f"start, {name}: {alone:.2f} ms alone, {clock:+.2f} ms with the guard "
-              f"({processor:+.2f} ms of processor time), in {len(pairs)} pairs")
+              f"({cpu:+.2f} ms of processor time), in {len(pairs)} pairs")
 
 
 if __name__ == "__main__":

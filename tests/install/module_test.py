@@ -11,7 +11,8 @@ ORDINARY_PROGRAMS = {
     "bash": """
         trap 'echo caught' USR1 SEGV; kill -USR1 $$; kill -SEGV $$; trap -p
         bash -c 'kill -SEGV $$' 2>/dev/null; echo $?
-        yes | head -n 2; echo "${PIPESTATUS[@]}"; ls /proc/self/fd; grep -E '^(Sig[BIC]|Threads)' /proc/self/status
+        yes | head -n 2; echo "${PIPESTATUS[@]}"
+        ls /proc/self/fd; grep -E '^(Sig[BIC]|Threads)' /proc/self/status
         """,
     "git": """
         git init -q -b main . && seq 1000 >numbers && git add . && git write-tree
@@ -19,11 +20,14 @@ ORDINARY_PROGRAMS = {
         """,
     "python3": """
         python3 -c 'import signal, concurrent.futures as f
-print([signal.getsignal(number) for number in range(1, 16)], sum(f.ThreadPoolExecutor(8).map(abs, range(99))))'
-        python3 -X faulthandler -c 'import ctypes; ctypes.string_at(0)' 2>&1 | head -n 1; echo "${PIPESTATUS[0]}"
+print([signal.getsignal(number) for number in range(1, 16)])
+print(sum(f.ThreadPoolExecutor(8).map(abs, range(99))))'
+        python3 -X faulthandler -c 'import ctypes; ctypes.string_at(0)' 2>&1 | head -n 1
+        echo "${PIPESTATUS[0]}"
         """,
     "make": """
-        echo 'int main(void) { return 3; }' >three.c && make -j2 three; ./three; echo $?; make nothing; echo $?
+        echo 'int main(void) { return 3; }' >three.c && make -j2 three; ./three; echo $?
+        make nothing; echo $?
         """,
     "cmake": """
         echo 'cmake_minimum_required(VERSION 3.22)
@@ -38,7 +42,8 @@ add_custom_target(hello ALL echo hello)' >CMakeLists.txt
   public static void main(String[] words) throws Exception {
     Thread thread = new Thread(() -> {
       try { deep(0); } catch (StackOverflowError error) { System.out.println("overflow"); }
-      try { System.out.println(((int[]) null).length); } catch (NullPointerException error) { System.exit(4); }
+      try { System.out.println(((int[]) null).length); }
+      catch (NullPointerException error) { System.exit(4); }
     });
     thread.start();
     thread.join();
@@ -50,7 +55,7 @@ add_custom_target(hello ALL echo hello)' >CMakeLists.txt
         """,
 }
 SHOW_GUARD = "cat /proc/self/maps | grep -c -m 1 libmpimedic.so || true"
-SHOW_VARIABLES = "env | grep -E '^(PATH|LD_|ASAN_|MPIMEDIC_)' | sort"
+SHOW_VARIABLES = "env | grep -E '^(LD_|ASAN_|MPIMEDIC_)' | sort; command -v mpimedic || true"
 
 
 class Module(support.InstallCase):
@@ -63,7 +68,7 @@ class Module(support.InstallCase):
         """Runs it in a login shell that was started with the module loaded, or without."""
         (self.top / ".bash_profile").write_text('PATH=$PATH_AT_LOGIN\nsource "$MODULE_INIT"\n')
         before = f'source "$MODULE_INIT"; module use {shlex.quote(str(self.modules))}\n'
-        before += "module load mpimedic || exit\n" if load else ""
+        before += "module load mpimedic\n" if load else ""
         return self.start("bash", "-c", before + 'PATH_AT_LOGIN=$PATH exec bash --login -c "$0"', script,
                           status=status, **variables)
 
@@ -96,6 +101,14 @@ class Module(support.InstallCase):
         self.assertIn("Segmentation fault", after.stdout + after.stderr)
         self.assertIn("gpu-buffer-host-mpi (certain)", after.stderr)
 
+    def test_another_mpis_launcher_is_named_and_stops_nothing(self) -> None:
+        job = self.line("mpiexec.openmpi", "-n", "2", support.BUILD / "mpi/mpich4/heat", "--managed")
+        before, after = (self.shell(job, load, **self.with_gpu()) for load in (False, True))
+        self.assertEqual((before.stdout.count("heat: OK"), after.stdout.count("heat: OK")), (2, 2))
+        self.assertIn("launcher-mismatch", after.stderr)
+        stopped = self.shell(f"mpimedic run -- {job}", status=None, **self.with_gpu())
+        self.assertNotIn("heat: OK", stopped.stdout)
+
     def test_a_user_can_still_have_buffers_staged(self) -> None:
         for words in (["mpimedic", "run", "--"], ["env", "MPIMEDIC_GPU=stage"]):
             self.assertIn("heat: OK", self.shell(self.line(*words, *self.job()), **self.with_gpu()).stdout)
@@ -104,7 +117,7 @@ class Module(support.InstallCase):
         self.shell(self.line("mpimedic", "check", "--", *self.job()), CUDA_VISIBLE_DEVICES="")
 
     def test_a_user_can_opt_out_and_keep_the_command(self) -> None:
-        script = f"{SHOW_GUARD}; command -v mpimedic"
+        script = f"{SHOW_GUARD}; type -ap mpimedic | tail -n 1"
         command = f"{self.prefix}/bin/mpimedic\n"
         self.assertEqual(self.shell(script, MPIMEDIC_OFF="no").stdout, f"1\n{command}")
         self.assertEqual(self.shell(script, MPIMEDIC_OFF="1").stdout, f"0\n{command}")
@@ -117,8 +130,7 @@ class Module(support.InstallCase):
         before = self.shell(SHOW_VARIABLES, load=False, **own).stdout
         opt_out = "mkdir -p .config/mpimedic; touch .config/mpimedic/off"
         after = self.shell(f"{opt_out}; module unload mpimedic; {SHOW_VARIABLES}", **own).stdout
-        self.assertEqual(*([line for line in text.splitlines() if not line.startswith("PATH_AT")]
-                           for text in (before, after)))
+        self.assertEqual(after, before)
 
     def test_a_link_finds_the_installation_and_a_copy_says_so(self) -> None:
         file = support.only(self.modules.glob("mpimedic/*"))
@@ -128,7 +140,9 @@ class Module(support.InstallCase):
         self.assertEqual(self.shell(SHOW_GUARD).stdout, "1\n")
         (self.modules / "mpimedic/1").unlink()
         shutil.copy(file, self.modules / "mpimedic/1")
-        self.assertIn("be a link to it", self.shell("true", status=None).stderr)
+        done = self.shell('echo "${LD_PRELOAD-none}"')
+        self.assertEqual(done.stdout, "none\n")
+        self.assertIn("be a link to it", done.stderr)
 
     def test_a_path_that_cannot_be_preloaded_gives_only_the_command(self) -> None:
         file = support.only(self.prefix.rename(self.top / "my tools").glob("share/modulefiles/mpimedic/*"))

@@ -36,8 +36,8 @@ class FromTheDeb(support.Installation):
         self.root = self.top / "root"
         (self.root / "var/lib/dpkg").mkdir(parents=True)
         (self.root / "var/lib/dpkg/status").touch()
-        self.start("dpkg", f"--root={self.root}", f"--log={self.top}/dpkg.log", "--force-not-root,bad-path,depends",
-                   "--install", only(PACKAGES.glob("*.deb")))
+        self.start("dpkg", f"--root={self.root}", f"--log={self.top}/dpkg.log",
+                   "--force-not-root,bad-path,depends", "--install", only(PACKAGES.glob("*.deb")))
         return self.root / "opt/mpimedic"
 
     def test_usr_holds_links_to_it(self) -> None:
@@ -54,7 +54,7 @@ class FromTheDeb(support.Installation):
 
 
 class OnOldLinux(support.Installation):
-    """In a root with glibc 2.28 for its only system library. The MPI, the shell and ctest are conda-forge's."""
+    """In a root whose only system library is glibc 2.28. The MPI, the shell and ctest are conda-forge's."""
 
     def install(self) -> Path:
         self.wrapper: list[Word] = []
@@ -65,8 +65,9 @@ class OnOldLinux(support.Installation):
         self.environment.pop("LD_LIBRARY_PATH", None)
         self.environment["PATH"] = f"{OLD_MPI}/bin:{OLD_PROGRAMS}/bin"
         self.wrapper = [OLD_PROGRAMS / "bin/bwrap", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp",
-                        "--ro-bind", only(KIT.glob("*/sysroot/lib64")), "/lib64", "--symlink", "lib64", "/lib",
-                        "--symlink", OLD_PROGRAMS / "bin/bash", "/bin/sh", "--bind", self.top, self.top]
+                        "--ro-bind", only(KIT.glob("*/sysroot/lib64")), "/lib64",
+                        "--bind", self.top, self.top,
+                        "--symlink", "lib64", "/lib", "--symlink", OLD_PROGRAMS / "bin/bash", "/bin/sh"]
         for path in (OLD_MPI, OLD_PROGRAMS, PACKAGES, "/sys", "/etc/hosts", "/etc/passwd"):
             self.wrapper += ["--ro-bind", path, path]
 
@@ -80,7 +81,8 @@ class OnOldLinux(support.Installation):
         return {"LD_LIBRARY_PATH": str(PACKAGES / "sim")}
 
     def test_it_is_that_old(self) -> None:
-        self.assertIn("/lib64/libc-2.28.so", self.start(self.command, "exec", "cat", "/proc/self/maps").stdout)
+        maps = self.start(self.command, "exec", "cat", "/proc/self/maps").stdout
+        self.assertIn("/lib64/libc-2.28.so", maps)
 
 
 class TarballContents(support.InstallCase):
@@ -119,7 +121,7 @@ class TarballContents(support.InstallCase):
             search = self.read("--dynamic", file, r"R(?:UN)?PATH.*\[(.*)\]")
             if file.name == "mpimedic" or file in self.bundled:
                 self.assertLessEqual(needed, {library.name for library in self.bundled}, file)
-                self.assertTrue(all(path.startswith("$ORIGIN") for path in ":".join(search).split(":") if path), file)
+                self.assertRegex("".join(search), r"^(\$ORIGIN[^:]*)?$", file)
             else:
                 self.assertEqual((needed, search), (set(), []), file)
 
@@ -131,6 +133,7 @@ class TarballContents(support.InstallCase):
         for name, licence in licences.items():
             texts = folder.glob("RUNTIME.*") if "GCC-exception" in licence else (folder / name).glob("*")
             self.assertNotEqual(list(texts), [], name)
+        self.assertIn("Permission is hereby granted", (folder / "pugixml/LICENSE").read_text())
         self.assertIn("GNU GENERAL PUBLIC LICENSE", (folder / "GPL-3.0").read_text())
 
 

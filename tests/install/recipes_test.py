@@ -1,4 +1,4 @@
-"""recipes_test.py: the little that can be checked of the recipes without conda's builder and without Spack."""
+"""The little that can be checked of the recipes without conda's builder and without Spack."""
 import ast
 import re
 import unittest
@@ -20,7 +20,8 @@ class Recipes(unittest.TestCase):
         asked = set(re.findall(r"(?:find_package\(|pkg_check_modules\(|find_library\(\w+ )(\w+)", lists))
         self.assertEqual(asked, set(NAMES))
         calls = [node for node in ast.walk(ast.parse(SPACK)) if isinstance(node, ast.Call)]
-        in_spack = {call.args[0].value.split("@")[0] for call in calls if ast.unparse(call.func) == "depends_on"}
+        specs = [call.args[0].value for call in calls if ast.unparse(call.func) == "depends_on"]
+        in_spack = {spec.split("@")[0] for spec in specs}
         for conda_name, spack_name in NAMES.values():
             self.assertIn(f"    - {conda_name}\n", CONDA)
             self.assertIn(spack_name, in_spack)

@@ -1,10 +1,12 @@
 """Uses an installation as a user does. CTest sets $BUILD, whose simulator and solver stand in for theirs."""
 import json
 import os
+import resource
 import shutil
 import subprocess
 import tempfile
 import unittest
+from collections.abc import Iterable
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -25,7 +27,7 @@ weight = 95
 """
 
 
-def only(paths) -> Path:
+def only(paths: Iterable[Path]) -> Path:
     (path,) = paths
     return path
 
@@ -37,13 +39,14 @@ class InstallCase(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="mpimedic-install-")
         self.addCleanup(folder.cleanup)
         self.top = Path(folder.name).resolve()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         own = ("MPIMEDIC_", "CTEST_", "XDG_", "LD_PRELOAD", "ASAN_OPTIONS")
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         self.environment.update(HOME=str(self.top), TMPDIR=str(self.top))
 
     def start(self, *words: Word, status: int | None = 0, **variables: str) -> Done:
         """A status of None stands for any failure."""
-        done = subprocess.run(["sh", "-c", 'ulimit -c 0; exec "$@"', "sh", *words], cwd=self.top, timeout=300,
+        done = subprocess.run(words, cwd=self.top, timeout=300,
                               env={**self.environment, **variables}, stdin=subprocess.DEVNULL,
                               capture_output=True, text=True, errors="replace")
         as_expected = done.returncode != 0 if status is None else done.returncode == status
@@ -102,7 +105,8 @@ class Installation(InstallCase):
             done = self.start(self.command, "explain", "--json", "job.log", status=1)
             return json.loads(done.stdout)["findings"][0]["cause"]
 
-        self.assertEqual(cause_of("slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n"), "out-of-memory")
+        self.assertEqual(cause_of("slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n"),
+                         "out-of-memory")
         (self.prefix / "etc/mpimedic/rules.d/site.toml").write_text(SITE_RULE)
         self.assertEqual(cause_of("solver: licence checkout failed\n"), "licence-server")
 
@@ -118,4 +122,4 @@ class Installation(InstallCase):
         self.assertEqual(list(self.prefix.rglob("*cuda*")), [])
         self.assertTrue((self.prefix / "etc/mpimedic/profiles").is_dir())
         for file in (self.command, *self.prefix.glob("lib/*.so"), *self.prefix.glob("libexec/*")):
-            self.assertNotIn(str(BUILD), self.start("readelf", "--dynamic", file).stdout)
+            self.assertNotIn(str(BUILD), subprocess.check_output(["readelf", "--dynamic", file], text=True))
