@@ -3,7 +3,6 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(check STATIC
   check.cpp
-  interruption.cpp
   judge/gpu_layer.cpp
   judge/gpus.cpp
   judge/identity.cpp
@@ -24,6 +23,7 @@ add_library(check STATIC
   search/treat_cells.cpp
   search/treat_start.cpp
   search/treatment.cpp
+  step/messages.cpp
   step/probing.cpp
   step/scouting.cpp
   step/step.cpp

@@ -113,7 +113,7 @@ class Check {
     if (options_.io_directory.empty() && writable.empty()) return "";
     return std::filesystem::absolute(options_.io_directory.empty() ? writable.front()
                                                                    : options_.io_directory) /
-           ("mpimedic-check-" + random_name());
+           ("mpimedic-check-" + launch::random_name());
   }
 
   void probe() {

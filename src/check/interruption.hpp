@@ -1,38 +1,19 @@
-// Waiting in such a way that Ctrl-C unwinds the stack, whose destructors end processes and remove files.
+// What ends a check, in the command and in its steps.
 #pragma once
 
-#include <chrono>
-#include <csignal>
-#include <initializer_list>
-
-#include "launch/system/posix.hpp"
+#include "launch/system/waiter.hpp"
 
 namespace mpimedic::check {
 
-using Clock = std::chrono::steady_clock;
+using launch::die_of;
+using launch::Interrupted;
+using Clock = launch::Waiter::Clock;
 
-// No std::exception, so that nothing takes it for an error.
-struct Interrupted {
-  int signal;
-};
-
-// While it lives, the signals that ask a process to end arrive only in `wait`.
-class Waiter {
- public:
-  Waiter();
-  Waiter(const Waiter&) = delete;
-  Waiter& operator=(const Waiter&) = delete;
-  ~Waiter();
-
-  // The first of the descriptors that is readable, or -1 at the deadline. Throws Interrupted.
-  int wait(std::initializer_list<int> descriptors, Clock::time_point deadline) const;
-
- private:
-  sigset_t mask_before_{};
-  launch::Descriptor signals_;
-};
-
-// As the process would have ended without a Waiter.
-[[noreturn]] void die_of(const Interrupted& interruption);
+inline sigset_t requests_to_end() {
+  sigset_t requests = launch::unless_ignored({SIGTERM, SIGHUP, SIGQUIT, SIGPIPE});
+  // nohup means it, but a shell ignores SIGINT for each job that it puts in the background.
+  sigaddset(&requests, SIGINT);
+  return requests;
+}
 
 }  // namespace mpimedic::check

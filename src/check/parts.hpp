@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include <filesystem>
-#include <random>
 
 #include "launch/system/failure.hpp"
+#include "launch/system/posix.hpp"
 #include "launch/system/preload.hpp"
 
 namespace mpimedic::check {
@@ -25,12 +25,6 @@ inline std::string probe_program() {
 // By a path that LD_PRELOAD can hold.
 inline std::string scout_library() {
   return installed_part(launch::loadable_guard(), "lib/libmpimedic-scout.so");
-}
-
-// For a name that nobody else can guess.
-inline std::string random_name() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
 }
 
 }  // namespace mpimedic::check

@@ -22,6 +22,9 @@ using namespace std::string_view_literals;
 constexpr unsigned block_size = 64U << 10;
 constexpr std::string_view gzip_magic = "\x1f\x8b\x08";
 constexpr std::size_t longest_magic = 8;
+// One message for ever packs 400 to 1, and one letter 1000 to 1.
+constexpr std::uint64_t largest_ratio = 500;
+constexpr std::uint64_t always_unpacked = 64U << 20;
 
 std::string name_of(const std::string& path) { return path == standard_input ? "standard input" : path; }
 
@@ -140,6 +143,9 @@ std::string read_log(const std::string& path,
       deliver(bytes);
     } else if (!inflater->unpack(bytes, deliver)) {
       return problem("the gzip data is damaged");
+    } else if (text_bytes > always_unpacked && text_bytes / file_bytes >= largest_ratio) {
+      return problem(fmt::format("it unpacks to more than {} times its size, as no log does; if it is one, "
+                                 "use `zcat FILE | mpimedic explain`", largest_ratio));
     }
   }
 }

@@ -6,6 +6,14 @@
 
 namespace mpimedic::diagnose {
 
+RankSet RankSet::below(int size) {
+  RankSet all;
+  if (size <= 0) return all;
+  all.last_by_first_[0] = size - 1;
+  all.size_ = static_cast<std::size_t>(size);
+  return all;
+}
+
 void RankSet::insert(int rank) {
   if (rank < 0) return;
   const auto above = last_by_first_.upper_bound(rank);

@@ -10,6 +10,9 @@ namespace mpimedic::diagnose {
 
 class RankSet {
  public:
+  // All ranks of a job of that size.
+  static RankSet below(int size);
+
   // A negative rank is an unknown one, and is left out.
   void insert(int rank);
   void erase(int rank);

@@ -35,8 +35,10 @@ add_library(launch STATIC
   system/report_file.cpp
   system/shell_quote.cpp
   system/temporary_file.cpp
+  system/waiter.cpp
   system/warden.cpp
   watch/adviser.cpp
+  watch/closing_lines.cpp
   watch/death_fold.cpp
   watch/fold.cpp
   watch/hang_watch.cpp

@@ -5,10 +5,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <random>
 
 #include "diagnose/job/job_findings.hpp"
-#include "diagnose/job/job_summary.hpp"
 #include "diagnose/report.hpp"
 #include "launch/line/job_plan.hpp"
 #include "launch/line/launcher_identity.hpp"
@@ -19,6 +17,7 @@
 #include "launch/system/report_file.hpp"
 #include "launch/system/shell_quote.hpp"
 #include "launch/watch/adviser.hpp"
+#include "launch/watch/closing_lines.hpp"
 #include "launch/watch/fold.hpp"
 #include "launch/watch/job_watch.hpp"
 #include "launch/watch/site_lookup.hpp"
@@ -29,11 +28,6 @@ namespace {
 enum class Scope : std::uint8_t { whole_job, one_rank };
 
 constexpr int gpu_not_used_status = 1;
-
-std::string new_run_id() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
-}
 
 JobPlan plan_run(const Command& command, const Grammar* launcher, const Options& options,
                  const std::string& run_id, const RunListener& listener) {
@@ -107,47 +101,12 @@ Ending without_survivors(const Ending& ending, const diagnose::JobFacts& facts) 
   return {.exit_status = first.signal != 0 ? first.signal : first.status};
 }
 
-std::string closing_lines(const diagnose::JobFacts& facts, const JobPlan& plan, const GuardOptions& options,
-                          bool started) {
-  std::string lines;
-  for (const std::string& text : diagnose::folded_texts(facts)) lines += own_line(text);
-  if (started && !options.quiet.value_or(false)) {
-    lines += own_line(plan.errors_diverted_by.empty()
-                          ? diagnose::summary_text(facts, options.gpu.value_or(record::GpuMode::automatic))
-                          : fmt::format("there is no summary, since '{}' takes the ranks' standard error "
-                                        "elsewhere; each rank reports there",
-                                        plan.errors_diverted_by));
-  }
-  return lines;
-}
-
 bool failed_to_start(const Ending& ending, const diagnose::JobFacts& facts) {
   if (facts.attached > 0) return false;
   // The guard was there, if it spoke of a start that went wrong.
   const bool in_init = !facts.errors.empty() || !facts.deaths.crashes.empty() || facts.reached_init;
   return in_init ||
          (ending.exit_status == exit_status::not_found || ending.exit_status == exit_status::not_executable);
-}
-
-// What the user has not read yet. The guard's errors were shown as they came, but only those that stop a job
-// as it starts have fixes that depend on the MPI.
-std::string diagnosis_lines(diagnose::JobDiagnosis diagnosis, const diagnose::JobFacts& facts,
-                            const WatchedEnd& end, const GuardOptions& options, Adviser& adviser) {
-  std::erase_if(diagnosis.findings, [&](const diagnose::Finding& finding) {
-    if (diagnose::stops_at_start(finding.cause)) return false;
-    return finding.summary == end.last_shown || std::ranges::any_of(facts.errors, [&](const auto& group) {
-             return group.messages.front().text == finding.summary;
-           });
-  });
-  for (diagnose::Finding& finding : diagnosis.findings) {
-    std::erase_if(finding.evidence,
-                  [&](const diagnose::Evidence& line) { return line.text.ends_with(finding.summary); });
-  }
-  const auto& first = diagnosis.first_failure;
-  const bool tell_first = first && first->rank >= 0 && facts.attached + facts.unseen > 1 &&
-                          facts.errors.empty() && !end.circumstances.killed_for_hang &&
-                          !options.quiet.value_or(false);
-  return (tell_first ? own_line(first->text) : "") + adviser.text_of(diagnosis.findings);
 }
 
 int supervise(const Command& command, const Options& options, Scope scope, const RunListener& listener) {
@@ -157,14 +116,14 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   const std::string outer_id(environment_value(record::variable::run_id));
   const bool nested = !outer_id.empty();
   const Grammar* launcher = scope == Scope::whole_job ? identify_launcher(command.front()) : nullptr;
-  JobPlan plan = plan_run(command, launcher, options, nested ? outer_id : new_run_id(), listener);
+  JobPlan plan = plan_run(command, launcher, options, nested ? outer_id : random_name(), listener);
   if (options.dry_run) return print_plan(plan, command);
   Adviser adviser(options.rules);
   std::optional<ReportFile> report;
   if (!options.report.empty()) report.emplace(options.report);
   // These are served here, and not again by an `exec` inside the job.
-  unsetenv(variable::report);
-  unsetenv(variable::require_gpu);
+  unsetenv(option::report.variable);
+  unsetenv(option::require_gpu.variable);
   // Inside a test of `mpimedic test`, the records must pass here first.
   unsetenv(record::variable::record_file);
   unsetenv(option::dry_run.variable);
@@ -204,7 +163,7 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   for (diagnose::Finding& finding : diagnosis.findings) adviser.complete(finding);
   std::string lines;
   if (!nested)
-    lines = closing_lines(facts, plan, options.guard, started) +
+    lines = summary_lines(facts, plan, options.guard, started) +
             diagnosis_lines(diagnosis, facts, end, options.guard, adviser);
   try {
     const std::optional<int> first_rank =

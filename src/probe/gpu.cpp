@@ -6,8 +6,8 @@
 #include <stdexcept>
 
 #include "device/cuda_api.hpp"
-#include "probe/node.hpp"
 #include "record/probe_protocol.hpp"
+#include "record/settings.hpp"
 
 namespace mpimedic::probe {
 namespace {
@@ -57,7 +57,7 @@ void Gpu::start() {
   call("cuInit", 0U);
   call("cuDeviceGetCount", &visible);
   if (visible == 0) throw DriverError("the driver shows no device", cuda::no_device);
-  const int ordinal = local_rank() % visible;
+  const int ordinal = record::rank_on_node() % visible;
   int device = 0;
   call("cuDeviceGet", &device, ordinal);
   std::array<char, 256> name{};

@@ -16,6 +16,7 @@
 #include "probe/node.hpp"
 #include "record/mpi_variables.hpp"
 #include "record/probe_protocol.hpp"
+#include "record/system.hpp"
 #include "record/text.hpp"
 
 namespace mpimedic::probe {
@@ -129,11 +130,10 @@ std::int64_t count_files(const char* pattern) {
 
 Message describe_place(const abi::LoadedLibraries& libraries) {
   Message place(record::probe::place);
-  place.add("program", program_invocation_name).add("host", host_name()).add("node", node_identity());
+  place.add("program", program_invocation_name).add("host", record::host_name()).add("node", node_identity());
   add_libraries(libraries, place);
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (record::shapes_a_rank(variable.substr(0, variable.find('=')))) place.add("variable", variable);
+    if (record::shapes_a_rank(record::assignment_in(*entry).name)) place.add("variable", *entry);
   }
   for (const char* name : record::launcher_signs) {
     if (std::getenv(name) != nullptr) place.add("launcher", name);

@@ -53,7 +53,7 @@ inline constexpr std::string_view summary = "summary";
 // code. TEXT is the call's site. A site is "FILE+0xADDRESS", or the source line where that has been looked
 // up.
 inline constexpr std::string_view abort = "abort";
-// A fatal signal, diagnosed. Keys: cause, confidence, signal, time, and
+// A fatal signal, diagnosed. Keys: cause, confidence, signal, time, examined (the time after that), and
 // fatal (0 while the program's own handler may still save it). TEXT is the same on ranks that died alike.
 inline constexpr std::string_view crash = "crash";
 // The handler has returned, so the last `crash` of this rank was none.

@@ -1,8 +1,7 @@
 // What the scout and the probe tell `check`: one line, "KIND KEY=VALUE ...". Keys may repeat. Values are any
-// bytes, and are written with % escapes, so that no launcher or shell gives them a meaning.
+// bytes, and are written as record/escape.hpp has it.
 #pragma once
 
-#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <string>
@@ -10,36 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "record/escape.hpp"
+#include "record/text.hpp"
+
 namespace mpimedic::record {
-
-inline std::string escaped(std::string_view bytes) {
-  constexpr std::string_view plain = "-_./,+=:";
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string text;
-  for (const char byte : bytes) {
-    const auto code = static_cast<unsigned char>(byte);
-    const bool letter = (code | 0x20) >= 'a' && (code | 0x20) <= 'z';
-    if (letter || (code >= '0' && code <= '9') || plain.find(byte) != std::string_view::npos) {
-      text += byte;
-    } else {
-      text += {'%', digits[code >> 4], digits[code & 15]};
-    }
-  }
-  return text;
-}
-
-inline std::string unescaped(std::string_view text) {
-  std::string bytes;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned char code = text[at];
-    if (code == '%' && at + 2 < text.size()) {
-      std::from_chars(&text[at + 1], &text[at + 1] + 2, code, 16);
-      at += 2;
-    }
-    bytes += static_cast<char>(code);
-  }
-  return bytes;
-}
 
 class Message {
  public:
@@ -49,19 +22,15 @@ class Message {
   static Message of_words(const std::vector<std::string>& words) {
     Message message(words.empty() ? std::string_view() : words.front());
     for (std::size_t at = 1; at < words.size(); ++at) {
-      const std::string_view word = words[at];
-      const std::size_t sign = std::min(word.find('='), word.size());
-      message.add(word.substr(0, sign), unescaped(word.substr(std::min(sign + 1, word.size()))));
+      const auto [key, value] = assignment_in(words[at]);
+      message.add(key, unescaped(value));
     }
     return message;
   }
 
   static Message parse(std::string_view line) {
-    std::vector<std::string> words;
-    for (std::size_t start = 0; start < line.size(); start += words.back().size() + 1) {
-      words.emplace_back(line.substr(start, line.find(' ', start) - start));
-    }
-    return of_words(words);
+    const std::vector<std::string_view> words = split(line, " ");
+    return of_words({words.begin(), words.end()});
   }
 
   std::vector<std::string> words() const {
@@ -72,7 +41,8 @@ class Message {
 
   std::string line() const {
     std::string line;
-    for (const std::string& word : words()) line += (line.empty() ? "" : " ") + word;
+    for (const std::string& word : words()) line += word + ' ';
+    line.pop_back();
     return line;
   }
 

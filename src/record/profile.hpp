@@ -12,12 +12,12 @@
 
 #include <bitset>
 #include <charconv>
-#include <cstdlib>
 #include <string>
 #include <vector>
 
 #include "record/cells.hpp"
 #include "record/settings.hpp"
+#include "record/system.hpp"
 
 namespace mpimedic::record {
 
@@ -116,14 +116,10 @@ inline std::string profile_file_name(std::string_view key) { return std::string(
 
 // Where `check` writes, and where the guard looks first. Empty for a user without a home.
 inline std::string own_profile_directory() {
-  const auto value = [](const char* name) {
-    const char* text = std::getenv(name);
-    return std::string(text != nullptr ? text : "");
-  };
-  if (std::string chosen = value(variable::profiles); !chosen.empty()) return chosen;
-  if (const std::string cache = value("XDG_CACHE_HOME"); cache.starts_with('/'))
+  if (std::string chosen(environment_value(variable::profiles)); !chosen.empty()) return chosen;
+  if (const std::string cache(environment_value("XDG_CACHE_HOME")); cache.starts_with('/'))
     return cache + "/mpimedic/profiles";
-  const std::string home = value("HOME");
+  const std::string home(environment_value("HOME"));
   return home.empty() ? home : home + "/.cache/mpimedic/profiles";
 }
 

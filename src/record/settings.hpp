@@ -55,13 +55,15 @@ inline constexpr std::array local_rank{"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALR
                                        "FLUX_TASK_LOCAL_ID",         "SLURM_LOCALID"};
 }  // namespace variable
 
-// Also true where no launcher says.
-inline bool is_first_on_node() {
+// 0 where no launcher says.
+inline int rank_on_node() {
   for (const char* name : variable::local_rank) {
-    if (const char* value = std::getenv(name)) return std::string_view(value) == "0";
+    if (const char* value = std::getenv(name)) return static_cast<int>(std::strtol(value, nullptr, 10));
   }
-  return true;
+  return 0;
 }
+
+inline bool is_first_on_node() { return rank_on_node() == 0; }
 
 enum class GpuMode { automatic, stage, native, strict };
 inline constexpr std::array<std::string_view, 4> gpu_mode_names{"auto", "stage", "native", "strict"};

@@ -36,6 +36,8 @@ add_library(suite_hook MODULE hook/hook.cpp hook/older_names.cpp)
 target_link_options(suite_hook PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hook/exports.map,--no-undefined,--gc-sections,--as-needed)
 set_target_properties(suite_hook PROPERTIES OUTPUT_NAME mpimedic-test LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-add_dependencies(suite suite_hook)
+if(NOT MPIMEDIC_SANITIZE)
+  add_dependencies(suite suite_hook)
+endif()
 
 compile_as_one(suite suite_hook)

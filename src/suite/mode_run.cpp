@@ -76,13 +76,23 @@ int ModeRun::shown_output() const {
   return plan_.options.keeps_standard_output ? STDERR_FILENO : STDOUT_FILENO;
 }
 
+ModeRun::Listing ModeRun::list_tests(const Command& words, bool despite_interruption) {
+  const launch::Descriptor file(launch::checked(memfd_create("listing", MFD_CLOEXEC), "list the tests"));
+  const int status = runner_.run({joined({plan_.ctest, "-N"}, words),
+                                  folder_,
+                                  file.get(),
+                                  file.get(),
+                                  [this] { set_environment(); },
+                                  {},
+                                  despite_interruption});
+  return {launch::read_file(fmt::format("/proc/self/fd/{}", file.get())), status};
+}
+
 // ctest is asked, so that patterns mean what they mean to it. A GPU test's fixtures need no GPU.
 std::set<std::size_t> ModeRun::numbers_of(const char* option, const std::string& pattern) {
   if (pattern.empty()) return {};
-  const launch::Descriptor file(launch::checked(memfd_create("listing", MFD_CLOEXEC), "list the tests"));
-  const int status = call_ctest(joined({"-N", "-FA", ".*", option, pattern}, plan_.ctest_options.shared),
-                                file.get(), file.get());
-  const std::string listing = launch::read_file(fmt::format("/proc/self/fd/{}", file.get()));
+  const auto [listing, status] =
+      list_tests(joined({"-FA", ".*", option, pattern}, plan_.ctest_options.shared));
   if (launch::contains(listing, "RegularExpression::compile()"))
     throw Failure(fmt::format("'{}' is no regular expression that ctest's {} takes", pattern, option));
   if (status != 0 && runner_.interruption() == 0) {
@@ -90,6 +100,21 @@ std::set<std::size_t> ModeRun::numbers_of(const char* option, const std::string&
     throw Failure(fmt::format("ctest cannot read the tests in '{}'", plan_.build.native()));
   }
   return listed_numbers(listing);
+}
+
+// As skipped, so that a part of a suite cannot pass for the whole, and no test is blamed.
+void ModeRun::add_unfinished_tests(ModeResult& result, const std::vector<ListedTest>& index) {
+  std::set<std::size_t> present;
+  for (const TestResult& test : result.tests) present.insert(test.number);
+  const Listing listing =
+      list_tests(joined({"-V"}, plan_.ctest_options.words), /*despite_interruption=*/true);
+  for (const ListedTest* listed : selected_tests(listing.text, index)) {
+    if (!present.insert(listed->blank.number).second) continue;
+    TestResult& test = result.tests.emplace_back(listed->blank);
+    test.verdict = Verdict::skipped;
+    test.reason = "the run was interrupted";
+  }
+  std::ranges::sort(result.tests, {}, &TestResult::number);
 }
 
 void ModeRun::judge_all(Judge& judge, ModeResult& result, LoggedTests& logged) const {
@@ -154,6 +179,7 @@ void ModeRun::run(Judge& judge, ModeResult& result, const std::function<void()>&
   ModeResult read{mode_, build_name_, xml.has_value(),
                   xml ? xml->results() : results_so_far(logged, log_, index)};
   judge_all(judge, read, logged);
+  if (!read.complete && !index.empty() && runner_.interruption() != 0) add_unfinished_tests(read, index);
   result = std::move(read);
   write_private_file(results_ / junit_file, junit_xml(result));
   if (xml) fs::remove(ctests_file);

@@ -10,7 +10,7 @@
 #include "suite/ctest/ctest_folder.hpp"
 #include "suite/ctest/ctest_options.hpp"
 #include "suite/ctest/ctest_process.hpp"
-#include "suite/suite.hpp"
+#include "suite/options.hpp"
 
 namespace mpimedic::suite {
 
@@ -41,10 +41,17 @@ class ModeRun {
   void submit();
 
  private:
+  struct Listing {
+    std::string text;
+    int status;
+  };
+
   int call_ctest(const launch::Command& words, int output, int errors,
                  const std::function<void()>& meanwhile = {});
   int shown_output() const;
   void set_environment() const;
+  Listing list_tests(const launch::Command& words, bool despite_interruption = false);
+  void add_unfinished_tests(ModeResult& result, const std::vector<ListedTest>& index);
   std::set<std::size_t> numbers_of(const char* option, const std::string& pattern);
   void judge_all(Judge& judge, ModeResult& result, LoggedTests& logged) const;
   bool catch_up(Judge& judge, ModeResult& result);

@@ -67,6 +67,10 @@ class Profile(CheckTest):
         profile.write_text(text[: len(text) // 2])
         self.assertEqual(self.counts("isend"), (0, 4))
         self.assertIn("damaged", self.last_words)
+        profile.write_text(text)
+        os.truncate(profile, 1 << 36)
+        self.assertEqual(self.counts("isend"), (0, 4))
+        self.assertIn("damaged", self.last_words)
 
         # A site's copy, beside an installation.
         for part in ("bin/mpimedic", "lib/libmpimedic.so"):

@@ -177,12 +177,15 @@ exec env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$@"
                          add_test("merged", jsrun, "-M", "-async", "-p", "4", *rank.split()),
                          add_test("unknown", jsrun, "--new", "4", "echo", "ran"),
                          shell_test("shell", f"jsrun -p 4 {rank} 2>&1 | cat"),
+                         add_test("cleared", "env", "-i", jsrun, "-p", "4", *rank.split()),
+                         shell_test("dropped", f"env -u LD_PRELOAD A=/jsrun jsrun -p 4 {rank}"),
                          add_test("cmake", "cmake", "-P", self.top / "run.cmake"))
         self.run_suite(*ALL_MODES, status=0, PATH=f"{jsrun.parent}:{os.environ['PATH']}")
         for mode, flag, on in (("host", "", 0), ("native", "-gpu", 1), ("staged", "-disable_gpu_hooks", 1)):
             many = f"[-M][{flag}]" * bool(flag) + f"[-p][4]{on}\n"
             self.assertEqual(self.outputs(mode), {
-                "many": many, "shell": many, "cmake": many, "one": f"[-M][-disable_gpu_hooks][-p][1]{on}\n",
+                **dict.fromkeys(["many", "shell", "cleared", "dropped", "cmake"], many),
+                "one": f"[-M][-disable_gpu_hooks][-p][1]{on}\n",
                 "merged": f"[-M][{(flag + ' -async').strip()}][-p][4]{on}\n", "unknown": "[--new][4]ran\n"})
         self.assertIn("--new", self.results("native")["unknown"]["notes"][0])
 
@@ -346,7 +349,7 @@ class Interruption(SuiteCase):
             shell_test("skips", "exit 77", SKIP_RETURN_CODE="77"),
             shell_test("long",
                        f"[ $NEKRS_GPU_MPI = 0 ] && exit; {before} setsid sleep 600 & touch {started}; wait"),
-            shell_test("never", "true"))
+            shell_test("never", "true"), add_test("missing", "no-such-program", DISABLED="1"))
         with subprocess.Popen(self.command("--", "-E", "excluded", "--output-on-failure"),
                               start_new_session=True,
                               env=environment(MARK=str(self.top)), stdout=subprocess.DEVNULL,
@@ -359,8 +362,12 @@ class Interruption(SuiteCase):
 
     def check_kept(self, status: int) -> None:
         self.assertEqual((status, self.processes()), (2, []))
-        self.assertEqual(self.statuses("native"), {"good": "passed", "bad": "failed", "skips": "skipped"})
-        self.assertEqual(list(self.outputs("native")), ["good", "bad", "skips"])
+        unfinished = ["long", "never", "missing"]
+        self.assertEqual(self.statuses("native"),
+                         {"good": "passed", "bad": "failed", **dict.fromkeys(["skips", *unfinished], "skipped")})
+        self.assertEqual(list(self.outputs("native")), ["good", "bad", "skips", *unfinished])
+        self.assertEqual([case.get("name") for case in self.junit("native")
+                          if case.find("skipped[@message='the run was interrupted']") is not None], unfinished)
         self.assertTrue(self.outputs("native")["bad"].startswith("9/9 Test"))
         self.assertEqual([(mode["complete"], mode["passed"]) for mode in self.report()["modes"]],
                          [(True, 3), (False, 1)])
@@ -379,7 +386,7 @@ class Interruption(SuiteCase):
 
         self.interrupt(kill_once_stored)
         self.wait_until(lambda: not self.processes())
-        self.assertEqual(len(self.statuses("host")), 5)
+        self.assertEqual(len(self.statuses("host")), 6)
         self.assertEqual(self.statuses("native"), {"good": "passed", "bad": "failed", "skips": "skipped"})
         self.assertEqual(list(self.outputs("native")), ["good", "bad", "skips"])
         self.assertEqual(self.report()["problems"], ["the run has not come to its end"])

@@ -14,9 +14,9 @@ namespace {
 
 using record::Memory;
 
-Outcome outcome_in(const Message& message, int rank) {
+Outcome outcome_in(const Message& message) {
   Outcome outcome{record::named<Result>(message.text("result")).value_or(Result::error),
-                  message.text("detail"), rank};
+                  message.text("detail")};
   for (const std::string& time : message.all("nanoseconds"))
     outcome.nanoseconds.push_back(launch::parse_number<std::int64_t>(time).value_or(0));
   return outcome;
@@ -60,12 +60,12 @@ struct Prober::Attempt {
     if (kind == protocol::locks) run.locks = message;
     if (kind == record::event::setup) run.keys[message.text("key")] = message;
     if (kind == protocol::outcome && cell >= 0 && cell < std::ssize(cells))
-      outcomes[cells[cell]] = outcome_in(message, rank);
+      outcomes[cells[cell]] = outcome_in(message);
     if (kind == protocol::started) return hear_start(rank, message);
     if (kind == protocol::no_directory)
       directory_problem = fmt::format("on rank {}: {}", rank, message.text("detail"));
     if (kind == protocol::death && !death) {
-      death = outcome_in(message, rank);
+      death = outcome_in(message);
       deadly_cell = cell;
     }
     if (death || directory_problem) return Next::end_it;

@@ -14,7 +14,6 @@ using record::Result;
 struct Outcome {
   Result result = Result::not_tested;
   std::string detail{};
-  int rank = -1;                                // the first that saw it fail
   std::vector<std::int64_t> nanoseconds{};      // of one exchange, for each of the cell's sizes
   std::shared_ptr<const std::string> output{};  // of the launch, for a cell that failed
 

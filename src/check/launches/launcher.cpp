@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
 #include "check/leftovers.hpp"
 #include "check/parts.hpp"
 #include "check/step/step.hpp"
@@ -16,7 +14,6 @@
 #include "launch/process/record_filter.hpp"
 #include "launch/system/text.hpp"
 #include "launch/system/warden.hpp"
-#include "record/format.hpp"
 
 namespace mpimedic::check {
 namespace {
@@ -28,16 +25,6 @@ constexpr std::chrono::seconds time_to_end{5};
 // The scout cannot follow a program into these, and the program would then do all its work.
 constexpr std::string_view container_runtimes =
     "apptainer singularity docker podman podman-hpc shifter enroot ch-run sarus";
-
-// The words before the launcher in `env A=1 mpiexec ...` and the like.
-Command prefix_of(const Command& command) {
-  constexpr std::string_view prefixes =
-      "chrt env ionice nice nohup numactl prlimit setarch stdbuf taskset time timeout";
-  if (!launch::is_listed(launch::file_name(command.front()), prefixes)) return {};
-  const auto launcher = std::ranges::find_if(
-      command, [](const std::string& word) { return launch::identify_launcher(word) != nullptr; });
-  return launcher != command.end() ? Command(command.begin(), launcher) : Command();
-}
 
 // The variables go to the launcher, which may need them itself, and to each rank, since it may not pass them
 // on.
@@ -67,33 +54,13 @@ int become_launcher(const Command& command, const Changes& changes, int input, i
     if (change.kind == Change::Kind::unset) unsetenv(change.name.c_str());
     if (change.kind == Change::Kind::limit) set_limit(change.name, change.value);
   }
-  const int error = launch::execute(command.front(), command);
-  launch::write_all(STDERR_FILENO, launch::own_line(launch::start_failure_text(command.front(), error)));
-  return launch::start_failure_status(error);
+  return launch::become_program(command.front(), command);
 }
-
-// Puts the pieces of each rank's messages together.
-class Assembler {
- public:
-  std::optional<Message> add(const launch::RankRecord& record) {
-    if (record.event == record::event::setup) {
-      Message setup(record.event);
-      for (const auto& [key, value] : record.fields) setup.add(key, value);
-      return setup;
-    }
-    if (record.event != record::probe::piece_event || !record.text.ends_with('$')) return std::nullopt;
-    std::string& line = pieces_[record.rank].append(record.text.substr(0, record.text.size() - 1));
-    return record.number("last") != 0 ? std::optional(Message::parse(std::exchange(line, {}))) : std::nullopt;
-  }
-
- private:
-  std::map<int, std::string> pieces_;
-};
 
 }  // namespace
 
 Launcher::Launcher(const Command& command, TimeLimits limits)
-    : prefix_(prefix_of(command)),
+    : prefix_(launch::words_before_launcher(command)),
       command_(command.begin() + std::ssize(prefix_), command.end()),
       grammar_(launch::identify_launcher(command_.front())),
       path_(launch::launcher_path(command_, grammar_)),
@@ -133,7 +100,7 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
     }
   }
   add_to_task(changes, task);
-  launch::ExecStep step{launch::own_executable(), {}, random_name()};
+  launch::ExecStep step{launch::own_executable(), {}, launch::random_name()};
   step.verb = task.words();
   step.verb.insert(step.verb.begin(), step_verb);
   launch::JobPlan plan = launch::plan_job(command, grammar, step);

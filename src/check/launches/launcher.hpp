@@ -57,7 +57,7 @@ class Launcher {
   TimeLimits limits_;
   bool has_program_ = true;
   int launches_ = 0;
-  Waiter waiter_;
+  launch::Waiter waiter_{requests_to_end()};
 };
 
 }  // namespace mpimedic::check

@@ -1,5 +1,6 @@
 #include "check/launches/survey.hpp"
 
+#include "check/step/messages.hpp"
 #include "launch/system/text.hpp"
 #include "record/probe_protocol.hpp"
 
@@ -21,12 +22,7 @@ std::vector<Node> nodes_of(const std::map<int, Message>& places) {
 
 }  // namespace
 
-std::map<std::string, std::string> Survey::variables() const {
-  std::map<std::string, std::string> variables;
-  for (const std::string& entry : first().all("variable"))
-    variables[entry.substr(0, entry.find('='))] = entry.substr(entry.find('=') + 1);
-  return variables;
-}
+std::map<std::string, std::string> Survey::variables() const { return variables_in(first()); }
 
 std::map<std::string, diagnose::RankSet> Survey::ranks_by(
     const std::function<std::string(const Message&)>& of) const {
@@ -77,8 +73,8 @@ Survey survey_ranks(Launcher& launcher) {
 
 std::int64_t limit_in(const Message& place, std::string_view name, bool hard) {
   for (const std::string& entry : place.all(hard ? "hard_limit" : "limit")) {
-    if (entry.starts_with(name))
-      return launch::parse_number<std::int64_t>(entry.substr(name.size() + 1)).value_or(0);
+    const auto [limit, value] = launch::assignment_in(entry);
+    if (limit == name) return launch::parse_number<std::int64_t>(value).value_or(0);
   }
   return protocol::unlimited;
 }

@@ -6,6 +6,7 @@
 
 #include "check/judge/library.hpp"
 #include "check/search/io_trials.hpp"
+#include "diagnose/printable.hpp"
 #include "diagnose/report.hpp"
 #include "launch/system/failure.hpp"
 #include "record/probe_protocol.hpp"
@@ -86,6 +87,26 @@ Enum named_in(const Json& cell, const char* key) {
   throw std::runtime_error(fmt::format("a cell has the unknown {} '{}'", key, name.substr(0, 40)));
 }
 
+// Keeps only what is compared: the rest grows with the job, and the parser's time with the square of what it
+// keeps.
+class BaselineFilter {
+ public:
+  bool operator()(int depth, Json::parse_event_t event, const Json& value) {
+    if (depth > deepest) throw std::runtime_error(fmt::format("it nests more than {} deep", deepest));
+    const bool is_top_key = depth == 1 && event == Json::parse_event_t::key;
+    if (is_top_key) keeps_ = value == "check_format" || value == "mpi" || value == "cells";
+    if (keeps_ && ++values_ > most_values) throw std::runtime_error("it has more values than a check has");
+    return keeps_ || !is_top_key;
+  }
+
+ private:
+  static constexpr int deepest = 16;
+  static constexpr int most_values = 15'000;
+
+  bool keeps_ = true;
+  int values_ = 0;
+};
+
 Baseline baseline_in(const Json& json) {
   if (!json.is_object() || !json.contains("check_format"))
     throw std::runtime_error("it was not written by `mpimedic check`");
@@ -137,18 +158,13 @@ std::string checkup_json(const Checkup& checkup) {
 }
 
 Baseline parse_baseline(std::string_view text, const std::string& name) {
-  static constexpr int deepest = 16;
   try {
-    const auto refuse_nesting = [](int depth, Json::parse_event_t, const Json&) {
-      if (depth > deepest) throw std::runtime_error(fmt::format("it nests more than {} deep", deepest));
-      return true;
-    };
-    Baseline baseline = baseline_in(Json::parse(text, refuse_nesting));
+    Baseline baseline = baseline_in(Json::parse(text, BaselineFilter()));
     baseline.file = name;
     return baseline;
   } catch (const std::exception& error) {
     throw launch::Failure(fmt::format("cannot compare with '{}': {}; give a file that `--save` has written",
-                                      name, error.what()));
+                                      name, diagnose::printable(error.what(), 300)));
   }
 }
 

@@ -109,9 +109,8 @@ Change change_in(std::string_view word, const Circumstances& circumstances) {
   if (take("limit:")) return {Change::Kind::limit, std::string(word)};
   if (take("-")) return {Change::Kind::unset, std::string(word)};
   const Change::Kind kind = take("hint:") ? Change::Kind::romio_hint : Change::Kind::set;
-  const std::string name(word.substr(0, word.find('=')));
-  const std::string_view value = word.substr(name.size() + 1);
-  return {kind, name, value == "@tmp" ? circumstances.writable_directory : std::string(value)};
+  const auto [name, value] = record::assignment_in(word);
+  return {kind, std::string(name), value == "@tmp" ? circumstances.writable_directory : std::string(value)};
 }
 
 bool changes_nothing(const Change& change, const Circumstances& circumstances) {

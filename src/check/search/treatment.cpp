@@ -53,9 +53,8 @@ Circumstances Treatment::circumstances(const std::vector<Finding>& in_output) co
   sign("spectrum-launcher", launcher_.grammar() != nullptr && launch::is_spectrum(*launcher_.grammar()));
   if (checkup_.survey.places.empty()) {
     for (char** entry = environ; *entry != nullptr; ++entry) {
-      const std::string_view variable = *entry;
-      known.variables.emplace(variable.substr(0, variable.find('=')),
-                              variable.substr(variable.find('=') + 1));
+      const auto [name, value] = record::assignment_in(*entry);
+      known.variables.emplace(name, value);
     }
     sign(diagnose::cause::session_dir, known.variables.contains("TMPDIR"));
     return known;

@@ -19,11 +19,8 @@ using record::Result;
 
 // A site's module may have preloaded the guard, with any settings.
 void set_guard(const Step& step) {
-  std::string others;
-  for (const std::string_view entry : launch::split(launch::environment_value("LD_PRELOAD"), " :")) {
-    if (!entry.empty() && launch::file_name(entry) != launch::file_name(launch::guard_library()))
-      others.append(others.empty() ? "" : ":").append(entry);
-  }
+  const std::string others =
+      launch::without_library(launch::environment_value("LD_PRELOAD"), launch::guard_library());
   setenv("LD_PRELOAD", others.c_str(), 1);
   if (step.task.number("staged") == 0) return;
   namespace variable = record::variable;

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <cstdio>
-#include <cstring>
 
 #include <map>
 
@@ -50,27 +49,17 @@ bool is_own_user(const Descriptor& peer) {
   return getsockopt(peer.get(), SOL_SOCKET, SO_PEERCRED, &user, &size) == 0 && user.uid == geteuid();
 }
 
-std::string without_entry(std::string_view preload_list, std::string_view unwanted) {
-  std::string list;
-  for (const std::string_view entry : launch::split(preload_list, " :")) {
-    if (!entry.empty() && entry != unwanted) list.append(list.empty() ? "" : ":").append(entry);
-  }
-  return list;
-}
-
 // What the program's script did to the environment, for the launches that go without it.
 void add_changes(Message& place, const std::string& scout) {
-  std::map<std::string, std::string> theirs;
-  for (const std::string& variable : place.all("variable"))
-    theirs[variable.substr(0, variable.find('='))] = variable.substr(variable.find('=') + 1);
-  theirs["LD_PRELOAD"] = without_entry(theirs["LD_PRELOAD"], scout);
+  std::map<std::string, std::string> theirs = variables_in(place);
+  theirs["LD_PRELOAD"] = launch::without_library(theirs["LD_PRELOAD"], scout);
   for (const auto& [name, value] : theirs) {
     const bool is_new = std::getenv(name.c_str()) == nullptr && name != "LD_PRELOAD";
     if (is_new || launch::environment_value(name.c_str()) != value)
       place.add("set", fmt::format("{}={}", name, value));
   }
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string name(*entry, std::strcspn(*entry, "="));
+    const std::string name(launch::assignment_in(*entry).name);
     if (record::shapes_a_rank(name) && !theirs.contains(name)) place.add("unset", name);
   }
 }
@@ -106,7 +95,7 @@ bool scout(const Step& step) {
   if (record::has_mpi_built_in(file->c_str())) return miss(record::built_in_mpi_text(name));
 
   const std::string scout = scout_library();
-  const std::string socket_name = "mpimedic-" + random_name();
+  const std::string socket_name = "mpimedic-" + launch::random_name();
   const Descriptor listener = listen_at(socket_name);
   // Declared first, so that the script is dead before the scout's process ends.
   Descriptor peer;
@@ -117,9 +106,7 @@ bool scout(const Step& step) {
         setenv("LD_PRELOAD", fmt::format("{}:{}", scout, launch::environment_value("LD_PRELOAD")).c_str(), 1);
         launch::prepare_for_guard();
         if (std::freopen("/dev/null", "r", stdin) == nullptr) return launch::exit_status::own_failure;
-        const int error = launch::execute(*file, step.program);
-        launch::write_all(STDERR_FILENO, launch::own_line(launch::start_failure_text(name, error)));
-        return launch::start_failure_status(error);
+        return launch::become_program(*file, step.program);
       },
       {});
 

@@ -8,11 +8,8 @@
 #include "check/step/tasks.hpp"
 #include "diagnose/wording.hpp"
 #include "launch/line/options.hpp"
-#include "launch/process/record_filter.hpp"
-#include "launch/rank/rank_output.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/text.hpp"
-#include "record/format.hpp"
 
 namespace mpimedic::check {
 namespace {
@@ -35,8 +32,8 @@ Message take_up(const Message& task, int rank) {
   for (const auto& [key, value] : task.fields()) {
     if (key == "on") applies = includes(value, rank);
     if (key == "on" || !applies) continue;
-    const std::string name = value.substr(0, value.find('='));
-    const std::string setting = value.substr(std::min(name.size() + 1, value.size()));
+    const std::string name(launch::assignment_in(value).name);
+    const std::string setting(launch::assignment_in(value).value);
     if (key == "set") {
       setenv(name.c_str(), setting.c_str(), 1);
     } else if (key == "unset") {
@@ -54,7 +51,11 @@ int carry_out(const launch::Command& words) {
   const auto flags =
       std::ranges::find_if(words, [](const std::string& word) { return word.starts_with("--"); });
   const auto end = std::find(flags, words.end(), "--");
-  const Message insertion = Message::of_words(launch::Command(flags - (flags != words.begin() ? 1 : 0), end));
+  Message insertion;
+  for (auto word = flags; word != end; ++word) {
+    const auto [flag, value] = launch::assignment_in(*word);
+    insertion.add(flag, value);
+  }
   if (end == words.end() || end + 1 == words.end() || insertion.text(launch::flag::run_id).empty())
     throw launch::Failure(fmt::format("{} is a part of `mpimedic check`, which starts it", step_verb));
 
@@ -81,31 +82,6 @@ void set_limit(std::string_view name, std::string_view value) {
   if (known == protocol::limits.end() || getrlimit(known->resource, &limit) != 0) return;
   limit.rlim_cur = std::min(launch::parse_number<rlim_t>(value).value_or(RLIM_INFINITY), limit.rlim_max);
   setrlimit(known->resource, &limit);
-}
-
-int Reporter::own_rank() { return launch::rank_from_launcher().value_or(0); }
-
-// In pieces that no launcher cuts: srun's limit is 1 KiB, and the others read what a pipe holds.
-void Reporter::send(const Message& message) const {
-  constexpr std::size_t piece_bytes = 800;
-  const std::string line = message.line();
-  for (std::size_t at = 0; at < line.size(); at += piece_bytes) {
-    launch::write_last_words(fmt::format("{}{} rank={} last={:d}{}{}$\n", launch::record_start(run_id_),
-                                         protocol::piece_event, rank_, at + piece_bytes >= line.size(),
-                                         record::text_separator,
-                                         std::string_view(line).substr(at, piece_bytes)));
-  }
-}
-
-std::vector<Message> MessageReader::read() {
-  std::array<char, 4096> block;
-  const ssize_t got = TEMP_FAILURE_RETRY(::read(socket_, block.data(), block.size()));
-  is_open_ = got > 0;
-  if (is_open_) pending_.append(block.data(), got);
-  std::vector<Message> messages;
-  for (std::size_t end = 0; (end = pending_.find('\n')) != std::string::npos; pending_.erase(0, end + 1))
-    messages.push_back(Message::parse(std::string_view(pending_).substr(0, end)));
-  return messages;
 }
 
 std::string ending_text(int status) {

@@ -72,17 +72,18 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
   RankSet finished;
   RankSet outside;
   RankSet busy;
-  RankSet silent;
-  for (const int rank : awaited.members()) {
-    const auto position = facts.positions.find(rank);
-    if (facts.finished.contains(rank)) {
-      finished.insert(rank);
-    } else if (position == facts.positions.end()) {
-      (facts.moving.contains(rank) ? busy : silent).insert(rank);
-    } else if (!position->second.is_stalled()) {
-      (position->second.state == Position::State::outside ? outside : busy).insert(rank);
-    }
-  }
+  // What is left once those are taken out that have said something.
+  RankSet silent = awaited;
+  const auto take = [&silent](int rank, RankSet* group) {
+    if (group != nullptr && silent.contains(rank)) group->insert(rank);
+    silent.erase(rank);
+  };
+  for (const int rank : facts.finished.members()) take(rank, &finished);
+  for (const auto& [rank, position] : facts.positions)
+    take(rank, position.is_stalled()                        ? nullptr
+               : position.state == Position::State::outside ? &outside
+                                                            : &busy);
+  for (const int rank : facts.moving.members()) take(rank, &busy);
   std::string text;
   for (const auto& [ranks, why] : {std::pair{&finished, "already finished with MPI"},
                                    {&outside, "outside MPI: computing, doing I/O, or stuck there"},

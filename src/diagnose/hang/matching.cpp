@@ -80,11 +80,19 @@ std::vector<int> Matching::members(CommunicatorId comm) const {
   const Communicator& communicator = found->second;
   std::vector<int> ranks;
   if (comm == record::world_id) {
-    for (int rank = 0; rank < communicator.size; ++rank) ranks.push_back(rank);
-    return ranks;
+    for (const auto& [rank, position] : positions_) {
+      if (rank >= 0 && rank < communicator.size) ranks.push_back(rank);
+    }
+  } else {
+    for (const auto& [rank_there, rank] : communicator.world_ranks) ranks.push_back(rank);
   }
-  for (const auto& [rank_there, rank] : communicator.world_ranks) ranks.push_back(rank);
   if (std::ssize(ranks) < communicator.size) ranks.push_back(unknown_rank);
+  return ranks;
+}
+
+RankSet Matching::without_position() const {
+  RankSet ranks = RankSet::below(communicators_.at(record::world_id).size);
+  for (const auto& [rank, position] : positions_) ranks.erase(rank);
   return ranks;
 }
 

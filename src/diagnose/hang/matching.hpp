@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "diagnose/hang/position.hpp"
+#include "diagnose/rank_set.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -25,8 +26,10 @@ class Matching {
 
   const Membership* membership(int rank, CommunicatorId comm) const;
   int world_rank(CommunicatorId comm, int rank_there) const;
-  // World ranks, with `unknown_rank` once if any is missing.
+  // The world ranks of those that have a position, with `unknown_rank` once if any has none.
   std::vector<int> members(CommunicatorId comm) const;
+  // Of MPI_COMM_WORLD.
+  RankSet without_position() const;
 
   // For a send or a receive.
   Match match(int rank, const PendingOperation& operation) const;

@@ -209,10 +209,14 @@ Deadlock find_deadlock(const Positions& positions, const Matching& matching, Ass
 
 RankSet awaited_ranks(const Positions& positions, const Matching& matching) {
   RankSet awaited;
+  bool awaits_whole_world = false;
   std::map<CommunicatorId, std::set<GroupKey>> seen;
   const auto add_group = [&](CommunicatorId comm, const GroupKey& key, const auto& list) {
     if (seen[comm].size() == most_collectives_per_communicator || !seen[comm].insert(key).second) return;
     for (const int rank : list()) awaited.insert(rank);
+    // Of a collective without a number, it is not known who is missing.
+    awaits_whole_world |=
+        comm == record::world_id && (std::get<0>(key) != 0 || key == anyone || key == finalizing);
   };
   for (const auto& [rank, position] : positions) {
     if (!position.is_stalled()) continue;
@@ -229,7 +233,10 @@ RankSet awaited_ranks(const Positions& positions, const Matching& matching) {
       }
     }
   }
-  return awaited;
+  if (!awaits_whole_world) return awaited;
+  RankSet all = matching.without_position();
+  for (const int rank : awaited.members()) all.insert(rank);
+  return all;
 }
 
 }  // namespace mpimedic::diagnose

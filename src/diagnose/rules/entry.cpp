@@ -13,6 +13,14 @@ struct Entry::Table {
 };
 
 Entry::Entry(const RuleFile& file) : file_(&file) {
+  // toml++ bounds the nesting of values, but a key of very many parts would overflow its stack.
+  constexpr std::size_t longest_line = 16 << 10;
+  std::size_t number = 0;
+  for (std::string_view rest = file.text; !rest.empty(); take(rest, "\n")) {
+    ++number;
+    if (take_while(rest, [](char c) { return c != '\n'; }).size() > longest_line)
+      throw RuleError(fmt::format("{}:{}: this line is longer than 16 KiB", file.name, number));
+  }
   try {
     const auto root = std::make_shared<const toml::table>(toml::parse(file.text));
     table_ = std::make_shared<Table>(Table{root, *root});

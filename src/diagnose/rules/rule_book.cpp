@@ -27,18 +27,6 @@ Names split(std::string_view text, char separator) {
   return names;
 }
 
-Patterns patterns_of(const Entry& entry, std::string_view key) {
-  Patterns patterns;
-  for (const std::string& source : entry.texts(key)) {
-    patterns.emplace_back(source);
-    // The tests check the built-in patterns, to spare every start that time.
-    if (const std::string error = entry.file().site ? patterns.back().error() : ""; !error.empty()) {
-      entry.fail(key, "bad pattern: " + error, patterns.size() - 1);
-    }
-  }
-  return patterns;
-}
-
 std::string id_of(const Entry& entry, std::string_view key) {
   entry.require(key);
   std::string id = entry.text(key);
@@ -70,22 +58,6 @@ void check_values(const Entry& entry, std::string_view key, const CrashTest::Fie
   }
 }
 
-CrashTest crash_test_of(const Entry& entry) {
-  CrashTest test{{}, entry.flag("aligned"), entry.flag("recursive")};
-  std::string keys = "aligned recursive";
-  for (std::size_t index = 0; index < crash_key_names.size(); ++index) {
-    for (const bool negated : {false, true}) {
-      const std::string key = fmt::format("{}{}", negated ? "not_" : "", crash_key_names.at(index));
-      keys += ' ' + key;
-      if (!entry.has(key)) continue;
-      test.fields.push_back({static_cast<CrashKey>(index), negated, patterns_of(entry, key)});
-      check_values(entry, key, test.fields.back());
-    }
-  }
-  entry.allow_only(keys);
-  return test;
-}
-
 class Builder {
  public:
   void add(const RuleFile& file) {
@@ -115,6 +87,40 @@ class Builder {
   }
 
  private:
+  // Each is compiled at every start.
+  static constexpr int most_site_patterns = 5000;
+
+  Patterns patterns_of(const Entry& entry, std::string_view key) {
+    Patterns patterns;
+    for (const std::string& source : entry.texts(key)) {
+      if (entry.file().site && ++site_patterns_ > most_site_patterns)
+        entry.fail(key, fmt::format("a site's rules may have {} patterns at most", most_site_patterns),
+                   patterns.size());
+      patterns.emplace_back(source);
+      // The tests check the built-in patterns, to spare every start that time.
+      if (const std::string error = entry.file().site ? patterns.back().error() : ""; !error.empty()) {
+        entry.fail(key, "bad pattern: " + error, patterns.size() - 1);
+      }
+    }
+    return patterns;
+  }
+
+  CrashTest crash_test_of(const Entry& entry) {
+    CrashTest test{{}, entry.flag("aligned"), entry.flag("recursive")};
+    std::string keys = "aligned recursive";
+    for (std::size_t index = 0; index < crash_key_names.size(); ++index) {
+      for (const bool negated : {false, true}) {
+        const std::string key = fmt::format("{}{}", negated ? "not_" : "", crash_key_names.at(index));
+        keys += ' ' + key;
+        if (!entry.has(key)) continue;
+        test.fields.push_back({static_cast<CrashKey>(index), negated, patterns_of(entry, key)});
+        check_values(entry, key, test.fields.back());
+      }
+    }
+    entry.allow_only(keys);
+    return test;
+  }
+
   // A name that any file may define.
   enum class Kind { sign, cause, summary, mpi, scheduler };
   struct Reference {
@@ -294,6 +300,7 @@ class Builder {
   }
 
   RuleBook book_;
+  int site_patterns_ = 0;
   std::vector<Reference> references_;
   std::map<std::string, Entry> sign_entries_;
   std::set<std::string> checked_signs_;

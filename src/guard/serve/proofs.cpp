@@ -8,7 +8,6 @@
 #include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
 #include "guard/start/setup_key.hpp"
-#include "guard/start/system.hpp"
 #include "guard/windows/window.hpp"
 #include "record/format.hpp"
 #include "record/profile.hpp"
@@ -32,7 +31,7 @@ const record::Profile* read_profile() {
     if (stat(path.c_str(), &status) != 0) continue;
     const bool plausible =
         S_ISREG(status.st_mode) && static_cast<std::size_t>(status.st_size) <= record::max_profile_bytes;
-    auto profile = record::Profile::parse(plausible ? start::contents_of(path) : "");
+    auto profile = record::Profile::parse(plausible ? record::read_file(path) : "");
     if (profile && profile->key() == key->digest) return new record::Profile(*std::move(profile));
     if (record::is_first_on_node()) {
       write_record(

@@ -22,7 +22,7 @@ bool node_has_gpu() {
 }
 
 void withdraw(const char* variable, const char* reason) {
-  if (text_of(variable).empty()) return;
+  if (environment_value(variable).empty()) return;
   unsetenv(variable);
   write_record(record::event::note, {}, Line("%s was left off, since %s", variable, reason));
 }
@@ -30,7 +30,7 @@ void withdraw(const char* variable, const char* reason) {
 }  // namespace
 
 void withdraw_fatal_gpu_switches() {
-  if (text_of(record::variable::try_gpu_switches).empty()) return;
+  if (environment_value(record::variable::try_gpu_switches).empty()) return;
   const abi::Library* library = abi::find_library();
   if (library == nullptr) return;
   const auto* has_cuda = static_cast<const bool*>(dlsym(library->loaded, "opal_built_with_cuda_support"));

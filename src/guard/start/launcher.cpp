@@ -27,7 +27,7 @@ std::vector<Ancestor> ancestors() {
   for (int pid = getppid(); pid > 0 && found.size() < most;) {
     const std::string directory = "/proc/" + std::to_string(pid);
     // PID (NAME) STATE PARENT ..., and NAME may hold anything.
-    const std::string status = contents_of(directory + "/stat");
+    const std::string status = read_file(directory + "/stat");
     const std::size_t name_start = status.find('(') + 1;
     const std::size_t name_end = status.rfind(')');
     if (name_end == std::string::npos || name_end + 4 >= status.size()) break;
@@ -59,7 +59,7 @@ Family family_of(const Ancestor& process) {
 // mpimedic's own steps have an MPI's library only if it is preloaded, as Cray's GPU transport often is.
 bool has_mpi(const Ancestor& process) {
   if (process.name == "mpimedic") return false;
-  const std::string maps = contents_of(process.directory + "/maps");
+  const std::string maps = read_file(process.directory + "/maps");
   constexpr std::array libraries{"/libmpi.", "/libmpi_", "/libmpich"};
   return std::any_of(libraries.begin(), libraries.end(),
                      [&](const char* name) { return contains(maps, name); });
@@ -68,7 +68,8 @@ bool has_mpi(const Ancestor& process) {
 // A wrapper that removes the connection to the launcher wants its ranks to run alone.
 std::optional<Launch> launch_by(Family family) {
   if (family == Family::open_mpi) {
-    if (text_of("PMIX_RANK").empty() || text_of("OMPI_COMM_WORLD_SIZE").empty()) return std::nullopt;
+    if (environment_value("PMIX_RANK").empty() || environment_value("OMPI_COMM_WORLD_SIZE").empty())
+      return std::nullopt;
     return Launch{.family = family,
                   .rank = number_of("OMPI_COMM_WORLD_RANK", 0),
                   .size = number_of("OMPI_COMM_WORLD_SIZE", 1),
@@ -77,10 +78,10 @@ std::optional<Launch> launch_by(Family family) {
   const int on_node = number_of("MPI_LOCALNRANKS", 0);
   if (on_node == 0) return std::nullopt;
   // With -pmi-port only the launcher knows the size.
-  if (!text_of("PMI_PORT").empty()) {
+  if (!environment_value("PMI_PORT").empty()) {
     return Launch{.family = family, .rank = number_of("PMI_ID", 0), .size = on_node, .size_on_node = on_node};
   }
-  if (text_of("PMI_FD").empty()) return std::nullopt;
+  if (environment_value("PMI_FD").empty()) return std::nullopt;
   return Launch{.family = family,
                 .rank = number_of("PMI_RANK", 0),
                 .size = number_of("PMI_SIZE", 1),
@@ -125,7 +126,7 @@ Launch find_launch() {
   if (launch.family == Family::unknown) return launch;
   launch.directory = nearest->executable.substr(0, nearest->executable.rfind('/'));
   // Without an `exec` below this launcher, the variable is that of an outer one.
-  const std::string typed(text_of(record::variable::launcher));
+  const std::string typed(environment_value(record::variable::launcher));
   if (!typed.empty() &&
       std::any_of(chain.begin(), nearest, [](const auto& one) { return one.name == "mpimedic"; })) {
     launch.launcher = with_target(typed);

@@ -43,35 +43,21 @@ std::string stamp_of(const std::string& path) {
 
 // Those that Open MPI, UCX and MVAPICH read without being told.
 std::vector<std::string> settings_files(const std::vector<std::string>& libraries) {
-  const std::string home(text_of("HOME"));
-  std::vector<std::string> files{home + "/.openmpi/mca-params.conf",
-                                 "/etc/openmpi/openmpi-mca-params.conf",
-                                 home + "/ucx.conf",
-                                 "ucx.conf",
-                                 "/etc/ucx/ucx.conf",
-                                 "/etc/mvapich2.conf"};
+  std::vector<std::string> files = open_mpi_parameter_files(libraries);
+  files.insert(files.end(), {std::string(environment_value("HOME")) + "/ucx.conf", "ucx.conf",
+                             "/etc/ucx/ucx.conf", "/etc/mvapich2.conf"});
   for (const std::string& library : libraries) {
-    const std::string prefix = library.substr(0, library.rfind('/')) + "/..";
-    if (file_name(library).starts_with("libmpi.")) files.push_back(prefix + "/etc/openmpi-mca-params.conf");
-    if (file_name(library).starts_with("libucs.")) files.push_back(prefix + "/etc/ucx/ucx.conf");
+    if (file_name(library).starts_with("libucs.")) files.push_back(prefix_of(library) + "/etc/ucx/ucx.conf");
   }
   return files;
 }
 
-std::vector<std::string> items_of(std::string_view list, const char* separators) {
-  std::vector<std::string> items;
-  for (std::size_t at = 0; (at = list.find_first_not_of(separators, at)) != std::string_view::npos;
-       at += items.back().size())
-    items.emplace_back(list.substr(at, list.find_first_of(separators, at) - at));
-  return items;
-}
-
 void note_variable(std::string_view variable, NotedSetup& setup) {
-  const std::string_view name = variable.substr(0, variable.find('='));
-  const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
+  const auto [name, value] = record::assignment_in(variable);
   if (name == "LD_PRELOAD") {
-    for (std::string& library : items_of(value, " :")) {
-      if (!file_name(library).starts_with("libmpimedic")) setup.libraries.push_back(std::move(library));
+    for (const std::string_view library : record::split(value, " :")) {
+      if (!library.empty() && !file_name(library).starts_with("libmpimedic"))
+        setup.libraries.emplace_back(library);
     }
   }
   if (!record::is_mpi_setting(name)) return;
@@ -80,7 +66,10 @@ void note_variable(std::string_view variable, NotedSetup& setup) {
   const bool names_settings = contains(name, "param_file") || contains(name, "envar_file") ||
                               contains(name, "rules_filename") || contains(name, "JSON_FILE") ||
                               contains(name, "TUNING_BIN") || name.ends_with("CONFIG_FILE");
-  if (names_settings) std::ranges::copy(items_of(value, ",:"), std::back_inserter(setup.named_files));
+  if (!names_settings) return;
+  for (const std::string_view file : record::split(value, ",:")) {
+    if (!file.empty()) setup.named_files.emplace_back(file);
+  }
 }
 
 // FNV-1a. It tells setups apart; it is no defence against a forger, who could as well write the profile.
@@ -99,10 +88,10 @@ void note_setup_before_init(const Launch& launch) {
   setup.launch = launch;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) note_variable(*entry, setup);
   for (const char* name : record::launcher_signs) {
-    if (!text_of(name).empty()) setup.facts.emplace(name);
+    if (!environment_value(name).empty()) setup.facts.emplace(name);
   }
   // Hiding GPUs from a rank can break IPC.
-  if (!text_of("CUDA_VISIBLE_DEVICES").empty()) setup.facts.emplace("CUDA_VISIBLE_DEVICES");
+  if (!environment_value("CUDA_VISIBLE_DEVICES").empty()) setup.facts.emplace("CUDA_VISIBLE_DEVICES");
   setup.facts.insert("launcher " + launch.directory);
   setup.begun = true;
 }
@@ -132,8 +121,8 @@ std::optional<SetupKey> setup_key() {
   if (!setup.complete) return std::nullopt;
   std::set<std::string> facts = setup.facts;
   for (const std::string& path : setup.libraries) facts.insert(stamp_of(path));
-  for (const std::string& path : settings_files(setup.libraries)) facts.insert(contents_of(path));
-  for (const std::string& path : setup.named_files) facts.insert(contents_of(path));
+  for (const std::string& path : settings_files(setup.libraries)) facts.insert(read_file(path));
+  for (const std::string& path : setup.named_files) facts.insert(read_file(path));
   facts.insert(stamp_of(device::driver_file()));
   facts.insert(device::visible_devices());
   return SetupKey{digest_of(facts), setup.on_one_node, setup.alone};

@@ -60,7 +60,7 @@ std::optional<Space> space_in(const std::string& directory) {
 
 std::string directory_with_room(std::uint64_t bytes) {
   for (const std::string_view name :
-       {text_of("TMPDIR"), std::string_view("/tmp"), std::string_view("/var/tmp")}) {
+       {environment_value("TMPDIR"), std::string_view("/tmp"), std::string_view("/var/tmp")}) {
     std::string directory(name);
     if (!directory.starts_with('/') || access(directory.c_str(), W_OK | X_OK) != 0) continue;
     const std::optional<Space> space = space_in(directory);
@@ -71,11 +71,8 @@ std::string directory_with_room(std::uint64_t bytes) {
 
 // Open MPI's variables would override what the user or the site has in a file.
 bool is_in_parameter_file(std::string_view parameter) {
-  const std::string library = abi::find_library()->path;
-  for (const std::string& file : {std::string(text_of("HOME")) + "/.openmpi/mca-params.conf",
-                                  library.substr(0, library.rfind('/')) + "/../etc/openmpi-mca-params.conf",
-                                  std::string("/etc/openmpi/openmpi-mca-params.conf")}) {
-    const std::string text = '\n' + contents_of(file);
+  for (const std::string& file : open_mpi_parameter_files({abi::find_library()->path})) {
+    const std::string text = '\n' + read_file(file);
     for (std::size_t at = 0; (at = text.find(parameter, at + 1)) != std::string::npos;) {
       if (text[text.find_last_not_of(" \t", at - 1)] == '\n') return true;
     }
@@ -95,7 +92,8 @@ class Remedy {
   Remedy(const Launch& launch, const Space& shm) : launch_(launch), shm_(shm) {}
 
   void for_open_mpi(bool has_vader) {
-    const bool ucx = contains(text_of("OMPI_MCA_pml"), "ucx") || access("/dev/infiniband", F_OK) == 0;
+    const bool ucx =
+        contains(environment_value("OMPI_MCA_pml"), "ucx") || access("/dev/infiniband", F_OK) == 0;
     if (!lacks(open_mpi_need.of(launch_) + (ucx ? ucx_need.of(launch_) : 0))) return;
     const std::array segments{"OMPI_MCA_btl_sm_backing_directory", "OMPI_MCA_btl_vader_backing_directory"};
     if (std::none_of(segments.begin(), segments.end(), is_users)) move(segments[has_vader ? 1 : 0]);
@@ -121,7 +119,7 @@ class Remedy {
       return;
     }
     if (!is_users("MPIR_CVAR_NO_LOCAL")) set("MPIR_CVAR_NOLOCAL", "1");
-    if (text_of("MPIR_CVAR_NOLOCAL") == "1") {
+    if (environment_value("MPIR_CVAR_NOLOCAL") == "1") {
       // The queues then carry nothing, but are still made.
       set("MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS", "1");
       set("MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_CELL_SIZE", "4096");
@@ -152,7 +150,7 @@ class Remedy {
   bool is_on_one_node() const {
     // With -pmi-port, or under a launcher that we do not know, the job may be larger than it seems.
     if (launch_.launcher.empty() && launch_.size == 1) return own_rank() < 0;
-    return launch_.size == launch_.size_on_node && text_of("PMI_PORT").empty();
+    return launch_.size == launch_.size_on_node && environment_value("PMI_PORT").empty();
   }
 
   bool set(const char* variable, const std::string& value) {

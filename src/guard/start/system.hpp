@@ -3,23 +3,31 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "record/system.hpp"
 #include "record/text.hpp"
 
 namespace mpimedic::guard::start {
-
-// Empty if unset.
-std::string_view text_of(const char* variable);
 
 // The number with which the text, or the variable's value, starts.
 int number_in(std::string_view text, int otherwise);
 int number_of(const char* variable, int otherwise);
 
-// Both are empty on failure.
-std::string contents_of(const std::string& file);
+// Empty on failure.
 std::string link_target(const std::string& link);
 
+// Of the installation that a library belongs to.
+inline std::string prefix_of(const std::string& library) {
+  return library.substr(0, library.rfind('/')) + "/..";
+}
+
+// Those that Open MPI reads without being told, if it is among these libraries.
+std::vector<std::string> open_mpi_parameter_files(const std::vector<std::string>& libraries);
+
 using record::contains;
+using record::environment_value;
 using record::file_name;
+using record::read_file;
 
 }  // namespace mpimedic::guard::start

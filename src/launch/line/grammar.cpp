@@ -60,9 +60,11 @@ std::optional<OptionMatch> match_short_options(const Grammar& grammar, std::stri
     match = match_name(grammar, letters.substr(0, 1));
     if (!match) return std::nullopt;
   }
-  // Where long names may have one dash, -foo is as likely an unknown one as -f with the value "oo".
+  // Where long names may have one dash, -foo is as likely an unknown one as -f with the value "oo". Either
+  // way, -foo=1 is one word.
   const auto next = static_cast<unsigned char>(letters.empty() ? '\0' : letters.front());
-  if (!match || (grammar.spelling == Spelling::mixed && std::isalpha(next) != 0)) return std::nullopt;
+  const bool may_be_long = grammar.spelling == Spelling::mixed && std::isalpha(next) != 0;
+  if (!match || (may_be_long && !contains(letters, "="))) return std::nullopt;
   // Nor is "p" a count: -np and -ppn are another launcher's, and their value is not the program.
   if (is_count(match->role) && std::islower(next) != 0) return std::nullopt;
   match->earlier_roles = std::move(earlier);

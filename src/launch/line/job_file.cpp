@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::string_view file_blanks = " \t";
 
+// Each is looked for in all of the job's output.
+constexpr std::size_t most_labels = 1000;
+
 // What the launchers can read. Past these Open MPI and Hydra cut a line in two without a word.
 constexpr std::size_t longest_app_file_line = 1022;
 constexpr std::size_t longest_config_line = 16'382;
@@ -80,10 +83,17 @@ JobFile::JobFile(const Grammar& grammar, Role kind, std::string name, std::strin
 
     if (number > most_lines) refuse(fmt::format("it has more than {} lines", most_lines));
     if (!continues) lines_.push_back({number, ""});
+    if (lines_.back().text.size() + line.size() > longest_line)
+      refuse(fmt::format("this line is longer than {} MiB", longest_line >> 20), lines_.back().number);
     continues = has_continuations && line.ends_with('\\');
     lines_.back().text += line.substr(0, line.size() - (continues ? 1 : 0));
   }
-  for (Line& line : lines_) read_line(line);
+  std::size_t programs = 0;
+  for (Line& line : lines_) {
+    read_line(line);
+    programs += line.programs.size();
+    if (programs > most_lines) refuse(fmt::format("it has more than {} programs", most_lines));
+  }
 }
 
 void JobFile::read_line(Line& line) {
@@ -134,6 +144,7 @@ void JobFile::read_command_line(Line& line) {
   if (!parsed.programs.empty()) add_ranks(parsed.ranks);
   for (const std::string& label : parsed.labels) {
     if (std::ranges::find(output_.labels, label) == output_.labels.end()) output_.labels.push_back(label);
+    if (output_.labels.size() > most_labels) refuse(fmt::format("it has more than {} labels", most_labels));
   }
   output_.merges_output |= parsed.merges_output;
   if (!parsed.errors_diverted_by.empty()) output_.errors_diverted_by = parsed.errors_diverted_by;

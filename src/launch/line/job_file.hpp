@@ -17,6 +17,7 @@ class JobFile {
  public:
   static constexpr std::size_t most_bytes = std::size_t{64} << 20;
   static constexpr std::size_t most_lines = 1'000'000;
+  static constexpr std::size_t longest_line = std::size_t{1} << 20;
 
   // `kind` is the role of the option that names the file. Both throw a Failure where it is not certain which
   // words are programs.

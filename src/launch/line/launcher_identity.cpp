@@ -107,4 +107,15 @@ const Grammar* identify_launcher(const std::string& command_name) {
   return grammar != nullptr ? grammar : &standard_mpiexec;
 }
 
+Command words_before_launcher(const Command& command) {
+  constexpr std::string_view prefixes =
+      "chrt env ionice nice nohup numactl prlimit setarch stdbuf taskset time timeout";
+  if (!is_listed(file_name(command.front()), prefixes)) return {};
+  const auto launcher = std::ranges::find_if(command, [](const std::string& word) {
+    const bool is_assignment = word.find('=') < word.find('/');
+    return !is_assignment && identify_launcher(word) != nullptr;
+  });
+  return launcher != command.end() ? Command(command.begin(), launcher) : Command();
+}
+
 }  // namespace mpimedic::launch

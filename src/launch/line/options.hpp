@@ -72,11 +72,6 @@ inline constexpr const char* search_here = "--search-here";
 inline constexpr const char* installed_as = "--installed-as";  // see installation.hpp
 }  // namespace flag
 
-namespace variable {
-inline constexpr const char* report = option::report.variable;
-inline constexpr const char* require_gpu = option::require_gpu.variable;
-}  // namespace variable
-
 // An option that is set, spelt as both its flag and its variable take it.
 struct SpeltOption {
   OptionName name;

@@ -73,12 +73,7 @@ void reserve_standard_descriptors() {
 
 JobProcess::JobProcess(const Command& command, std::vector<Relay> relays, int orphan_signal)
     : relays_(std::move(relays)) {
-  const auto start = [&command] {
-    const int error = execute(command.front(), command);
-    write_all(STDERR_FILENO, own_line(start_failure_text(command.front(), error)));
-    return start_failure_status(error);
-  };
-  fork_job(start, orphan_signal, -1);
+  fork_job([&command] { return become_program(command.front(), command); }, orphan_signal, -1);
 }
 
 JobProcess::JobProcess(const std::function<int()>& start, int shared_fd) {

@@ -32,9 +32,9 @@ std::optional<RankRecord> parse_record(std::string_view body) {
   const std::vector<std::string_view> words = split(body, " ");
   record.event = words.front();
   for (std::size_t i = 1; i < words.size(); ++i) {
-    const std::size_t equals = words[i].find('=');
-    if (equals == std::string_view::npos) return std::nullopt;
-    record.fields.emplace_back(words[i].substr(0, equals), words[i].substr(equals + 1));
+    const auto [key, value] = assignment_in(words[i]);
+    if (key.size() == words[i].size()) return std::nullopt;
+    record.fields.emplace_back(key, value);
   }
   const std::optional<int> rank = parse_number<int>(record.value("rank"));
   if (!rank) return std::nullopt;

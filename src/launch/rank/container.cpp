@@ -53,8 +53,7 @@ Command step_inside(const std::string& guard) {
   note.pop_back();
   Command words{"/bin/sh", "-c", container_step, "mpimedic", guard, note};
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view setting = *entry;
-    if (is_guard_setting(setting.substr(0, setting.find('=')))) words.emplace_back(setting);
+    if (is_guard_setting(assignment_in(*entry).name)) words.emplace_back(*entry);
   }
   words.emplace_back("--");
   return words;

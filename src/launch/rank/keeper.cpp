@@ -1,7 +1,6 @@
 #include "launch/rank/keeper.hpp"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include "diagnose/job/ending.hpp"
 #include "diagnose/job/job_facts.hpp"
@@ -21,10 +20,9 @@ namespace {
 // Hydra kills all ranks as soon as one's connection closes, and would then report its own SIGKILL.
 int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")).value_or(-1); }
 
-std::string host_name() {
-  utsname system{};
-  uname(&system);
-  std::string name = system.nodename;
+// A record's value holds no space.
+std::string host_word() {
+  std::string name = record::host_name();
   std::replace(name.begin(), name.end(), ' ', '_');
   return name;
 }
@@ -86,7 +84,7 @@ int keep_rank(const std::string& file, const Command& command) {
                                    .signal = ending.signal,
                                    .core = ending.dumped_core,
                                    .time = time,
-                                   .host = host_name(),
+                                   .host = host_word(),
                                    .told = rank.told(),
                                    .oom = watch.explains(ending),
                                    .limit = memory.limit,

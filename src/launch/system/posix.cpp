@@ -8,7 +8,7 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
+#include <cstdint>
 #include <cstring>
 
 #include "launch/system/failure.hpp"
@@ -52,15 +52,6 @@ bool same_file(int fd, int other_fd) {
          one.st_ino == other.st_ino;
 }
 
-std::string read_file(const std::string& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  std::array<char, 4096> block;
-  for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) > 0;)
-    text.append(block.data(), got);
-  return text;
-}
-
 std::vector<int> open_descriptors() {
   std::vector<int> fds;
   DIR* directory = opendir("/proc/self/fd");
@@ -73,9 +64,10 @@ std::vector<int> open_descriptors() {
   return fds;
 }
 
-std::string_view environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+std::string random_name() {
+  std::array<std::uint32_t, 2> random{};
+  checked(getentropy(random.data(), sizeof random), "get random numbers");
+  return fmt::format("{:08x}{:08x}", random[0], random[1]);
 }
 
 int execute(const std::string& file, const Command& command) {

@@ -8,7 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "record/system.hpp"
+
 namespace mpimedic::launch {
+
+using record::environment_value;
+using record::read_file;
 
 using Command = std::vector<std::string>;
 
@@ -47,14 +52,11 @@ bool write_all(int fd, std::string_view bytes);
 
 bool same_file(int fd, int other_fd);
 
-// For the small files of /proc and /sys. Empty if it cannot be read.
-std::string read_file(const std::string& path);
-
 // Every open descriptor of this process.
 std::vector<int> open_descriptors();
 
-// Empty if unset.
-std::string_view environment_value(const char* name);
+// One that nobody else can guess.
+std::string random_name();
 
 // Returns only on failure, with the errno. `command` is the whole argument vector.
 int execute(const std::string& file, const Command& command);

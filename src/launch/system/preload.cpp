@@ -87,6 +87,15 @@ std::string with_guard(std::string_view preload_list, std::string_view guard) {
   return list;
 }
 
+std::string without_library(std::string_view preload_list, std::string_view library) {
+  std::string list;
+  for (const std::string_view entry : split(preload_list, " :")) {
+    if (!entry.empty() && file_name(entry) != file_name(library))
+      list.append(list.empty() ? "" : ":").append(entry);
+  }
+  return list;
+}
+
 std::string loadable_guard() {
   const std::string guard = guard_library();
   return loader_accepts(guard) ? guard : plain_path_to(guard);

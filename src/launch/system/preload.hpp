@@ -17,6 +17,8 @@ std::string loadable_guard();
 // An LD_PRELOAD list that holds `guard` once: at the end, before an MPI library, or in the place of another
 // copy of the guard.
 std::string with_guard(std::string_view preload_list, std::string_view guard);
+// One without any copy of `library`.
+std::string without_library(std::string_view preload_list, std::string_view library);
 
 // Changes this process's environment so that the programs it starts load the guard.
 void preload_guard();

@@ -60,4 +60,10 @@ int start_failure_status(int error) {
   return error == ENOENT ? exit_status::not_found : exit_status::not_executable;
 }
 
+int become_program(const std::string& file, const Command& command) {
+  const int error = execute(file, command);
+  write_all(STDERR_FILENO, own_line(start_failure_text(command.front(), error)));
+  return start_failure_status(error);
+}
+
 }  // namespace mpimedic::launch

@@ -11,25 +11,11 @@
 
 namespace mpimedic::launch {
 
+using record::assignment_in;
 using record::contains;
 using record::file_name;
-
-// The pieces between any of the separators, empty ones included.
-inline std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
-    pieces.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return pieces;
-}
-
-// Tables write their lists as words with spaces between them.
-inline bool is_listed(std::string_view word, std::string_view list) {
-  const auto words = split(list, " ");
-  return !word.empty() && std::find(words.begin(), words.end(), word) != words.end();
-}
+using record::is_listed;
+using record::split;
 
 // The whole text must be the number.
 template <class Number>

@@ -10,6 +10,7 @@
 
 #include "launch/system/failure.hpp"
 #include "launch/system/text.hpp"
+#include "launch/system/waiter.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -30,8 +31,36 @@ bool is_own_child(pid_t process) {
   return waitid(P_PID, process, &state, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-[[noreturn]] void be_warden(const std::function<int()>& start, std::chrono::milliseconds grace, pid_t parent,
-                            int ending) {
+// For a subreaper that has no children but those which it wants to end.
+void end_descendants(std::chrono::milliseconds grace, const std::function<void(pid_t, int)>& on_end) {
+  const auto deadline = std::chrono::steady_clock::now() + grace;
+  std::set<pid_t> asked;
+  for (;; usleep(5'000)) {
+    int status = 0;
+    pid_t ended = 0;
+    while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
+      on_end(ended, status);
+    }
+    if (ended < 0) return;
+    const bool is_late = std::chrono::steady_clock::now() >= deadline;
+    for (const pid_t process : all_processes()) {
+      if (is_own_child(process) && (asked.insert(process).second || is_late))
+        kill(process, is_late ? SIGKILL : SIGTERM);
+    }
+  }
+}
+
+// A signal to the group stays pending here.
+bool has_request_to_end() {
+  sigset_t pending;
+  sigpending(&pending);
+  const sigset_t requests = unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT});
+  sigandset(&pending, &pending, &requests);
+  return sigisemptyset(&pending) == 0;
+}
+
+[[noreturn]] void be_warden(const std::function<int()>& start, std::chrono::milliseconds grace,
+                            Warden::Orphans orphans, pid_t parent, int ending) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   std::signal(SIGCHLD, SIG_DFL);
@@ -45,9 +74,11 @@ bool is_own_child(pid_t process) {
   }
 
   bool has_ended = false;
+  bool has_exited = false;
   const auto tell = [&](pid_t process, int status) {
     if (process != child) return;
     has_ended = true;
+    has_exited = WIFEXITED(status);
     write_all(ending, {reinterpret_cast<const char*>(&status), sizeof status});
   };
   sigaddset(&signals, SIGCHLD);
@@ -55,31 +86,13 @@ bool is_own_child(pid_t process) {
   while (!has_ended && sigwaitinfo(&signals, nullptr) != SIGTERM) {
     for (int status = 0, process = 0; (process = waitpid(-1, &status, WNOHANG)) > 0;) tell(process, status);
   }
-  end_descendants(grace, tell);
+  if (orphans == Warden::Orphans::end || !has_exited || has_request_to_end()) end_descendants(grace, tell);
   _exit(0);
 }
 
 }  // namespace
 
-void end_descendants(std::chrono::milliseconds grace, const std::function<void(pid_t, int)>& on_end) {
-  const auto deadline = std::chrono::steady_clock::now() + grace;
-  std::set<pid_t> asked;
-  for (;; usleep(5'000)) {
-    int status = 0;
-    pid_t ended = 0;
-    while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
-      if (on_end) on_end(ended, status);
-    }
-    if (ended < 0) return;
-    const bool is_late = std::chrono::steady_clock::now() >= deadline;
-    for (const pid_t process : all_processes()) {
-      if (is_own_child(process) && (asked.insert(process).second || is_late))
-        kill(process, is_late ? SIGKILL : SIGTERM);
-    }
-  }
-}
-
-Warden::Warden(const std::function<int()>& start, std::chrono::milliseconds grace) {
+Warden::Warden(const std::function<int()>& start, std::chrono::milliseconds grace, Orphans orphans) {
   Channel ending = open_pipe();
   const pid_t self = getpid();
   sigset_t all;
@@ -87,7 +100,7 @@ Warden::Warden(const std::function<int()>& start, std::chrono::milliseconds grac
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &before);
   warden_ = fork();
-  if (warden_ == 0) be_warden(start, grace, self, ending.writer.get());
+  if (warden_ == 0) be_warden(start, grace, orphans, self, ending.writer.get());
   sigprocmask(SIG_SETMASK, &before, nullptr);
   checked(warden_, "start a process");
   ending_ = std::move(ending.reader);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -16,10 +17,13 @@ namespace mpimedic::launch {
 // have children that we did not start, such as a shell's `>(tee log)`, and we may be killed.
 class Warden {
  public:
+  // What becomes of them if the child exits by itself, and nobody has asked for an end.
+  enum class Orphans : std::uint8_t { end, stay };
+
   // `start` runs in the child, with no signal blocked, and returns only an exit status. Processes get
   // SIGTERM, and SIGKILL after `grace`: a launcher needs time to end its ranks on other nodes. Parents go
   // before their children.
-  Warden(const std::function<int()>& start, std::chrono::milliseconds grace);
+  Warden(const std::function<int()>& start, std::chrono::milliseconds grace, Orphans orphans = Orphans::end);
   Warden(const Warden&) = delete;
   Warden& operator=(const Warden&) = delete;
   ~Warden();
@@ -40,9 +44,5 @@ class Warden {
   pid_t warden_ = -1;
   std::optional<int> status_;
 };
-
-// For a subreaper that has no children but those which it wants to end.
-void end_descendants(std::chrono::milliseconds grace,
-                     const std::function<void(pid_t, int status)>& on_end = {});
 
 }  // namespace mpimedic::launch

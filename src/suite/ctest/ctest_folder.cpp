@@ -1,11 +1,11 @@
 #include "suite/ctest/ctest_folder.hpp"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include <set>
 
 #include "launch/system/text.hpp"
+#include "record/system.hpp"
 #include "suite/clean_text.hpp"
 #include "suite/embedded.hpp"
 #include "suite/files.hpp"
@@ -87,9 +87,7 @@ void write_ctest_folder(const fs::path& folder, const fs::path& build, CtestSett
   if (fs::exists(build / costs)) write_private_file(folder / costs, launch::read_file(build / costs));
   if (!failures.empty()) write_private_file(folder / history_folder / "LastTestsFailed.log", failures);
 
-  utsname system{};
-  uname(&system);
-  settings.try_emplace("Site", system.nodename);
+  settings.try_emplace("Site", record::host_name());
   settings["BuildDirectory"] = folder;
   // So that ctest gives the tests' paths from there, as it would in the build.
   settings["SourceDirectory"] = clean_line(build.native());

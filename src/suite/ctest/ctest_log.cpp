@@ -66,6 +66,26 @@ std::set<std::size_t> listed_numbers(std::string_view listing) {
   return numbers;
 }
 
+std::vector<const ListedTest*> selected_tests(std::string_view listing,
+                                              const std::vector<ListedTest>& index) {
+  const RE2 entry(R"(  Test +#\d+: (.*?)(?: \(Disabled\))?)", RE2::Latin1);
+  std::vector<const ListedTest*> tests;
+  std::multimap<std::string_view, const ListedTest*> by_name;
+  for (const ListedTest& test : index) by_name.emplace(test.raw_name, &test);
+  bool had_step = false;
+  for (const std::string_view line : launch::split(listing, "\n")) {
+    if (const auto step = find_step_words(line); step && step->number - 1 < index.size()) {
+      tests.push_back(&index[step->number - 1]);
+      had_step = true;
+    } else if (std::string name; RE2::FullMatch({line.data(), line.size()}, entry, &name)) {
+      // Its command comes before its name, and is no step if its program is missing.
+      if (!std::exchange(had_step, false) && by_name.count(name) == 1)
+        tests.push_back(by_name.find(name)->second);
+    }
+  }
+  return tests;
+}
+
 LoggedTests read_logged_tests(const fs::path& folder) {
   LoggedTests tests;
   std::error_code ignored;

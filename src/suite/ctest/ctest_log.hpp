@@ -15,6 +15,9 @@ namespace mpimedic::suite {
 // The numbers in the output of `ctest -N`.
 std::set<std::size_t> listed_numbers(std::string_view listing);
 
+// The tests in the output of `ctest -N -V`, where they have their steps.
+std::vector<const ListedTest*> selected_tests(std::string_view listing, const std::vector<ListedTest>& index);
+
 // From ctest's LastTest log, which it writes as it goes and does not cut short.
 struct LoggedTest {
   std::size_t ctests_number = 0;  // which leaves out the tests that -E excludes

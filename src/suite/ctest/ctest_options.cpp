@@ -73,12 +73,12 @@ std::string full_path(const std::string& name, const fs::path& build) {
 CtestOptions read_ctest_options(const launch::Command& words, const fs::path& build) {
   CtestOptions options;
   for (std::size_t at = 0; at < words.size(); ++at) {
-    const std::string name = words[at].substr(0, words[at].find('='));
+    const std::string name(launch::assignment_in(words[at]).name);
     const bool is_attached = name != words[at];
     const bool takes_next = !is_attached && at + 1 < words.size() &&
                             (is_listed(name, options_with_value) || name == "--http-header") &&
                             !(is_listed(name, "-j --parallel") && words[at + 1].starts_with('-'));
-    std::string value = is_attached ? words[at].substr(name.size() + 1) : "";
+    std::string value(launch::assignment_in(words[at]).value);
     if (takes_next) value = words[++at];
     check_option(name, value);
     if (is_listed(name, options_with_file)) value = full_path(value, build);

@@ -1,9 +1,7 @@
 #include "suite/ctest/ctest_process.hpp"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <chrono>
 #include <ctime>
 
 #include "launch/system/failure.hpp"
@@ -13,106 +11,64 @@
 namespace mpimedic::suite {
 namespace {
 
+using Clock = launch::Waiter::Clock;
+
 constexpr int signal_base = 128;
 
-sigset_t with_signal(sigset_t set, int signal) {
-  sigaddset(&set, signal);
-  return set;
-}
-
-int status_like_shell(int status) {
-  return WIFSIGNALED(status) ? signal_base + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-// Does the work, and returns the seconds until it may be done again.
-std::time_t pause_after(const std::function<void()>& work) {
+// Does the work, and returns the time until it may be done again.
+std::chrono::seconds pause_after(const std::function<void()>& work) {
   constexpr int pause_per_work = 100;
   const std::clock_t start = std::clock();
   work();
-  return 1 + (pause_per_work * (std::clock() - start) / CLOCKS_PER_SEC);
+  return std::chrono::seconds(1 + (pause_per_work * (std::clock() - start) / CLOCKS_PER_SEC));
 }
 
-[[noreturn]] void become_ctest(const CtestCall& call, const sigset_t& mask) {
+int become_ctest(const CtestCall& call, const sigset_t& mask) {
   dup2(call.output, STDOUT_FILENO);
   dup2(call.errors, STDERR_FILENO);
   if (call.set_environment) call.set_environment();
   sigprocmask(SIG_SETMASK, &mask, nullptr);
-  const int error =
-      chdir(call.folder.c_str()) != 0 ? errno : launch::execute(call.command.front(), call.command);
-  launch::write_all(STDERR_FILENO, launch::own_line(launch::start_failure_text(call.command.front(), error)));
-  _exit(launch::start_failure_status(error));
+  if (chdir(call.folder.c_str()) == 0) return launch::become_program(call.command.front(), call.command);
+  launch::write_all(STDERR_FILENO, launch::own_line("cannot enter " + call.folder.native()));
+  return launch::exit_status::own_failure;
 }
 
 }  // namespace
 
-CtestRunner::CtestRunner() {
-  sigemptyset(&requests_);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    struct sigaction action {};
-    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
-      sigaddset(&requests_, signal);
-  }
-  std::signal(SIGCHLD, SIG_DFL);
+CtestRunner::CtestRunner() : waiter_(launch::unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT})) {
   // A reader that has gone must not cost the results either.
-  const sigset_t blocked = with_signal(with_signal(requests_, SIGCHLD), SIGPIPE);
-  sigprocmask(SIG_BLOCK, &blocked, &inherited_mask_);
+  const sigset_t closed_pipe = launch::unless_ignored({SIGPIPE});
+  sigprocmask(SIG_BLOCK, &closed_pipe, nullptr);
 }
 
-CtestRunner::~CtestRunner() {
-  interruption();
-  sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
+CtestRunner::~CtestRunner() { interruption(); }
+
+CtestRunner::Event CtestRunner::next_event(int descriptor, std::chrono::seconds patience) {
+  try {
+    return waiter_.wait({descriptor}, Clock::now() + patience) < 0 ? Event::none : Event::ended;
+  } catch (const launch::Interrupted& request) {
+    if (interruption_ == 0) interruption_ = request.signal;
+    return Event::request;
+  }
 }
 
 int CtestRunner::interruption() {
-  constexpr timespec at_once{};
-  for (int signal = 0; (signal = sigtimedwait(&requests_, nullptr, &at_once)) > 0;) {
-    if (interruption_ == 0) interruption_ = signal;
-  }
+  while (next_event(-1, {}) == Event::request) continue;
   return interruption_;
 }
 
 int CtestRunner::run(const CtestCall& call) {
-  if (interruption() != 0) return signal_base + interruption_;
-  const pid_t self = getpid();
-  const pid_t warden = launch::checked(fork(), "start ctest");
-  if (warden == 0) be_warden(call, self);
-
-  const sigset_t awaited = with_signal(requests_, SIGCHLD);
-  int status = 0;
-  timespec pause{.tv_sec = 1, .tv_nsec = 0};
-  while (waitpid(warden, &status, WNOHANG) == 0) {
-    const int signal = sigtimedwait(&awaited, nullptr, &pause);
-    if (signal < 0 && call.meanwhile && interruption_ == 0) pause.tv_sec = pause_after(call.meanwhile);
-    if (signal <= 0 || signal == SIGCHLD) continue;
-    if (interruption_ == 0) interruption_ = signal;
-    kill(warden, SIGTERM);
+  if (interruption() != 0 && !call.despite_interruption) return signal_base + interruption_;
+  // What a test leaves behind on purpose stays, as it does under ctest.
+  launch::Warden ctest([&] { return become_ctest(call, waiter_.mask_before()); }, std::chrono::seconds(5),
+                       launch::Warden::Orphans::stay);
+  std::chrono::seconds pause{1};
+  for (Event event{}; (event = next_event(ctest.descriptor(), pause)) != Event::ended;) {
+    if (event == Event::request) ctest.ask_to_end();
+    if (call.meanwhile && interruption_ == 0) pause = pause_after(call.meanwhile);
   }
-  return status_like_shell(status);
-}
-
-// Like launch::Warden, but it ends processes only when ctest has not come to its end.
-void CtestRunner::be_warden(const CtestCall& call, pid_t parent) const {
-  const sigset_t awaited = with_signal(with_signal(requests_, SIGCHLD), SIGTERM);
-  sigprocmask(SIG_BLOCK, &awaited, nullptr);
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  const pid_t ctest = getppid() == parent ? fork() : -1;
-  if (ctest < 0) _exit(launch::exit_status::own_failure);
-  if (ctest == 0) become_ctest(call, inherited_mask_);
-
-  int result = -1;
-  while (result < 0) {
-    const int signal = sigwaitinfo(&awaited, nullptr);
-    if (signal > 0 && signal != SIGCHLD) result = signal_base + signal;
-    int status = 0;
-    for (pid_t child = 0; result < 0 && (child = waitpid(-1, &status, WNOHANG)) > 0;) {
-      // What a test leaves behind on purpose stays, as it does under ctest.
-      if (child == ctest && WIFEXITED(status)) _exit(WEXITSTATUS(status));
-      if (child == ctest) result = status_like_shell(status);
-    }
-  }
-  launch::end_descendants(std::chrono::seconds(5));
-  _exit(result);
+  const int status = ctest.wait();
+  return WIFSIGNALED(status) ? signal_base + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace mpimedic::suite

@@ -1,11 +1,11 @@
 // Starts ctest, and ends it with all that it started when the run is interrupted.
 #pragma once
 
-#include <csignal>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 
-#include "launch/system/posix.hpp"
+#include "launch/system/waiter.hpp"
 
 namespace mpimedic::suite {
 
@@ -16,6 +16,7 @@ struct CtestCall {
   int errors = STDERR_FILENO;
   std::function<void()> set_environment{};  // runs in the child
   std::function<void()> meanwhile{};        // runs now and then, for at most a hundredth of the time
+  bool despite_interruption = false;        // only the next request ends it
 };
 
 // While one lives, a request to end only stops ctest, so that the results can be written.
@@ -33,10 +34,10 @@ class CtestRunner {
   int interruption();
 
  private:
-  [[noreturn]] void be_warden(const CtestCall& call, pid_t parent) const;
+  enum class Event : std::uint8_t { none, ended, request };
+  Event next_event(int descriptor, std::chrono::seconds patience);
 
-  sigset_t requests_{};
-  sigset_t inherited_mask_{};
+  launch::Waiter waiter_;
   int interruption_ = 0;
 };
 

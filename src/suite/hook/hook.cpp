@@ -7,12 +7,30 @@
 #include <cstdlib>
 #include <span>
 
-#include "launch/system/text.hpp"
+#include "record/text.hpp"
 #include "suite/hook/older_names.hpp"
 #include "suite/hook/protocol.hpp"
 
 namespace mpimedic::suite::hook {
 namespace {
+
+bool is_spectrum_launcher(std::string_view path) {
+  return record::is_listed(record::file_name(path), "jsrun lrun");
+}
+
+// As in `env -i jsrun`, where this library would not be loaded into jsrun.
+bool hides_launcher(std::span<char*> arguments_of_env) {
+  bool drops_preload = false;
+  bool is_value = false;
+  for (const std::string_view word : arguments_of_env) {
+    if (!is_value && !word.starts_with('-') && !record::contains(word, "="))
+      return drops_preload && is_spectrum_launcher(word);
+    drops_preload |=
+        record::is_listed(word, "- -i --ignore-environment") || record::contains(word, "LD_PRELOAD");
+    is_value = record::is_listed(word, "-u --unset -C --chdir");
+  }
+  return false;
+}
 
 // A script may start jsrun by any path. Before that has done anything, it becomes a step with the same words.
 void divert_launcher(std::span<char*> words) {
@@ -20,11 +38,12 @@ void divert_launcher(std::span<char*> words) {
   char* path = reinterpret_cast<char*>(getauxval(AT_EXECFN));
   if (std::getenv(variable::test) == nullptr || command == nullptr || path == nullptr || words.empty())
     return;
-  if (!launch::is_listed(launch::file_name(path), "jsrun lrun")) return;
+  if (record::file_name(path) == "env" ? !hides_launcher(words.subspan(1)) : !is_spectrum_launcher(path))
+    return;
 
   // For a script, the kernel has put the interpreter and at most one option before the path.
   std::size_t own = 0;
-  if (launch::file_name(words.front()) != launch::file_name(path)) {
+  if (record::file_name(words.front()) != record::file_name(path)) {
     for (std::size_t i = 1; i < std::min<std::size_t>(words.size(), 3) && own == 0; ++i) {
       if (std::string_view(words[i]) == path) own = i;
     }
@@ -40,7 +59,7 @@ __attribute__((constructor)) void at_load(int count, char** words) {
   const int saved_errno = errno;
   divert_launcher({words, static_cast<std::size_t>(count)});
   if (const char* renamings = std::getenv(variable::renamings)) {
-    for (const std::string_view renaming : launch::split(renamings, "/")) use_known_name(renaming);
+    for (const std::string_view renaming : record::split(renamings, "/")) use_known_name(renaming);
   }
   errno = saved_errno;
 }

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <string>
 
-#include "launch/system/text.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::suite::hook {
 namespace {
@@ -42,7 +42,7 @@ class ElfFile {
                                (section.sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC;
       if ((section.sh_type != SHT_STRTAB && !is_constant) || section.sh_offset >= bytes_.size()) continue;
       const std::string_view part = bytes_.substr(section.sh_offset, section.sh_size);
-      for (const std::string_view sign : launch::split(signs, ",")) {
+      for (const std::string_view sign : record::split(signs, ",")) {
         if (memmem(part.data(), part.size(), sign.data(), sign.size()) != nullptr) return true;
       }
     }
@@ -69,7 +69,7 @@ struct Search {
 int knows_older_name_only(dl_phdr_info* object, std::size_t /*size*/, void* data) {
   const Search& search = *static_cast<const Search*>(data);
   const bool is_executable = *object->dlpi_name == '\0';
-  if (!is_executable && !launch::contains(launch::file_name(object->dlpi_name), search.library)) return 0;
+  if (!is_executable && !record::contains(record::file_name(object->dlpi_name), search.library)) return 0;
   const ElfFile file(is_executable ? "/proc/self/exe" : object->dlpi_name);
   return file.holds_any(search.signs) && !file.holds_any(search.newer_signs) ? 1 : 0;
 }
@@ -77,7 +77,7 @@ int knows_older_name_only(dl_phdr_info* object, std::size_t /*size*/, void* data
 }  // namespace
 
 void use_known_name(std::string_view renaming) {
-  const std::vector<std::string_view> words = launch::split(renaming, " ");
+  const std::vector<std::string_view> words = record::split(renaming, " ");
   if (words.size() != 5) return;
   const std::string variable(words[0]);
   const std::string older(words[1]);

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
 
 #include "launch/line/job_plan.hpp"
@@ -14,6 +13,7 @@
 #include "launch/system/preload.hpp"
 #include "launch/system/program_search.hpp"
 #include "launch/system/text.hpp"
+#include "record/escape.hpp"
 #include "record/format.hpp"
 #include "suite/hook/protocol.hpp"
 #include "suite/modes/switches.hpp"
@@ -29,35 +29,6 @@ void preload_guard_and_hook() {
   launch::preload_guard();
   const std::string hook = std::filesystem::path(launch::loadable_guard()).replace_filename(hook_file);
   setenv("LD_PRELOAD", launch::with_guard(environment_value("LD_PRELOAD"), hook).c_str(), 1);
-}
-
-// A job file has no quotes, and a launcher's wrapper may hand its words to a shell. So in a rank's words, all
-// that is not plain is this sign and two hexadecimal digits.
-constexpr char escape_sign = '+';
-
-std::string as_plain_word(std::string_view text) {
-  std::string word;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool starts_comment = letter == '/' && word.ends_with('/');
-    if ((std::isalnum(byte) != 0 || launch::contains("_-.,/", {&letter, 1})) && !starts_comment) {
-      word += letter;
-    } else {
-      word += fmt::format("{}{:02x}", escape_sign, byte);
-    }
-  }
-  return word;
-}
-
-std::string from_plain_word(std::string_view word) {
-  std::string text;
-  for (std::size_t at = 0; at < word.size(); ++at) {
-    const std::optional<unsigned> byte =
-        word[at] == escape_sign ? launch::parse_number<unsigned>(word.substr(at + 1, 2), 16) : std::nullopt;
-    text += byte ? static_cast<char>(*byte) : word[at];
-    if (byte) at += 2;
-  }
-  return text;
 }
 
 // The step can become the program, which costs a fifth of what a keeper and a relay do.
@@ -87,7 +58,13 @@ class Step {
     return start(command, plan_for(command, /*in_script=*/false));
   }
 
-  int run_launcher(const Command& command) { return start(command, plan_for(command, /*in_script=*/true)); }
+  int run_launcher(const Command& command) {
+    const Command before = launch::words_before_launcher(command);
+    launch::JobPlan plan =
+        plan_for({command.begin() + std::ssize(before), command.end()}, /*in_script=*/true);
+    plan.command.insert(plan.command.begin(), before.begin(), before.end());
+    return start(command, std::move(plan));
+  }
 
  private:
   void set_environment() const {
@@ -121,7 +98,7 @@ class Step {
     Command words{verb::rank};
     for (const std::string& name : names) {
       if (const char* value = std::getenv(name.c_str()))
-        words.push_back(fmt::format("{}={}", name, as_plain_word(value)));
+        words.push_back(fmt::format("{}={}", name, record::escaped(value)));
     }
     words.emplace_back("exec");
     return words;
@@ -195,13 +172,11 @@ void prepare_rank(Command& words) {
   auto word = words.begin() + 1;
   for (; word != words.end() && launch::contains(*word, "="); ++word) {
     // One that the launcher's own options set is the test's choice.
-    const std::size_t equals = word->find('=');
-    setenv(word->substr(0, equals).c_str(), from_plain_word(word->substr(equals + 1)).c_str(), 0);
+    const std::string name(launch::assignment_in(*word).name);
+    setenv(name.c_str(), record::unescaped(launch::assignment_in(*word).value).c_str(), 0);
     // So is one that a container's --env sets.
-    const auto sets_it = [&](const std::string& later) {
-      return launch::contains(later, word->substr(0, equals + 1));
-    };
-    if (std::none_of(word + 1, words.end(), sets_it)) carried += word->substr(0, equals) + ' ';
+    const auto sets_it = [&](const std::string& later) { return launch::contains(later, name + '='); };
+    if (std::none_of(word + 1, words.end(), sets_it)) carried += name + ' ';
   }
   words.erase(words.begin(), word);
   // A container's runtime would pass on paths that its image lacks.

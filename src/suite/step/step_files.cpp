@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include <fstream>
 #include <set>
@@ -42,9 +41,7 @@ void StepFiles::add_record(const launch::RankRecord& record) const {
   std::string line = launch::record_start(step_run_id).append(record.event);
   for (const auto& [key, value] : record.fields) line += fmt::format(" {}={}", key, value);
   line += fmt::format("{}{}\n", record::text_separator, record.text);
-  utsname system{};
-  uname(&system);
-  const launch::Descriptor file(open(fmt::format("{}.{}", record_file(), system.nodename).c_str(),
+  const launch::Descriptor file(open(fmt::format("{}.{}", record_file(), record::host_name()).c_str(),
                                      O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (file) launch::write_all(file.get(), line);
 }

@@ -49,8 +49,8 @@ TEST(ProfileOf, PassesASizeOnlyIfItIsRightAndFasterEverywhere) {
   Checkup checkup = two_ranks("mpich");
   const Cell small = cell_of(Operation::isend);
   const Cell large = cell_of(Operation::isend, Memory::device, record::large_bytes);
-  checkup.native.table = {{small, {Result::ok, "", 0, {1, 9}}}, {large, {Result::ok, "", 0, {9, 9, 1}}}};
-  checkup.staged.table = {{small, {Result::ok, "", 0, {5, 5}}}, {large, {Result::ok, "", 0, {5, 5, 5}}}};
+  checkup.native.table = {{small, {Result::ok, "", {1, 9}}}, {large, {Result::ok, "", {9, 9, 1}}}};
+  checkup.staged.table = {{small, {Result::ok, "", {5, 5}}}, {large, {Result::ok, "", {5, 5, 5}}}};
   const auto steps = [&] {
     std::string passed;
     for (std::size_t step = 0; step < record::size_steps.size(); ++step)
@@ -70,8 +70,8 @@ TEST(SavedCheck, OpensAndFindsWhatIsMuchSlower) {
   const Baseline baseline =
       parse_baseline("\xef\xbb\xbf" + std::string(saved_version_1) + "\r\n", "night.json");
   const Cell cell = cell_of(Operation::isend);
-  EXPECT_TRUE(slower_cells(baseline, {{cell, {Result::ok, "", 0, {1, 1'500'000'000}}}}).empty());
-  EXPECT_EQ(slower_cells(baseline, {{cell, {Result::ok, "", 0, {1, 2'500'000'000}}}}).size(), 1U);
+  EXPECT_TRUE(slower_cells(baseline, {{cell, {Result::ok, "", {1, 1'500'000'000}}}}).empty());
+  EXPECT_EQ(slower_cells(baseline, {{cell, {Result::ok, "", {1, 2'500'000'000}}}}).size(), 1U);
   // A driver that has gone leaves its cells untested.
   EXPECT_EQ(regressions(baseline, two_ranks("mpich")).size(), 1U);
 }

@@ -1,22 +1,24 @@
-#include "check/interruption.hpp"
+#include "launch/system/waiter.hpp"
 
 #include <poll.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
 
-namespace mpimedic::check {
+namespace mpimedic::launch {
 
-Waiter::Waiter() {
-  sigset_t requests;
-  sigemptyset(&requests);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) {
+sigset_t unless_ignored(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) {
     struct sigaction action {};
-    // nohup means it, but a shell ignores SIGINT for each job that it puts in the background.
-    sigaction(signal, nullptr, &action);
-    if (action.sa_handler != SIG_IGN || signal == SIGINT) sigaddset(&requests, signal);
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) sigaddset(&set, signal);
   }
-  signals_ = launch::Descriptor(launch::checked(signalfd(-1, &requests, SFD_CLOEXEC), "watch for signals"));
+  return set;
+}
+
+Waiter::Waiter(const sigset_t& requests)
+    : signals_(checked(signalfd(-1, &requests, SFD_CLOEXEC), "watch for signals")) {
   sigprocmask(SIG_BLOCK, &requests, &mask_before_);
 }
 
@@ -43,4 +45,4 @@ void die_of(const Interrupted& interruption) {
   _exit(128 + interruption.signal);
 }
 
-}  // namespace mpimedic::check
+}  // namespace mpimedic::launch

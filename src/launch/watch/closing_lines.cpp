@@ -1,0 +1,46 @@
+#include "launch/watch/closing_lines.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "diagnose/job/job_findings.hpp"
+#include "diagnose/job/job_summary.hpp"
+#include "launch/system/failure.hpp"
+
+namespace mpimedic::launch {
+
+std::string summary_lines(const diagnose::JobFacts& facts, const JobPlan& plan, const GuardOptions& options,
+                          bool started) {
+  std::string lines;
+  for (const std::string& text : diagnose::folded_texts(facts)) lines += own_line(text);
+  if (started && !options.quiet.value_or(false)) {
+    lines += own_line(plan.errors_diverted_by.empty()
+                          ? diagnose::summary_text(facts, options.gpu.value_or(record::GpuMode::automatic))
+                          : fmt::format("there is no summary, since '{}' takes the ranks' standard error "
+                                        "elsewhere; each rank reports there",
+                                        plan.errors_diverted_by));
+  }
+  return lines;
+}
+
+std::string diagnosis_lines(diagnose::JobDiagnosis diagnosis, const diagnose::JobFacts& facts,
+                            const WatchedEnd& end, const GuardOptions& options, Adviser& adviser) {
+  std::erase_if(diagnosis.findings, [&](const diagnose::Finding& finding) {
+    if (diagnose::stops_at_start(finding.cause)) return false;
+    return finding.summary == end.last_shown || std::ranges::any_of(facts.errors, [&](const auto& group) {
+             return group.messages.front().text == finding.summary;
+           });
+  });
+  for (diagnose::Finding& finding : diagnosis.findings) {
+    std::erase_if(finding.evidence,
+                  [&](const diagnose::Evidence& line) { return line.text.ends_with(finding.summary); });
+  }
+  const auto& first = diagnosis.first_failure;
+  const bool tell_first = first && first->rank >= 0 && facts.attached + facts.unseen > 1 &&
+                          facts.errors.empty() && !end.circumstances.killed_for_hang &&
+                          !options.quiet.value_or(false);
+  return (tell_first ? own_line(first->text) : "") + adviser.text_of(diagnosis.findings);
+}
+
+}  // namespace mpimedic::launch

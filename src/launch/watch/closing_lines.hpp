@@ -1,0 +1,21 @@
+// What `run` says once the job has ended.
+#pragma once
+
+#include <string>
+
+#include "launch/line/job_plan.hpp"
+#include "launch/watch/adviser.hpp"
+#include "launch/watch/job_watch.hpp"
+
+namespace mpimedic::launch {
+
+// The ranks' folded messages, and for a job that has started what became of its GPU buffers.
+std::string summary_lines(const diagnose::JobFacts& facts, const JobPlan& plan, const GuardOptions& options,
+                          bool started);
+
+// What the user has not read yet. The guard's errors were shown as they came, but only those that stop a job
+// as it starts have fixes that depend on the MPI.
+std::string diagnosis_lines(diagnose::JobDiagnosis diagnosis, const diagnose::JobFacts& facts,
+                            const WatchedEnd& end, const GuardOptions& options, Adviser& adviser);
+
+}  // namespace mpimedic::launch
