@@ -222,7 +222,8 @@ void run_case(const Job& job, const std::string& name, double budget) {
   Tally tally(job.gpu);
   const auto timed_steps = [&](std::size_t most) {
     std::vector<double> times;
-    for (double spent = 0; times.size() < most && (times.empty() || spent < budget); spent += times.back()) {
+    double spent = 0;
+    while (times.size() < most && (times.empty() || spent < budget)) {
       MPI_Barrier(MPI_COMM_WORLD);
       tally.start();
       const double start = MPI_Wtime();
@@ -230,6 +231,7 @@ void run_case(const Job& job, const std::string& name, double budget) {
       const double seconds = MPI_Wtime() - start;
       tally.stop();
       times.push_back(over_ranks(seconds, MPI_MAX));
+      spent += times.back();
     }
     std::ranges::sort(times);
     return times;

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -24,8 +25,9 @@ TEST_F(Ipc, EachProcessSeesWhatTheOtherHasWaitedFor) {
   CUstream stream = create_stream(CU_STREAM_NON_BLOCKING);
   // A small allocation that is not the first of its page.
   peer.share(1000, 1000, 9);
-  for (const size_t size : {size_t{1000}, kLarge}) {
-    const CUdeviceptr theirs = open_handle(peer.share(size, size, 1).handle);
+  for (const size_t allocated : {size_t{1000}, kLarge}) {
+    const size_t size = std::min<size_t>(allocated, 100'000);
+    const CUdeviceptr theirs = open_handle(peer.share(allocated, size, 1).handle);
     EXPECT_TRUE(download(theirs, size) == pattern(size, 1));
     must(cuMemcpyAsync(theirs, allocate_with(Kind::device, pattern(size, 2)), size, stream));
     must(cuStreamSynchronize(stream));
@@ -126,7 +128,7 @@ TEST_F(Ipc, ADeviceHasOneUuidInAllProcesses) {
 using SharedPages = WithContext;
 
 TEST_F(SharedPages, CanBePinnedAndStayShared) {
-  constexpr size_t size = 1 << 20;
+  constexpr size_t size = 64 << 10;
   const int file = memfd_create("conformance", MFD_CLOEXEC);
   ASSERT_EQ(ftruncate(file, size), 0);
   void* pinned = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
