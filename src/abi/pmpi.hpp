@@ -127,6 +127,8 @@ MPIMEDIC_USES(Query_thread);
 MPIMEDIC_USES(Recv);
 MPIMEDIC_USES(Request_free);
 MPIMEDIC_USES(Request_get_status);
+MPIMEDIC_USES(Send_init);
+MPIMEDIC_USES(Status_set_elements_x);
 MPIMEDIC_USES(Test);
 MPIMEDIC_USES(Test_cancelled);
 MPIMEDIC_USES(Testsome);
@@ -146,6 +148,7 @@ MPIMEDIC_USES(Type_get_extent_x);
 MPIMEDIC_USES(Type_get_true_extent_x);
 MPIMEDIC_USES(Type_set_attr);
 MPIMEDIC_USES(Type_size_x);
+MPIMEDIC_USES(Wait);
 MPIMEDIC_USES(Win_call_errhandler);
 MPIMEDIC_USES(Win_get_errhandler);
 MPIMEDIC_USES(Win_get_info);
@@ -167,6 +170,19 @@ inline std::string library_version() {
   Get_library_version(version.data(), &length);
   version.resize(version.find('\0'));
   return version;
+}
+
+inline int world_rank(abi::Handle comm, int rank) {
+  if (comm == abi::predefined().comm_world) return rank;
+  abi::HandleSlot group;
+  abi::HandleSlot world;
+  Comm_group(comm, group.address());
+  Comm_group(abi::predefined().comm_world, world.address());
+  int in_world = 0;
+  Group_translate_ranks(group.get(), 1, &rank, world.get(), &in_world);
+  Group_free(group.address());
+  Group_free(world.address());
+  return in_world;
 }
 
 inline int class_of(int code) {

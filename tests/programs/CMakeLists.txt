@@ -13,6 +13,7 @@ target_compile_definitions(program_support PUBLIC _GNU_SOURCE)
 target_link_libraries(program_support PUBLIC ${CMAKE_DL_LIBS})
 
 add_subdirectory(diagnosis)
+add_subdirectory(direct)
 add_subdirectory(fix)
 add_subdirectory(fortran)
 add_subdirectory(guest)

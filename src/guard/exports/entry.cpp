@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "device/host_memory.hpp"
+#include "guard/direct/node.hpp"
 #include "guard/exports/missing_calls.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/call_site.hpp"
@@ -46,7 +47,8 @@ int nothing_to_call(const Call& call) {
 
 // A buffer on the GPU takes a second query, which is nothing beside its copy.
 bool needs_nothing(Word buffer, Word type) {
-  if (orphans::any() || windows::any_shadow() || abi::find_library()->abi == nullptr) return false;
+  if (direct::is_on() || orphans::any() || windows::any_shadow() || abi::find_library()->abi == nullptr)
+    return false;
   activity::check_thread_for_gpu_use();
   const Handle handle = abi::to_handle(type);
   if (device::surely_host(buffer) && is_known_predefined(handle)) return true;

@@ -85,7 +85,7 @@ void keep_with_request(const std::shared_ptr<Narrowed>& arguments) {
   Invocation& small = arguments->small();
   const requests::Claim staged(small.pointer(small.call->at.request), 1);
   if (!staged.items().empty()) return staged.items().front().operation->keep(arguments);
-  const auto holder = std::make_shared<Operation>(small, GpuBuffers{});
+  const SharedOperation holder = Operation::make(small, GpuBuffers{});
   holder->keep(arguments);
   serve::follow_request(small, holder);
 }

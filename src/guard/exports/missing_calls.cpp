@@ -49,7 +49,7 @@ int send_copy(const Invocation& invocation, Word buffer, Word count, Word type, 
   if (const int error = pmpi::Pack_size(count, type, comm, &size); error != abi::success) return error;
   const auto copy = std::make_shared<std::vector<std::byte>>(size + 1);
   Invocation described = invocation;
-  const auto send = std::make_shared<Operation>(described, GpuBuffers{});
+  const SharedOperation send = Operation::make(described, GpuBuffers{});
   send->keep(copy);
 
   int position = 0;
@@ -57,8 +57,9 @@ int send_copy(const Invocation& invocation, Word buffer, Word count, Word type, 
                      {buffer, count, type, abi::to_word(copy->data()), size, abi::to_word(&position), comm});
   abi::HandleSlot request;
   if (result == abi::success) {
-    result = pmpi::Isend(copy->data(), position, abi::predefined().packed_type, dest, tag, comm,
-                         request.address());
+    result = enter(CallId::MPI_Isend, Entry::pmpi,
+                   {abi::to_word(copy->data()), position, abi::predefined().packed_type, dest, tag, comm,
+                    abi::to_word(request.address())});
   }
   if (result != abi::success) return result;
   orphans::adopt(request.get(), send);

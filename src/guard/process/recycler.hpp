@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 
 namespace mpimedic::guard {
@@ -42,5 +43,9 @@ class Recycler {
   static inline constinit std::mutex mutex;
   static inline constinit Spare* first = nullptr;
 };
+
+template <class Key, class Value>
+using RecyclingMap =
+    std::unordered_map<Key, Value, std::hash<Key>, std::equal_to<>, Recycler<std::pair<const Key, Value>>>;
 
 }  // namespace mpimedic::guard

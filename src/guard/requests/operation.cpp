@@ -3,17 +3,32 @@
 #include <utility>
 
 #include "guard/process/activity.hpp"
+#include "guard/process/recycler.hpp"
 
 namespace mpimedic::guard {
 
-Operation::Operation(Invocation& invocation, const GpuBuffers& gpu)
-    : call_(*invocation.call), owner_(ErrorOwner::of(invocation)) {
-  if (gpu.any()) written_ = staging_.emplace(invocation, gpu).is_written();
-  if (call_.kind == Kind::partitioned) {
-    partition_length_ = invocation.arguments[call_.at.count];
-    partition_moved_.resize(invocation.integer(call_.at.partitions));
+SharedOperation Operation::make(Invocation& invocation, const GpuBuffers& gpu, direct::Posting& posting) {
+  const Call& call = *invocation.call;
+  SharedOperation made = std::allocate_shared<Operation>(Recycler<Operation>(), invocation);
+  if (gpu.any()) made->written_ = made->passage_.emplace(invocation, gpu).staging().is_written();
+  if (call.kind == Kind::partitioned) {
+    made->partition_length_ = invocation.arguments[call.at.count];
+    made->partition_moved_.resize(invocation.integer(call.at.partitions));
   }
-  if (!persistent()) start();
+  if (made->persistent()) return made;
+  if (made->passage_) made->passage_->depart(posting);
+  made->in_flight_ = true;
+  return made;
+}
+
+SharedOperation Operation::make(Invocation& invocation, const GpuBuffers& gpu) {
+  direct::Posting unnumbered;
+  return make(invocation, gpu, unnumbered);
+}
+
+Passage* Operation::passage() {
+  const bool is_private = call_.kind == Kind::nonblocking || call_.kind == Kind::persistent;
+  return is_private && passage_ && in_flight() ? &*passage_ : nullptr;
 }
 
 bool Operation::in_flight() const {
@@ -45,9 +60,8 @@ bool Operation::start() {
     // Its partitions are not ready yet.
     partition_moved_.assign(partition_moved_.size(), false);
     activity::count_staged_call();
-  } else if (staging_) {
-    staging_->fetch();
   }
+  unreported_direct_bytes_ = 0;
   in_flight_ = true;
   return true;
 }
@@ -55,17 +69,25 @@ bool Operation::start() {
 void Operation::cancel_start() {
   const std::lock_guard lock(mutex_);
   in_flight_ = false;
+  if (passage_) passage_->turn_back();
 }
 
-void Operation::finish(const Outcome& outcome) {
+void Operation::finish(const Outcome& outcome) { settle(outcome, false); }
+
+void Operation::finish_delivered(const Outcome& outcome) { settle(outcome, true); }
+
+void Operation::settle(const Outcome& outcome, bool is_delivered) {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(in_flight_, false) || !staging_) return;
+  if (unreported_direct_bytes_ > 0) direct::repair_status(outcome.status, unreported_direct_bytes_);
+  if (!outcome.is_peek) unreported_direct_bytes_ = 0;
+  if (!std::exchange(in_flight_, false) || !passage_) return;
   if (call_.kind != Kind::partitioned) {
-    staging_->deliver(outcome);
+    if (!is_delivered) passage_->deliver(outcome);
+    if (outcome.is_peek) unreported_direct_bytes_ = passage_->bytes_received_direct();
   } else if (written_ && outcome.error == abi::success) {
     move_remaining_partitions(0, static_cast<int>(partition_moved_.size()) - 1);
   }
-  if (!persistent()) staging_.reset();
+  if (!persistent()) passage_.reset();
 }
 
 void Operation::move_partitions(int first, int last) {
@@ -78,15 +100,16 @@ void Operation::move_partitions(int first, int last) {
 
 void Operation::move_remaining_partitions(int first, int last) {
   if (first > last) return;
+  const StagedBuffer& buffer = *passage_->staging().first_buffer();
   Transfer transfer(written_ ? Direction::to_program : Direction::to_staging);
   for (int partition = first; partition <= last; ++partition) {
     if (partition_moved_[partition]) continue;
-    staging_->first_buffer().move_elements(transfer, partition * partition_length_, partition_length_);
+    buffer.move_elements(transfer, partition * partition_length_, partition_length_);
   }
   transfer.finish();
   for (int partition = first; partition <= last; ++partition) {
     if (partition_moved_[partition]) continue;
-    staging_->first_buffer().prepare_elements(partition * partition_length_, partition_length_);
+    buffer.prepare_elements(partition * partition_length_, partition_length_);
     partition_moved_[partition] = true;
   }
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <mutex>
-#include <unordered_map>
 
 #include "guard/process/immortal.hpp"
+#include "guard/process/recycler.hpp"
 
 namespace mpimedic::guard::requests {
 namespace {
@@ -17,7 +17,7 @@ struct Registry {
   };
 
   std::mutex mutex;
-  std::unordered_map<Handle, Record> records;
+  RecyclingMap<Handle, Record> records;
 
   void publish_size() const { detail::tracked.store(records.size(), std::memory_order_relaxed); }
 };
@@ -85,8 +85,8 @@ Claim::~Claim() {
 }
 
 const Claim::Item* Claim::at(std::size_t position) const {
-  const auto found = std::ranges::lower_bound(items_, position, {}, &Item::position);
-  return found != items_.end() && found->position == position ? &*found : nullptr;
+  const Item* found = std::ranges::lower_bound(items_, position, {}, &Item::position);
+  return found != items_.end() && found->position == position ? found : nullptr;
 }
 
 bool Claim::was_freed(const Item& item) const {

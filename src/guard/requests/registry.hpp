@@ -31,10 +31,13 @@ std::vector<SharedOperation> of_communicator(Handle comm);
 class Claim {
  public:
   struct Item {
-    std::size_t position;
-    Handle request;
+    std::size_t position = 0;
+    Handle request = 0;
     SharedOperation operation;
   };
+  // Up to so many need no allocation.
+  static constexpr std::size_t usual_size = 8;
+  using Items = record::SmallVector<Item, usual_size>;
 
   Claim(const void* handles, std::size_t count);
   Claim(const Claim&) = delete;
@@ -43,13 +46,13 @@ class Claim {
   ~Claim();
 
   // In order of position.
-  const std::vector<Item>& items() const { return items_; }
+  const Items& items() const { return items_; }
   const Item* at(std::size_t position) const;
   bool was_freed(const Item& item) const;
 
  private:
   const void* handles_;
-  std::vector<Item> items_;
+  Items items_;
 };
 
 }  // namespace mpimedic::guard::requests

@@ -14,6 +14,7 @@ class Completion {
  public:
   Completion(Invocation& invocation, const Claim& claim)
       : invocation_(invocation), at_(invocation.call->at), claim_(claim), statuses_(invocation) {
+    reported_.reserve(claim.items().size());
     // MPI leaves these alone when it rejects the call.
     preset(at_.flag, 0);
     preset(at_.index, abi::undefined);
@@ -36,6 +37,13 @@ class Completion {
   }
 
  private:
+  struct Report {
+    Operation* operation = nullptr;
+    int position = 0;
+    Outcome outcome;
+  };
+  using Reports = record::SmallVector<Report, Claim::usual_size>;
+
   void preset(Index index, int value) const {
     if (index != none && invocation_.arguments[index] != 0) *invocation_.pointer<int>(index) = value;
   }
@@ -48,18 +56,19 @@ class Completion {
     settled_ = true;
     if (!statuses_.valid()) return;
     statuses_.read_errors(result, at_.outcount != none ? result_at(at_.outcount, 0) : statuses_.size());
+
     if (at_.outcount != none) {
-      for (int i = 0; i < statuses_.size(); ++i)
-        deliver(claim_.at(invocation_.pointer<int>(at_.indices)[i]), i);
+      for (int i = 0; i < statuses_.size(); ++i) add(claim_.at(invocation_.pointer<int>(at_.indices)[i]), i);
     } else if (at_.index != none) {
-      deliver(claim_.at(result_at(at_.index, abi::undefined)), 0);
+      add(claim_.at(result_at(at_.index, abi::undefined)), 0);
     } else {
       if (statuses_.are_ours() && statuses_.hold_errors()) complete_the_rest();
       for (const Claim::Item& item : claim_.items()) {
-        if (claim_.was_freed(item) || is_reported(item, result))
-          deliver(&item, static_cast<int>(item.position));
+        if (claim_.was_freed(item) || is_reported(item, result)) add(&item, static_cast<int>(item.position));
       }
     }
+    const bool together = reported_.size() > 1 && deliver_together();
+    for (const Report& report : reported_) finish(report, together && report.operation->passage() != nullptr);
   }
 
   // Given statuses, MPICH stops at the first failed request. The program gave none, so it expects the others
@@ -82,20 +91,43 @@ class Completion {
     return at_.flag == none || result_at(at_.flag, 0) != 0;
   }
 
-  void deliver(const Claim::Item* item, int position) {
+  void add(const Claim::Item* item, int position) {
     if (item == nullptr) return;
-    const Outcome outcome{statuses_.error_at(position), statuses_.at(position)};
-    const std::optional<Failure> failure = attempt([&] { item->operation->finish(outcome); });
+    const bool peeks = std::string_view(invocation_.call->name).starts_with("MPI_Request_get_status");
+    reported_.push_back(
+        {item->operation.get(),
+         position,
+         {.error = statuses_.error_at(position), .status = statuses_.at(position), .is_peek = peeks}});
+  }
+
+  // All copies are in flight at once, and there is one wait. If that fails, each is tried alone, so that the
+  // failure goes to the request that it belongs to.
+  bool deliver_together() const {
+    return !attempt([&] {
+      Transfer transfer(Direction::to_program);
+      for (const Report& report : reported_) {
+        if (Passage* passage = report.operation->passage()) passage->deliver(transfer, report.outcome);
+      }
+      transfer.finish();
+    });
+  }
+
+  void finish(const Report& report, bool is_delivered) {
+    const std::optional<Failure> failure = attempt([&] {
+      is_delivered ? report.operation->finish_delivered(report.outcome)
+                   : report.operation->finish(report.outcome);
+    });
     if (!failure) return;
     failure_ = failure;
-    failed_ = item->operation.get();
-    if (statuses_.many()) statuses_.set_error(position, failure->error_class());
+    failed_ = report.operation;
+    if (statuses_.many()) statuses_.set_error(report.position, failure->error_class());
   }
 
   const Invocation& invocation_;
   const Roles& at_;
   const Claim& claim_;
   Statuses statuses_;
+  Reports reported_;
   bool settled_ = false;
   std::optional<Failure> failure_;
   const Operation* failed_ = nullptr;
@@ -107,6 +139,7 @@ int completion(Invocation& invocation) {
   if (!requests::any()) return invocation.forward();
   const ClaimedRequests claimed(invocation);
   if (claimed->items().empty()) return invocation.forward();
+  const EmptyTwins twins(invocation, claimed);
   Completion completion(invocation, *claimed);
   return completion.settle(invocation.forward());
 }

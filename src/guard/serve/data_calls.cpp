@@ -48,23 +48,24 @@ bool may_share_its_handle(const Call& call, const Operation& operation) {
 
 }  // namespace
 
-int blocking(Invocation& invocation, const GpuBuffers& gpu) {
+int blocking(Invocation& invocation, const GpuBuffers& gpu, direct::Posting& posting) {
   const Call& call = *invocation.call;
-  Staging staging(invocation, gpu);
-  staging.fetch();
+  Passage passage(invocation, gpu);
+  passage.depart(posting);
 
   Outcome outcome;
   abi::StatusSlot own_status;
-  if (staging.needs_status()) {
+  if (passage.staging().needs_status()) {
     if (invocation.arguments[call.at.status] == abi::constants().status_ignore)
       invocation.set(call.at.status, &own_status);
     outcome.status = invocation.pointer(call.at.status);
   }
   const bool by_position = position_counts_written_bytes(call);
   const std::int64_t position_before = by_position ? pack_position(invocation) : 0;
-  outcome.error = invocation.forward();
+  outcome.error =
+      passage.has_sent_direct() ? forward_after_direct_send(invocation, posting) : invocation.forward();
   if (by_position) outcome.packed_bytes = pack_position(invocation) - position_before;
-  staging.deliver(outcome);
+  passage.deliver(outcome);
   return outcome.error;
 }
 
@@ -86,16 +87,19 @@ void follow_request(const Invocation& invocation, const SharedOperation& operati
   requests::track(request, operation);
 }
 
-int with_request(Invocation& invocation, const GpuBuffers& gpu) {
+int with_request(Invocation& invocation, const GpuBuffers& gpu, direct::Posting& posting) {
   clear_request(invocation);
-  const auto operation = std::make_shared<Operation>(invocation, gpu);
+  const SharedOperation operation = Operation::make(invocation, gpu, posting);
+  if (operation->has_sent_direct()) invocation.set(invocation.call->at.count, 0);
   const int result = invocation.forward();
-  if (result == abi::success) follow_request(invocation, operation);
+  if (result != abi::success) return result;
+  if (posting.may_send_direct_at_starts()) make_empty_twin(invocation, *operation, posting);
+  follow_request(invocation, operation);
   return result;
 }
 
 int split_begin(Invocation& invocation, const GpuBuffers& gpu) {
-  const auto operation = std::make_shared<Operation>(invocation, gpu);
+  const SharedOperation operation = Operation::make(invocation, gpu);
   const int result = invocation.forward();
   if (result == abi::success)
     immortal<SplitCollectives>().put(invocation.arguments[invocation.call->at.fh], operation);

@@ -1,5 +1,6 @@
 #include "guard/serve/dispatch.hpp"
 
+#include "guard/direct/node.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/requests/orphans.hpp"
@@ -29,7 +30,7 @@ int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
                 static_cast<int>(argument.size()), argument.data(), name_of(gpu.memory[gpu.first()]->kind));
 }
 
-int with_buffers(Invocation& invocation) {
+int with_buffers(Invocation& invocation, direct::Posting& posting) {
   if (!device::driver_loaded()) return invocation.forward();
   const GpuBuffers gpu = GpuBuffers::of(invocation);
   if (!gpu.any()) return invocation.forward();
@@ -40,19 +41,21 @@ int with_buffers(Invocation& invocation) {
     return pass_through(invocation, gpu);
   if (settings().tell_setup) tell_setup_key();
   if (const std::optional<int> error = gpu.check_types(invocation)) return *error;
+  if (invocation.call->contact == Contact::message)
+    posting.look_up_peers(invocation.handle(invocation.call->at.comm));
 
   switch (invocation.call->kind) {
-    case Kind::blocking: return blocking(invocation, gpu);
+    case Kind::blocking: return blocking(invocation, gpu, posting);
     case Kind::one_sided: return one_sided(invocation, gpu);
     case Kind::split_begin: return split_begin(invocation, gpu);
     case Kind::window_create: return window_create(invocation, gpu);
     case Kind::window_attach: return window_attach(invocation, gpu);
     case Kind::buffer_attach: return buffer_attach(invocation);
-    default: return with_request(invocation, gpu);
+    default: return with_request(invocation, gpu, posting);
   }
 }
 
-int by_kind(Invocation& invocation) {
+int by_kind(Invocation& invocation, direct::Posting& posting) {
   switch (invocation.call->kind) {
     case Kind::blocking:
     case Kind::nonblocking:
@@ -62,7 +65,7 @@ int by_kind(Invocation& invocation) {
     case Kind::split_begin:
     case Kind::window_create:
     case Kind::window_attach:
-    case Kind::buffer_attach: return with_buffers(invocation);
+    case Kind::buffer_attach: return with_buffers(invocation, posting);
     case Kind::split_end: return split_end(invocation);
     case Kind::completion: return completion(invocation);
     case Kind::start: return start(invocation);
@@ -128,7 +131,8 @@ int serve_and_catch_up(Invocation& invocation) {
   const Call& call = *invocation.call;
   if (id_of(call) == CallId::MPI_Intercomm_merge) note_merged_communicator();
   if (tells_peers(call)) windows::publish_lockable(nullptr);
-  const int result = by_kind(invocation);
+  direct::Posting unnumbered;
+  const int result = direct::is_on() ? numbered(invocation, by_kind) : by_kind(invocation, unnumbered);
   if (!hears_from_peers(call)) return result;
   orphans::collect();
   if (call.kind == Kind::window_sync || call.kind == Kind::window_free) return result;

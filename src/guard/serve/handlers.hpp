@@ -2,13 +2,14 @@
 // throws what `attempt` catches.
 #pragma once
 
+#include "guard/direct/job_name.hpp"
 #include "guard/requests/operation.hpp"
 
 namespace mpimedic::guard::serve {
 
 // data_calls.cpp
-int blocking(Invocation& invocation, const GpuBuffers& gpu);
-int with_request(Invocation& invocation, const GpuBuffers& gpu);
+int blocking(Invocation& invocation, const GpuBuffers& gpu, direct::Posting& posting);
+int with_request(Invocation& invocation, const GpuBuffers& gpu, direct::Posting& posting);
 int split_begin(Invocation& invocation, const GpuBuffers& gpu);
 int split_end(Invocation& invocation);
 // Before a call that may make a request: after a user's error handler, MPICH 5 reports success without one.
@@ -19,8 +20,19 @@ void follow_request(const Invocation& invocation, const SharedOperation& operati
 // completion.cpp
 int completion(Invocation& invocation);
 
-// request_calls.cpp
+// direct_calls.cpp
+void start_direct(const direct::JobName& job);
+// Runs the handler, and keeps the numbers of the messages right around it.
+using Handler = int (*)(Invocation&, direct::Posting&);
+int numbered(Invocation& invocation, Handler handler);
+int forward_after_direct_send(Invocation& invocation, direct::Posting& posting);
+// For a persistent send that MPI has accepted.
+void make_empty_twin(const Invocation& invocation, Operation& operation, direct::Posting& posting);
+
+// start_calls.cpp
 int start(Invocation& invocation);
+
+// request_calls.cpp
 int request_free(Invocation& invocation);
 int comm_free(Invocation& invocation);
 int comm_disconnect(Invocation& invocation);

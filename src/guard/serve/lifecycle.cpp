@@ -4,6 +4,7 @@
 #include "guard/crash/handler.hpp"
 #include "guard/datatype/plan.hpp"
 #include "guard/datatype/twins.hpp"
+#include "guard/direct/node.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
@@ -32,6 +33,8 @@ int init(Invocation& invocation) {
   crash::watch_mpi_process();
   if (settings().under_run) write_record(record::event::init, {}, {});
   guard::start::before_init(invocation.call->name);
+  std::optional<direct::JobName> job;
+  if (settings().direct && record::stages(settings().mode) && inside_init == 0) job = direct::JobName::find();
   ++inside_init;
   const int result = invocation.forward();
   --inside_init;
@@ -40,7 +43,9 @@ int init(Invocation& invocation) {
   activity::announce();
   watch::start_counting();
   twins::start_keeping();
-  device::watch_for_driver(before);
+  if (job) start_direct(*job);
+  // With that, calls pass the guard by while there is no driver. But they need their numbers all the same.
+  if (inside_init == 0 && !direct::is_on()) device::watch_for_driver(before);
   return result;
 }
 
@@ -50,6 +55,7 @@ int finalize(Invocation& invocation) {
   const int error = failure ? fail(invocation, *failure) : abi::success;
   orphans::release_all();
   twins::free_all();
+  if (direct::is_on()) direct::leave_node();
   activity::check_process_for_gpu_use();
   const int result = invocation.forward();
   watch::stop_watchdog();

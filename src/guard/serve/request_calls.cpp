@@ -1,6 +1,4 @@
-// Starting and freeing requests, freeing their communicator, and the partitions of partitioned ones.
-#include <vector>
-
+// Freeing requests and their communicator, and the partitions of partitioned ones.
 #include "guard/requests/orphans.hpp"
 #include "guard/serve/claimed_requests.hpp"
 #include "guard/serve/handlers.hpp"
@@ -26,31 +24,14 @@ void fetch_ready_partitions(const Invocation& invocation, Operation& operation) 
 
 }  // namespace
 
-int start(Invocation& invocation) {
-  const ClaimedRequests claimed(invocation);
-  std::vector<Operation*> started;
-  started.reserve(claimed->items().size());
-  const auto take_back = [&] {
-    for (Operation* operation : started) operation->cancel_start();
-  };
-  for (const requests::Claim::Item& item : claimed->items()) {
-    const std::optional<Failure> failure = attempt([&] {
-      if (item.operation->persistent() && item.operation->start()) started.push_back(item.operation.get());
-    });
-    if (!failure) continue;
-    take_back();
-    return item.operation->fail(*failure);
-  }
-  const int result = invocation.forward();
-  // If MPI_Startall fails, some of its requests may be running.
-  if (result != abi::success && invocation.call->at.requests == none) take_back();
-  return result;
-}
-
 int request_free(Invocation& invocation) {
   const ClaimedRequests claimed(invocation);
   const requests::Claim::Item* item = claimed->at(0);
-  if (item == nullptr || !item->operation->in_flight()) return invocation.forward();
+  if (item == nullptr) return invocation.forward();
+  if (const Handle twin = item->operation->empty_twin(); twin != 0 && twin != abi::predefined().request_null)
+    pmpi::Request_free(abi::HandleSlot(twin).address());
+  // A send that has gone direct has no more use for its memory.
+  if (!item->operation->in_flight() || item->operation->has_sent_direct()) return invocation.forward();
   // Once it is freed, the program may reuse the buffer of a receive that it knows to be over.
   int done = 0;
   abi::StatusSlot status;

@@ -17,12 +17,12 @@ Statuses::Statuses(Invocation& invocation)
   const Index argument = many_ ? invocation.call->at.statuses : invocation.call->at.status;
   ours_ = invocation.arguments[argument] == abi::constants().status_ignore;
   if (ours_) {
-    if (many_) own_statuses_.resize(size_);
-    invocation.set(argument, many_ ? own_statuses_.data() : &own_status_);
+    own_statuses_.grow_to(size_);
+    invocation.set(argument, own_statuses_.data());
   }
   statuses_ = invocation.pointer(argument);
   if (!many_ || !valid()) return;
-  errors_before_.resize(size_);
+  errors_before_.grow_to(size_);
   for (int i = 0; i < size_; ++i) errors_before_[i] = std::exchange(abi::error_field(at(i)), unset);
 }
 

@@ -1,9 +1,7 @@
 // The statuses of a completion call: the program's, or ours where it ignores them.
 #pragma once
 
-#include <vector>
-
-#include "guard/table/invocation.hpp"
+#include "guard/requests/registry.hpp"
 
 namespace mpimedic::guard::serve {
 
@@ -32,9 +30,9 @@ class Statuses {
   bool ours_ = false;
   int size_;
   void* statuses_ = nullptr;
-  abi::StatusSlot own_status_;
-  std::vector<abi::StatusSlot> own_statuses_;
-  std::vector<int> errors_before_;
+
+  record::SmallVector<abi::StatusSlot, requests::Claim::usual_size> own_statuses_;
+  record::SmallVector<int, requests::Claim::usual_size> errors_before_;
   int result_ = abi::success;
   bool hold_errors_ = false;
 };

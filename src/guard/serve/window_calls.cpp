@@ -124,7 +124,7 @@ int one_sided(Invocation& invocation, GpuBuffers gpu) {
   if (!gpu.any() && !attached) return invocation.forward();
 
   clear_request(invocation);
-  const auto operation = std::make_shared<Operation>(invocation, gpu);
+  const SharedOperation operation = Operation::make(invocation, gpu);
   // The program may detach the memory before the result has arrived in it.
   operation->keep(attached);
   const int result = invocation.forward();

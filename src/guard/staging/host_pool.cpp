@@ -26,9 +26,10 @@ std::size_t capacity_for(std::size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
-std::size_t size_class(std::size_t capacity) {
+std::size_t list_for(std::size_t capacity, bool shared) {
   const std::size_t power = std::bit_width(capacity | 4) - 1;
-  return power * 4 + (capacity >> (power - 2)) % 4;
+  const std::size_t size_class = power * 4 + (capacity >> (power - 2)) % 4;
+  return 2 * size_class + (shared ? 1 : 0);
 }
 
 HostBlock or_fail(HostBlock block, std::size_t bytes) {
@@ -61,17 +62,25 @@ HostBlock HostPool::allocate(std::size_t capacity, int flags) {
   return block;
 }
 
-void HostPool::unmap(void* data, std::size_t capacity) {
-  munmap(data, capacity + page_size());
+void HostPool::unmap(const HostBlock::State& block) {
+  munmap(block.data, block.capacity + page_size());
+  if (block.shared_offset != 0) file_->remove(block.shared_offset, block.capacity);
   --mapped_blocks_;
 }
 
-std::byte* HostPool::take_idle(std::size_t capacity) {
+HostBlock HostPool::take_idle(std::size_t capacity, bool shared) {
   const std::lock_guard lock(mutex_);
-  Idle*& first = idle_[size_class(capacity)];
-  if (first == nullptr) return nullptr;
+  Idle*& first = idle_[list_for(capacity, shared)];
+  if (first == nullptr) return {};
   idle_bytes_ -= capacity;
-  return reinterpret_cast<std::byte*>(std::exchange(first, first->next));
+  return HostBlock(std::exchange(first, first->next)->block);
+}
+
+// After a failure the block may have lost its pages.
+bool HostPool::share(HostBlock::State& block) {
+  block.shared_offset = file_->add(block.capacity).value_or(0);
+  return block.shared_offset != 0 &&
+         map_shared(file_->descriptor(), block.shared_offset, block.capacity, block.data) != nullptr;
 }
 
 // The largest goes first. One that cannot be unpinned must stay mapped, and stays counted.
@@ -79,11 +88,11 @@ bool HostPool::drop_one_idle(const device::Allocation& near) {
   const auto list =
       std::find_if(idle_.rbegin(), idle_.rend(), [](const Idle* first) { return first != nullptr; });
   if (list == idle_.rend()) return false;
-  Idle* block = std::exchange(*list, (*list)->next);
-  idle_bytes_ -= block->capacity;
-  if (device::unpin(block, near)) {
-    pinned_bytes_ -= block->capacity;
-    unmap(block, block->capacity);
+  const HostBlock::State block = std::exchange(*list, (*list)->next)->block;
+  idle_bytes_ -= block.capacity;
+  if (device::unpin(block.data, near)) {
+    pinned_bytes_ -= block.capacity;
+    unmap(block);
   }
   return true;
 }
@@ -98,16 +107,34 @@ bool HostPool::reserve_pinned(std::size_t capacity, const device::Allocation& ne
   return true;
 }
 
+void HostPool::release_pinned(std::size_t capacity) {
+  const std::lock_guard lock(mutex_);
+  pinned_bytes_ -= capacity;
+}
+
+bool HostPool::pin_other(void* memory, std::size_t bytes, const device::Allocation& near) {
+  if (!reserve_pinned(bytes, near)) return false;
+  const bool pinned = device::pin(memory, bytes, near);
+  if (!pinned) release_pinned(bytes);
+  return pinned;
+}
+
+bool HostPool::unpin_other(void* memory, std::size_t bytes, const device::Allocation& near) {
+  const bool unpinned = device::unpin(memory, near);
+  if (unpinned) release_pinned(bytes);
+  return unpinned;
+}
+
 void HostPool::trim(const device::Allocation& near) {
   const std::lock_guard lock(mutex_);
   while (drop_one_idle(near)) {
   }
 }
 
-HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near) {
+HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near, bool shared) {
   const std::size_t capacity = capacity_for(bytes);
-  if (std::byte* data = take_idle(capacity))
-    return HostBlock({this, data, capacity, HostBlock::Origin::pinned});
+  shared = shared && can_share_;
+  if (HostBlock idle = take_idle(capacity, shared); idle.data() != nullptr) return idle;
 
   HostBlock block = allocate(capacity, 0);
   if (block.data() == nullptr) {
@@ -115,13 +142,17 @@ HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near) {
     block = or_fail(allocate(capacity, 0), bytes);
   }
   if (block.state_.origin != HostBlock::Origin::mapped || !reserve_pinned(capacity, near)) return block;
+  if (shared && !share(block.state_)) {
+    can_share_ = false;
+    release_pinned(capacity);
+    return take(bytes, near);
+  }
   // After a fork, copy-on-write could move the pages away from under the GPU.
   madvise(block.data(), capacity, MADV_DONTFORK);
   if (device::pin(block.data(), capacity, near)) {
     block.state_.origin = HostBlock::Origin::pinned;
   } else {
-    const std::lock_guard lock(mutex_);
-    pinned_bytes_ -= capacity;
+    release_pinned(capacity);
   }
   return block;
 }
@@ -136,10 +167,10 @@ HostBlock HostPool::take_sparse(std::size_t bytes) {
 
 void HostPool::give_back(const HostBlock::State& block) {
   if (block.origin == HostBlock::Origin::heap) return std::free(block.data);
-  if (block.origin == HostBlock::Origin::mapped) return unmap(block.data, block.capacity);
+  if (block.origin == HostBlock::Origin::mapped) return unmap(block);
   const std::lock_guard lock(mutex_);
-  Idle*& first = idle_[size_class(block.capacity)];
-  first = new (block.data) Idle{first, block.capacity};
+  Idle*& first = idle_[list_for(block.capacity, block.shared_offset != 0)];
+  first = new (block.data) Idle{first, block};
   idle_bytes_ += block.capacity;
 }
 

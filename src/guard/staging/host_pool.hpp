@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "device/device.hpp"
+#include "guard/staging/shared_file.hpp"
 
 namespace mpimedic::guard {
 
@@ -28,6 +29,9 @@ class HostBlock {
   ~HostBlock();
 
   std::byte* data() const { return state_.data; }
+  std::size_t capacity() const { return state_.capacity; }
+  // Where it lies in the pool's shared file. 0 unless it is shared, and pinned so that it will be used again.
+  std::int64_t shared_offset() const { return state_.origin == Origin::pinned ? state_.shared_offset : 0; }
 
  private:
   friend class HostPool;
@@ -37,6 +41,7 @@ class HostBlock {
     std::byte* data = nullptr;
     std::size_t capacity = 0;
     Origin origin = Origin::heap;
+    std::int64_t shared_offset = 0;
   };
 
   explicit HostBlock(const State& state) : state_(state) {}
@@ -49,11 +54,21 @@ class HostPool {
  public:
   explicit HostPool(std::size_t pinned_limit) : pinned_limit_(pinned_limit) {}
 
-  // For copies to and from `near`.
-  HostBlock take(std::size_t bytes, const device::Allocation& near);
+  // The file's offset 0 must be taken already.
+  void share_through(SharedFile& file) {
+    file_ = &file;
+    can_share_ = true;
+  }
+
+  // For copies to and from `near`. A peer may write to one that is `shared`, if the pool can share.
+  HostBlock take(std::size_t bytes, const device::Allocation& near, bool shared = false);
   HostBlock take_pageable(std::size_t bytes);
   // For a wide range of which little is touched.
   HostBlock take_sparse(std::size_t bytes);
+
+  // Pins memory that is not the pool's, within the same limit.
+  bool pin_other(void* memory, std::size_t bytes, const device::Allocation& near);
+  bool unpin_other(void* memory, std::size_t bytes, const device::Allocation& near);
 
   // Gives all idle blocks back to the system.
   void trim(const device::Allocation& near);
@@ -67,22 +82,26 @@ class HostPool {
   friend class HostBlock;
   struct Idle {
     Idle* next;
-    std::size_t capacity;
+    HostBlock::State block;
   };
 
   HostBlock allocate(std::size_t capacity, int flags);
-  std::byte* take_idle(std::size_t capacity);
+  HostBlock take_idle(std::size_t capacity, bool shared);
+  bool share(HostBlock::State& block);
   bool reserve_pinned(std::size_t capacity, const device::Allocation& near);
+  void release_pinned(std::size_t capacity);
   bool drop_one_idle(const device::Allocation& near);
   void give_back(const HostBlock::State& block);
-  void unmap(void* data, std::size_t capacity);
+  void unmap(const HostBlock::State& block);
 
   const std::size_t pinned_limit_;
+  SharedFile* file_ = nullptr;
+  std::atomic<bool> can_share_{false};
   std::atomic<int> mapped_blocks_{0};
   std::mutex mutex_;
   std::size_t pinned_bytes_ = 0;
   std::size_t idle_bytes_ = 0;
-  std::array<Idle*, 256> idle_{};  // by size class
+  std::array<Idle*, 512> idle_{};  // by size class, and in each the private before the shared
 };
 
 // The process's pool.

@@ -9,6 +9,7 @@
 
 #include "guard/datatype/twins.hpp"
 #include "guard/process/failure.hpp"
+#include "guard/process/settings.hpp"
 #include "guard/staging/differences.hpp"
 #include "guard/staging/wire_type.hpp"
 
@@ -41,11 +42,11 @@ bool may_write_less_unnoticed(const Invocation& invocation, const Buffer& buffer
 
 }  // namespace
 
-StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const device::Allocation& gpu) {
+StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const device::Allocation& gpu)
+    : memory_(gpu) {
   const Call& call = *invocation.call;
   const Buffer& buffer = operand.buffer();
   collect_pieces(operand);
-  packed_ = host_pool().take(packed_size_, gpu);
 
   if (is_written() && may_write_less_unnoticed(invocation, buffer, packed_size_)) {
     extent_written_ = Written::by_comparison;
@@ -54,6 +55,9 @@ StagedBuffer::StagedBuffer(Invocation& invocation, const Operand& operand, const
   } else if (is_written() && is_point_to_point(call, buffer) && call.kind != Kind::partitioned) {
     extent_written_ = Written::by_status;
   }
+  const bool may_be_offered =
+      needs_status() && static_cast<std::size_t>(packed_size_) >= settings().direct_from;
+  packed_ = host_pool().take(packed_size_, gpu, may_be_offered);
 
   const auto program = static_cast<std::uintptr_t>(invocation.arguments[buffer.pointer]);
   auto staged = reinterpret_cast<std::uintptr_t>(packed_.data());
@@ -148,11 +152,26 @@ void StagedBuffer::replace_displacements(Invocation& invocation, const Buffer& b
   invocation.set(buffer.displacements, displacements_.data());
 }
 
-void StagedBuffer::add_to(Transfer& transfer, const Piece& piece, std::int64_t count,
-                          std::int64_t limit) const {
-  for_each_run(*piece.plan, count, limit, [&](const Run& run) {
-    transfer.add(piece.address, packed_.data() + piece.packed_offset, run);
+bool StagedBuffer::lies_in_one_allocation() const {
+  return std::ranges::all_of(pieces_, [&](const Piece& piece) {
+    const Interval span = piece.span();
+    return memory_.holds(span.begin) && memory_.holds(span.end - 1);
   });
+}
+
+std::optional<std::uintptr_t> StagedBuffer::contiguous_address() const {
+  const Piece& piece = pieces_.front();
+  const std::vector<Run>& runs = piece.plan->flat->layout.runs();
+  const bool follows_on = piece.count == 1 || piece.plan->bounds.extent == piece.plan->bounds.size;
+  if (pieces_.size() > 1 || runs.size() != 1 || !runs.front().dimensions.empty() || !follows_on)
+    return std::nullopt;
+  return piece.address + runs.front().offset;
+}
+
+void StagedBuffer::add_to(Transfer& transfer, std::byte* packed, const Piece& piece, std::int64_t count,
+                          std::int64_t limit) {
+  for_each_run(*piece.plan, count, limit,
+               [&](const Run& run) { transfer.add(piece.address, packed + piece.packed_offset, run); });
 }
 
 void StagedBuffer::copy_image(Direction direction, std::span<const Piece> pieces,
@@ -161,19 +180,23 @@ void StagedBuffer::copy_image(Direction direction, std::span<const Piece> pieces
   Transfer transfer(direction);
   for (Piece piece : pieces) {
     piece.address = image_->place_of(piece.address);
-    add_to(transfer, piece, piece.*count, INT64_MAX);
+    add_to(transfer, packed_.data(), piece, piece.*count, INT64_MAX);
   }
   transfer.finish();
 }
 
-void StagedBuffer::fetch(Transfer& transfer) const {
-  for (const Piece& piece : pieces_) add_to(transfer, piece, piece.reads, INT64_MAX);
+void StagedBuffer::mark() const {
+  for (const Piece& piece : pieces_) mark_of(piece).set();
+}
+
+void StagedBuffer::fetch(Transfer& transfer, std::byte* packed) const {
+  transfer.expect(memory_);
+  for (const Piece& piece : pieces_) add_to(transfer, packed, piece, piece.reads, INT64_MAX);
 }
 
 void StagedBuffer::prepare() {
   copy_image(Direction::to_program, pieces_, &Block::reads);
   if (extent_written_ == Written::by_comparison) std::memcpy(original_.data(), packed_.data(), packed_size_);
-  for (const Piece& piece : pieces_) mark_of(piece).set();
 }
 
 UnwrittenMark StagedBuffer::mark_of(const Piece& piece) const {
@@ -206,8 +229,9 @@ std::int64_t StagedBuffer::bytes_written(const Outcome& outcome) const {
 void StagedBuffer::deliver(Transfer& transfer, const Outcome& outcome) {
   copy_image(Direction::to_staging, pieces_, &Block::writes);
   const std::int64_t limit = bytes_written(outcome);
+  transfer.expect(memory_);
   for (const Piece& piece : pieces_) {
-    if (!mark_of(piece).disproves(limit)) add_to(transfer, piece, piece.writes, limit);
+    if (!mark_of(piece).disproves(limit)) add_to(transfer, packed_.data(), piece, piece.writes, limit);
   }
 }
 
@@ -220,7 +244,7 @@ StagedBuffer::Piece StagedBuffer::elements(std::int64_t first, std::int64_t coun
 }
 
 void StagedBuffer::move_elements(Transfer& transfer, std::int64_t first, std::int64_t count) const {
-  add_to(transfer, elements(first, count), count, INT64_MAX);
+  add_to(transfer, packed_.data(), elements(first, count), count, INT64_MAX);
 }
 
 void StagedBuffer::prepare_elements(std::int64_t first, std::int64_t count) const {

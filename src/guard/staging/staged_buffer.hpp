@@ -21,6 +21,7 @@ struct Outcome {
   int error = abi::success;
   void* status = nullptr;
   std::int64_t packed_bytes = INT64_MAX;  // how far MPI_Pack or MPI_Unpack got
+  bool is_peek = false;                   // the request stays, and will be reported again
 };
 
 class StagedBuffer {
@@ -32,8 +33,18 @@ class StagedBuffer {
   // Whether the status tells how much MPI wrote.
   bool needs_status() const { return extent_written_ == Written::by_status; }
 
-  // First the copies that fetch what MPI reads, then, when they have finished, `prepare`.
-  void fetch(Transfer& transfer) const;
+  std::int64_t size() const { return packed_size_; }
+  const HostBlock& block() const { return packed_; }
+  // Some GPU allocation that the buffer touches, and whether all of it lies there.
+  const device::Allocation& memory() const { return memory_; }
+  bool lies_in_one_allocation() const;
+  // Its first byte, if the program's memory is just like the packed data.
+  std::optional<std::uintptr_t> contiguous_address() const;
+
+  // First `mark`, and the copies that fetch what MPI reads. Then, when they have finished, `prepare`.
+  void mark() const;
+  void fetch(Transfer& transfer) const { fetch(transfer, packed_.data()); }
+  void fetch(Transfer& transfer, std::byte* packed) const;
   void prepare();
 
   // The copies that deliver what MPI wrote.
@@ -61,9 +72,11 @@ class StagedBuffer {
   UnwrittenMark mark_of(const Piece& piece) const;
   std::int64_t bytes_written(const Outcome& outcome) const;
   std::int64_t bytes_received(const Outcome& outcome) const;
-  void add_to(Transfer& transfer, const Piece& piece, std::int64_t count, std::int64_t limit) const;
+  static void add_to(Transfer& transfer, std::byte* packed, const Piece& piece, std::int64_t count,
+                     std::int64_t limit);
   void copy_image(Direction direction, std::span<const Piece> pieces, std::int64_t Block::*count) const;
 
+  device::Allocation memory_;
   record::SmallVector<Piece, 1> pieces_;
   std::int64_t packed_size_ = 0;
   Written extent_written_ = Written::all;

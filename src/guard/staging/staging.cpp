@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "guard/process/activity.hpp"
-
 namespace mpimedic::guard {
 
-Staging::Staging(Invocation& invocation, const GpuBuffers& gpu) : gpu_(gpu) {
+Staging::Staging(Invocation& invocation, const GpuBuffers& gpu)
+    : buffer_count_(invocation.call->buffer_count) {
   // Buffers share arguments, so each is described by the call as it came.
   const Invocation original = invocation;
   for (std::size_t i = 0; i < max_buffers; ++i) {
@@ -25,28 +24,28 @@ bool Staging::needs_status() const {
   return std::ranges::any_of(buffers_, [](const auto& buffer) { return buffer && buffer->needs_status(); });
 }
 
-void Staging::fetch() {
-  Transfer transfer(Direction::to_staging);
-  for (std::size_t i = 0; i < max_buffers; ++i) {
-    if (!buffers_[i]) continue;
-    transfer.expect(*gpu_.memory[i]);
-    buffers_[i]->fetch(transfer);
+void Staging::mark() const {
+  for (const auto& buffer : buffers_) {
+    if (buffer) buffer->mark();
   }
-  transfer.finish();
+}
+
+void Staging::fetch(Transfer& transfer) const {
+  for (const auto& buffer : buffers_) {
+    if (buffer) buffer->fetch(transfer);
+  }
+}
+
+void Staging::prepare() {
   for (auto& buffer : buffers_) {
     if (buffer) buffer->prepare();
   }
-  activity::count_staged_call();
 }
 
-void Staging::deliver(const Outcome& outcome) {
-  Transfer transfer(Direction::to_program);
-  for (std::size_t i = 0; i < max_buffers; ++i) {
-    if (!buffers_[i] || !buffers_[i]->is_written()) continue;
-    transfer.expect(*gpu_.memory[i]);
-    buffers_[i]->deliver(transfer, outcome);
+void Staging::deliver(Transfer& transfer, const Outcome& outcome) {
+  for (auto& buffer : buffers_) {
+    if (buffer && buffer->is_written()) buffer->deliver(transfer, outcome);
   }
-  transfer.finish();
 }
 
 }  // namespace mpimedic::guard

@@ -16,15 +16,25 @@ class Staging {
 
   bool is_written() const;
   bool needs_status() const;
-  const StagedBuffer& first_buffer() const { return *buffers_[gpu_.first()]; }
+  // By the call's order, in which what is sent comes before what is received. Null if it is on the host.
+  const StagedBuffer* first_buffer() const { return buffer(0); }
+  const StagedBuffer* last_buffer() const { return buffer(buffer_count_ - 1); }
 
-  // Copies in what MPI reads.
-  void fetch();
-  // Copies out what MPI wrote.
-  void deliver(const Outcome& outcome);
+  // Before each use, in this order. `fetch` adds the copies of what MPI reads, and `prepare` follows their
+  // end.
+  void mark() const;
+  void fetch(Transfer& transfer) const;
+  void prepare();
+
+  // Adds the copies of what MPI wrote.
+  void deliver(Transfer& transfer, const Outcome& outcome);
 
  private:
-  GpuBuffers gpu_;
+  const StagedBuffer* buffer(std::size_t index) const {
+    return buffers_[index] ? &*buffers_[index] : nullptr;
+  }
+
+  std::size_t buffer_count_;
   std::array<std::optional<StagedBuffer>, max_buffers> buffers_;
 };
 

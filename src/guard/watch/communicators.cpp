@@ -25,19 +25,6 @@ void add_communicator(Handle handle, std::uint32_t id, const Call* maker) {
   entry->comm.set(key);
 }
 
-int world_rank_of_first(Handle comm) {
-  abi::HandleSlot group;
-  abi::HandleSlot world;
-  pmpi::Comm_group(comm, group.address());
-  pmpi::Comm_group(abi::predefined().comm_world, world.address());
-  const int first = 0;
-  int in_world = 0;
-  pmpi::Group_translate_ranks(group.get(), 1, &first, world.get(), &in_world);
-  pmpi::Group_free(group.address());
-  pmpi::Group_free(world.address());
-  return in_world;
-}
-
 }  // namespace
 
 void note_world() { add_communicator(abi::predefined().comm_world, record::world_id, nullptr); }
@@ -55,7 +42,7 @@ void note_communicator(const ThreadCall& thread, const Call& call) {
 
   std::uint64_t id = parent->id.get();
   for (const std::uint64_t part :
-       {thread.number.get(), static_cast<std::uint64_t>(world_rank_of_first(handle))})
+       {thread.number.get(), static_cast<std::uint64_t>(pmpi::world_rank(handle, 0))})
     id = std::rotl((id + 1) * 0x9e3779b97f4a7c15, 29) + part;
   id = id * 0x9e3779b97f4a7c15 >> 32;
   add_communicator(handle, std::max(static_cast<std::uint32_t>(id), record::world_id + 1), &call);

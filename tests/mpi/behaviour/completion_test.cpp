@@ -135,12 +135,6 @@ TEST(Completion, TwentyThousandOutstandingReceives) {
   EXPECT_TRUE(exchange.arrived());
 }
 
-bool was_cancelled(const MPI_Status& status) {
-  int cancelled = 0;
-  MPI_Test_cancelled(&status, &cancelled);
-  return cancelled != 0;
-}
-
 TEST(Cancel, ACancelledReceiveWritesNothing) {
   const Exchange exchange(few);
   exchange.run();  // leaves a count in whatever MPI reuses

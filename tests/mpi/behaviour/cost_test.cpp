@@ -3,23 +3,12 @@
 #include <cstdlib>
 #include <deque>
 
+#include "mpi/behaviour/cost.hpp"
 #include "mpi/behaviour/ring.hpp"
 #include "record/settings.hpp"
 
 namespace mpimedic::test {
 namespace {
-
-CudaSimCounters cost_of(const std::function<void()>& work) {
-  const CudaSimCounters before = driver::counters();
-  work();
-  CudaSimCounters cost = driver::counters();
-  for (const auto counter :
-       {&CudaSimCounters::calls, &CudaSimCounters::copies, &CudaSimCounters::bytes_to_host,
-        &CudaSimCounters::bytes_to_device, &CudaSimCounters::pinnings}) {
-    cost.*counter -= before.*counter;
-  }
-  return cost;
-}
 
 TEST(Cost, OneFaceOfACubeMovesOneFace) {
   NEEDS_SIMULATOR();
@@ -101,6 +90,82 @@ TEST(Cost, PinnedMemoryIsReused) {
     for (int i = 0; i < 20; ++i) exchange.run();
   });
   EXPECT_EQ(cost.pinnings, 0);
+}
+
+// This suite runs without --direct, with which a message may take fewer copies or another block.
+TEST(Warm, AMessageCostsOneCopyAndOneWaitOnEachSideAndNoAllocation) {
+  NEEDS_SIMULATOR();
+  const Buffer out(Memory::device, 8 * many);
+  const Buffer in(Memory::device, 8 * many);
+  for (const Type& type : {Type(MPI_DOUBLE), strided(many / 8, 1, 8, MPI_DOUBLE)}) {
+    std::array<MPI_Request, 2> persistent{};
+    MPI_Recv_init(in.data(), 1, type, previous_rank(), 0, MPI_COMM_WORLD, &persistent[0]);
+    MPI_Send_init(out.data(), 1, type, next_rank(), 0, MPI_COMM_WORLD, &persistent[1]);
+    const std::array<std::function<void()>, 3> ways{
+        [&] {
+          MPI_Sendrecv(out.data(), 1, type, next_rank(), 0, in.data(), 1, type, previous_rank(), 0,
+                       MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        },
+        [&] {
+          MPI_Request receive = start_receive(in.data(), 1, type);
+          std::array requests{receive, start_send(out.data(), 1, type)};
+          MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+        },
+        [&] {
+          MPI_Startall(2, persistent.data());
+          MPI_Waitall(2, persistent.data(), MPI_STATUSES_IGNORE);
+        }};
+    // Whether a send completes at once is up to MPI, so warming up must have had more requests alive.
+    std::vector<MPI_Request> spare(4);
+    for (MPI_Request& request : spare)
+      MPI_Recv_init(in.data(), 1, type, previous_rank(), 0, MPI_COMM_WORLD, &request);
+    for (MPI_Request& request : spare) MPI_Request_free(&request);
+    for (const std::function<void()>& way : ways) {
+      way();
+      const std::uint64_t allocations = guard_allocations();
+      const CudaSimCounters cost = cost_of(way);
+      EXPECT_EQ(guard_allocations(), allocations);
+      EXPECT_EQ(cost.allocations, 0);
+      EXPECT_EQ(cost.copies_to_host, 1);
+      EXPECT_EQ(cost.copies_to_device, 1);
+      EXPECT_EQ(cost.waits, 2);
+    }
+    for (MPI_Request& request : persistent) MPI_Request_free(&request);
+  }
+}
+
+// The control for counting allocations.
+TEST(Warm, IsNotTheFirstUseOfADatatype) {
+  NEEDS_SIMULATOR();
+  const Buffer out(Memory::device, many);
+  const std::uint64_t allocations = guard_allocations();
+
+  int position = 0;
+  std::array<char, few> packed{};
+  MPI_Pack(out.data(), 1, strided(few, 1, 3, MPI_BYTE), packed.data(), few, &position, MPI_COMM_WORLD);
+  EXPECT_GT(guard_allocations(), allocations);
+}
+
+TEST(Cost, StartallAndWaitallEachWaitOnceForAllTheirCopies) {
+  NEEDS_SIMULATOR();
+  constexpr int neighbours = 26;
+  std::deque<Exchange> exchanges;
+  std::vector<MPI_Request> requests;
+  for (int tag = 0; tag < neighbours; ++tag) {
+    const Exchange& exchange = exchanges.emplace_back(few + tag, tag);
+    MPI_Recv_init(exchange.in.data(), exchange.size, MPI_BYTE, previous_rank(), tag, MPI_COMM_WORLD,
+                  &requests.emplace_back());
+    MPI_Send_init(exchange.out.data(), exchange.size, MPI_BYTE, next_rank(), tag, MPI_COMM_WORLD,
+                  &requests.emplace_back());
+  }
+  for (const CudaSimCounters& cost :
+       {cost_of([&] { MPI_Startall(2 * neighbours, requests.data()); }),
+        cost_of([&] { MPI_Waitall(2 * neighbours, requests.data(), MPI_STATUSES_IGNORE); })}) {
+    EXPECT_EQ(cost.copies, neighbours);
+    EXPECT_EQ(cost.waits, 1);
+  }
+  for (const Exchange& exchange : exchanges) EXPECT_TRUE(exchange.arrived());
+  for (MPI_Request& request : requests) MPI_Request_free(&request);
 }
 
 // This suite has a launch of its own, which sets the limit.

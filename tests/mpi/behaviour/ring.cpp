@@ -27,6 +27,12 @@ MPI_Status wait_for(MPI_Request request) {
   return status;
 }
 
+bool was_cancelled(const MPI_Status& status) {
+  int cancelled = 0;
+  MPI_Test_cancelled(&status, &cancelled);
+  return cancelled != 0;
+}
+
 void pass_on(Trial& trial, int send_count, MPI_Datatype send_type, int receive_count,
              MPI_Datatype receive_type) {
   MPI_Request send = start_send(trial.input(send_count, send_type), send_count, send_type);

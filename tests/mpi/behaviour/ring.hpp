@@ -11,6 +11,7 @@ MPI_Request start_send(const void* data, int count, MPI_Datatype type, int tag =
 MPI_Request start_receive(void* data, int count, MPI_Datatype type, int tag = 0,
                           MPI_Comm comm = MPI_COMM_WORLD);
 MPI_Status wait_for(MPI_Request request);
+bool was_cancelled(const MPI_Status& status);
 
 // Sends new data of one layout to the next rank, and receives the previous rank's in another.
 void pass_on(Trial& trial, int send_count, MPI_Datatype send_type, int receive_count,

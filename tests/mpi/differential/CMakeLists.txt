@@ -10,6 +10,7 @@ add_guard_test_program(differential OWN_MAIN SOURCES
   collectives.cpp
   files.cpp
   local.cpp
+  message_streams.cpp
   neighbourhoods.cpp
   one_sided.cpp
   partitioned.cpp
@@ -18,8 +19,7 @@ add_guard_test_program(differential OWN_MAIN SOURCES
   send_receive.cpp)
 
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
-  foreach(ranks 2 3)
-    add_mpi_test(differential.${ranks} ${mpi}
-                 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare ${PROJECT_BINARY_DIR} ${ranks} guarded mixed)
-  endforeach()
+  set(compare ${CMAKE_CURRENT_SOURCE_DIR}/compare ${PROJECT_BINARY_DIR})
+  add_mpi_test(differential.2 ${mpi} COMMAND ${compare} 2 guarded mixed guarded-direct)
+  add_mpi_test(differential.3 ${mpi} COMMAND ${compare} 3 guarded mixed mixed-direct)
 endforeach()

@@ -2,8 +2,10 @@
 #
 #   add_guard_test_program(NAME [OWN_MAIN] SOURCES ...)
 #       GoogleTest files that include harness.hpp, or with OWN_MAIN a plain program that uses the rest
-#   add_guard_test(NAME PROGRAM p SETUPS host guarded ... RANKS 2 3 [MPIS ...] [ENV A=B ...] [ARGS ...])
-#       the tests MPI.NAME.SETUP.RANKS; `launch` explains the setups
+#   add_guard_test(NAME PROGRAM p SETUPS host guarded ... RANKS 2 3 [MPIS ...] [ENV A=B ...] [ARGS ...]
+#                  [ONCE | DIRECT_IN_CI RANKS...])
+#       the tests MPI.NAME.SETUP.RANKS; `launch` explains the setups. Unless ONCE is given, each with a guard runs
+#       again as SETUP-direct, which has the label `full` but for the ranks of DIRECT_IN_CI
 
 set(MPIMEDIC_TEST_LAUNCH ${CMAKE_CURRENT_SOURCE_DIR}/launch CACHE INTERNAL "")
 
@@ -48,7 +50,12 @@ function(add_guard_test_program name)
 endfunction()
 
 function(add_guard_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROGRAM" "SETUPS;RANKS;MPIS;ENV;ARGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "ONCE" "PROGRAM" "SETUPS;RANKS;MPIS;ENV;ARGS;DIRECT_IN_CI")
+  foreach(setup guarded mixed)
+    if(setup IN_LIST arg_SETUPS AND NOT arg_ONCE)
+      list(APPEND arg_SETUPS ${setup}-direct)
+    endif()
+  endforeach()
   foreach(mpi IN LISTS MPIMEDIC_MPIS)
     if(arg_MPIS AND NOT mpi IN_LIST arg_MPIS)
       continue()
@@ -57,6 +64,9 @@ function(add_guard_test name)
       foreach(ranks IN LISTS arg_RANKS)
         add_mpi_test(${name}.${setup}.${ranks} ${mpi} COMMAND env ${arg_ENV}
                      ${MPIMEDIC_TEST_LAUNCH} ${PROJECT_BINARY_DIR} ${setup} ${ranks} ${arg_PROGRAM} ${arg_ARGS})
+        if(setup MATCHES "-direct$" AND NOT ranks IN_LIST arg_DIRECT_IN_CI)
+          set_property(TEST ${mpi}.${name}.${setup}.${ranks} APPEND PROPERTY LABELS full)
+        endif()
       endforeach()
     endforeach()
   endforeach()

@@ -1,0 +1,99 @@
+// The start of a rank's shared file, where its receives post their invitations.
+//
+//     free -> open -> claimed -> filled      the receiver opens and frees, the sender claims and answers
+//               |        `-----> declined
+//               `-> withdrawn
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "device/sharing.hpp"
+
+namespace mpimedic::guard::direct {
+
+// The messages from one rank to another that MPI matches in order. The receiver is the board's owner.
+struct Lane {
+  std::uint64_t communicator;
+  int source, tag;
+};
+
+// Where a sender may put the message. It can offer both places.
+struct Offer {
+  std::int64_t capacity = 0;
+  struct {
+    std::int64_t offset = 0;  // in the shared file; 0 for none
+    std::uint64_t size = 0;
+  } on_host;
+  struct {
+    std::uint64_t serial = 0;  // see Board::is_exported; 0 for none
+    std::uint64_t offset = 0;  // in the allocation
+    device::SharedAllocation allocation{};
+  } on_gpu;
+};
+
+struct Arrival {
+  std::int64_t bytes = 0;  // 0 if the message came in the ordinary way
+  bool on_gpu = false;
+};
+
+class Slot {
+ public:
+  enum State : std::uint64_t { free, open, claimed, filled, declined, withdrawn };
+
+  // The receiver's. `withdraw` gives the state after it.
+  State withdraw();
+  Arrival arrival() const { return arrival_; }
+  void release();
+
+  // The sender's, once it has claimed the slot.
+  const Offer& offer() const { return offer_; }
+  void fill(const Arrival& arrival);
+  void decline();
+
+ private:
+  friend class Board;
+  static constexpr std::uint64_t states = 8;
+
+  bool is_for(const Lane& lane) const;
+  void move_to(State state);
+
+  // The state, and above it how often the slot was used. So a claim succeeds only on the invitation that it
+  // read.
+  std::atomic<std::uint64_t> word_;
+  std::atomic<std::uint64_t> communicator_, number_;
+  std::atomic<int> source_, tag_;
+  Offer offer_;
+  Arrival arrival_;
+};
+
+// All zero at first. Only one of the owner's threads may call `post` or `withdraw` at a time.
+class Board {
+ public:
+  // Of this layout and its rules. Guards that differ in it never meet.
+  static constexpr int version = 1;
+  static constexpr std::size_t max_exports = 256;
+
+  // For the message of that number. Null if there is no room.
+  Slot* post(const Lane& lane, std::uint64_t number, const Offer& offer);
+  // Withdraws the open invitations from that number on. False if a sender has taken one of them.
+  bool withdraw(const Lane& lane, std::uint64_t first);
+
+  Slot* claim(const Lane& lane, std::uint64_t number);
+
+  // Whether the owner still offers that allocation. A serial's remainder by `max_exports` is its place.
+  bool is_exported(std::uint64_t serial) const { return exports_[serial % max_exports] == serial; }
+  void set_exported(std::uint64_t serial, bool is) { exports_[serial % max_exports] = is ? serial : 0; }
+
+ private:
+  static constexpr std::size_t probes = 8;
+  Slot& near_home(const Lane& lane, std::uint64_t number, std::size_t probe);
+
+  std::array<Slot, 1024> slots_;
+  std::array<std::atomic<std::uint64_t>, max_exports> exports_;
+};
+
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free, "two processes use these atomics");
+
+}  // namespace mpimedic::guard::direct

@@ -1,0 +1,116 @@
+#include "guard/direct/posting.hpp"
+
+#include <string_view>
+#include <unordered_map>
+
+#include "guard/direct/communicators.hpp"
+#include "guard/process/immortal.hpp"
+#include "guard/process/recycler.hpp"
+
+namespace mpimedic::guard::direct {
+namespace {
+
+// An entry stays until MPI gives out its handle again, so completion calls need not look here.
+struct NumberedRequest {
+  SharedChannel channel;
+  std::uint64_t number = 0;
+  bool outgoing = false, persistent = false, may_go_direct = false;
+};
+
+using NumberedRequests = RecyclingMap<Handle, NumberedRequest>;
+
+bool allows_threads() {
+  static const bool multiple = [] {
+    int level = 0;
+    return pmpi::Query_thread(&level) != abi::success || level == abi::constants().thread_multiple;
+  }();
+  return multiple;
+}
+
+bool form_allows_direct(const Invocation& invocation) {
+  const Call& call = *invocation.call;
+  if (call.at.request != none && invocation.pointer(call.at.request) == nullptr) return false;
+  // A buffered send must fail without its buffer.
+  const std::string_view name = call.name;
+  if (name.starts_with("MPI_Bsend") || name.starts_with("MPI_Ibsend")) return false;
+  if (call.at.dest == none || call.at.source == none) return true;
+  // MPI_Sendrecv alone has a count for each half, and a status on every MPI. Another thread's receive may
+  // have to wait for its return, which its send could delay for ever.
+  return call.kind == Kind::blocking && call.buffer_count == 2 && !allows_threads();
+}
+
+}  // namespace
+
+Posting::Posting(const Invocation& invocation) {
+  const Call& call = *invocation.call;
+  if (call.contact != Contact::message) return;
+  const Roles& at = call.at;
+  const Handle comm = invocation.handle(at.comm);
+  SharedChannel outgoing;
+  SharedChannel incoming;
+  if (at.dest != none)
+    outgoing = channel_to(comm, invocation.integer(at.dest), invocation.integer(at.send_tag));
+  if (at.source != none)
+    incoming = channel_from(comm, invocation.integer(at.source), invocation.integer(at.receive_tag));
+  may_go_direct_ = form_allows_direct(invocation);
+  if (call.kind == Kind::persistent) {
+    persistent_ = {outgoing ? outgoing : incoming, outgoing != nullptr};
+  } else {
+    send_ = Turn(std::move(outgoing));
+    receive_ = Turn(std::move(incoming));
+  }
+}
+
+// Open MPI may give the request another handle as it starts, so the entry is filed anew afterwards.
+Posting Posting::of_start(Handle request) {
+  std::unique_lock lock(numbering);
+  const auto entry = immortal<NumberedRequests>().extract(request);
+  lock.unlock();
+  Posting posting;
+  if (entry.empty() || !entry.mapped().persistent) return posting;
+  const NumberedRequest& started = entry.mapped();
+  (started.outgoing ? posting.send_ : posting.receive_) = Turn(started.channel);
+  posting.may_go_direct_ = started.may_go_direct;
+  posting.persistent_ = {started.channel, started.outgoing};
+  return posting;
+}
+
+void Posting::look_up_peers(Handle comm) const {
+  for (Channel* channel : {send_.channel().get(), receive_.channel().get(), persistent_.channel.get()}) {
+    if (channel != nullptr && channel->world_peer < 0)
+      channel->world_peer = pmpi::world_rank(comm, channel->peer());
+  }
+}
+
+void Posting::succeeded(Handle request) {
+  if (request != abi::predefined().request_null) {
+    // Nothing tells which half of an MPI_Isendrecv a cancel would stop.
+    if (send_.channel() && receive_.channel()) return forget_request(request);
+    const Turn& turn = send_.channel() ? send_ : receive_;
+    const bool persistent = persistent_.channel != nullptr;
+    if (!persistent && !turn.channel()) return forget_request(request);
+    const std::lock_guard lock(numbering);
+    immortal<NumberedRequests>()[request] = {persistent ? persistent_.channel : turn.channel(), turn.number(),
+                                             persistent ? persistent_.outgoing : &turn == &send_, persistent,
+                                             may_go_direct_};
+  }
+  send_.posted();
+  receive_.posted();
+}
+
+bool allow_cancel(Handle request) {
+  std::unique_lock lock(numbering);
+  const NumberedRequests& requests = immortal<NumberedRequests>();
+  const auto found = requests.find(request);
+  if (found == requests.end() || found->second.number == 0) return true;
+  const NumberedRequest cancelled = found->second;
+  lock.unlock();
+  return cancelled.channel->allow_cancel(cancelled.number);
+}
+
+void forget_request(Handle request) {
+  const std::lock_guard lock(numbering);
+  immortal<NumberedRequests>().erase(request);
+}
+
+}  // namespace mpimedic::guard::direct

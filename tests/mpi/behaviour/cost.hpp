@@ -1,0 +1,23 @@
+// What a piece of work costs, in the simulator's counts.
+#pragma once
+
+#include <functional>
+
+#include "mpi/support/driver.hpp"
+
+namespace mpimedic::test {
+
+inline CudaSimCounters cost_of(const std::function<void()>& work) {
+  const CudaSimCounters before = driver::counters();
+  work();
+  CudaSimCounters cost = driver::counters();
+#define SUBTRACT(counter) cost.counter -= before.counter;
+  CUDA_SIM_COUNTERS(SUBTRACT)
+#undef SUBTRACT
+  return cost;
+}
+
+// How often the guard has called malloc.
+std::uint64_t guard_allocations();
+
+}  // namespace mpimedic::test

@@ -1,0 +1,446 @@
+// --direct, with its default sizes. The receives are posted before a barrier, so the sends find their
+// invitations.
+#include <dlfcn.h>
+
+#include <array>
+#include <cstring>
+#include <deque>
+#include <thread>
+
+#include "mpi/behaviour/cost.hpp"
+#include "mpi/behaviour/errors.hpp"
+#include "mpi/behaviour/ring.hpp"
+#include "mpi/support/completion.hpp"
+
+namespace mpimedic::test {
+namespace {
+
+constexpr int medium = 40'000;
+constexpr int large_for_one_gpu = 4 << 20;
+
+int received_bytes(const MPI_Status& status) {
+  int bytes = 0;
+  MPI_Get_count(&status, MPI_BYTE, &bytes);
+  return bytes;
+}
+
+// Each test has channels of its own. Messages go from one GPU to the other, and so by IPC, which the
+// simulator counts.
+class Direct : public testing::Test {
+ protected:
+  void SetUp() override {
+    NEEDS_SIMULATOR();
+    ASSERT_EQ(driver::device_count(), 2);
+  }
+
+  struct Message {
+    explicit Message(int serial, int size = medium, Memory memory = Memory::device, int in_device = 1)
+        : serial(serial), size(size), out(memory, size), in(memory, size, in_device) {
+      out.write(outgoing(size, serial));
+    }
+    testing::AssertionResult arrived() const { return holds(in, incoming(size, serial)); }
+
+    int serial, size;
+    Buffer out, in;
+  };
+
+  // All have tag 0.
+  MPI_Request post(const Message& message) const {
+    return start_receive(message.in.data(), message.size, MPI_BYTE, 0, comm);
+  }
+  void send(const Message& message) const {
+    MPI_Send(message.out.data(), message.size, MPI_BYTE, next_rank(), 0, comm);
+  }
+  void barrier() const { MPI_Barrier(comm); }
+
+  CudaSimCounters pass(const Message& message) const {
+    return cost_of([&] {
+      MPI_Request receive = post(message);
+      barrier();
+      send(message);
+      EXPECT_EQ(received_bytes(wait_for(receive)), message.size);
+    });
+  }
+
+  // That a message arrives, and whether by IPC.
+  bool goes_direct(int serial = 99) const {
+    const Message message(serial);
+    const bool direct = pass(message).bytes_on_device == medium;
+    EXPECT_TRUE(message.arrived());
+    return direct;
+  }
+
+  const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+};
+
+TEST_F(Direct, AMessageByIpcIsOneCopyAndNoneToTheHost) {
+  for (const auto& [size, device] : {std::pair(medium, 1), std::pair(large_for_one_gpu, 0)}) {
+    const Message message(0, size, Memory::device, device);
+    pass(message);
+    EXPECT_TRUE(message.arrived());
+    const std::uint64_t allocations = guard_allocations();
+    const CudaSimCounters cost = pass(message);
+    EXPECT_EQ(guard_allocations(), allocations);
+    EXPECT_EQ(cost.bytes_on_device, size);
+    EXPECT_EQ(cost.bytes_to_host + cost.bytes_to_device, 0);
+    EXPECT_EQ(cost.copies, 1);
+    EXPECT_EQ(cost.waits, 1);
+    EXPECT_EQ(cost.allocations + cost.ipc_exports + cost.ipc_opens, 0);
+  }
+}
+
+// A sender that pins memory after its own blocks are warm has mapped the receiver's.
+TEST_F(Direct, ASharedGpuOrPoolMemoryGoesThroughTheReceiversPinnedMemory) {
+  for (const auto& [size, memory] :
+       {std::pair(3 * medium, Memory::device), std::pair(5 * medium, Memory::pool)}) {
+    const Message message(0, size, memory, 0);
+    MPI_Request wildcard = MPI_REQUEST_NULL;
+    MPI_Irecv(message.in.data(), size, MPI_BYTE, MPI_ANY_SOURCE, 1, comm, &wildcard);
+    MPI_Send(message.out.data(), size, MPI_BYTE, next_rank(), 1, comm);
+    wait_for(wildcard);
+
+    const Message second(1, size, memory, 0);
+    EXPECT_EQ(pass(second).pinnings, 1);
+    EXPECT_TRUE(second.arrived());
+    const CudaSimCounters warm = pass(second);
+    EXPECT_EQ(warm.copies_to_host, 1);
+    EXPECT_EQ(warm.copies_to_device, 1);
+    EXPECT_EQ(warm.bytes_on_device + warm.allocations, 0);
+  }
+}
+
+TEST_F(Direct, ServesEveryModeButTheBuffered) {
+  const AttachedBuffer attached;
+  int serial = 0;
+  const auto expect = [&](bool direct, const auto& send_it) {
+    const Message message(++serial);
+    MPI_Request receive = post(message);
+    barrier();
+    EXPECT_EQ(cost_of([&] { send_it(message.out.data()); }).bytes_on_device, direct ? medium : 0) << serial;
+    EXPECT_EQ(received_bytes(wait_for(receive)), medium);
+    EXPECT_TRUE(message.arrived());
+  };
+  for (const auto call : {MPI_Bsend, MPI_Send, MPI_Ssend, MPI_Rsend})
+    expect(call != MPI_Bsend, [&](const void* data) { call(data, medium, MPI_BYTE, next_rank(), 0, comm); });
+  for (const auto call : {MPI_Ibsend, MPI_Isend, MPI_Issend, MPI_Irsend}) {
+    expect(call != MPI_Ibsend, [&](const void* data) {
+      MPI_Request request = MPI_REQUEST_NULL;
+      call(data, medium, MPI_BYTE, next_rank(), 0, comm, &request);
+      wait_for(request);
+    });
+  }
+  expect(true, [&](const void* data) {
+    MPI_Sendrecv(data, medium, MPI_BYTE, next_rank(), 0, nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm,
+                 MPI_STATUS_IGNORE);
+  });
+}
+
+TEST_F(Direct, PersistentRequestsChooseAnewAtEachStart) {
+  for (const Completion call : completion_calls()) {
+    SCOPED_TRACE(name_of(call));
+    const auto run = [&](Memory memory) {
+      auto trial = std::make_unique<Trial>([=](int buffer) { return Trial::Place{memory, buffer % 2}; });
+      const void* out = trial->input(medium, MPI_BYTE);
+      void* in = trial->output(medium, MPI_BYTE);
+      std::array<MPI_Request, 2> handles{};
+      MPI_Recv_init(in, medium, MPI_BYTE, previous_rank(), 0, comm, &handles[0]);
+      MPI_Send_init(out, medium, MPI_BYTE, next_rank(), 0, comm, &handles[1]);
+      Requests requests(*trial);
+      requests.add_receive(handles[0], in, MPI_BYTE);
+      requests.add(handles[1]);
+      for (const bool receive_first : {true, false, true}) {
+        trial->refill(out, {medium, 0, MPI_BYTE});
+        const CudaSimCounters cost = cost_of([&] {
+          MPI_Start(&handles[receive_first ? 0 : 1]);
+          barrier();
+          MPI_Start(&handles[receive_first ? 1 : 0]);
+        });
+        EXPECT_EQ(cost.bytes_on_device, receive_first && memory == Memory::device ? medium : 0);
+        requests.complete(call, Statuses::wanted);
+      }
+      MPI_Status inactive{};
+      MPI_Wait(handles.data(), &inactive);
+      EXPECT_EQ(received_bytes(inactive), 0);
+      return trial;
+    };
+    const auto on_host = run(Memory::host);
+    const auto on_gpu = run(Memory::device);
+    ASSERT_EQ(on_gpu->observations().size(), on_host->observations().size());
+    for (std::size_t i = 0; i < on_host->observations().size(); ++i) {
+      EXPECT_EQ(on_gpu->observations()[i].text, on_host->observations()[i].text);
+      EXPECT_EQ(difference(on_gpu->observations()[i].image, on_host->observations()[i].image), "");
+    }
+  }
+}
+
+TEST_F(Direct, EveryLookAtARequestGivesTheCount) {
+  const Message message(0);
+  MPI_Request receive = post(message);
+  barrier();
+  send(message);
+  for (int looks = 0; looks < 3;) {
+    int done = 0;
+    MPI_Status status{};
+    MPI_Request_get_status(receive, &done, &status);
+    if (done == 0) continue;
+    ++looks;
+    EXPECT_EQ(received_bytes(status), medium);
+    EXPECT_TRUE(message.arrived());
+  }
+  EXPECT_EQ(received_bytes(wait_for(receive)), medium);
+}
+
+TEST_F(Direct, AShortMessageAndAStridedOneWriteOnlyThemselves) {
+  const Buffer in(Memory::device, 2 * medium, 1);
+  Buffer out(Memory::device, 2 * medium);
+  out.write(outgoing(2 * medium));
+  MPI_Request receive = start_receive(in.at(8), medium + 100, MPI_BYTE, 0, comm);
+  barrier();
+  const Type every_other = strided(medium / 8, 8, 16, MPI_BYTE);
+  EXPECT_EQ(cost_of([&] { MPI_Send(out.data(), 1, every_other, next_rank(), 0, comm); }).bytes_on_device,
+            medium);
+  EXPECT_EQ(received_bytes(wait_for(receive)), medium);
+  const Bytes all = incoming(2 * medium);
+  Bytes expected;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (i % 16 < 8) expected.push_back(all[i]);
+  }
+  EXPECT_TRUE(holds(in, expected, 8));
+}
+
+TEST_F(Direct, MessagesOfEveryOtherKindKeepTheirPlaceInTheOrder) {
+  std::deque<Message> messages;
+  std::vector<MPI_Request> receives;
+  for (const auto& [size, memory] :
+       {std::pair(medium, Memory::host), std::pair(medium, Memory::device), std::pair(few, Memory::device),
+        std::pair(0, Memory::host), std::pair(medium, Memory::device), std::pair(medium, Memory::device)}) {
+    receives.push_back(post(messages.emplace_back(messages.size(), size, memory)));
+  }
+  barrier();
+  EXPECT_EQ(
+      cost_of([&] { std::ranges::for_each(messages, [&](const Message& m) { send(m); }); }).bytes_on_device,
+      3 * medium);
+  MPI_Waitall(static_cast<int>(receives.size()), receives.data(), MPI_STATUSES_IGNORE);
+  for (const Message& message : messages) EXPECT_TRUE(message.arrived()) << message.serial;
+}
+
+TEST_F(Direct, AWildcardEndsTheInvitationsThatItCouldOvertake) {
+  const Message before(0);
+  const Message wild(1);
+  const Message after(2);
+  std::array receives{post(before), MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  MPI_Irecv(wild.in.data(), medium, MPI_BYTE, MPI_ANY_SOURCE, 0, comm, &receives[1]);
+  receives[2] = post(after);
+  barrier();
+  EXPECT_EQ(cost_of([&] { send(before), send(wild), send(after); }).bytes_on_device, medium);
+  MPI_Waitall(3, receives.data(), MPI_STATUSES_IGNORE);
+  for (const Message* message : {&before, &wild, &after}) EXPECT_TRUE(message->arrived()) << message->serial;
+
+  const Message other_tag(3);
+  MPI_Request receive = start_receive(other_tag.in.data(), medium, MPI_BYTE, 1, comm);
+  barrier();
+  EXPECT_EQ(cost_of([&] {
+              MPI_Send(other_tag.out.data(), medium, MPI_BYTE, next_rank(), 1, comm);
+            }).bytes_on_device,
+            medium);
+  wait_for(receive);
+}
+
+TEST_F(Direct, AMatchedProbeOrAReplacingExchangeLeavesLaterMessagesRight) {
+  ASSERT_TRUE(goes_direct());
+  int number = rank();
+  MPI_Sendrecv_replace(&number, 1, MPI_INT, next_rank(), 0, previous_rank(), 0, comm, MPI_STATUS_IGNORE);
+  for (const bool probed : {false, true}) {
+    if (probed) {
+      MPI_Request sent = start_send(&number, 0, MPI_INT, 0, comm);
+      MPI_Message matched = MPI_MESSAGE_NULL;
+      MPI_Mprobe(previous_rank(), 0, comm, &matched, MPI_STATUS_IGNORE);
+      MPI_Mrecv(nullptr, 0, MPI_INT, &matched, MPI_STATUS_IGNORE);
+      wait_for(sent);
+    }
+    const std::array messages{Message(1), Message(2)};
+    std::array receives{post(messages[0]), post(messages[1])};
+    barrier();
+    for (const Message& message : messages) send(message);
+    MPI_Waitall(2, receives.data(), MPI_STATUSES_IGNORE);
+    for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+  }
+}
+
+TEST_F(Direct, ACancelledReceivePassesItsMessageToTheNext) {
+  for (const Memory memory : {Memory::device, Memory::host}) {
+    const Communicator fresh = Communicator::duplicate(comm);
+    const Buffer unwanted(memory, medium, 1);
+    const std::array messages{Message(1), Message(2)};
+    MPI_Request cancelled = start_receive(unwanted.data(), medium, MPI_BYTE, 0, fresh);
+    std::array<MPI_Request, 2> receives{};
+    for (int i = 0; i < 2; ++i)
+      receives.at(i) = start_receive(messages.at(i).in.data(), medium, MPI_BYTE, 0, fresh);
+    MPI_Cancel(&cancelled);
+    EXPECT_TRUE(was_cancelled(wait_for(cancelled)));
+    barrier();
+    for (const Message& message : messages)
+      MPI_Send(message.out.data(), medium, MPI_BYTE, next_rank(), 0, fresh);
+    MPI_Waitall(2, receives.data(), MPI_STATUSES_IGNORE);
+    EXPECT_TRUE(is_untouched(unwanted));
+    for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+  }
+}
+
+// Rank 1 makes no MPI call between the copy and the cancel, so its MPI has not seen the message.
+TEST_F(Direct, ACancelAfterTheCopyFails) {
+  const Message message(0);
+  MPI_Request request = rank() == 1 ? post(message) : MPI_REQUEST_NULL;
+  barrier();
+  if (rank() == 0) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    request = start_send(message.out.data(), medium, MPI_BYTE, 0, comm);
+  }
+  while (rank() == 1 && !message.arrived()) std::this_thread::yield();
+  if (rank() > 1) return;
+  MPI_Cancel(&request);
+  const MPI_Status status = wait_for(request);
+  EXPECT_FALSE(was_cancelled(status));
+  EXPECT_TRUE(rank() == 0 || received_bytes(status) == medium);
+}
+
+TEST_F(Direct, FreedRequestsStillComplete) {
+  for (const int device : {0, 1}) {
+    const Message message(device, medium, Memory::device, device);
+    MPI_Request request = post(message);
+    MPI_Request_free(&request);
+    barrier();
+    MPI_Send_init(message.out.data(), medium, MPI_BYTE, next_rank(), 0, comm, &request);
+    MPI_Start(&request);
+    MPI_Request_free(&request);
+    MPI_Sendrecv(nullptr, 0, MPI_BYTE, next_rank(), 0, nullptr, 0, MPI_BYTE, previous_rank(), 0, comm,
+                 MPI_STATUS_IGNORE);
+    EXPECT_TRUE(message.arrived());
+  }
+}
+
+TEST_F(Direct, CommunicatorsWithTheSameTagsAreToldApart) {
+  for (int round = 0; round < 3; ++round) {
+    MPI_Comm reversed = MPI_COMM_NULL;
+    MPI_Comm_split(comm, 0, -rank(), &reversed);
+    const Communicator first(reversed);
+    const Communicator second = Communicator::duplicate(comm);
+    const std::array messages{Message(2 * round), Message(2 * round + 1)};
+    std::array<MPI_Request, 2> receives{};
+    MPI_Irecv(messages[0].in.data(), medium, MPI_BYTE, ranks() - 1 - previous_rank(), 0, first, &receives[0]);
+    receives[1] = start_receive(messages[1].in.data(), medium, MPI_BYTE, 0, second);
+    barrier();
+    const CudaSimCounters cost = cost_of([&] {
+      MPI_Send(messages[1].out.data(), medium, MPI_BYTE, next_rank(), 0, second);
+      MPI_Send(messages[0].out.data(), medium, MPI_BYTE, ranks() - 1 - next_rank(), 0, first);
+    });
+    MPI_Waitall(2, receives.data(), MPI_STATUSES_IGNORE);
+    EXPECT_EQ(cost.bytes_on_device, 2 * medium);
+    for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+  }
+}
+
+TEST_F(Direct, ASendThatFailsTakesNoPlaceInTheOrder) {
+  const std::array messages{Message(1), Message(2)};
+  std::array receives{post(messages[0]), post(messages[1])};
+  barrier();
+  {
+    const ErrorRecorder errors(comm);
+    const int number = 0;
+    MPI_Send(&number, -1, MPI_INT, next_rank(), 0, comm);
+    EXPECT_EQ(errors.classes().size(), 1);
+  }
+  for (const Message& message : messages) send(message);
+  MPI_Waitall(2, receives.data(), MPI_STATUSES_IGNORE);
+  for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+}
+
+TEST_F(Direct, FallsBackWhereTheDriverRefuses) {
+  for (const char* call : {"cuIpcGetMemHandle", "cuIpcOpenMemHandle", "cuCtxGetId", "cuStreamQuery"}) {
+    const driver::InjectedFailure refusal(call, 1);
+    EXPECT_FALSE(goes_direct()) << call;
+    EXPECT_TRUE(refusal.happened()) << call;
+  }
+  EXPECT_TRUE(goes_direct());
+}
+
+TEST_F(Direct, AFailedCopyIsMadeUpForByAnOrdinaryMessage) {
+  const Message message(0);
+  MPI_Request receive = post(message);
+  barrier();
+  // Each wait is tried twice.
+  const driver::InjectedFailure first("cuMemcpyAsync", 1, driver::Fault::passing);
+  const driver::InjectedFailure second("cuMemcpyAsync", 2, driver::Fault::passing);
+  EXPECT_EQ(cost_of([&] { send(message); }).bytes_to_host, medium);
+  wait_for(receive);
+  EXPECT_TRUE(message.arrived());
+}
+
+TEST_F(Direct, AMemsetThatHasNotRunYetDoesNotOverwriteTheMessage) {
+  const Message message(0);
+  const driver::OnDevice on_device(1);
+  driver::call("cuMemsetD8_v2", message.in.data(), static_cast<unsigned char>(0), std::size_t{medium});
+  pass(message);
+  driver::call("cuCtxSynchronize");
+  EXPECT_TRUE(message.arrived());
+}
+
+TEST_F(Direct, BuffersThatComeAndGoAreNotKeptMapped) {
+  for (int serial = 0; serial < 20; ++serial) EXPECT_TRUE(goes_direct(serial));
+  EXPECT_EQ(driver::counters().live_ipc_mappings, 1);
+}
+
+TEST_F(Direct, ASendThatBypassesTheGuardGivesAnErrorAndNoOtherMessage) {
+  Dl_info library{};
+  dladdr(dlsym(RTLD_NEXT, "PMPI_Comm_rank"), &library);
+  const auto bypass =
+      reinterpret_cast<decltype(&MPI_Send)>(dlsym(dlopen(library.dli_fname, RTLD_LAZY), "PMPI_Send"));
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  const std::array messages{Message(1), Message(2, medium, Memory::host)};
+  std::array receives{post(messages[0]), post(messages[1])};
+  barrier();
+  const int unnumbered = 0;
+  bypass(&unnumbered, 1, MPI_INT, next_rank(), 0, comm);
+  send(messages[0]);
+  barrier();
+  EXPECT_EQ(error_class(MPI_Wait(&receives[0], MPI_STATUS_IGNORE)), MPI_ERR_UNSUPPORTED_OPERATION);
+  wait_for(receives[1]);
+}
+
+// Threads share one tag, so any receive may get any message. Each message says which it is.
+TEST(ThreadsOnOneChannel, DoNotMixTheirMessages) {
+  constexpr int threads = 3;
+  constexpr int rounds = 40;
+  const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+  std::array<std::atomic<int>, std::size_t{threads} * rounds> times_received{};
+  const auto message_of = [](Bytes bytes, int serial) { return bytes[0] = serial, bytes; };
+  const auto work = [&](int thread) {
+    for (int serial = thread * rounds; serial < (thread + 1) * rounds; ++serial) {
+      Buffer out(serial % 5 == 0 ? Memory::host : Memory::device, medium);
+      const Buffer in(Memory::device, medium, serial % driver::device_count());
+      out.write(message_of(outgoing(medium, serial), serial));
+      MPI_Status status{};
+      if (serial % 2 == 0) {
+        MPI_Request receive = start_receive(in.data(), medium, MPI_BYTE, 0, comm);
+        MPI_Send(out.data(), medium, MPI_BYTE, next_rank(), 0, comm);
+        status = wait_for(receive);
+      } else {
+        MPI_Request sent = start_send(out.data(), medium, MPI_BYTE, 0, comm);
+        MPI_Recv(in.data(), medium, MPI_BYTE, previous_rank(), 0, comm, &status);
+        wait_for(sent);
+      }
+      const int which = in.image()[in.origin()];
+      EXPECT_EQ(received_bytes(status), medium);
+      EXPECT_TRUE(holds(in, message_of(incoming(medium, which), which)));
+      ++times_received.at(which % times_received.size());
+    }
+  };
+  {
+    std::array<std::jthread, threads> running;
+    for (int thread = 0; thread < threads; ++thread) running.at(thread) = std::jthread(work, thread);
+  }
+  EXPECT_EQ(std::count(times_received.begin(), times_received.end(), 1), times_received.size());
+}
+
+}  // namespace
+}  // namespace mpimedic::test
