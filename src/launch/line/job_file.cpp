@@ -72,9 +72,10 @@ JobFile::JobFile(const Grammar& grammar, Role kind, std::string name, std::strin
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   const bool has_continuations =
       kind == Role::multi_prog || (kind == Role::line_file && !grammar.reads_app_files);
+  const char line_end = contains(text, "\n") ? '\n' : '\r';
   bool continues = false;
   for (std::size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find('\n'));
+    std::string_view line = text.substr(0, text.find(line_end));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     while (line.ends_with('\r')) line.remove_suffix(1);
     if (!continues && without_blanks(line).starts_with('#')) continue;

@@ -33,10 +33,10 @@ TEST(LayerAtFault, OpenMpi) {
   EXPECT_EQ(layer("openmpi", "claims=0 built=0 switched_on=0 pml=ucx"), "gpu-buffer-host-mpi certain");
   EXPECT_EQ(layer("openmpi", "claims=1 built=1 switched_on=0 pml=ucx"), "gpu-support-disabled certain");
   EXPECT_EQ(layer("openmpi", over_ucx), "ucx-no-gpu-transport likely");
-  for (const std::string list : {"sm,self,tcp", "rc,gdr_copy", "%5ecuda", "%5etcp,cuda_copy"})
+  for (const std::string list : {"sm,self,tcp", "rc,gdr_copy", "+5ecuda", "+5etcp,cuda_copy"})
     EXPECT_EQ(layer("openmpi", with_cuda, "variable=UCX_TLS=" + list), "ucx-no-gpu-transport certain")
         << list;
-  for (const std::string list : {"rc,cuda", "sm,cuda_copy", "all", "%5etcp", "%5ecuda_ipc"})
+  for (const std::string list : {"rc,cuda", "sm,cuda_copy", "all", "+5etcp", "+5ecuda_ipc"})
     EXPECT_EQ(layer("openmpi", with_cuda, "variable=UCX_TLS=" + list), "gpu-buffer-host-mpi possible")
         << list;
   EXPECT_EQ(layer("openmpi", "claims=1 built=1 pml=ob1 loaded=/lib/libucp.so.0", "variable=UCX_TLS=sm"),

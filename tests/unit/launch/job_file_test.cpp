@@ -33,6 +33,10 @@ TEST(JobFile, GetsAStepBeforeEachProgram) {
             "app 0 :EXEC a\n1 : {host: *} : app 0\n");
 }
 
+TEST(JobFile, CarriageReturnsAloneEndLinesToo) {
+  EXPECT_EQ(rewritten(slurm_srun, Role::multi_prog, "# two\r0 a\r1 b\r"), "0 EXEC a\n1 EXEC b\n");
+}
+
 TEST(JobFile, CountsRanksWhereItDecides) {
   EXPECT_EQ(
       JobFile(lsf_jsrun, Role::resource_file, "", "rank: 0, 2-3 : {host: 1}\nrank: 1: {host: 2}").ranks(), 4);
