@@ -54,7 +54,7 @@ void add_job_options(CommandLine& line, launch::Options& options) {
       "to MPI, strict makes it an error, and auto (the default) stages all that check has not proven");
   add(option::pinned_limit, size, guard.pinned_limit, "The most pinned memory per rank, such as 64M");
   add(option::direct, on_or_off, guard.direct,
-      "Copy GPU messages within a node straight to the receiver;\nuntested on a real GPU");
+      "Copy GPU messages within a node straight to the receiver; untested on a real GPU");
   add(option::no_window_locks, on_or_off, guard.no_window_locks,
       "Promise that no window on GPU memory is locked, which makes other MPI calls faster while one exists");
   add(option::hang_after, seconds, guard.hang_after_ms,

@@ -36,11 +36,11 @@ std::size_t edits_between(const std::string& a, const std::string& b) {
 
 // Lower is closer.
 std::optional<std::size_t> distance_of(const std::string& typed, const std::string& name) {
+  // Without its "no", a flag would say the opposite.
+  if (typed.starts_with("no") != name.starts_with("no")) return std::nullopt;
   const std::size_t edits = edits_between(typed, name);
-  if (edits <= std::min(typed.size(), name.size()) / 3) return edits;
-  // Without its "no-", a flag would say the opposite.
-  if (typed.size() < shortest_part || typed.starts_with("no-") != name.starts_with("no-"))
-    return std::nullopt;
+  if (edits <= std::min(typed.size() + 1, name.size()) / 3) return edits;
+  if (typed.size() < shortest_part) return std::nullopt;
   if (name.starts_with(typed) || typed.starts_with(name + '-')) return longest_typo;
   return name.ends_with('-' + typed) ? std::optional(longest_typo + 1) : std::nullopt;
 }

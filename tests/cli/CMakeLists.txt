@@ -30,3 +30,8 @@ set_tests_properties(cli.out_of_memory PROPERTIES LABELS cli TIMEOUT 300
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
   add_mpi_test(cli ${mpi} COMMAND $<TARGET_FILE:cli_test> --gtest_filter=Launcher.*)
 endforeach()
+
+include(../support/ScratchTests.cmake)
+add_scratch_test(cli.help help_test.py NEEDS /usr/bin/man)
+add_scratch_test(cli.completion completion_test.py NEEDS /usr/bin/zsh /usr/share/bash-completion/bash_completion)
+add_scratch_test(cli.schema schema_test.py MPIS mpich4)

@@ -20,7 +20,7 @@ _mpimedic_offer() {
 }
 
 _mpimedic() {
-  local cur=${COMP_WORDS[COMP_CWORD]} flags=() operands=(nothing) awaited= flag= first=0 i word
+  local cur=${COMP_WORDS[COMP_CWORD]} flags=() operands=(nothing) awaited='' flag='' first=0 i word
   local -A values=()
   COMPREPLY=()
   if ((COMP_CWORD > 1)); then _mpimedic_describe "${COMP_WORDS[1]}"; else _mpimedic_describe ''; fi

@@ -62,8 +62,8 @@ std::string zsh_options(const std::vector<OptionHelp>& options) {
 }
 
 std::string zsh_operands(Offer offer) {
-  if (offer == Offer::command) return "'(-)1:program:_command_names -e' '*::argument:_normal'";
-  return fmt::format("'*:argument:{}'", zsh_action({nullptr, offer}));
+  if (offer == Offer::command) return " '(-)1:program:_command_names -e' '*::argument:_normal'";
+  return offer == Offer::file ? " '*:file:_files'" : "";
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ std::string zsh_completion(const Manuals& manuals) {
   std::string commands, cases;
   for (const CommandManual& manual : manuals) {
     commands += fmt::format("\n    '{}:{}'", manual.help.name, zsh_field(manual.help.summary));
-    cases += fmt::format("    {})\n      _arguments -S{} \\\n        {} ;;\n", manual.help.name,
+    cases += fmt::format("    {})\n      _arguments -S{}{} ;;\n", manual.help.name,
                          zsh_options(manual.options), zsh_operands(manual.help.offer));
   }
   for (const PrintingCommand& command : printing_commands) {
