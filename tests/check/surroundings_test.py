@@ -92,37 +92,9 @@ class CrossMemoryAttach(CheckTest):
         self.assertEqual((causes(cured), results(cured, memory="host")), ([], {"ok"}))
 
 
-class Io(CheckTest):
-    def check_io(self, under: Sequence[str] = (), **variables: str) -> Report:
-        directory = self.folder / "a file system"
-        directory.mkdir(exist_ok=True)
-        report = self.check("--io", str(directory), under=under, **variables)
-        self.assertEqual(os.listdir(directory), [])
-        self.assertGreater(len(report["io"]["trials"]), 3)
-        return report
-
-
-class HealthyIo(Io):
-    def test_each_setting_is_timed(self) -> None:
-        report = self.check_io()
-        self.assertEqual(causes(report), [])
-        as_it_is = report["io"]["trials"][0]
-        self.assertEqual((as_it_is["settings"], as_it_is["works"]), ([], True))
-        self.assertTrue(all(cell["seconds"] > 0 for cell in as_it_is["cells"] if cell["memory"] == "host"))
-
-
-class BrokenIo(Io):
-    def test_a_shared_file_pointer_that_cannot_work(self) -> None:
-        report = self.check_io(OMPI_MCA_io="ompio", OMPI_MCA_sharedfp="^sm,lockedfile,individual")
-        self.assertFalse(report["io"]["trials"][0]["works"])
-        self.assertTrue(any(trial["works"] for trial in report["io"]["trials"]))
-        self.assertEqual(len(report["env"]), 1)
-        self.assertTrue(verified_fixes(report["findings"][0]))
-
-
-class NoLocks(Io):
+class NoLocks(CheckTest):
     def test_a_file_system_without_locks(self) -> None:
-        report = self.check_io(under=(REFUSE, "locks"))
+        report = self.check("--io", str(self.folder), under=(REFUSE, "locks"))
         self.finding(report, "file-locking")
         strided = [
             [cell["result"] for cell in trial["cells"] if cell["operation"] == "file-strided"]
@@ -130,15 +102,6 @@ class NoLocks(Io):
         ]
         self.assertNotEqual(strided[0], ["ok"])
         self.assertIn(["ok"], strided)
-
-
-class FullDisk(CheckTest):
-    def test_nothing_works_there(self) -> None:
-        under = self.in_namespace(f"mkdir -p small; mount -t tmpfs -o size=16K small {self.folder}/small")
-        done = self.execute(*under, MPIMEDIC, "check", "--io", "small", "--", *JOB)
-        self.assertEqual(done.returncode, 1)
-        self.assertIn("None of these works on this file system.", done.stdout)
-        self.assertIn("\ndisk-full (", done.stdout)
 
 
 class TwoNodes(CheckTest):

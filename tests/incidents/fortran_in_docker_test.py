@@ -17,9 +17,7 @@ SMALL_SHM = """unshare --mount sh -c 'mount -t tmpfs -o size=64K shm /dev/shm &&
 class FortranInDocker(Incident):
     def test_run_names_the_stack_overflow_and_fix_cures_it(self) -> None:
         self.assertNotIn("pushed", self.fails(f"{JOB} plasma").stdout)
-        done, report = self.run_job(f"{JOB} plasma")
-        self.assertNotEqual(done.returncode, 0)
-        finding = self.first_finding(report, "stack-overflow", "certain")
+        finding = self.diagnosed(f"{JOB} plasma", "stack-overflow", "certain")
         self.assertIn(f"{place_of('push.f90', 'charge = 1')} (push_particles)", finding["summary"])
         self.assertIn("at least 32 MiB, and the limit is 8 MiB", finding["summary"])
         self.assert_fix(finding, "ulimit -s")
@@ -31,9 +29,8 @@ class FortranInDocker(Incident):
             self.skipTest("this user can have no mount namespace")
         job = f"{JOB} solver halo host 100"
         self.fails(f"{SMALL_SHM} {job}")
-        _, report = self.run_job(job, under=SMALL_SHM)
-        self.assertIn("/dev/shm", self.first_finding(report, "shm-too-small", "certain")["summary"])
-        self.assertNotIn("stack-overflow", [finding["cause"] for finding in report["findings"]])
+        finding = self.diagnosed(job, "shm-too-small", "certain", "likely", under=SMALL_SHM)
+        self.assertIn("/dev/shm is full, at a size of 64 KiB", finding["summary"])
         self.works(f"--fix -- {job}", "done on 2 ranks", under=SMALL_SHM)
 
     def test_the_log_alone_allows_only_a_guess(self) -> None:

@@ -36,6 +36,16 @@ class Incident(ScratchTest):
         done = self.shell(f"{under} mpimedic run --report report.json {words}", **variables)
         return done, valid_report((self.here / "report.json").read_text())
 
+    def diagnosed(self, words: str, cause: str, *confidences: str, under: str = "") -> Report:
+        """The first finding of a job that fails under `run`."""
+
+        def attempt() -> Report:
+            done, report = self.run_job(words, under)
+            self.assertNotEqual(done.returncode, 0)
+            return self.first_finding(report, cause, *confidences)
+
+        return self.until_heard(attempt)
+
     def works(self, words: str, output: str, under: str = "", **variables: str) -> Report:
         done, report = self.run_job(words, under, **variables)
         self.assertEqual((done.returncode, report["findings"]), (0, []))

@@ -1,4 +1,4 @@
-"""Oceananigans: Julia loaded its bundled MPICH, which has no GPU support, and the first halo exchange crashed.
+"""Oceananigans: Julia loaded its bundled MPICH, which has no GPU support, and a halo exchange crashed.
 
 The MPI on PATH was another, and the GPU tests had been passing on the CPU.
 """
@@ -43,9 +43,7 @@ class Surroundings(Incident):
     def test_the_other_mpis_launcher_is_named(self) -> None:
         job = "mpiexec.openmpi -n 2 solver halo host 100"
         self.assertEqual(self.succeeds(job).stdout.count("done on 1 ranks"), 2)
-        done, report = self.run_job(job)
-        self.assertNotEqual(done.returncode, 0)
-        self.assertIn("libmpich.so", self.first_finding(report, "launcher-mismatch", "certain")["summary"])
+        self.assertIn("libmpich.so", self.diagnosed(job, "launcher-mismatch", "certain")["summary"])
 
     def test_gpu_tests_that_pass_on_the_cpu_are_caught(self) -> None:
         fallback = f"{JOB} solver halo host 100"

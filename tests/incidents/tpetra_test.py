@@ -41,10 +41,12 @@ class Tpetra(Incident):
             self.assertNotEqual(done.returncode, 0)
             self.first_finding(report, "gpu-buffer-strict", "certain")
             for call in "MPI_Irecv", "MPI_Isend":
-                self.assertRegex(done.stderr, rf"{call}\b.*{memory} memory.*{place_of('solver.c', call)}\b")
+                place = place_of("solver.c", call)
+                self.assertRegex(done.stderr, rf"{call} at \S*{place} .* {memory} memory")
 
     def test_both_modes_come_from_one_build(self) -> None:
-        self.write_suite({"halo": f"jsrun {HALO}", "managed": f"jsrun {MANAGED}", "serial": f"jsrun {SERIAL}"})
+        self.write_suite({"halo": f"jsrun {HALO}", "managed": f"jsrun {MANAGED}",
+                          "serial": f"jsrun {SERIAL}"})
         self.assertIn("2 tests failed out of 3", self.fails("ctest --test-dir build").stdout)
 
         report = self.report_of("test", "--test-dir build --build-name tpetra")
@@ -64,7 +66,8 @@ class Tpetra(Incident):
         self.assertGreater(min(speed["seconds"]), 0)
 
         self.first_finding(report, "gpu-buffer-in-host-mode", "certain")
-        leaks = {(leak["call"], leak["memory"], *leak["tests"]) for leak in report["gpu_buffers_in_host_mode"]}
+        leaks = {(leak["call"], leak["memory"], *leak["tests"])
+                 for leak in report["gpu_buffers_in_host_mode"]}
         self.assertEqual(leaks, {("MPI_Irecv", "managed", "managed"), ("MPI_Isend", "managed", "managed")})
 
 

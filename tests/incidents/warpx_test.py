@@ -36,32 +36,43 @@ class Writes(Incident):
 
 
 class Search(Incident):
+    def setUp(self) -> None:
+        super().setUp()
+        self.env["CUDA_VISIBLE_DEVICES"] = ""  # hides a real GPU
+        (self.here / "a file system").mkdir()
+
     def check_io(self, **variables: str) -> Report:
-        (self.here / "scratch").mkdir()
-        report = self.report_of("check", f"--io scratch -- {WRITER}", **variables)
-        self.assertEqual(os.listdir(self.here / "scratch"), [])
+        report = self.report_of("check", f"--io 'a file system' -- {WRITER}", **variables)
+        self.assertEqual(os.listdir(self.here / "a file system"), [])
+        self.assertGreater(len(report["io"]["trials"]), 3)
         return report
+
+
+class HostBuffers(Search):
+    def test_check_times_each_setting_that_works(self) -> None:
+        report = self.check_io()
+        self.assertEqual(report["findings"], [])
+        as_it_is = report["io"]["trials"][0]
+        self.assertEqual((as_it_is["settings"], as_it_is["works"]), ([], True))
+        self.assertTrue(all(cell["seconds"] > 0 for cell in as_it_is["cells"] if cell["memory"] == "host"))
 
 
 class GpuBuffers(Search):
     def test_check_finds_that_no_setting_but_the_guard_helps(self) -> None:
+        del self.env["CUDA_VISIBLE_DEVICES"]
         self.use_gpu()
         report = self.check_io()
         trials = report["io"]["trials"]
-        self.assertGreater(len(trials), 3)
         self.assertEqual((trials[0]["settings"], results(trials[0], "host")), ([], {"ok"}))
         for trial in trials:
             self.assertEqual(results(trial, "device") & {"ok", "not-tested"}, set())
-        writes = [cell for cell in report["cells"] if (cell["operation"], cell["memory"]) == ("file-write", "device")]
-        self.assertEqual({cell["staged_result"] for cell in writes}, {"ok"})
+        staged = {cell["staged_result"] for cell in report["cells"]
+                  if (cell["operation"], cell["memory"]) == ("file-write", "device")}
+        self.assertEqual(staged, {"ok"})
         self.assert_fix(self.first_finding(report, "gpu-buffer-host-mpi"), "mpimedic run", verified=True)
 
 
 class Components(Search):
-    def setUp(self) -> None:
-        super().setUp()
-        self.env["CUDA_VISIBLE_DEVICES"] = ""
-
     def test_check_tries_them_all_and_gives_one_that_works(self) -> None:
         broken = {"OMPI_MCA_io": "ompio", "OMPI_MCA_sharedfp": "^sm,lockedfile,individual"}
         report = self.check_io(**broken)
@@ -71,10 +82,12 @@ class Components(Search):
             self.assertIn(setting, tried)
         self.assertFalse(trials[0]["works"])
         self.assertTrue(any(trial["works"] for trial in trials))
-        self.assertTrue(report["findings"][0]["fixes"][0]["verified"])
+        self.assert_fix(report["findings"][0], "OMPI_MCA_", verified=True)
         [line] = report["env"]
-        self.succeeds(f"{line}\nmpimedic check --io scratch -- {WRITER}", **broken)
+        self.succeeds(f"{line}\nmpimedic check --io . -- {WRITER}", **broken)
 
+
+class FullDisk(Search):
     def test_check_says_when_nothing_works(self) -> None:
         full = """unshare --mount sh -c 'mount -t tmpfs -o size=16K small scratch && exec "$@"' sh"""
         if self.shell(f"mkdir scratch; {full} true").returncode != 0:
