@@ -1,5 +1,6 @@
 // The guard's streams and copies.
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -9,6 +10,8 @@
 namespace mpimedic::device {
 namespace {
 
+constinit std::atomic<std::uint32_t> resets{0};
+
 // Streams between uses. A reset keeps a context's address but frees its streams, so they are filed under
 // the context's id, which is never reused.
 class IdleStreams {
@@ -16,7 +19,10 @@ class IdleStreams {
   void* take(void* context, std::uint64_t id) {
     const std::lock_guard lock(mutex_);
     for (Entry& entry : entries_) {
-      if (entry.context == context && entry.id != id) entry = {};
+      if (entry.context == context && entry.id != id) {
+        entry = {};
+        ++resets;
+      }
       if (entry.stream != nullptr && entry.id == id) return std::exchange(entry, {}).stream;
     }
     return nullptr;
@@ -55,6 +61,8 @@ cuda::Side3D side_3d(const BoxEnd& end) {
 }
 
 }  // namespace
+
+std::uint32_t resets_noticed() { return resets.load(std::memory_order_relaxed); }
 
 CopyQueue::CopyQueue(const Allocation& allocation) : scope_(allocation), ordinal_(allocation.ordinal) {
   reusable_ = cuda::context_id.try_call(scope_.context(), &context_id_) == cuda::success;

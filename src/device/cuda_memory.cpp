@@ -16,6 +16,15 @@ bool means_no_gpu_memory(int result) {
 
 }  // namespace
 
+// Managed memory has the type of device memory.
+bool driver_says_host(std::uintptr_t address) {
+  static constexpr cuda::Attribute attribute = cuda::attribute_memory_type;
+  unsigned type = 0;
+  void* value = &type;
+  const int result = cuda::pointer_attributes.try_call(1, &attribute, &value, address);
+  return result == cuda::success ? type < cuda::memory_device : means_no_gpu_memory(result);
+}
+
 Allocation locate(std::uintptr_t address) {
   if (surely_host(address)) return {};
 

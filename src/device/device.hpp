@@ -57,6 +57,8 @@ bool thread_has_context();
 // The rest needs a loaded driver.
 
 Allocation locate(std::uintptr_t address);
+// Quicker, since it asks less. False says nothing.
+bool driver_says_host(std::uintptr_t address);
 
 std::string driver_file();
 // Their names, in order; as many as the driver would tell.
@@ -69,6 +71,8 @@ bool process_has_context();
 // report failure instead of throwing.
 bool pin(void* memory, std::size_t bytes, const Allocation& near);
 bool unpin(void* memory, const Allocation& near);
+// Grows when a copy notices that a device has been reset, which unpins what its context had pinned.
+std::uint32_t resets_noticed();
 
 // One end of a copy of `slices` times `rows` times `width` bytes.
 struct BoxEnd {

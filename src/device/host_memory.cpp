@@ -9,22 +9,10 @@
 #include <cerrno>
 #include <csignal>
 
-// What sbrk(0) returns. UCX hooks that call, which then takes most of a microsecond.
-extern "C" void* __curbrk;
-
 namespace mpimedic::device {
 namespace {
 
-struct Range {
-  std::uintptr_t begin = 0;
-  std::uintptr_t end = 0;
-
-  bool holds(std::uintptr_t address) const { return address >= begin && address < end; }
-};
-
-std::uintptr_t heap_end() {
-  return reinterpret_cast<std::uintptr_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED));
-}
+using detail::Range;
 
 Range find_static_data() {
   Range data;
@@ -49,17 +37,11 @@ Range find_main_stack() {
   return {top - std::min(top, kept_clear), top};
 }
 
-const Range static_data = find_static_data();
-const Range main_stack = find_main_stack();
-const std::uintptr_t heap_begin = reinterpret_cast<std::uintptr_t>(sbrk(0));
-
 }  // namespace
 
-bool surely_host(std::uintptr_t address) {
-  // Another library's constructor can get here before ours has run.
-  const bool on_heap = heap_begin != 0 && Range{heap_begin, heap_end()}.holds(address);
-  return on_heap || main_stack.holds(address) || static_data.holds(address);
-}
+const Range detail::static_data = find_static_data();
+const Range detail::main_stack = find_main_stack();
+const std::uintptr_t detail::heap_begin = reinterpret_cast<std::uintptr_t>(sbrk(0));
 
 // The kernel reads the signal set before it rejects the invalid operation.
 bool cpu_can_read(std::uintptr_t address) {

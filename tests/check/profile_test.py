@@ -58,6 +58,7 @@ class Profile(CheckTest):
         for change in (
             {"UCX_RNDV_THRESH": "4096"},
             {"CUDA_SIM_DEVICES": "2"},
+            {"MPIMEDIC_DIRECT": "1"},
             {"LD_PRELOAD": ""},
             {"LD_LIBRARY_PATH": f"{other_driver}:{self.env['LD_LIBRARY_PATH']}"},
         ):

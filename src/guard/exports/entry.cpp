@@ -2,14 +2,12 @@
 
 #include <string_view>
 
-#include "device/host_memory.hpp"
-#include "guard/direct/node.hpp"
 #include "guard/exports/missing_calls.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
 #include "guard/serve/dispatch.hpp"
-#include "guard/windows/window.hpp"
+
 #include "record/format.hpp"
 
 namespace mpimedic::guard {
@@ -45,18 +43,13 @@ int nothing_to_call(const Call& call) {
 
 }  // namespace
 
-// A buffer on the GPU takes a second query, which is nothing beside its copy.
+// A buffer on the GPU takes more queries, which are nothing beside its copy.
 bool needs_nothing(Word buffer, Word type) {
-  if (direct::is_on() || orphans::any() || windows::any_shadow() || abi::find_library()->abi == nullptr)
-    return false;
+  if (!nothing_is_due() || abi::find_library()->abi == nullptr) return false;
   activity::check_thread_for_gpu_use();
-  const Handle handle = abi::to_handle(type);
-  if (device::surely_host(buffer) && is_known_predefined(handle)) return true;
-  if (!device::driver_loaded()) return true;
-  if (!is_known_predefined(handle)) return false;
-  bool on_host = false;
-  attempt([&] { on_host = !device::locate(buffer).on_gpu(); });
-  return on_host;
+  if (!is_known_predefined(abi::to_handle(type))) return !device::driver_loaded();
+  if (activity::has_used_gpu()) detail::plain_type(type).store(type, std::memory_order_relaxed);
+  return device::surely_host(buffer) || !device::driver_loaded() || device::driver_says_host(buffer);
 }
 
 int enter(CallId call, Entry entry, const Arguments& arguments) {

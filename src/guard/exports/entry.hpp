@@ -5,10 +5,13 @@
 #include <atomic>
 
 #include "device/device.hpp"
+#include "device/host_memory.hpp"
+#include "guard/direct/node.hpp"
 #include "guard/requests/orphans.hpp"
 #include "guard/requests/registry.hpp"
 #include "guard/table/invocation.hpp"
 #include "guard/watch/watched_call.hpp"
+#include "guard/windows/shadow.hpp"
 #include "record/lazy_symbol.hpp"
 
 namespace mpimedic::guard {
@@ -23,7 +26,14 @@ inline record::LazySymbol& definition_of(CallId call, Entry entry) {
   return definitions[static_cast<std::size_t>(call)][static_cast<std::size_t>(entry)];
 }
 
+// Predefined datatypes that `needs_nothing` has seen, once it has no more GPU use to note.
+inline constinit std::array<std::atomic<Word>, 64> plain_types{};
+
+inline std::atomic<Word>& plain_type(Word type) { return plain_types[watch::home_in(plain_types, type)]; }
+
 }  // namespace detail
+
+inline bool nothing_is_due() { return !orphans::any() && !Shadow::any() && !direct::is_on(); }
 
 int enter(CallId call, Entry entry, const Arguments& arguments);
 
@@ -41,7 +51,16 @@ template <CallId call, Entry entry, bool one_message, class... Words>
   return enter(call, entry, {words...});
 }
 
-// Without a GPU driver in the process, this is a few loads and a call.
+// For (buf, count, datatype, ...), in a program that uses a GPU.
+template <class... Rest>
+[[gnu::always_inline]] inline bool is_plain_host_message(Word buffer, Word /*count*/, Word type,
+                                                         Rest... /*rest*/) {
+  return type != 0 && detail::plain_type(type).load(std::memory_order_relaxed) == type && nothing_is_due() &&
+         (device::surely_host(buffer) || device::driver_says_host(buffer));
+}
+
+// Without a GPU driver in the process, or for a message on the heap or the stack, this is a few loads and a
+// call.
 template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
 [[gnu::always_inline]] inline int pass_on(Words... words) {
   void* next = detail::definition_of(call, entry).if_resolved();
@@ -49,6 +68,10 @@ template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
     if (next != nullptr && device::surely_absent() && !requests::any() && !orphans::any()) [[likely]] {
       return reinterpret_cast<int (*)(Words...)>(next)(words...);
     }
+  }
+  if constexpr (one_message) {
+    if (next != nullptr && is_plain_host_message(words...))
+      return reinterpret_cast<int (*)(Words...)>(next)(words...);
   }
   return enter_slowly<call, entry, one_message>(next, words...);
 }

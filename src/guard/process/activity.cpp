@@ -17,7 +17,9 @@
 namespace mpimedic::guard::activity {
 namespace {
 
-constinit std::atomic<bool> announced{false}, used_gpu{false}, summarised{false};
+using detail::used_gpu;
+
+constinit std::atomic<bool> announced{false}, summarised{false};
 constinit std::atomic<bool> claimed_gpu{false}, passed_unmanaged{false};
 constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_calls{0}, direct_calls{0};
 constinit std::array<std::atomic<std::uint8_t>, call_count> native_kinds_seen{};
@@ -102,12 +104,6 @@ void count_native_call(const Call& call, device::MemoryKind kind) {
   write_record(record::event::native, Line("call=%s memory=%s", call.name, name_of(kind)),
                Line("%s passes %s memory to MPI", call.name, name_of(kind)));
   wait_until_output_is_read();
-}
-
-void note_gpu_use() { used_gpu.store(true, std::memory_order_relaxed); }
-
-void check_thread_for_gpu_use() {
-  if (!used_gpu.load(std::memory_order_relaxed) && device::thread_has_context()) note_gpu_use();
 }
 
 void check_process_for_gpu_use() {

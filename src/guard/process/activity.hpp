@@ -1,6 +1,7 @@
 // What this process has done with MPI and GPUs, and the records that tell of it.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "device/device.hpp"
@@ -23,9 +24,16 @@ void count_staged_bytes(std::int64_t bytes);
 // Records the first of each call and kind at once: MPI may kill the process over it without a word.
 void count_native_call(const Call& call, device::MemoryKind kind);
 
-void note_gpu_use();
+namespace detail {
+inline constinit std::atomic<bool> used_gpu{false};
+}
+
+inline bool has_used_gpu() { return detail::used_gpu.load(std::memory_order_relaxed); }
+inline void note_gpu_use() { detail::used_gpu.store(true, std::memory_order_relaxed); }
 // Cheap enough for every call. Programs often release their context before MPI_Finalize.
-void check_thread_for_gpu_use();
+inline void check_thread_for_gpu_use() {
+  if (!has_used_gpu() && device::thread_has_context()) note_gpu_use();
+}
 void check_process_for_gpu_use();
 
 // Writes what has been counted, once. It is also called as the process exits.

@@ -134,7 +134,13 @@ void HostPool::trim(const device::Allocation& near) {
 HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near, bool shared) {
   const std::size_t capacity = capacity_for(bytes);
   shared = shared && can_share_;
-  if (HostBlock idle = take_idle(capacity, shared); idle.data() != nullptr) return idle;
+  if (HostBlock idle = take_idle(capacity, shared); idle.data() != nullptr) {
+    // If it was another device's reset, this fails and the block is pinned still.
+    const std::uint32_t resets = device::resets_noticed();
+    if (std::exchange(idle.state_.resets_when_pinned, resets) != resets)
+      device::pin(idle.data(), capacity, near);
+    return idle;
+  }
 
   HostBlock block = allocate(capacity, 0);
   if (block.data() == nullptr) {
@@ -151,6 +157,7 @@ HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near, bool
   madvise(block.data(), capacity, MADV_DONTFORK);
   if (device::pin(block.data(), capacity, near)) {
     block.state_.origin = HostBlock::Origin::pinned;
+    block.state_.resets_when_pinned = device::resets_noticed();
   } else {
     release_pinned(capacity);
   }

@@ -42,6 +42,7 @@ class HostBlock {
     std::size_t capacity = 0;
     Origin origin = Origin::heap;
     std::int64_t shared_offset = 0;
+    std::uint32_t resets_when_pinned = 0;
   };
 
   explicit HostBlock(const State& state) : state_(state) {}

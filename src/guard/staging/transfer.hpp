@@ -17,8 +17,12 @@ class Transfer {
  public:
   explicit Transfer(Direction direction) : direction_(direction) {}
 
-  // Saves a driver query where the caller has just made it.
-  void expect(const device::Allocation& allocation) { allocation_ = allocation; }
+  // Before each buffer. It saves a driver query, and keeps one copy from spanning two blocks of staged
+  // memory.
+  void expect(const device::Allocation& allocation) {
+    flush_pending();
+    allocation_ = allocation;
+  }
 
   // The run's offsets count from `program` and from `staged`. It may touch any mix of allocations.
   void add(std::uintptr_t program, std::byte* staged, Run run);

@@ -11,8 +11,10 @@
 
 #include "abi/pmpi.hpp"
 #include "device/device.hpp"
+#include "guard/process/digest.hpp"
 #include "guard/process/immortal.hpp"
 #include "guard/process/output.hpp"
+#include "guard/process/settings.hpp"
 #include "guard/start/system.hpp"
 #include "record/mpi_variables.hpp"
 #include "record/settings.hpp"
@@ -72,13 +74,10 @@ void note_variable(std::string_view variable, NotedSetup& setup) {
   }
 }
 
-// FNV-1a. It tells setups apart; it is no defence against a forger, who could as well write the profile.
 std::string digest_of(const std::set<std::string>& facts) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const std::string& fact : facts) {
-    for (const char byte : fact + '\0') hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  }
-  return Line("%016" PRIx64, hash).c_str();
+  Digest digest;
+  for (const std::string& fact : facts) digest.add(fact);
+  return Line("%016" PRIx64, digest.value()).c_str();
 }
 
 }  // namespace
@@ -92,6 +91,8 @@ void note_setup_before_init(const Launch& launch) {
   }
   // Hiding GPUs from a rank can break IPC.
   if (!environment_value("CUDA_VISIBLE_DEVICES").empty()) setup.facts.emplace("CUDA_VISIBLE_DEVICES");
+  // A profile tells where the MPI is faster than the guard, and this changes the guard's speed.
+  if (settings().direct) setup.facts.emplace("--direct");
   setup.facts.insert("launcher " + launch.directory);
   setup.begun = true;
 }

@@ -13,8 +13,6 @@ namespace {
 constexpr std::int64_t chunk_size = 4 << 20;
 constexpr std::size_t max_exact_runs = 64;
 
-constinit std::atomic<int> shadow_count{0};
-
 // Visits each block's offset in memory and in the packed form, and its length.
 template <class Visit>
 void for_each_stretch(const Layout& layout, const Visit& visit) {
@@ -37,12 +35,10 @@ Shadow::Shadow(std::uintptr_t window, std::int64_t size, std::int64_t displaceme
       exposed_(place == Place::anywhere ? own_pages_.data() : reinterpret_cast<std::byte*>(window)) {
   read_window(0, size, snapshot_.data());
   std::memcpy(exposed_, snapshot_.data(), size);
-  ++shadow_count;
+  ++detail::shadows;
 }
 
-Shadow::~Shadow() { --shadow_count; }
-
-bool Shadow::any() { return shadow_count.load(std::memory_order_relaxed) != 0; }
+Shadow::~Shadow() { --detail::shadows; }
 
 Interval Shadow::addresses() const {
   const auto begin = static_cast<std::int64_t>(window_);

@@ -14,6 +14,10 @@
 
 namespace mpimedic::guard {
 
+namespace detail {
+inline constinit std::atomic<int> shadows{0};
+}
+
 class Shadow {
  public:
   // At the window, the caller has put host pages there.
@@ -26,7 +30,7 @@ class Shadow {
   ~Shadow();
 
   // Whether the process has one.
-  static bool any();
+  static bool any() { return detail::shadows.load(std::memory_order_relaxed) != 0; }
 
   std::uintptr_t window() const { return window_; }
   std::byte* exposed() const { return exposed_; }

@@ -134,6 +134,35 @@ TEST(Warm, AMessageCostsOneCopyAndOneWaitOnEachSideAndNoAllocation) {
   }
 }
 
+TEST(Warm, AHostMessageCostsNoAllocationAndAtMostOneQuery) {
+  NEEDS_SIMULATOR();
+  driver::start();
+  std::array<char, few> on_stack{};
+  std::vector<char> mapped(std::size_t{64} << 20);
+  for (const auto& [data, queries] : {std::pair(on_stack.data(), 0), std::pair(mapped.data(), 2)}) {
+    const auto pass = [data = data] {
+      MPI_Request receive = start_receive(data, 8, MPI_BYTE);
+      MPI_Send(data + 8, 8, MPI_BYTE, next_rank(), 0, MPI_COMM_WORLD);
+      wait_for(receive);
+    };
+    pass();
+    const std::uint64_t allocations = guard_allocations();
+    EXPECT_LE(cost_of(pass).calls, queries);
+    EXPECT_EQ(guard_allocations(), allocations);
+  }
+}
+
+TEST(Warm, BlocksArePinnedAgainAfterAReset) {
+  NEEDS_SIMULATOR();
+  Exchange(many).run();
+  driver::reset(0);
+  ASSERT_EQ(driver::counters().pinned_bytes, 0);
+  const Exchange exchange(many);
+  for (int round = 0; round < 2; ++round) exchange.run();
+  EXPECT_GE(driver::counters().pinned_bytes, 2 * many);
+  EXPECT_TRUE(exchange.arrived());
+}
+
 // The control for counting allocations.
 TEST(Warm, IsNotTheFirstUseOfADatatype) {
   NEEDS_SIMULATOR();
