@@ -153,7 +153,7 @@ Failure unknown_command(const std::string& name) {
     advice = fmt::format("to run a job, write `mpimedic run -- {}...`", name == "--" ? "" : name + ' ');
   } else if (const std::optional<std::string_view> meant = meant_by(name, known)) {
     advice = fmt::format("did you mean {}?", *meant);
-  } else if (name.starts_with('-')) {
+  } else if (name.starts_with("--")) {
     advice = "options go after the command, see `mpimedic --help`";
   }
   return Failure(fmt::format("unknown command '{}'; {}", name, advice));

@@ -79,8 +79,8 @@ class Commands(ScratchTest):
         for name, program in ("mpiexec", os.environ["MPIEXEC"]), ("hydra_pmi_proxy", "hydra_pmi_proxy"):
             (self.here / "bin" / name).symlink_to(str(shutil.which(program)))
         (self.here / "bin/python3").symlink_to(sys.executable)
-        # These are for --dry-run only.
-        for name in "srun", "jsrun", "lrun", "aprun", "flux", "apptainer":
+        # For --dry-run, and so that no block reaches a real scheduler.
+        for name in "srun", "jsrun", "lrun", "aprun", "flux", "apptainer", "sbatch", "scontrol", "sacct":
             self.script(f"bin/{name}", "exit 99")
 
     def output_of(self, script: str) -> str:

@@ -36,7 +36,6 @@ add_scratch_test(incident.1-oceananigans.julia oceananigans_test.py InJulia FULL
                  NEEDS ${julia} ENV JULIA=${julia})
 add_scratch_test(incident.2-tpetra tpetra_test.py MPIS mpich4)
 add_scratch_test(incident.3-nekrs nekrs_test.py Job MPIS mpich4)
-add_scratch_test(incident.3-nekrs nekrs_test.py Job FULL MPIS ompi5)
 add_scratch_test(incident.3-nekrs.check nekrs_test.py Check FULL MPIS mpich4 ompi5)
 add_scratch_test(incident.4-fortran-in-docker fortran_in_docker_test.py MPIS impi NEEDS ${MPIMEDIC_GFORTRAN})
 add_scratch_test(incident.5-warpx warpx_test.py Writes HostBuffers MPIS mpich4)

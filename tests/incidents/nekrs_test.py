@@ -27,6 +27,7 @@ class Job(NekRs):
 class Check(NekRs):
     def test_check_names_ucx_under_an_mpi_with_gpu_support(self) -> None:
         """Open MPI 5 was built with it. Debian's MPICH only claims it, through a stand-in."""
+        self.dies(PROGRAM)
         claim = {} if MPI == "ompi5" else {"LD_PRELOAD": STAND_IN, "STAND_IN_OPEN": "none"}
         report = self.report_of("check", f"-- {JOB} {PROGRAM}", **claim)
         finding = self.first_finding(report, "ucx-no-gpu-transport", "certain", "likely")
