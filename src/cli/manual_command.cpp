@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/arguments.hpp"
 #include "cli/check_command.hpp"
 #include "cli/explain_arguments.hpp"

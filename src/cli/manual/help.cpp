@@ -19,7 +19,7 @@ std::string help_row(std::string_view name, const ValueKind& value, std::string_
 std::string help_row(const OptionHelp& option, std::size_t width) {
   const std::string flag =
       option.name.flag == std::string_view(help_option.name.flag) ? "-h, --help" : option.name.flag;
-  const std::string row = help_row(flag, option.value, option.text, width);
+  std::string row = help_row(flag, option.value, option.text, width);
   if (option.name.variable == nullptr) return row;
   return fmt::format("{}{:{}}[{}]\n", row, "", width, option.name.variable);
 }
