@@ -144,8 +144,10 @@ std::string read_log(const std::string& path,
     } else if (!inflater->unpack(bytes, deliver)) {
       return problem("the gzip data is damaged");
     } else if (text_bytes > always_unpacked && text_bytes / file_bytes >= largest_ratio) {
-      return problem(fmt::format("it unpacks to more than {} times its size, as no log does; if it is one, "
-                                 "use `zcat FILE | mpimedic explain`", largest_ratio));
+      return problem(
+          fmt::format("it unpacks to more than {} times its size, as no log does; if it is one, "
+                      "use `zcat FILE | mpimedic explain`",
+                      largest_ratio));
     }
   }
 }

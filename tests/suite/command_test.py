@@ -363,11 +363,12 @@ class Interruption(SuiteCase):
     def check_kept(self, status: int) -> None:
         self.assertEqual((status, self.processes()), (2, []))
         unfinished = ["long", "never", "missing"]
-        self.assertEqual(self.statuses("native"),
-                         {"good": "passed", "bad": "failed", **dict.fromkeys(["skips", *unfinished], "skipped")})
+        skipped = dict.fromkeys(["skips", *unfinished], "skipped")
+        self.assertEqual(self.statuses("native"), {"good": "passed", "bad": "failed", **skipped})
         self.assertEqual(list(self.outputs("native")), ["good", "bad", "skips", *unfinished])
         self.assertEqual([case.get("name") for case in self.junit("native")
-                          if case.find("skipped[@message='the run was interrupted']") is not None], unfinished)
+                          if case.find("skipped[@message='the run was interrupted']") is not None],
+                         unfinished)
         self.assertTrue(self.outputs("native")["bad"].startswith("9/9 Test"))
         self.assertEqual([(mode["complete"], mode["passed"]) for mode in self.report()["modes"]],
                          [(True, 3), (False, 1)])

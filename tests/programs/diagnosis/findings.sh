@@ -74,10 +74,10 @@ ticks_of() { grep -l '^Name:.mpimedic$' /proc/"$1"/task/*/status | xargs -r sed 
 # await_ticks COUNT: until each rank's watchdog has looked at it that many times more.
 await_ticks() {
   local deadline=$((SECONDS + 100)) rank
-  local -A awaited
-  for rank in $(grep -oP 'READY \K[0-9]+' "$scratch/log"); do awaited[$rank]=$(($(ticks_of "$rank") + $1)); done
-  for rank in "${!awaited[@]}"; do
-    until (($(ticks_of "$rank") >= awaited[$rank])); do
+  local -A goals
+  for rank in $(grep -oP 'READY \K[0-9]+' "$scratch/log"); do goals[$rank]=$(($(ticks_of "$rank") + $1)); done
+  for rank in "${!goals[@]}"; do
+    until (($(ticks_of "$rank") >= goals[$rank])); do
       ((SECONDS < deadline)) || { kill "$job"; fail "the watchdog of process $rank stands still"; }
       sleep 0.05
     done
