@@ -44,7 +44,7 @@ Turn::Turn(SharedChannel channel) : channel_(std::move(channel)) {
   std::unique_lock lock(numbering);
   channel_->wait_for_the_way(lock);
   // It may be one message seen twice: Open MPI's MPI_Sendrecv_replace calls PMPI_Sendrecv.
-  if (std::ranges::count(channel_->posting_, this_thread()) > 0) channel_->end();
+  if (channel_->posting_alone_ || std::ranges::count(channel_->posting_, this_thread()) > 0) channel_->end();
   channel_->posting_.push_back(this_thread());
   number_ = ++channel_->count_;
 }

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "guard/direct/board.hpp"
 #include "guard/direct/patience.hpp"
@@ -37,6 +38,19 @@ class Channel {
   // two calls have met, though MPI may not know yet.
   bool allow_cancel(std::uint64_t number);
 
+  // Numbers a host message around the call that posts it, where only one thread calls MPI at a time. Gives
+  // its result and its number.
+  template <class Post>
+  std::pair<int, std::uint64_t> number_alone(const Post& post) {
+    if (posting_alone_ || !posting_.empty()) end();
+    const std::uint64_t number = ++count_;
+    posting_alone_ = true;
+    const int result = post();
+    posting_alone_ = false;
+    if (result != 0) end();
+    return {result, number};
+  }
+
   // The peer's rank in MPI_COMM_WORLD; negative until a GPU buffer needs it.
   std::atomic<int> world_peer{-1};
   // For the thread whose turn holds the channel.
@@ -52,6 +66,7 @@ class Channel {
   bool outgoing_;
   int peer_;
   bool ended_;
+  bool posting_alone_ = false;  // stays set if an error handler has thrown
   std::uint64_t count_ = 0;
   std::uint64_t last_claimed_ = 0;
   // The threads inside a call that posts a message here. MPI's order among these is unknown.

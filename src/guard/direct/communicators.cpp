@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "guard/direct/repeats.hpp"
 #include "guard/process/digest.hpp"
 #include "guard/process/immortal.hpp"
 
@@ -96,6 +97,7 @@ void add_known(Handle comm, SharedCommunicator described) {
 // hold a lock of its own then, so we take none.
 int note_its_end(Word /*comm*/, Word /*key*/, SharedCommunicator* attribute, Word /*state*/) {
   (*attribute)->gone = true;
+  if (repeats != nullptr) repeats->forget_all();
   delete attribute;
   return abi::success;
 }
@@ -144,6 +146,9 @@ SharedChannel channel_with(Handle comm, int peer, int tag, bool outgoing) {
 void know_world() {
   auto& known = immortal<KnownCommunicators>();
   const Handle world = abi::predefined().comm_world;
+  int level = 0;
+  if (pmpi::Query_thread(&level) == abi::success && level != abi::constants().thread_multiple)
+    repeats = new Repeats;
   known.first_error_handler = error_handler_of(world);
   constexpr auto do_not_copy = +[](Word, Word, Word, Word, Word, int* copied) { return *copied = 0; };
   if (pmpi::Comm_create_keyval(do_not_copy, &note_its_end, &known.attribute, 0) == abi::success)

@@ -6,6 +6,7 @@
 
 #include "guard/direct/exports.hpp"
 #include "guard/direct/node.hpp"
+#include "guard/direct/repeats.hpp"
 #include "guard/process/failure.hpp"
 
 namespace mpimedic::guard::direct {
@@ -25,7 +26,10 @@ void offer_own_buffer(const StagedBuffer& buffer, Offer& offer) {
 }  // namespace
 
 void Invitation::reset() {
-  if (close()) has_lost_message = true;
+  if (close()) {
+    has_lost_message = true;
+    if (repeats != nullptr) repeats->forget_all();
+  }
   arrival_ = {};
   is_miscounted_ = false;
 }

@@ -1,9 +1,8 @@
 #include "guard/direct/posting.hpp"
 
-#include <string_view>
-#include <unordered_map>
-
+#include "guard/datatype/contents.hpp"
 #include "guard/direct/communicators.hpp"
+#include "guard/direct/repeats.hpp"
 #include "guard/process/immortal.hpp"
 #include "guard/process/recycler.hpp"
 
@@ -19,20 +18,13 @@ struct NumberedRequest {
 
 using NumberedRequests = RecyclingMap<Handle, NumberedRequest>;
 
-bool allows_threads() {
-  static const bool multiple = [] {
-    int level = 0;
-    return pmpi::Query_thread(&level) != abi::success || level == abi::constants().thread_multiple;
-  }();
-  return multiple;
-}
+bool allows_threads() { return repeats == nullptr; }
 
 bool form_allows_direct(const Invocation& invocation) {
   const Call& call = *invocation.call;
   if (call.at.request != none && invocation.pointer(call.at.request) == nullptr) return false;
   // A buffered send must fail without its buffer.
-  const std::string_view name = call.name;
-  if (name.starts_with("MPI_Bsend") || name.starts_with("MPI_Ibsend")) return false;
+  if (is_buffered_send(id_of(call))) return false;
   if (call.at.dest == none || call.at.source == none) return true;
   // MPI_Sendrecv alone has a count for each half, and a status on every MPI. Another thread's receive may
   // have to wait for its return, which its send could delay for ever.
@@ -96,6 +88,25 @@ void Posting::succeeded(Handle request) {
   }
   send_.posted();
   receive_.posted();
+}
+
+void Posting::allow_repeats(const Invocation& original) const {
+  const Call& call = *original.call;
+  const Turn& turn = send_.channel() ? send_ : receive_;
+  if (repeats == nullptr || !turn.channel() || (call.at.dest != none && call.at.source != none)) return;
+  const Buffer& buffer = call.buffers().front();
+  const Repeats::Key key{original.arguments[call.at.comm], original.arguments[buffer.type],
+                         turn.channel()->peer(), turn.channel()->lane().tag, &turn == &send_};
+  // MPI may not have looked at the datatype of an empty message.
+  if (repeats->find(key) == nullptr && original.number(buffer.count, buffer.wide_count) > 0 &&
+      Envelope::of(original.handle(buffer.type)).named()) {
+    repeats->add(key, turn.channel());
+  }
+}
+
+void note_request(Handle request, const SharedChannel& channel, std::uint64_t number) {
+  const std::lock_guard lock(numbering);
+  immortal<NumberedRequests>()[request] = {channel, number};
 }
 
 bool allow_cancel(Handle request) {

@@ -28,6 +28,8 @@ class Posting {
 
   // MPI has accepted the call, and made or started this request, if any.
   void succeeded(Handle request);
+  // After that, with the call as it came: see repeats.hpp.
+  void allow_repeats(const Invocation& original) const;
 
  private:
   Turn send_, receive_;
@@ -38,6 +40,12 @@ class Posting {
   } persistent_;
 };
 
+constexpr bool is_buffered_send(CallId call) {
+  return call >= CallId::MPI_Bsend && call <= CallId::MPI_Bsend_init_c;
+}
+
+// For one that was numbered without a Posting.
+void note_request(Handle request, const SharedChannel& channel, std::uint64_t number);
 // False if MPI_Cancel must leave the request alone.
 bool allow_cancel(Handle request);
 // Before it is freed.

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "guard/exports/missing_calls.hpp"
-#include "guard/process/activity.hpp"
+
 #include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
 #include "guard/serve/dispatch.hpp"
@@ -46,10 +46,9 @@ int nothing_to_call(const Call& call) {
 // A buffer on the GPU takes more queries, which are nothing beside its copy.
 bool needs_nothing(Word buffer, Word type) {
   if (!nothing_is_due() || abi::find_library()->abi == nullptr) return false;
-  activity::check_thread_for_gpu_use();
   if (!is_known_predefined(abi::to_handle(type))) return !device::driver_loaded();
   if (activity::has_used_gpu()) detail::plain_type(type).store(type, std::memory_order_relaxed);
-  return device::surely_host(buffer) || !device::driver_loaded() || device::driver_says_host(buffer);
+  return is_surely_on_host(buffer);
 }
 
 int enter(CallId call, Entry entry, const Arguments& arguments) {

@@ -7,6 +7,8 @@
 #include "device/device.hpp"
 #include "device/host_memory.hpp"
 #include "guard/direct/node.hpp"
+#include "guard/direct/repeats.hpp"
+#include "guard/process/activity.hpp"
 #include "guard/requests/orphans.hpp"
 #include "guard/requests/registry.hpp"
 #include "guard/table/invocation.hpp"
@@ -33,7 +35,7 @@ inline std::atomic<Word>& plain_type(Word type) { return plain_types[watch::home
 
 }  // namespace detail
 
-inline bool nothing_is_due() { return !orphans::any() && !Shadow::any() && !direct::is_on(); }
+inline bool nothing_is_due() { return !orphans::any() && !Shadow::any(); }
 
 int enter(CallId call, Entry entry, const Arguments& arguments);
 
@@ -59,11 +61,51 @@ template <class... Rest>
          (device::surely_host(buffer) || device::driver_says_host(buffer));
 }
 
+// Notes the use of a GPU on the way.
+inline bool is_surely_on_host(Word buffer) {
+  if (device::surely_absent()) return true;
+  activity::check_thread_for_gpu_use();
+  return device::surely_host(buffer) || !device::driver_loaded() || device::driver_says_host(buffer);
+}
+
+// With --direct: a plain send or receive, whose last parameter is a status or a request if it has one more.
+template <CallId call, Entry entry, Kind kind, bool outgoing, class... Last>
+[[gnu::noinline]] int enter_numbered(void* next, Word buffer, Word count, Word type, Word peer, Word tag,
+                                     Word comm, Last... last) {
+  const direct::SharedChannel* channel =
+      direct::repeats != nullptr
+          ? direct::repeats->find({comm, type, static_cast<int>(peer), static_cast<int>(tag), outgoing})
+          : nullptr;
+  // Open MPI's MPI_STATUS_IGNORE is null too.
+  const bool is_valid =
+      buffer != 0 && count >= 0 && static_cast<int>(count) >= 0 &&
+      ((last != 0 || (kind == Kind::blocking && abi::constants().status_ignore == 0)) && ...);
+  if (next == nullptr || channel == nullptr || !is_valid || !is_surely_on_host(buffer) || !nothing_is_due())
+    return enter(call, entry, {buffer, count, type, peer, tag, comm, last...});
+  const auto [result, number] = (*channel)->number_alone([&] {
+    return reinterpret_cast<int (*)(Word, Word, Word, Word, Word, Word, Last...)>(next)(
+        buffer, count, type, peer, tag, comm, last...);
+  });
+  if constexpr (kind == Kind::nonblocking) {
+    if (result == abi::success)
+      direct::note_request(abi::load_handle(reinterpret_cast<void*>(last)...), *channel, number);
+  }
+  return result;
+}
+
 // Without a GPU driver in the process, or for a message on the heap or the stack, this is a few loads and a
 // call.
-template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
+template <CallId call, Entry entry, Kind kind, bool one_message, watch::Message message, class... Words>
 [[gnu::always_inline]] inline int pass_on(Words... words) {
+  using enum watch::Message;
   void* next = detail::definition_of(call, entry).if_resolved();
+  if (direct::is_on()) [[unlikely]] {
+    if constexpr ((message == plain_send || message == plain_receive) && !direct::is_buffered_send(call)) {
+      return enter_numbered<call, entry, kind, message == plain_send>(next, words...);
+    } else if constexpr (kind != Kind::completion) {
+      return enter_slowly<call, entry, false>(next, words...);
+    }
+  }
   if constexpr (!always_intercepted(kind)) {
     if (next != nullptr && device::surely_absent() && !requests::any() && !orphans::any()) [[likely]] {
       return reinterpret_cast<int (*)(Words...)>(next)(words...);
@@ -78,7 +120,7 @@ template <CallId call, Entry entry, Kind kind, bool one_message, class... Words>
 
 template <CallId call, Entry entry, Kind kind, bool one_message, watch::Message message, class... Words>
 [[gnu::always_inline]] inline int wrapper(const void* caller, Words... words) {
-  const auto work = [=] { return pass_on<call, entry, kind, one_message>(words...); };
+  const auto work = [=] { return pass_on<call, entry, kind, one_message, message>(words...); };
   return watch::watched_call<kind, message>(call_of(call), caller, work, words...);
 }
 

@@ -54,10 +54,12 @@ int numbered(Invocation& invocation, Handler handler) {
   if (call.contact == Contact::collective && at.newcomm != none)
     derivation.emplace(invocation.handle(at.comm));
 
+  const Invocation original = invocation;
   const int result = handler(invocation, posting);
   if (result != abi::success) return result;
   if (derivation) derivation->made(handle_at(invocation, at.newcomm, abi::predefined().comm_null));
   posting.succeeded(makes_request(call.kind) ? handle_at(invocation, at.request, no_request) : no_request);
+  posting.allow_repeats(original);
   return result;
 }
 

@@ -44,8 +44,7 @@ int init(Invocation& invocation) {
   watch::start_counting();
   twins::start_keeping();
   if (job) start_direct(*job);
-  // With that, calls pass the guard by while there is no driver. But they need their numbers all the same.
-  if (inside_init == 0 && !direct::is_on()) device::watch_for_driver(before);
+  device::watch_for_driver(before);
   return result;
 }
 

@@ -224,6 +224,37 @@ TEST_F(Direct, MessagesOfEveryOtherKindKeepTheirPlaceInTheOrder) {
   for (const Message& message : messages) EXPECT_TRUE(message.arrived()) << message.serial;
 }
 
+// From the second on, host messages are numbered in a quicker way.
+TEST_F(Direct, RepeatedHostMessagesKeepTheirPlaceAlsoInAHandleThatComesBack) {
+  for (int round = 0; round < 3; ++round) {
+    const Communicator fresh = Communicator::duplicate(comm);
+    std::array<int, 2> numbers{};
+    const std::array messages{Message(2 * round), Message(2 * round + 1)};
+    for (const Message& message : messages) {
+      MPI_Request request = start_send(&numbers[0], 1, MPI_INT, 0, fresh);
+      MPI_Recv(&numbers[1], 1, MPI_INT, previous_rank(), 0, fresh, MPI_STATUS_IGNORE);
+      wait_for(request);
+      request = start_receive(&numbers[1], 1, MPI_INT, 0, fresh);
+      MPI_Send(&numbers[0], 1, MPI_INT, next_rank(), 0, fresh);
+      wait_for(request);
+      request = start_receive(message.in.data(), medium, MPI_BYTE, 0, fresh);
+      barrier();
+      const auto send_it = [&] { MPI_Send(message.out.data(), medium, MPI_BYTE, next_rank(), 0, fresh); };
+      EXPECT_EQ(cost_of(send_it).bytes_on_device, medium);
+      wait_for(request);
+    }
+    MPI_Request cancelled = start_receive(&numbers[1], 1, MPI_INT, 0, fresh);
+    const Message last(9);
+    MPI_Request request = start_receive(last.in.data(), medium, MPI_BYTE, 0, fresh);
+    MPI_Cancel(&cancelled);
+    wait_for(cancelled);
+    barrier();
+    MPI_Send(last.out.data(), medium, MPI_BYTE, next_rank(), 0, fresh);
+    wait_for(request);
+    for (const Message* message : {&messages[0], &messages[1], &last}) EXPECT_TRUE(message->arrived());
+  }
+}
+
 TEST_F(Direct, AWildcardEndsTheInvitationsThatItCouldOvertake) {
   const Message before(0);
   const Message wild(1);
@@ -341,12 +372,15 @@ TEST_F(Direct, CommunicatorsWithTheSameTagsAreToldApart) {
 }
 
 TEST_F(Direct, ASendThatFailsTakesNoPlaceInTheOrder) {
+  int number = 0;
+  MPI_Request first = start_receive(&number, 1, MPI_INT, 0, comm);
+  MPI_Send(&medium, 1, MPI_INT, next_rank(), 0, comm);
+  wait_for(first);
   const std::array messages{Message(1), Message(2)};
   std::array receives{post(messages[0]), post(messages[1])};
   barrier();
   {
     const ErrorRecorder errors(comm);
-    const int number = 0;
     MPI_Send(&number, -1, MPI_INT, next_rank(), 0, comm);
     EXPECT_EQ(errors.classes().size(), 1);
   }
