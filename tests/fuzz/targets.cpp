@@ -103,8 +103,10 @@ void launch_lines(std::string_view bytes) try {
   for (const std::string& label : line.labels) match_label(label, bytes);
 
   Command with_steps = command;
-  for (auto program = line.programs.rbegin(); program != line.programs.rend(); ++program)
-    with_steps.insert(with_steps.begin() + static_cast<std::ptrdiff_t>(program->index), {"STEP", "--"});
+  for (const ProgramWord& program : line.programs) {
+    const std::size_t after = command.size() - program.index;
+    with_steps.insert(with_steps.end() - static_cast<std::ptrdiff_t>(after), {"STEP", "--"});
+  }
   const LaunchLine again = parse_launch_line(grammar, with_steps);
   require(again.programs.size() == line.programs.size(), "steps add no program");
   for (const ProgramWord& program : again.programs)

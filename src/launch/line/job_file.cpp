@@ -89,6 +89,10 @@ JobFile::JobFile(const Grammar& grammar, Role kind, std::string name, std::strin
     continues = has_continuations && line.ends_with('\\');
     lines_.back().text += line.substr(0, line.size() - (continues ? 1 : 0));
   }
+  read_lines();
+}
+
+void JobFile::read_lines() {
   std::size_t programs = 0;
   for (Line& line : lines_) {
     read_line(line);

@@ -44,6 +44,7 @@ class JobFile {
     std::vector<Program> programs{};
   };
 
+  void read_lines();
   void read_line(Line& line);
   void read_command_line(Line& line);
   void read_resource_line(Line& line);
