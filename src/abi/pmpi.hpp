@@ -1,8 +1,10 @@
 // The MPI calls that mpimedic makes for itself. They go to the PMPI names, past any profiler.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -101,6 +103,8 @@ MPIMEDIC_USES(Comm_call_errhandler);
 MPIMEDIC_USES(Comm_create_keyval);
 MPIMEDIC_USES(Comm_free_keyval);
 MPIMEDIC_USES(Comm_get_errhandler);
+MPIMEDIC_USES(Comm_get_info);
+MPIMEDIC_USES(Comm_get_parent);
 MPIMEDIC_USES(Comm_group);
 MPIMEDIC_USES(Comm_rank);
 MPIMEDIC_USES(Comm_remote_size);
@@ -170,6 +174,15 @@ inline std::string library_version() {
   Get_library_version(version.data(), &length);
   version.resize(version.find('\0'));
   return version;
+}
+
+// Nothing if the hints are silent.
+inline std::optional<bool> hint(abi::Handle info, const char* key) {
+  if (info == 0 || info == abi::predefined().info_null) return std::nullopt;
+  std::array<char, 8> value{};
+  int found = 0;
+  Info_get(info, key, value.size() - 1, value.data(), &found);
+  return found != 0 ? std::optional(std::string_view(value.data()) == "true") : std::nullopt;
 }
 
 inline int world_rank(abi::Handle comm, int rank) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "guard/direct/node.hpp"
 #include "guard/direct/repeats.hpp"
 #include "guard/process/digest.hpp"
 #include "guard/process/immortal.hpp"
@@ -33,7 +34,7 @@ struct Communicator {
   Channels outgoing, incoming;
   std::vector<Pattern> ended;
   std::uint64_t derivations = 0;
-  bool deriving = false;
+  bool deriving = false;  // stays set once `derivations` is in doubt
   std::atomic<bool> gone{false};
 };
 
@@ -153,6 +154,7 @@ void know_world() {
   constexpr auto do_not_copy = +[](Word, Word, Word, Word, Word, int* copied) { return *copied = 0; };
   if (pmpi::Comm_create_keyval(do_not_copy, &note_its_end, &known.attribute, 0) == abi::success)
     add_known(world, describe(world, 1));
+  heed_hints(world);
 }
 
 SharedChannel channel_to(Handle comm, int dest, int tag) { return channel_with(comm, dest, tag, true); }
@@ -164,6 +166,18 @@ SharedChannel channel_from(Handle comm, int source, int tag) {
 void end_channels_from(Handle comm, int source, int tag) {
   if (source == abi::constants().proc_null) return;
   if (const SharedCommunicator communicator = find_known(comm)) end_incoming(*communicator, {source, tag});
+}
+
+void heed_hints(Handle comm) {
+  const SharedCommunicator communicator = find_known(comm);
+  abi::HandleSlot info;
+  if (!communicator || pmpi::Comm_get_info(comm, info.address()) != abi::success) return;
+  const bool unordered = pmpi::hint(info.get(), "mpi_assert_allow_overtaking").value_or(false);
+  pmpi::Info_free(info.address());
+  if (!unordered) return;
+  end_incoming(*communicator, {-1, -1});
+  const std::lock_guard lock(numbering);
+  for (const auto& [key, channel] : communicator->incoming) own_board().withdraw(channel.lane(), 0);
 }
 
 // Collective calls on one communicator never overlap, so one inside another is MPI's way to make the outer.
@@ -178,11 +192,12 @@ Derivation::Derivation(Handle parent) : parent_(find_known(parent)) {
 }
 
 Derivation::~Derivation() {
-  if (parent_) parent_->deriving = false;
+  if (parent_ && is_trusted_ && is_made_) parent_->deriving = false;
 }
 
 // Its members agree on its parent, on how many were made of that before, and on its first rank.
-void Derivation::made(Handle comm) const {
+void Derivation::made(Handle comm) {
+  is_made_ = true;
   if (!parent_ || !is_trusted_ || comm == abi::predefined().comm_null) return;
   int is_inter = 0;
   pmpi::Comm_test_inter(comm, &is_inter);
@@ -195,6 +210,7 @@ void Derivation::made(Handle comm) const {
   add_known(
       comm,
       *attribute.release());  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): `note_its_end` frees it
+  heed_hints(comm);
 }
 
 }  // namespace mpimedic::guard::direct

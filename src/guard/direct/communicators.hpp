@@ -19,6 +19,9 @@ SharedChannel channel_from(Handle comm, int source, int tag);
 // For a receive that takes a message at a time of its own, as a matched probe does.
 void end_channels_from(Handle comm, int source, int tag);
 
+// After its hints have been set. One of them lets MPI match messages out of order.
+void heed_hints(Handle comm);
+
 // Lasts as long as a call that makes a communicator.
 class Derivation {
  public:
@@ -27,11 +30,14 @@ class Derivation {
   Derivation& operator=(const Derivation&) = delete;
   ~Derivation();
 
-  void made(Handle comm) const;
+  // Unless this is called, the call has failed, perhaps on this rank alone. Then its count of them is in
+  // doubt.
+  void made(Handle comm);
 
  private:
   std::shared_ptr<Communicator> parent_;
   bool is_trusted_ = false;
+  bool is_made_ = false;
 };
 
 }  // namespace mpimedic::guard::direct

@@ -64,12 +64,8 @@ bool Doorway::open(std::uint64_t job, int rank) {
   if (!listener.reach(bind, job, rank) || listen(listener.get(), SOMAXCONN) != 0) return false;
   job_ = job;
   rank_ = rank;
-  listener_ = listener.release();
+  listener_ = KeptFile(listener.release());
   return true;
-}
-
-void Doorway::close() {
-  if (listener_ >= 0) ::close(std::exchange(listener_, -1));
 }
 
 bool Doorway::hand_over(int file, int rank) const {
@@ -86,7 +82,7 @@ std::optional<Doorway::Visitor> Doorway::next_visitor() const {
   // A visitor greets right after it has connected.
   constexpr int patience_ms = 1000;
   for (;;) {
-    const Socket link(accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    const Socket link(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (link.get() < 0) return std::nullopt;
     pollfd greeted{link.get(), POLLIN, 0};
     Greeting greeting;
@@ -96,9 +92,9 @@ std::optional<Doorway::Visitor> Doorway::next_visitor() const {
     }
     const cmsghdr* rights = CMSG_FIRSTHDR(&greeting.message);
     if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) continue;
-    Visitor visitor{greeting.rank, -1};
-    std::memcpy(&visitor.file, CMSG_DATA(rights), sizeof visitor.file);
-    return visitor;
+    int file = -1;
+    std::memcpy(&file, CMSG_DATA(rights), sizeof file);
+    return Visitor{greeting.rank, KeptFile(file)};
   }
 }
 

@@ -6,18 +6,20 @@
 #include <cstdint>
 #include <optional>
 
+#include "guard/process/kept_file.hpp"
+
 namespace mpimedic::guard::direct {
 
 class Doorway {
  public:
   struct Visitor {
     int rank;
-    int file;
+    KeptFile file;
   };
 
   // Whether this rank can now be reached.
   bool open(std::uint64_t job, int rank);
-  void close();
+  void close() { listener_.close(); }
 
   // False if that rank is on another node, has no guard or no --direct, or has not started yet.
   bool hand_over(int file, int rank) const;
@@ -27,7 +29,7 @@ class Doorway {
  private:
   std::uint64_t job_ = 0;
   int rank_ = 0;
-  int listener_ = -1;
+  KeptFile listener_;
 };
 
 }  // namespace mpimedic::guard::direct

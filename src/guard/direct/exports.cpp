@@ -15,15 +15,17 @@ class Exports {
  public:
   std::optional<Export> find_or_add(const device::Allocation& allocation) {
     const std::lock_guard lock(mutex_);
-    // Nothing tells of a cudaFree, so each call looks at one entry, and a new allocation is a reason to look
-    // at all.
-    if (!entries_.empty()) drop_if_freed(++looks_ % entries_.size());
     auto found = std::ranges::find(entries_, allocation, &Entry::allocation);
     if (found == entries_.end()) {
-      for (std::size_t index = entries_.size(); index-- > 0;) drop_if_freed(index);
+      drop_all_freed();
       found = add(allocation);
     }
     return found->shared ? std::optional(Export{found->serial, *found->shared}) : std::nullopt;
+  }
+
+  void look_at_next() {
+    const std::lock_guard lock(mutex_);
+    if (!entries_.empty() && is_freed(entries_[++looks_ % entries_.size()].allocation)) drop_all_freed();
   }
 
  private:
@@ -38,11 +40,16 @@ class Exports {
     entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(index));
   }
 
-  void drop_if_freed(std::size_t index) {
-    const device::Allocation& allocation = entries_[index].allocation;
+  static bool is_freed(const device::Allocation& allocation) {
     bool exists = false;
     attempt([&] { exists = device::locate(allocation.begin) == allocation; });
-    if (!exists) drop(index);
+    return !exists;
+  }
+
+  void drop_all_freed() {
+    for (std::size_t index = entries_.size(); index-- > 0;) {
+      if (is_freed(entries_[index].allocation)) drop(index);
+    }
   }
 
   std::vector<Entry>::iterator add(const device::Allocation& allocation) {
@@ -65,6 +72,8 @@ class Exports {
 };
 
 }  // namespace
+
+void drop_freed_exports() { immortal<Exports>().look_at_next(); }
 
 std::optional<Export> export_of(const device::Allocation& allocation) {
   if (allocation.kind != device::MemoryKind::device) return std::nullopt;

@@ -14,6 +14,9 @@ struct Export {
   device::SharedAllocation allocation;
 };
 
+// Nothing tells of a cudaFree. This looks at one allocation, and at all of them if that one is gone.
+void drop_freed_exports();
+
 // Nothing if the driver cannot share it.
 std::optional<Export> export_of(const device::Allocation& allocation);
 

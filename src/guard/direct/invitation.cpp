@@ -14,6 +14,11 @@ namespace {
 
 constinit std::atomic<bool> has_lost_message{false};
 
+void note_lost_message() {
+  has_lost_message = true;
+  if (repeats != nullptr) repeats->forget_all();
+}
+
 void offer_own_buffer(const StagedBuffer& buffer, Offer& offer) {
   const std::optional<std::uintptr_t> address = buffer.contiguous_address();
   if (!address || !buffer.lies_in_one_allocation()) return;
@@ -26,16 +31,14 @@ void offer_own_buffer(const StagedBuffer& buffer, Offer& offer) {
 }  // namespace
 
 void Invitation::reset() {
-  if (close()) {
-    has_lost_message = true;
-    if (repeats != nullptr) repeats->forget_all();
-  }
+  if (close()) note_lost_message();
   arrival_ = {};
   is_miscounted_ = false;
 }
 
 void Invitation::open(Turn& turn, const StagedBuffer& buffer) {
   if (!introduce_to(turn.channel()->world_peer)) return;
+  drop_freed_exports();
   Offer offer;
   offer.capacity = buffer.size();
   offer.on_host = {buffer.block().shared_offset(), buffer.block().capacity()};
@@ -53,7 +56,7 @@ Arrival Invitation::conclude(const Outcome& outcome) {
       if (!is_miscounted_) arrival_ = slot_->arrival();
     }
   }
-  close();
+  if (close() && outcome.error != abi::success) note_lost_message();
   if (is_miscounted_) {
     throw Failure(
         Reason::unsupported,

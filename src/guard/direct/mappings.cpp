@@ -23,7 +23,7 @@ class HostMappings {
  public:
   Place find_or_add(const Peer& peer, std::int64_t offset, std::size_t size, const device::Allocation& near) {
     const std::lock_guard lock(mutex_);
-    const Key key(peer.file, offset);
+    const Key key(&peer, offset);
     auto found = mappings_.find(key);
     if (found == mappings_.end()) {
       if (!make_room(size, near)) return nullptr;
@@ -39,7 +39,7 @@ class HostMappings {
   }
 
  private:
-  using Key = std::pair<int, std::int64_t>;
+  using Key = std::pair<const Peer*, std::int64_t>;
   struct Mapping {
     Place place;
     std::size_t size;
@@ -48,7 +48,7 @@ class HostMappings {
   static constexpr std::size_t max_mappings = 4096;
 
   static Place map_and_pin(const Key& key, std::size_t size, const device::Allocation& near) {
-    void* memory = map_shared(key.first, key.second, size);
+    void* memory = map_shared(key.first->file.get(), key.second, size);
     if (memory == nullptr) return nullptr;
     if (host_pool().pin_other(memory, size, near)) return counted(reinterpret_cast<std::uintptr_t>(memory));
     munmap(memory, size);

@@ -1,7 +1,6 @@
 #include "guard/direct/node.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <bit>
 #include <mutex>
@@ -50,6 +49,10 @@ const char* join_node(const JobName& job) {
   pmpi::Comm_rank(abi::predefined().comm_world, &rank);
   pmpi::Comm_size(abi::predefined().comm_world, &size);
   if (size == 1) return nullptr;
+  abi::HandleSlot parent;
+  pmpi::Comm_get_parent(parent.address());
+  if (parent.get() != abi::predefined().comm_null)
+    return "launchers do not tell a spawned job from its parent";
   const std::optional<std::uint64_t> name = job.for_rank(rank, size);
   if (!name) return "this launcher does not tell its job from others";
   if (!pmpi::Status_set_elements_x) return "this MPI lacks MPI_Status_set_elements_x";
@@ -84,12 +87,12 @@ const Peer* find_peer(int rank) {
   Node& node = immortal<Node>();
   const std::lock_guard lock(node.mutex);
   while (!node.peers.contains(rank)) {
-    const std::optional<Doorway::Visitor> visitor = node.doorway.next_visitor();
+    std::optional<Doorway::Visitor> visitor = node.doorway.next_visitor();
     if (!visitor) return nullptr;
-    if (void* board = map_shared(visitor->file, 0, sizeof(Board))) {
+    if (void* board = map_shared(visitor->file.get(), 0, sizeof(Board))) {
       node.peers.try_emplace(visitor->rank, Peer{visitor->file, static_cast<Board*>(board)});
     } else {
-      close(visitor->file);
+      visitor->file.close();
     }
   }
   return &node.peers.at(rank);

@@ -5,6 +5,7 @@
 
 #include "guard/direct/board.hpp"
 #include "guard/direct/job_name.hpp"
+#include "guard/process/kept_file.hpp"
 
 namespace mpimedic::guard::direct {
 
@@ -26,7 +27,7 @@ bool introduce_to(int rank);
 
 // It lives as long as this process, also after the peer's end.
 struct Peer {
-  int file;
+  KeptFile file;
   Board* board;
 };
 

@@ -20,6 +20,17 @@ using NumberedRequests = RecyclingMap<Handle, NumberedRequest>;
 
 bool allows_threads() { return repeats == nullptr; }
 
+// Of one half of an MPI_Sendrecv. If MPI rejects either, nothing of the other may have happened.
+bool is_surely_accepted(const Invocation& invocation, const Buffer& buffer, Index peer, Index tag,
+                        bool has_channel) {
+  constexpr int lowest_tag_limit = 32767;
+  const int its_tag = invocation.integer(tag);
+  const Handle type = invocation.handle(buffer.type);
+  return (has_channel || invocation.integer(peer) == abi::constants().proc_null) && its_tag >= 0 &&
+         its_tag <= lowest_tag_limit && invocation.number(buffer.count, buffer.wide_count) >= 0 &&
+         type != 0 && type != abi::predefined().datatype_null;
+}
+
 bool form_allows_direct(const Invocation& invocation) {
   const Call& call = *invocation.call;
   if (call.at.request != none && invocation.pointer(call.at.request) == nullptr) return false;
@@ -45,6 +56,11 @@ Posting::Posting(const Invocation& invocation) {
   if (at.source != none)
     incoming = channel_from(comm, invocation.integer(at.source), invocation.integer(at.receive_tag));
   may_go_direct_ = form_allows_direct(invocation);
+  if (may_go_direct_ && at.dest != none && at.source != none) {
+    may_go_direct_ =
+        is_surely_accepted(invocation, call.buffers().front(), at.dest, at.send_tag, outgoing != nullptr) &&
+        is_surely_accepted(invocation, call.buffers().back(), at.source, at.receive_tag, incoming != nullptr);
+  }
   if (call.kind == Kind::persistent) {
     persistent_ = {outgoing ? outgoing : incoming, outgoing != nullptr};
   } else {

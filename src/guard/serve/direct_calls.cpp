@@ -57,6 +57,7 @@ int numbered(Invocation& invocation, Handler handler) {
   const Invocation original = invocation;
   const int result = handler(invocation, posting);
   if (result != abi::success) return result;
+  if (id_of(call) == CallId::MPI_Comm_set_info) direct::heed_hints(invocation.handle(at.comm));
   if (derivation) derivation->made(handle_at(invocation, at.newcomm, abi::predefined().comm_null));
   posting.succeeded(makes_request(call.kind) ? handle_at(invocation, at.request, no_request) : no_request);
   posting.allow_repeats(original);

@@ -13,11 +13,8 @@ namespace {
 // Nothing if the hints are silent.
 std::optional<bool> may_be_locked(Handle info) {
   if (settings().no_window_locks) return false;
-  if (info == 0 || info == abi::predefined().info_null) return std::nullopt;
-  std::array<char, 8> value{};
-  int found = 0;
-  pmpi::Info_get(info, "no_locks", value.size() - 1, value.data(), &found);
-  return found != 0 ? std::optional(std::string_view(value.data()) != "true") : std::nullopt;
+  const std::optional<bool> no_locks = pmpi::hint(info, "no_locks");
+  return no_locks ? std::optional(!*no_locks) : std::nullopt;
 }
 
 // A dynamic window is made before the guard has a reason to look at it.

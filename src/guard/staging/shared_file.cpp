@@ -8,8 +8,8 @@
 
 namespace mpimedic::guard {
 
-SharedFile::SharedFile() : descriptor_(memfd_create("mpimedic-direct", MFD_CLOEXEC)) {
-  fchmod(descriptor_, S_IRUSR | S_IWUSR);
+SharedFile::SharedFile() : file_(memfd_create("mpimedic-direct", MFD_CLOEXEC)) {
+  fchmod(descriptor(), S_IRUSR | S_IWUSR);
 }
 
 std::optional<std::int64_t> SharedFile::add(std::size_t bytes) {
@@ -21,11 +21,11 @@ std::optional<std::int64_t> SharedFile::add(std::size_t bytes) {
   if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && static_cast<rlim_t>(offset + length) > file_size.rlim_cur)
     return std::nullopt;
   // The pages are taken now, so that a lack of memory is not a SIGBUS later.
-  return fallocate(descriptor_, 0, offset, length) == 0 ? std::optional(offset) : std::nullopt;
+  return fallocate(descriptor(), 0, offset, length) == 0 ? std::optional(offset) : std::nullopt;
 }
 
 void SharedFile::remove(std::int64_t offset, std::size_t bytes) const {
-  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, static_cast<off_t>(bytes));
+  fallocate(descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, static_cast<off_t>(bytes));
 }
 
 void* map_shared(int descriptor, std::int64_t offset, std::size_t bytes, void* over) {

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "guard/process/kept_file.hpp"
+
 namespace mpimedic::guard {
 
 class SharedFile {
@@ -14,14 +16,14 @@ class SharedFile {
   // A negative descriptor if the system refuses. It stays open for good.
   SharedFile();
 
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return file_.get(); }
 
   // The offset of so many new bytes, which are zero.
   std::optional<std::int64_t> add(std::size_t bytes);
   void remove(std::int64_t offset, std::size_t bytes) const;
 
  private:
-  int descriptor_;
+  KeptFile file_;
   std::atomic<std::int64_t> size_{0};
 };
 

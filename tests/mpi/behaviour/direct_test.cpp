@@ -1,9 +1,11 @@
 // --direct, with its default sizes. The receives are posted before a barrier, so the sends find their
 // invitations.
 #include <dlfcn.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <cstring>
+#include <atomic>
 #include <deque>
 #include <thread>
 
@@ -22,6 +24,25 @@ int received_bytes(const MPI_Status& status) {
   int bytes = 0;
   MPI_Get_count(&status, MPI_BYTE, &bytes);
   return bytes;
+}
+
+// This one comes first, since the peers' files are handed over only once.
+TEST(DirectWithClosedStreams, TakesNoStandardDescriptor) {
+  NEEDS_SIMULATOR();
+  const Exchange exchange(medium);
+  const int input = dup(STDIN_FILENO);
+  close(STDIN_FILENO);
+  MPI_Request receive = exchange.start_receive();
+  MPI_Barrier(MPI_COMM_WORLD);
+  const CudaSimCounters cost = cost_of([&] { wait_for(exchange.start_send()); });
+  wait_for(receive);
+  std::array<char, 64> target{};
+  EXPECT_FALSE(readlink("/proc/self/fd/0", target.data(), target.size() - 1) > 0 &&
+               std::string_view(target.data()).starts_with("/memfd:mpimedic"));
+  dup2(input, STDIN_FILENO);
+  close(input);
+  EXPECT_EQ(cost.pinnings, 2) << "its own block and the receiver's";
+  EXPECT_TRUE(exchange.arrived());
 }
 
 // Each test has channels of its own. Messages go from one GPU to the other, and so by IPC, which the
@@ -51,7 +72,7 @@ class Direct : public testing::Test {
   void send(const Message& message) const {
     MPI_Send(message.out.data(), message.size, MPI_BYTE, next_rank(), 0, comm);
   }
-  void barrier() const { MPI_Barrier(comm); }
+  static void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
 
   CudaSimCounters pass(const Message& message) const {
     return cost_of([&] {
@@ -191,6 +212,7 @@ TEST_F(Direct, EveryLookAtARequestGivesTheCount) {
 }
 
 TEST_F(Direct, AShortMessageAndAStridedOneWriteOnlyThemselves) {
+  constexpr std::size_t twice = std::size_t{2} * medium;
   const Buffer in(Memory::device, 2 * medium, 1);
   Buffer out(Memory::device, 2 * medium);
   out.write(outgoing(2 * medium));
@@ -200,7 +222,7 @@ TEST_F(Direct, AShortMessageAndAStridedOneWriteOnlyThemselves) {
   EXPECT_EQ(cost_of([&] { MPI_Send(out.data(), 1, every_other, next_rank(), 0, comm); }).bytes_on_device,
             medium);
   EXPECT_EQ(received_bytes(wait_for(receive)), medium);
-  const Bytes all = incoming(2 * medium);
+  const Bytes all = incoming(twice);
   Bytes expected;
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (i % 16 < 8) expected.push_back(all[i]);
@@ -217,9 +239,10 @@ TEST_F(Direct, MessagesOfEveryOtherKindKeepTheirPlaceInTheOrder) {
     receives.push_back(post(messages.emplace_back(messages.size(), size, memory)));
   }
   barrier();
-  EXPECT_EQ(
-      cost_of([&] { std::ranges::for_each(messages, [&](const Message& m) { send(m); }); }).bytes_on_device,
-      3 * medium);
+  EXPECT_EQ(cost_of([&] {
+              for (const Message& message : messages) send(message);
+            }).bytes_on_device,
+            3 * medium);
   MPI_Waitall(static_cast<int>(receives.size()), receives.data(), MPI_STATUSES_IGNORE);
   for (const Message& message : messages) EXPECT_TRUE(message.arrived()) << message.serial;
 }
@@ -387,6 +410,56 @@ TEST_F(Direct, ASendThatFailsTakesNoPlaceInTheOrder) {
   for (const Message& message : messages) send(message);
   MPI_Waitall(2, receives.data(), MPI_STATUSES_IGNORE);
   for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+}
+
+TEST_F(Direct, ARejectedExchangeSendsNothing) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  const Message rejected(1);
+  const Message wanted(2);
+  MPI_Request receive = post(wanted);
+  barrier();
+  EXPECT_NE(MPI_Sendrecv(rejected.out.data(), medium, MPI_BYTE, next_rank(), 0, rejected.in.data(), medium,
+                         MPI_BYTE, ranks(), 0, comm, MPI_STATUS_IGNORE),
+            MPI_SUCCESS);
+  send(wanted);
+  wait_for(receive);
+  EXPECT_TRUE(wanted.arrived());
+}
+
+TEST_F(Direct, ACommunicatorThatOneRankFailedToMakeConfusesNoOthers) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  MPI_Comm unmade = MPI_COMM_NULL;
+  // MPICH raises this error on one of the predefined communicators.
+  for (MPI_Errhandler handler : {MPI_ERRORS_RETURN, MPI_ERRORS_ARE_FATAL}) {
+    for (MPI_Comm predefined : {MPI_COMM_WORLD, MPI_COMM_SELF}) MPI_Comm_set_errhandler(predefined, handler);
+    if (rank() != 0 || handler != MPI_ERRORS_RETURN) continue;
+    EXPECT_NE(MPI_Comm_create(comm, MPI_GROUP_NULL, &unmade), MPI_SUCCESS);
+  }
+  const std::array<Communicator, 2> made{Communicator::duplicate(comm), Communicator::duplicate(comm)};
+  const std::array messages{Message(1), Message(2)};
+  std::array<MPI_Request, 2> receives{};
+  for (int i = 0; i < 2; ++i)
+    receives.at(i) = start_receive(messages.at(i).in.data(), medium, MPI_BYTE, 0, made.at(i));
+  barrier();
+  for (int i = 0; i < 2; ++i)
+    MPI_Send(messages.at(i).out.data(), medium, MPI_BYTE, next_rank(), 0, made.at(i));
+  EXPECT_EQ(MPI_Waitall(2, receives.data(), MPI_STATUSES_IGNORE), MPI_SUCCESS);
+  for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+}
+
+// Open MPI 4 can hang if this hint comes after a communicator's first messages.
+TEST_F(Direct, EndsWhereMessagesMayOvertakeEachOther) {
+  MPI_Info hints = MPI_INFO_NULL;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "mpi_assert_allow_overtaking", "true");
+  MPI_Comm_set_info(comm, hints);
+  MPI_Info_free(&hints);
+  MPI_Comm_get_info(comm, &hints);
+  std::array<char, 8> value{};
+  int heeded = 0;
+  MPI_Info_get(hints, "mpi_assert_allow_overtaking", value.size() - 1, value.data(), &heeded);
+  MPI_Info_free(&hints);
+  EXPECT_EQ(goes_direct(), std::string_view(value.data()) != "true");
 }
 
 TEST_F(Direct, FallsBackWhereTheDriverRefuses) {

@@ -1,5 +1,6 @@
-// Two ranks pass a GPU buffer back and forth:   ping_pong MIB TRIPS SEED [die | DIRECTORY]
-// With `die`, rank 0 is killed in the middle of a copy. With a directory, two such jobs wait there for each other.
+// Two ranks pass a GPU buffer back and forth:   ping_pong MIB TRIPS SEED [die | spawn | DIRECTORY]
+// With `die`, rank 0 is killed in the middle of a copy. Two jobs with one directory wait for each other.
+// With `spawn`, the job first starts another like itself.
 #include <dirent.h>
 #include <dlfcn.h>
 #include <mpi.h>
@@ -52,7 +53,14 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (argc > 4 && !dies && rank == 0) meet_other_job(argv[4], argv[3]);
+  MPI_Comm relatives = MPI_COMM_NULL;
+  MPI_Comm_get_parent(&relatives);
+  if (argc > 4 && strcmp(argv[4], "spawn") == 0) {
+    char* arguments[] = {argv[1], argv[2], "77", NULL};
+    MPI_Comm_spawn(argv[0], arguments, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &relatives, MPI_ERRCODES_IGNORE);
+  } else if (argc > 4 && !dies && rank == 0) {
+    meet_other_job(argv[4], argv[3]);
+  }
 
   int* values = malloc(bytes);
   CHECK(values != NULL);
@@ -71,6 +79,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < count; ++i) CHECK(values[i] == seed + i);
   }
   free(values);
+  if (relatives != MPI_COMM_NULL) MPI_Comm_disconnect(&relatives);
   MPI_Finalize();
   return passed();
 }
