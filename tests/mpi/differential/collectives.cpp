@@ -26,6 +26,8 @@ Field own_share(CollectiveCall& c) {
 }
 
 void bcast(CollectiveCall& c) {
+  // Between groups, MPICH's MPI_Ibcast can deliver garbage into a datatype with holes.
+  if (!is_open_mpi() && c.inter) c.form = Form::blocking;
   const Root root = c.draw_root();
   const Row row(c, 1);
   void* data = root.is_here ? c.input(row.fields) : c.output(row.fields);

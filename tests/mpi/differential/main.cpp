@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -40,6 +41,14 @@ void fail_on_error(MPI_Comm* /*comm*/, int* code, ...) {
   int length = 0;
   MPI_Error_string(*code, text.data(), &length);
   abort_job(text.data());
+}
+
+void name_the_step_on_errors() {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_create_errhandler(fail_on_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+  MPI_Errhandler_free(&handler);
 }
 
 void run_step(Step& step, const std::string& family, std::ostream& transcript) {
@@ -83,11 +92,8 @@ int main(int argc, char** argv) {
   // The behaviour tests start the GPU after MPI, so this program does it before.
   on_host ? driver::do_without_gpu() : driver::start();
   MPI_Init(&argc, &argv);
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  MPI_Comm_create_errhandler(fail_on_error, &handler);
-  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
-  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
-  MPI_Errhandler_free(&handler);
+  // Under a user's error handler, most MPIs' messages would not go direct.
+  if (std::getenv("MPIMEDIC_DIRECT") == nullptr) name_the_step_on_errors();
   run_programs(argv[1], NumberRange(argv[2]), NumberRange(argv[3]), argv[4]);
   watch("MPI_Finalize");
   MPI_Finalize();
