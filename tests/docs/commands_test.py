@@ -18,7 +18,7 @@ LOG = "slurmstepd: error: *** JOB 1234 ON node01 CANCELLED AT 2025-03-01T12:00:0
 REASONS = {
     "cluster": r"\b(srun|sbatch|jsrun|lrun|aprun|flux|module|apptainer)\b|--job\b|--submit\b",
     "gpu": r"(?i)gpu|cuda|direct",
-    "build": r"\b(cmake|ctest)\b|\b(scripts|bench)/",
+    "build": r"\b(cmake|ctest)\b|\b(scripts|bench|tests/fuzz)/",
     "install": r"\b(tar|apt|dpkg|conda|micromamba|spack|git clone)\b",
 }
 
