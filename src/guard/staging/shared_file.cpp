@@ -9,7 +9,7 @@
 namespace mpimedic::guard {
 
 SharedFile::SharedFile() : file_(memfd_create("mpimedic-direct", MFD_CLOEXEC)) {
-  fchmod(descriptor(), S_IRUSR | S_IWUSR);
+  if (const int file = descriptor(); file >= 0) fchmod(file, S_IRUSR | S_IWUSR);
 }
 
 std::optional<std::int64_t> SharedFile::add(std::size_t bytes) {

@@ -33,11 +33,11 @@ std::uint64_t guard_allocations() {
 }  // namespace mpimedic::test
 
 // The guard has its own operator new, so it is the caller. The next malloc may be a sanitizer's.
-extern "C" void* malloc(std::size_t bytes) {
+extern "C" void* malloc(std::size_t size) {
   using namespace mpimedic::test;
   static void* (*next)(std::size_t) = nullptr;
   if (next == nullptr) next = reinterpret_cast<decltype(next)>(dlsym(RTLD_NEXT, "malloc"));
   const auto caller = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
   if (caller >= guard_begin && caller < guard_end) ++allocations_by_guard;
-  return next(bytes);
+  return next(size);
 }

@@ -95,8 +95,8 @@ TEST(Cost, PinnedMemoryIsReused) {
 // This suite runs without --direct, with which a message may take fewer copies or another block.
 TEST(Warm, AMessageCostsOneCopyAndOneWaitOnEachSideAndNoAllocation) {
   NEEDS_SIMULATOR();
-  const Buffer out(Memory::device, 8 * many);
-  const Buffer in(Memory::device, 8 * many);
+  const Buffer out(Memory::device, std::size_t{8} * many);
+  const Buffer in(Memory::device, std::size_t{8} * many);
   for (const Type& type : {Type(MPI_DOUBLE), strided(many / 8, 1, 8, MPI_DOUBLE)}) {
     std::array<MPI_Request, 2> persistent{};
     MPI_Recv_init(in.data(), 1, type, previous_rank(), 0, MPI_COMM_WORLD, &persistent[0]);

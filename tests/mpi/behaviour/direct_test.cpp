@@ -213,9 +213,9 @@ TEST_F(Direct, EveryLookAtARequestGivesTheCount) {
 
 TEST_F(Direct, AShortMessageAndAStridedOneWriteOnlyThemselves) {
   constexpr std::size_t twice = std::size_t{2} * medium;
-  const Buffer in(Memory::device, 2 * medium, 1);
-  Buffer out(Memory::device, 2 * medium);
-  out.write(outgoing(2 * medium));
+  const Buffer in(Memory::device, twice, 1);
+  Buffer out(Memory::device, twice);
+  out.write(outgoing(twice));
   MPI_Request receive = start_receive(in.at(8), medium + 100, MPI_BYTE, 0, comm);
   barrier();
   const Type every_other = strided(medium / 8, 8, 16, MPI_BYTE);
