@@ -24,8 +24,4 @@ foreach(mpi IN LISTS MPIMEDIC_MPIS)
   add_mpi_test(differential.long ${mpi} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/differential/compare-seeds
                11 20 ${PROJECT_BINARY_DIR} 2 guarded guarded-direct)
   set_property(TEST ${mpi}.differential.long APPEND PROPERTY LABELS full)
-  # Three ranks on two cores are slow, so CI has these on one MPI of each family.
-  if(NOT mpi MATCHES "^(ompi4|mpich4)$")
-    set_property(TEST ${mpi}.behaviour.host.3 ${mpi}.rma_io.host.3 ${mpi}.rma_io.guarded.3 APPEND PROPERTY LABELS full)
-  endif()
 endforeach()

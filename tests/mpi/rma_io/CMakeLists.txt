@@ -12,6 +12,8 @@ set(ordinary --gtest_filter=-FaultSweep.*:Threads.*:ClaimedGpuSupport.*)
 add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS mixed RANKS 2 ARGS ${ordinary})
+thin_out_in_ci(rma_io.guarded.3)
+thin_out_in_ci(rma_io.host.3)
 add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 2 ARGS --gtest_filter=FaultSweep.*)
 add_guard_test(window_threads PROGRAM rma_io SETUPS guarded RANKS 2 ARGS --threads --gtest_filter=Threads.*)
 add_guard_test(romio PROGRAM rma_io SETUPS host guarded RANKS 2 3 MPIS ompi4 ompi5
