@@ -33,7 +33,7 @@ inline constexpr const char* plain_exit = "exit";
 inline constexpr int hang_status = 124;
 
 namespace event {
-// MPI_Init is about to run.
+// MPI_Init is about to run. TEXT names the library.
 inline constexpr std::string_view init = "init";
 // MPI has started. Keys: size (0 if unknown), abi, claims_gpu (0 or 1), other_gpu (1 with AMD's or Intel's
 // GPU runtime). TEXT names the library.

@@ -53,6 +53,10 @@ __attribute__((destructor)) void summarise_at_exit() {
 bool mpi_claimed_gpu() { return claimed_gpu; }
 bool passed_gpu_memory() { return passed_unmanaged; }
 
+void announce_init() {
+  if (settings().under_run) write_record(record::event::init, {}, library_version());
+}
+
 void announce() {
   if (announced.load(std::memory_order_relaxed) || announced.exchange(true)) return;
   // The counts are the parent's to report.

@@ -9,7 +9,9 @@
 
 namespace mpimedic::guard::activity {
 
-// Tells `run` which MPI this is. Only the first call counts.
+// Tells `run` which MPI is about to start, so that a death in MPI_Init gets that MPI's fixes.
+void announce_init();
+// Tells `run` that it has started. Only the first call counts.
 void announce();
 
 // For a signal handler: whether MPI claimed GPU support as it started, and whether MPI has been given memory

@@ -13,7 +13,6 @@
 #include "guard/start/start.hpp"
 #include "guard/watch/traffic.hpp"
 #include "guard/watch/watchdog.hpp"
-#include "record/format.hpp"
 
 namespace mpimedic::guard::serve {
 namespace {
@@ -31,8 +30,8 @@ int init(Invocation& invocation) {
   // Before MPI starts, which may make a context for itself.
   activity::check_process_for_gpu_use();
   crash::watch_mpi_process();
-  if (settings().under_run) write_record(record::event::init, {}, {});
   guard::start::before_init(invocation.call->name);
+  activity::announce_init();
   std::optional<direct::JobName> job;
   if (settings().direct && record::stages(settings().mode) && inside_init == 0) job = direct::JobName::find();
   ++inside_init;

@@ -33,7 +33,7 @@ std::optional<std::string> Fold::add(const RankRecord& record) {
   deaths_.add(record);
   if (record.event == record::event::error) return add_message(errors_of(record.value("cause")), record);
   if (record.event == record::event::note) return add_message(facts_.notes, record);
-  if (record.event == record::event::init) facts_.reached_init = true;
+  if (record.event == record::event::init) add_init(record);
   if (record.event == record::event::start) facts_.foreign_launcher = record.text;
   if (record.event == record::event::attach) add_attach(record);
   if (record.event == record::event::native) add_native(record);
@@ -56,6 +56,11 @@ diagnose::JobFacts Fold::facts() const {
   });
   facts.gpu_used = facts.gpu_used || refused || facts.gpu.staged_calls > 0 || facts.gpu.native_calls > 0;
   return facts;
+}
+
+void Fold::add_init(const RankRecord& record) {
+  facts_.reached_init = true;
+  facts_.library = record.text;
 }
 
 void Fold::add_attach(const RankRecord& record) {

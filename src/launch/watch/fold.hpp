@@ -26,6 +26,7 @@ class Fold {
   const DeathFold& deaths() const { return deaths_; }
 
  private:
+  void add_init(const RankRecord& record);
   void add_attach(const RankRecord& record);
   void add_native(const RankRecord& record);
   void add_summary(const RankRecord& record);
