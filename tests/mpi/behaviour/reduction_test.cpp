@@ -105,7 +105,13 @@ TEST(Reduction, ExscanWritesNothingOnRankZero) {
 TEST(Reduction, MinlocOnPairsWithPadding) {
   for (MPI_Datatype pair : {MPI_DOUBLE_INT, MPI_SHORT_INT, MPI_LONG_INT, MPI_FLOAT_INT, MPI_2INT}) {
     expect_same_as_on_host([&](Trial& trial) {
-      MPI_Allreduce(trial.input(few, pair), trial.output(few, pair), few, pair, MPI_MINLOC, MPI_COMM_WORLD);
+      void* result = trial.output(few, pair);
+      MPI_Allreduce(trial.input(few, pair), result, few, pair, MPI_MINLOC, MPI_COMM_WORLD);
+      // On Intel's processors, Intel MPI also writes the padding of a host buffer.
+      const int padding = static_cast<int>(extent_of(pair)) - size_of(pair);
+      if (library() != Library::intel_mpi || padding == 0) return;
+      const MPI_Aint offset = pair == MPI_SHORT_INT ? padding : size_of(pair);
+      trial.refill(result, {few, offset, resized(contiguous(padding, MPI_BYTE), 0, extent_of(pair))});
     });
   }
 }

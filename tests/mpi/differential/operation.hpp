@@ -18,6 +18,8 @@ class Operation {
       op = random.pick<MPI_Op>({MPI_MAX, MPI_MIN});
     } else if (kind == 1) {
       type = random.pick<MPI_Datatype>({MPI_DOUBLE_INT, MPI_SHORT_INT, MPI_2INT});
+      // On Intel's processors, Intel MPI also writes a pair's padding.
+      if (library() == Library::intel_mpi) type = MPI_2INT;
       op = random.pick<MPI_Op>({MPI_MAXLOC, MPI_MINLOC});
     } else if (kind == 2) {
       type = random.pick<MPI_Datatype>({MPI_UNSIGNED_CHAR, MPI_UNSIGNED, MPI_UINT64_T});
