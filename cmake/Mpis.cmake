@@ -3,6 +3,7 @@
 #   MPIMEDIC_MPIS                                     their names
 #   add_mpi_program(NAME SOURCES ... [LIBRARIES ...]) build/mpi/MPI/NAME, as target NAME.MPI, for each of them
 #   add_mpi_test(NAME MPI COMMAND ...)                the test MPI.NAME, run by `scripts/mpis with MPI`
+#   thin_out_in_ci(NAME...)                           leaves these to the full tests, but on one MPI of each family
 
 set(MPIMEDIC_MPIS_SCRIPT ${PROJECT_SOURCE_DIR}/scripts/mpis)
 
@@ -51,4 +52,13 @@ function(add_mpi_test name mpi)
                    ${MPIMEDIC_MPIS_SCRIPT} with ${mpi} ${arg_COMMAND})
   # Ranks spin while they wait, so two jobs at once are slower than one after the other.
   set_tests_properties(${mpi}.${name} PROPERTIES LABELS "mpi;${mpi}" PROCESSORS 3 TIMEOUT 600)
+endfunction()
+
+function(thin_out_in_ci)
+  foreach(mpi IN LISTS MPIMEDIC_MPIS)
+    if(NOT mpi MATCHES "^(ompi4|mpich4)$")
+      list(TRANSFORM ARGN PREPEND ${mpi}. OUTPUT_VARIABLE tests)
+      set_property(TEST ${tests} APPEND PROPERTY LABELS full)
+    endif()
+  endforeach()
 endfunction()

@@ -21,7 +21,7 @@ set(ordinary --gtest_filter=-FreshProcess.*:LowPinnedLimit.*:Threads*:Direct*:Wa
 add_guard_test(behaviour PROGRAM behaviour SETUPS guarded RANKS 2 3 DIRECT_IN_CI 2 ARGS ${ordinary})
 add_guard_test(behaviour PROGRAM behaviour SETUPS host RANKS 3 ARGS ${ordinary})
 add_guard_test(behaviour PROGRAM behaviour SETUPS mixed RANKS 2 ARGS ${ordinary})
-thin_out_in_ci(behaviour.host.3)
+thin_out_in_ci(behaviour.guarded.3 behaviour.guarded-direct.2 behaviour.host.3 behaviour.mixed.2)
 
 add_guard_test(threads PROGRAM behaviour SETUPS host guarded RANKS 2 3 DIRECT_IN_CI 2
                ARGS --threads --gtest_filter=Threads*)

@@ -71,12 +71,3 @@ function(add_guard_test name)
     endforeach()
   endforeach()
 endfunction()
-
-# Three ranks on two cores are slow, so CI has such a test on one MPI of each family, and the full tests on all.
-function(thin_out_in_ci test)
-  foreach(mpi IN LISTS MPIMEDIC_MPIS)
-    if(NOT mpi MATCHES "^(ompi4|mpich4)$")
-      set_property(TEST ${mpi}.${test} APPEND PROPERTY LABELS full)
-    endif()
-  endforeach()
-endfunction()
