@@ -81,7 +81,8 @@ class BadSetting(CureTest):
 
 class CrossMemoryAttach(CheckTest):
     def test_a_denial_is_a_finding_only_where_it_breaks_the_mpi(self) -> None:
-        report = self.check(under=(REFUSE, "cma"))
+        hangs = MPI.startswith("ompi")  # and each such cell takes its whole time limit
+        report = self.check(*(("--timeout", "5") if hangs else ()), under=(REFUSE, "cma"))
         self.assertEqual([rank["cross_memory_attach"] for rank in report["ranks"]], [False, False])
         if results(report, memory="host") == {"ok"}:
             self.assertIn(MPI, ("mpich4", "impi"))

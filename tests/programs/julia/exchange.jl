@@ -4,7 +4,9 @@ using Libdl
 
 const open_mpi = startswith(ENV["MPI_NAME"], "ompi")
 const standard_abi = endswith(ENV["MPI_NAME"], "-abi")
-const libmpi = dlopen(open_mpi ? "libmpi.so.40" : standard_abi ? "libmpi_abi.so.1" : "libmpich.so.12",
+# Only Debian's MPICH has a name of its own, and it is on the path under every other MPI too.
+const mpich_name = ENV["MPI_NAME"] == "mpich4" ? "libmpich.so.12" : "libmpi.so.12"
+const libmpi = dlopen(open_mpi ? "libmpi.so.40" : standard_abi ? "libmpi_abi.so.1" : mpich_name,
                       RTLD_LAZY | RTLD_GLOBAL)
 
 # MPICH's int handles fit the register of a pointer.
