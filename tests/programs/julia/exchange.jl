@@ -21,8 +21,9 @@ const thread_multiple = standard_abi ? 4096 : 3
 
 const buffer_length = 1024
 const sent = 1000
-const tasks = 4
-const rounds = 10
+# With more, and a rank bound to one core, this program stalls on host memory and without the guard too.
+const tasks = Threads.nthreads()
+const rounds = 20
 
 const libcuda = "libcuda.so.1"
 const Buffer = Ptr{Cvoid}
