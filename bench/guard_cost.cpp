@@ -20,8 +20,13 @@ int rank = 0;
 int peer() { return 1 - rank; }
 
 struct Calls {
-  decltype(&MPI_Send) send;
-  decltype(&MPI_Recv) receive;
+  decltype(&MPI_Send) send = MPI_Send;
+  decltype(&MPI_Recv) receive = MPI_Recv;
+  decltype(&MPI_Isend) post_send = MPI_Isend;
+  decltype(&MPI_Irecv) post_receive = MPI_Irecv;
+  decltype(&MPI_Waitall) wait_for_all = MPI_Waitall;
+  decltype(&MPI_Sendrecv) exchange = MPI_Sendrecv;
+  decltype(&MPI_Allreduce) reduce = MPI_Allreduce;
 };
 
 // The guard does not define MPI_Comm_rank, so that leads to the library and its own functions.
@@ -29,20 +34,51 @@ Calls unguarded_calls() {
   Dl_info library{};
   dladdr(dlsym(RTLD_NEXT, "MPI_Comm_rank"), &library);
   void* handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  return {reinterpret_cast<decltype(&MPI_Send)>(dlsym(handle, "MPI_Send")),
-          reinterpret_cast<decltype(&MPI_Recv)>(dlsym(handle, "MPI_Recv"))};
+  const auto find = [&]<class Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(dlsym(handle, name));
+  };
+  Calls calls;
+  find(calls.send, "MPI_Send");
+  find(calls.receive, "MPI_Recv");
+  find(calls.post_send, "MPI_Isend");
+  find(calls.post_receive, "MPI_Irecv");
+  find(calls.wait_for_all, "MPI_Waitall");
+  find(calls.exchange, "MPI_Sendrecv");
+  find(calls.reduce, "MPI_Allreduce");
+  return calls;
 }
 
-double one_way_seconds(const Calls& calls, void* buffer) {
-  constexpr int trips = 2000;
+// One step of a pattern of calls, over two doubles.
+using Step = void (*)(const Calls& calls, double* values);
+
+void ping_pong(const Calls& calls, double* values) {
+  if (rank == 0) calls.send(values, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+  calls.receive(values, 1, MPI_DOUBLE, peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (rank == 1) calls.send(values, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+}
+
+void post_and_wait(const Calls& calls, double* values) {
+  std::array<MPI_Request, 2> requests{};
+  calls.post_receive(values + 1, 1, MPI_DOUBLE, peer(), 0, MPI_COMM_WORLD, &requests[0]);
+  calls.post_send(values, 1, MPI_DOUBLE, peer(), 0, MPI_COMM_WORLD, &requests[1]);
+  calls.wait_for_all(2, requests.data(), MPI_STATUSES_IGNORE);
+}
+
+void exchange(const Calls& calls, double* values) {
+  calls.exchange(values, 1, MPI_DOUBLE, peer(), 0, values + 1, 1, MPI_DOUBLE, peer(), 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+}
+
+void reduce(const Calls& calls, double* values) {
+  calls.reduce(values, values + 1, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+}
+
+double seconds_for(Step step, const Calls& calls, double* values) {
+  constexpr int steps = 1000;
   MPI_Barrier(MPI_COMM_WORLD);
   const double start = MPI_Wtime();
-  for (int trip = 0; trip < trips; ++trip) {
-    if (rank == 0) calls.send(buffer, 8, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
-    calls.receive(buffer, 8, MPI_BYTE, peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    if (rank == 1) calls.send(buffer, 8, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
-  }
-  return (MPI_Wtime() - start) / trips / 2;
+  for (int i = 0; i < steps; ++i) step(calls, values);
+  return (MPI_Wtime() - start) / steps;
 }
 
 double median(std::vector<double> values) {
@@ -51,19 +87,24 @@ double median(std::vector<double> values) {
 }
 
 // Guarded and unguarded rounds take turns, so that both meet the same noise.
-void ping_pong(const char* name, void* buffer) {
-  const Calls guarded{MPI_Send, MPI_Recv};
+void compare(Step step, double* values) {
+  const Calls guarded;
   const Calls unguarded = unguarded_calls();
   std::vector<double> ratios;
   std::vector<double> times;
   for (int round = 0; round < 201; ++round) {
-    const double before = one_way_seconds(round % 2 == 0 ? guarded : unguarded, buffer);
-    const double after = one_way_seconds(round % 2 == 0 ? unguarded : guarded, buffer);
+    const double before = seconds_for(step, round % 2 == 0 ? guarded : unguarded, values);
+    const double after = seconds_for(step, round % 2 == 0 ? unguarded : guarded, values);
     ratios.push_back(round % 2 == 0 ? before / after : after / before);
     times.push_back(round % 2 == 0 ? after : before);
   }
-  if (rank == 0)
-    std::printf("8-byte ping-pong, %-40s %.3f x %.0f ns\n", name, median(ratios), median(times) * 1e9);
+  if (rank == 0) std::printf("  %.3f x %4.0f ns", median(ratios), median(times) * 1e9);
+}
+
+void host_messages(const char* name, double* values) {
+  if (rank == 0) std::printf("%-36s", name);
+  for (const Step step : {ping_pong, post_and_wait, exchange, reduce}) compare(step, values);
+  if (rank == 0) std::puts("");
 }
 
 void* on_device(std::size_t bytes) {
@@ -153,17 +194,21 @@ int main(int argc, char** argv) {
     std::fputs("usage: mpimedic run -- mpiexec -n 2 guard_cost PATH_OF_SIMULATED_DRIVER\n", stderr);
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
-  std::vector<char> small(8);
-  std::vector<char> large(64 << 20);
-  ping_pong("no CUDA:", large.data());
+  std::vector<double> small(2);
+  std::vector<double> large(8 << 20);
+  if (rank == 0)
+    std::printf("%-36s%17s%17s%17s%17s\n", "8 bytes on the host", "Send, Recv", "Isend, Waitall", "Sendrecv",
+                "Allreduce");
+  host_messages("no CUDA", large.data());
 
   dlopen("libanl.so.1", RTLD_LAZY);
-  ping_pong("no CUDA, a library loaded after MPI_Init:", large.data());
+  host_messages("a library loaded late, heap", small.data());
+  host_messages("a library loaded late, large array", large.data());
 
   dlopen(argv[1], RTLD_LAZY);
   driver::start();
-  ping_pong("CUDA in use, buffer on the heap:", small.data());
-  ping_pong("CUDA in use, buffer in a large array:", large.data());
+  host_messages("CUDA in use, heap", small.data());
+  host_messages("CUDA in use, large array", large.data());
   strided_face();
   memory_over_time();
   MPI_Finalize();

@@ -82,6 +82,7 @@ add_library(guard SHARED
   exports/large_counts.cpp
   exports/libc_names.cpp
   exports/missing_calls.cpp
+  exports/shortcut.cpp
 )
 target_link_libraries(guard PRIVATE guard_core)
 

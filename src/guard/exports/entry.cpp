@@ -3,11 +3,9 @@
 #include <string_view>
 
 #include "guard/exports/missing_calls.hpp"
-
 #include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
 #include "guard/serve/dispatch.hpp"
-
 #include "record/format.hpp"
 
 namespace mpimedic::guard {
@@ -43,14 +41,6 @@ int nothing_to_call(const Call& call) {
 
 }  // namespace
 
-// A buffer on the GPU takes more queries, which are nothing beside its copy.
-bool needs_nothing(Word buffer, Word type) {
-  if (!nothing_is_due() || abi::find_library()->abi == nullptr) return false;
-  if (!is_known_predefined(abi::to_handle(type))) return !device::driver_loaded();
-  if (activity::has_used_gpu()) detail::plain_type(type).store(type, std::memory_order_relaxed);
-  return is_surely_on_host(buffer);
-}
-
 int enter(CallId call, Entry entry, const Arguments& arguments) {
   const abi::Library* library = abi::find_library();
   if (library == nullptr) return nothing_to_call(call_of(call));
@@ -61,6 +51,10 @@ int enter(CallId call, Entry entry, const Arguments& arguments) {
   }
   if (invocation.next == nullptr && invocation.call->kind != Kind::gpu_query) return emulate(invocation);
   return serve::dispatch(invocation);
+}
+
+int leave(CallId call, Entry entry, const Arguments& arguments, int result) {
+  return serve::catch_up({&call_of(call), entry, nullptr, arguments}, result);
 }
 
 }  // namespace mpimedic::guard

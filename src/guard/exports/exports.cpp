@@ -21,24 +21,23 @@
 #define AFTER_CALLER(...) (__builtin_return_address(0) __VA_OPT__(, ) __VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own
-#define EXPORT(symbol, name, entry, kind, parameters)                                       \
-  extern "C" [[gnu::visibility("default"), gnu::flatten]] int symbol TYPED parameters {     \
-    return wrapper<CallId::name, Entry::entry, Kind::kind, is_one_message(TEXT parameters), \
-                   message_of(Kind::kind, TEXT parameters)>                                 \
-        AFTER_CALLER parameters;                                                            \
+#define EXPORT(symbol, name, entry, kind, parameters)                                   \
+  extern "C" [[gnu::visibility("default"), gnu::flatten]] int symbol TYPED parameters { \
+    return wrapper<CallId::name, Entry::entry, Kind::kind, shortcut_of_##name,          \
+                   message_of(Kind::kind, TEXT parameters)>                             \
+        AFTER_CALLER parameters;                                                        \
   }
+
+#define MPIMEDIC_CALL(name, kind, parameters, ...)              \
+  constexpr Shortcut shortcut_of_##name = [] {                  \
+    MPIMEDIC_POSITIONS parameters;                              \
+    return shortcut_for(Kind::kind __VA_OPT__(, ) __VA_ARGS__); \
+  }();                                                          \
+  EXPORT(name, name, mpi, kind, parameters)                     \
+  EXPORT(P##name, name, pmpi, kind, parameters)
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define MPIMEDIC_CALL(name, kind, parameters, ...) \
-  EXPORT(name, name, mpi, kind, parameters)        \
-  EXPORT(P##name, name, pmpi, kind, parameters)
-
 namespace mpimedic::guard {
-
-// The sends and receives, whose latency matters most.
-constexpr bool is_one_message(std::string_view parameters) {
-  return parameters.starts_with("buf, count, datatype,");
-}
 
 constexpr watch::Message message_of(Kind kind, std::string_view parameters) {
   using enum watch::Message;

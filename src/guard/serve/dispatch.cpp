@@ -127,18 +127,22 @@ bool hears_from_peers(const Call& call) {
   }
 }
 
-int serve_and_catch_up(Invocation& invocation) {
+void deliver_what_is_due(const Invocation& invocation, int result) {
   const Call& call = *invocation.call;
-  if (id_of(call) == CallId::MPI_Intercomm_merge) note_merged_communicator();
-  if (tells_peers(call)) windows::publish_lockable(nullptr);
-  direct::Posting unnumbered;
-  const int result = direct::is_on() ? numbered(invocation, by_kind) : by_kind(invocation, unnumbered);
-  if (!hears_from_peers(call)) return result;
+  if (!hears_from_peers(call)) return;
   orphans::collect();
-  if (call.kind == Kind::window_sync || call.kind == Kind::window_free) return result;
+  if (call.kind == Kind::window_sync || call.kind == Kind::window_free) return;
   // Nothing is due in a new window, and an error over it would hide from the program that it exists.
   const bool made_window = call.kind == Kind::window_create && result == abi::success;
   windows::refresh_lockable(made_window ? windows::find(new_window(invocation)).get() : nullptr);
+}
+
+int serve_and_catch_up(Invocation& invocation) {
+  if (id_of(*invocation.call) == CallId::MPI_Intercomm_merge) note_merged_communicator();
+  if (tells_peers(*invocation.call)) windows::publish_lockable(nullptr);
+  direct::Posting unnumbered;
+  const int result = direct::is_on() ? numbered(invocation, by_kind) : by_kind(invocation, unnumbered);
+  deliver_what_is_due(invocation, result);
   return result;
 }
 
@@ -150,6 +154,11 @@ int dispatch(Invocation& invocation) {
   activity::check_thread_for_gpu_use();
   int result = abi::success;
   const std::optional<Failure> failure = attempt([&] { result = serve_and_catch_up(invocation); });
+  return failure ? fail(invocation, *failure) : result;
+}
+
+int catch_up(const Invocation& invocation, int result) {
+  const std::optional<Failure> failure = attempt([&] { deliver_what_is_due(invocation, result); });
   return failure ? fail(invocation, *failure) : result;
 }
 

@@ -7,4 +7,7 @@ namespace mpimedic::guard::serve {
 
 int dispatch(Invocation& invocation);
 
+// For a call that has gone to MPI without `dispatch`: delivers freed receives and peers' writes to windows.
+int catch_up(const Invocation& invocation, int result);
+
 }  // namespace mpimedic::guard::serve

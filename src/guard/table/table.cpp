@@ -3,9 +3,7 @@
 namespace mpimedic::guard {
 
 #define MPIMEDIC_TEXT(...) #__VA_ARGS__
-#define MPIMEDIC_POSITIONS(...) enum : Index { __VA_ARGS__ __VA_OPT__(, ) arity }
 
-// The enumeration lets a row name its own parameters.
 #define MPIMEDIC_CALL(name, kind, parameters, ...)                                                \
   [] {                                                                                            \
     MPIMEDIC_POSITIONS parameters;                                                                \

@@ -7,6 +7,9 @@
 
 #include "guard/table/call.hpp"
 
+// Lets a row name its own parameters.
+#define MPIMEDIC_POSITIONS(...) enum : Index { __VA_ARGS__ __VA_OPT__(, ) arity }
+
 namespace mpimedic::guard {
 
 enum class CallId : std::uint16_t {

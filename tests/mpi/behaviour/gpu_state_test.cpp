@@ -146,6 +146,43 @@ TEST_F(Threads, ABlockedReceiveHoldsNoOtherThreadUp) {
   EXPECT_TRUE(late.arrived());
 }
 
+// Rule 6. As the host call begins there is nothing to deliver, so it goes straight to MPI.
+TEST_F(Threads, AHostCallDeliversAReceiveThatWasFreedWhileItWaited) {
+  enum Tag { data, go, done };
+  char signal = 0;
+  const std::array<std::function<void()>, 3> waits{
+      [&] { MPI_Recv(&signal, 1, MPI_BYTE, 1, done, MPI_COMM_WORLD, MPI_STATUS_IGNORE); },
+      [&] {
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Irecv(&signal, 1, MPI_BYTE, 1, done, MPI_COMM_WORLD, &request);
+        wait_for(request);
+      },
+      [&] {
+        MPI_Sendrecv(&signal, 0, MPI_BYTE, MPI_PROC_NULL, 0, &signal, 1, MPI_BYTE, 1, done, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+      }};
+  // A function's first call is always served in full.
+  for (std::size_t round = 0; round < 2 * waits.size(); ++round) {
+    const Bytes sent(few, static_cast<Bytes::value_type>(round + 1));
+    if (rank() == 1) {
+      MPI_Recv(nullptr, 0, MPI_BYTE, 0, go, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      MPI_Ssend(sent.data(), few, MPI_BYTE, 0, data, MPI_COMM_WORLD);
+      MPI_Send(&signal, 1, MPI_BYTE, 0, done, MPI_COMM_WORLD);
+    } else if (rank() == 0) {
+      const Buffer in(Memory::device, few);
+      std::jthread waiting(waits.at(round % waits.size()));
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      MPI_Request request = MPI_REQUEST_NULL;
+      MPI_Irecv(in.data(), few, MPI_BYTE, 1, data, MPI_COMM_WORLD, &request);
+      MPI_Request_free(&request);
+      MPI_Isend(nullptr, 0, MPI_BYTE, 1, go, MPI_COMM_WORLD, &request);
+      waiting.join();
+      EXPECT_TRUE(holds(in, sent)) << "round " << round;
+      wait_for(request);
+    }
+  }
+}
+
 TEST_F(Threads, ManyAtOnceOnSeveralDevices) {
   constexpr int threads = 3;
   constexpr int rounds = 15;
