@@ -194,7 +194,8 @@ int main(int argc, char** argv) {
     std::fputs("usage: mpimedic run -- mpiexec -n 2 guard_cost PATH_OF_SIMULATED_DRIVER\n", stderr);
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
-  std::vector<double> small(2);
+  // A smaller block may be one that a thread of MPI has freed, outside the main heap.
+  std::vector<double> small(512);
   std::vector<double> large(8 << 20);
   if (rank == 0)
     std::printf("%-36s%17s%17s%17s%17s\n", "8 bytes on the host", "Send, Recv", "Isend, Waitall", "Sendrecv",

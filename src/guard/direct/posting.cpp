@@ -108,16 +108,18 @@ void Posting::succeeded(Handle request) {
 
 void Posting::allow_repeats(const Invocation& original) const {
   const Call& call = *original.call;
-  const Turn& turn = send_.channel() ? send_ : receive_;
-  if (repeats == nullptr || !turn.channel() || (call.at.dest != none && call.at.source != none)) return;
-  const Buffer& buffer = call.buffers().front();
-  const Repeats::Key key{original.arguments[call.at.comm], original.arguments[buffer.type],
-                         turn.channel()->peer(), turn.channel()->lane().tag, &turn == &send_};
-  // MPI may not have looked at the datatype of an empty message.
-  if (repeats->find(key) == nullptr && original.number(buffer.count, buffer.wide_count) > 0 &&
-      Envelope::of(original.handle(buffer.type)).named()) {
-    repeats->add(key, turn.channel());
-  }
+  const auto allow = [&](const SharedChannel& channel, const Buffer& buffer, bool outgoing) {
+    const Repeats::Key key{original.arguments[call.at.comm], original.arguments[buffer.type], channel->peer(),
+                           channel->lane().tag, outgoing};
+    // MPI may not have looked at the datatype of an empty message.
+    if (repeats->find(key) == nullptr && original.number(buffer.count, buffer.wide_count) > 0 &&
+        Envelope::of(original.handle(buffer.type)).named()) {
+      repeats->add(key, channel);
+    }
+  };
+  if (repeats == nullptr || call.contact != Contact::message) return;
+  if (send_.channel()) allow(send_.channel(), call.buffers().front(), true);
+  if (receive_.channel()) allow(receive_.channel(), call.buffers().back(), false);
 }
 
 void note_request(Handle request, const SharedChannel& channel, std::uint64_t number) {

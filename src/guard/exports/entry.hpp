@@ -60,19 +60,26 @@ template <Kind kind, Shortcut shortcut, class... Words>
   return catch_up<kind>(call, entry, result, words...);
 }
 
-// With --direct: a plain send or receive, whose last parameter is a status or a request if it has one more.
+// With --direct: the channel of a valid host message that is like an earlier one, or null.
+inline const direct::SharedChannel* channel_of_repeat(Word buffer, Word count, Word type, Word peer, Word tag,
+                                                      Word comm, bool outgoing) {
+  if (direct::repeats == nullptr || buffer == 0 || count < 0 || static_cast<int>(count) < 0) return nullptr;
+  const direct::SharedChannel* channel =
+      direct::repeats->find({comm, type, static_cast<int>(peer), static_cast<int>(tag), outgoing});
+  return channel != nullptr && is_surely_on_host(buffer) ? channel : nullptr;
+}
+
+// Open MPI's MPI_STATUS_IGNORE is null.
+inline bool is_valid_status(Word status) { return status != 0 || abi::constants().status_ignore == 0; }
+
+// A plain send or receive, whose last parameter is a status or a request if it has one more. Messages repeat
+// only where one thread calls MPI at a time, so nothing becomes due during the call.
 template <CallId call, Entry entry, Kind kind, bool outgoing, class... Last>
 [[gnu::noinline]] int enter_numbered(void* next, Word buffer, Word count, Word type, Word peer, Word tag,
                                      Word comm, Last... last) {
-  const direct::SharedChannel* channel =
-      direct::repeats != nullptr
-          ? direct::repeats->find({comm, type, static_cast<int>(peer), static_cast<int>(tag), outgoing})
-          : nullptr;
-  // Open MPI's MPI_STATUS_IGNORE is null too.
-  const bool is_valid =
-      buffer != 0 && count >= 0 && static_cast<int>(count) >= 0 &&
-      ((last != 0 || (kind == Kind::blocking && abi::constants().status_ignore == 0)) && ...);
-  if (next == nullptr || channel == nullptr || !is_valid || !is_surely_on_host(buffer) || !nothing_is_due())
+  const direct::SharedChannel* channel = channel_of_repeat(buffer, count, type, peer, tag, comm, outgoing);
+  const bool is_valid = ((kind == Kind::blocking ? is_valid_status(last) : last != 0) && ...);
+  if (next == nullptr || channel == nullptr || !is_valid || !nothing_is_due())
     return enter(call, entry, {buffer, count, type, peer, tag, comm, last...});
   const auto [result, number] = (*channel)->number_alone(
       [&] { return call_next(next, buffer, count, type, peer, tag, comm, last...); });
@@ -81,6 +88,24 @@ template <CallId call, Entry entry, Kind kind, bool outgoing, class... Last>
       direct::note_request(abi::load_handle(reinterpret_cast<void*>(last)...), *channel, number);
   }
   return result;
+}
+
+// The same for MPI_Sendrecv.
+template <class... Words>
+[[gnu::noinline]] int enter_numbered_exchange(CallId call, Entry entry, void* next, Words... words) {
+  const auto [out, out_count, out_type, dest, out_tag, in, in_count, in_type, source, in_tag, comm, status] =
+      std::array{words...};
+  const direct::SharedChannel* outgoing =
+      channel_of_repeat(out, out_count, out_type, dest, out_tag, comm, true);
+  const direct::SharedChannel* incoming =
+      channel_of_repeat(in, in_count, in_type, source, in_tag, comm, false);
+  if (next == nullptr || outgoing == nullptr || incoming == nullptr || !is_valid_status(status) ||
+      !nothing_is_due())
+    return enter(call, entry, {words...});
+  const auto receive = [&] {
+    return (*incoming)->number_alone([&] { return call_next(next, words...); }).first;
+  };
+  return (*outgoing)->number_alone(receive).first;
 }
 
 // Without a GPU driver in the process, or for a message on the heap or the stack, this is a few loads and a
@@ -92,6 +117,8 @@ template <CallId call, Entry entry, Kind kind, Shortcut shortcut, watch::Message
   if (direct::is_on()) [[unlikely]] {
     if constexpr ((message == plain_send || message == plain_receive) && !direct::is_buffered_send(call)) {
       return enter_numbered<call, entry, kind, message == plain_send>(next, words...);
+    } else if constexpr (call == CallId::MPI_Sendrecv || call == CallId::MPI_Sendrecv_c) {
+      return enter_numbered_exchange(call, entry, next, words...);
     } else if constexpr (kind != Kind::completion && (kind != Kind::blocking || message != other)) {
       return enter_with(call, entry, words...);
     }

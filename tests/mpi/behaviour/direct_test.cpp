@@ -278,6 +278,23 @@ TEST_F(Direct, RepeatedHostMessagesKeepTheirPlaceAlsoInAHandleThatComesBack) {
   }
 }
 
+// Rank 0 alone uses MPI_Sendrecv, so that a half which took no number would put it out of step with a peer.
+TEST_F(Direct, RepeatedHostExchangesKeepTheirPlaceInBothDirections) {
+  for (int round = 0; round < 4; ++round) {
+    int got = -1;
+    if (rank() == 0) {
+      MPI_Sendrecv(&round, 1, MPI_INT, next_rank(), 0, &got, 1, MPI_INT, previous_rank(), 0, comm,
+                   MPI_STATUS_IGNORE);
+    } else {
+      MPI_Request request = start_receive(&got, 1, MPI_INT, 0, comm);
+      MPI_Send(&round, 1, MPI_INT, next_rank(), 0, comm);
+      wait_for(request);
+    }
+    EXPECT_EQ(got, round);
+    EXPECT_TRUE(goes_direct(round));
+  }
+}
+
 TEST_F(Direct, AWildcardEndsTheInvitationsThatItCouldOvertake) {
   const Message before(0);
   const Message wild(1);

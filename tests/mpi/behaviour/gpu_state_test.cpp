@@ -51,6 +51,24 @@ TEST(Context, OneCallMayUseTwoDevices) {
   }
 }
 
+// Once a call has been seen with host buffers, such calls go straight to MPI.
+TEST(Context, OneGpuBufferIsNoticedAfterManyOnTheHost) {
+  const std::array kinds{Memory::host, Memory::host, Memory::device, Memory::managed, Memory::host};
+  for (const Memory from : kinds) {
+    for (const Memory to : kinds) {
+      Buffer out(from, few);
+      const Buffer exchanged(to, few);
+      const Buffer reduced(to, few);
+      out.write(outgoing(few));
+      MPI_Sendrecv(out.data(), few, MPI_BYTE, next_rank(), 0, exchanged.data(), few, MPI_BYTE,
+                   previous_rank(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      MPI_Allreduce(out.data(), reduced.data(), few, MPI_BYTE, MPI_BOR, MPI_COMM_SELF);
+      EXPECT_TRUE(holds(exchanged, incoming(few)));
+      EXPECT_TRUE(holds(reduced, outgoing(few)));
+    }
+  }
+}
+
 TEST(Context, MayBeResetBetweenMessages) {
   NEEDS_GPU();
   for (int serial = 0; serial < 3; ++serial) {
