@@ -179,7 +179,13 @@ Finding left_early_finding(const Deaths& deaths, int rank) {
   Finding finding = new_finding(record::cause::usage, alone ? likely : possible,
                                 "a rank exited without MPI_Finalize, and launchers end the job for that");
   finding.ranks.insert(rank);
+  finding.fixes.emplace_back().text = "call MPI_Finalize before the rank exits, or MPI_Abort to end the job";
   return finding;
+}
+
+// Hydra often exits with 0 after it has killed the other ranks over one that left early.
+bool was_cut_short_in_silence(const JobFacts& facts, const std::optional<FirstFailure>& first) {
+  return first && first->kind == FirstFailure::Kind::left_early && facts.unfinished > 0;
 }
 
 // For a failed job that no death explains with confidence. `weak` are the findings of its deaths.
@@ -223,9 +229,11 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
                           Findings from_output, const SiteLookup& look_up) {
   JobDiagnosis diagnosis{error_findings(facts), std::nullopt};
   std::optional<FirstFailure>& first = diagnosis.first_failure;
-  if (end.failed || !facts.deaths.crashes.empty()) first = first_failure(facts, look_up);
+  first = first_failure(facts, look_up);
+  const bool failed = end.failed || was_cut_short_in_silence(facts, first);
+  if (!failed && facts.deaths.crashes.empty()) first.reset();
   // After the guard's own error, the rest only tells of that.
-  const bool needs_cause = end.failed && diagnosis.findings.empty();
+  const bool needs_cause = failed && diagnosis.findings.empty();
 
   Findings findings = death_findings(facts.deaths, end, first);
   if (needs_cause && std::ranges::none_of(findings, is_confident)) {

@@ -1,4 +1,7 @@
 // Datatypes of many small blocks, which one kernel packs.
+#include <algorithm>
+
+#include "mpi/behaviour/cost.hpp"
 #include "mpi/behaviour/ring.hpp"
 
 namespace mpimedic::test {
@@ -33,20 +36,20 @@ TEST(FreshProcess, AnIrregularMessageCostsOneKernelAndOneWaitOnEachSide) {
   Buffer out(Memory::device, span_of({1, 0, type}));
   const Buffer in(Memory::device, span_of({1, 0, type}));
   fill(out, {1, 0, type}, 1);
-  CudaSimCounters before{};
-  for (int round = 0; round < 2; ++round) {
-    before = driver::counters();
+  const auto exchange = [&] {
     MPI_Sendrecv(out.data(), 1, type, next_rank(), 0, in.data(), 1, type, previous_rank(), 0, MPI_COMM_WORLD,
                  MPI_STATUS_IGNORE);
-  }
-  const CudaSimCounters after = driver::counters();
+  };
+  // With --direct a message goes one of two ways, by a race, and each has a first time.
+  const CudaSimCounters cost = std::ranges::min({cost_of(exchange), cost_of(exchange), cost_of(exchange)}, {},
+                                                &CudaSimCounters::calls);
   EXPECT_EQ(difference(in.image(), out.image()), "");
-  EXPECT_EQ(after.kernel_launches - before.kernel_launches, 2);
-  EXPECT_EQ(after.waits - before.waits, 2);
-  EXPECT_EQ(after.copies, before.copies);
-  EXPECT_EQ(after.allocations, before.allocations);
-  EXPECT_EQ(after.bytes_to_host - before.bytes_to_host, size_of(type));
-  EXPECT_LE(after.calls - before.calls, 30);
+  EXPECT_EQ(cost.kernel_launches, 2);
+  EXPECT_EQ(cost.waits, 2);
+  EXPECT_EQ(cost.copies, 0);
+  EXPECT_EQ(cost.allocations, 0);
+  EXPECT_EQ(cost.bytes_to_host, size_of(type));
+  EXPECT_LE(cost.calls, 30);
 }
 
 }  // namespace

@@ -62,6 +62,16 @@ TEST_F(Deaths, ACrashAfterAnotherRankHasGoneIsAConsequence) {
   EXPECT_EQ(causes(), "out-of-memory/certain/1 first=1");
 }
 
+TEST_F(Deaths, ARankThatLeftEarlyIsNamedDespiteStatusZeroUnlessAllOthersFinished) {
+  end.failed = false;
+  hear("summary rank=1 mpi=1");
+  hear("abort rank=1 call=exit time=10");
+  EXPECT_EQ(causes(), "mpi-usage-error/likely/1 first=1");
+  hear("summary rank=0 mpi=1");
+  hear("summary rank=2 mpi=1");
+  EXPECT_EQ(causes(), "");
+}
+
 TEST_F(Deaths, SurvivorsThatTheLauncherKillsAreNoFinding) {
   hear("summary rank=2 mpi=1");
   hear("ended rank=2 status=3 time=10");
