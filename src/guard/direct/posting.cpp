@@ -117,7 +117,7 @@ void Posting::allow_repeats(const Invocation& original) const {
       repeats->add(key, channel);
     }
   };
-  if (repeats == nullptr || call.contact != Contact::message) return;
+  if (repeats == nullptr) return;
   if (send_.channel()) allow(send_.channel(), call.buffers().front(), true);
   if (receive_.channel()) allow(receive_.channel(), call.buffers().back(), false);
 }

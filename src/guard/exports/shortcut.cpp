@@ -38,8 +38,7 @@ Verdict judge_buffers(const Call& call, const Shortcut& shortcut, std::span<cons
 
 Verdict judge(const Call& call, const Shortcut& shortcut, std::span<const Word> arguments) {
   using enum Shortcut::When;
-  if (shortcut.when == never || !nothing_is_due() || abi::find_library()->abi == nullptr)
-    return Verdict::serve;
+  if (!nothing_is_due() || abi::find_library()->abi == nullptr) return Verdict::serve;
   if (shortcut.when == buffers_are_on_host) return judge_buffers(call, shortcut, arguments);
   activity::check_thread_for_gpu_use();
   return shortcut.when == always || !requests::any() ? Verdict::pass : Verdict::serve;

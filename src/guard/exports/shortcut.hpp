@@ -87,8 +87,9 @@ template <Shortcut shortcut, class... Words>
 
 enum class Verdict : std::uint8_t { serve, pass, pass_then_look };
 
-// The same for any program. It notes the use of a GPU on the way. But where the call only sends, and its
-// buffers tell by themselves, that is left to `look_for_gpu_use`, for when the message is on its way.
+// The same for any program, and a call that has a shortcut. It notes the use of a GPU on the way. But where
+// the call only sends, and its buffers tell by themselves, that is left to `look_for_gpu_use`, for when the
+// message is on its way.
 Verdict judge(const Call& call, const Shortcut& shortcut, std::span<const Word> arguments);
 void look_for_gpu_use();
 
