@@ -27,6 +27,7 @@ struct Calls {
   decltype(&MPI_Waitall) wait_for_all = MPI_Waitall;
   decltype(&MPI_Sendrecv) exchange = MPI_Sendrecv;
   decltype(&MPI_Allreduce) reduce = MPI_Allreduce;
+  decltype(&MPI_Allgather) gather = MPI_Allgather;
 };
 
 // The guard does not define MPI_Comm_rank, so that leads to the library and its own functions.
@@ -45,17 +46,24 @@ Calls unguarded_calls() {
   find(calls.wait_for_all, "MPI_Waitall");
   find(calls.exchange, "MPI_Sendrecv");
   find(calls.reduce, "MPI_Allreduce");
+  find(calls.gather, "MPI_Allgather");
   return calls;
 }
 
-// One step of a pattern of calls, over two doubles.
+// One step of a pattern of calls, over a few doubles.
 using Step = void (*)(const Calls& calls, double* values);
 
-void ping_pong(const Calls& calls, double* values) {
-  if (rank == 0) calls.send(values, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
-  calls.receive(values, 1, MPI_DOUBLE, peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  if (rank == 1) calls.send(values, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+void ping_pong_of(MPI_Datatype type, const Calls& calls, double* values) {
+  if (rank == 0) calls.send(values, 1, type, 1, 0, MPI_COMM_WORLD);
+  calls.receive(values, 1, type, peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (rank == 1) calls.send(values, 1, type, 0, 0, MPI_COMM_WORLD);
 }
+
+void ping_pong(const Calls& calls, double* values) { ping_pong_of(MPI_DOUBLE, calls, values); }
+
+MPI_Datatype two_floats_apart = MPI_DATATYPE_NULL;
+
+void strided_ping_pong(const Calls& calls, double* values) { ping_pong_of(two_floats_apart, calls, values); }
 
 void post_and_wait(const Calls& calls, double* values) {
   std::array<MPI_Request, 2> requests{};
@@ -71,6 +79,10 @@ void exchange(const Calls& calls, double* values) {
 
 void reduce(const Calls& calls, double* values) {
   calls.reduce(values, values + 1, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+}
+
+void gather(const Calls& calls, double* values) {
+  calls.gather(values, 1, MPI_DOUBLE, values + 1, 1, MPI_DOUBLE, MPI_COMM_WORLD);
 }
 
 double seconds_for(Step step, const Calls& calls, double* values) {
@@ -103,7 +115,8 @@ void compare(Step step, double* values) {
 
 void host_messages(const char* name, double* values) {
   if (rank == 0) std::printf("%-36s", name);
-  for (const Step step : {ping_pong, post_and_wait, exchange, reduce}) compare(step, values);
+  for (const Step step : {ping_pong, post_and_wait, exchange, reduce, gather, strided_ping_pong})
+    compare(step, values);
   if (rank == 0) std::puts("");
 }
 
@@ -198,19 +211,22 @@ int main(int argc, char** argv) {
   std::vector<double> small(512);
   std::vector<double> large(8 << 20);
   if (rank == 0)
-    std::printf("%-36s%17s%17s%17s%17s\n", "8 bytes on the host", "Send, Recv", "Isend, Waitall", "Sendrecv",
-                "Allreduce");
+    std::printf("%-36s%17s%17s%17s%17s%17s%17s\n", "8 bytes on the host", "Send, Recv", "Isend, Waitall",
+                "Sendrecv", "Allreduce", "Allgather", "strided");
+  MPI_Type_vector(2, 1, 2, MPI_FLOAT, &two_floats_apart);
+  MPI_Type_commit(&two_floats_apart);
   host_messages("no CUDA", large.data());
 
-  dlopen("libanl.so.1", RTLD_LAZY);
-  host_messages("a library loaded late, heap", small.data());
-  host_messages("a library loaded late, large array", large.data());
+  dlopen("libresolv.so.2", RTLD_LAZY);
+  host_messages("a library loaded late", large.data());
 
   dlopen(argv[1], RTLD_LAZY);
+  host_messages("CUDA loaded, heap", small.data());
   driver::start();
   host_messages("CUDA in use, heap", small.data());
   host_messages("CUDA in use, large array", large.data());
-  strided_face();
-  memory_over_time();
+  MPI_Type_free(&two_floats_apart);
+  if (driver::simulated()) strided_face();
+  if (driver::simulated()) memory_over_time();
   MPI_Finalize();
 }

@@ -41,6 +41,11 @@ bool has_library(std::initializer_list<const char*> names);
 inline const Abi& constants() { return *find_library()->abi; }
 inline const Predefined<Handle>& predefined() { return find_library()->handles; }
 
+inline bool is_known() {
+  const Library* library = find_library();
+  return library != nullptr && library->abi != nullptr;
+}
+
 inline Handle to_handle(Word argument) {
   return constants().handle_size == sizeof(int) ? static_cast<int>(argument) : argument;
 }

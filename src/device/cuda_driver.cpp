@@ -30,6 +30,14 @@ bool driver_loaded() {
   return cuda::driver_found();
 }
 
+bool driver_loaded_by_now() {
+  if (cuda::driver_found()) return true;
+  const LoaderMark bookmark = bookmark_if_due();
+  if (driver_loaded()) return true;
+  if (bookmark != nullptr) set_anchor(bookmark);
+  return false;
+}
+
 void watch_for_driver(LoaderMark mark) {
   const LoaderMark anchor = hold_last_library(mark);
   if (anchor != nullptr && !driver_loaded()) set_anchor(anchor);

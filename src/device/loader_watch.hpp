@@ -3,7 +3,8 @@
 // Asking the loader takes a lock and 30 ns, a tenth of a small message. But the loader appends to a public
 // list, so "the last entry still has no successor" answers in one load. That entry, the anchor, must never
 // be freed. Holding one of the program's own plugins would defeat its dlclose, so only a library loaded at
-// start-up or by MPI can be the anchor.
+// start-up or by MPI can be the anchor. When the program has loaded more, a bookmark takes its place: one of
+// glibc's small libraries that hardly any program uses.
 #pragma once
 
 #include <link.h>
@@ -33,5 +34,9 @@ LoaderMark last_library();
 
 // The last library, kept loaded for good, if it came at start-up or after `mark`. Else null.
 LoaderMark hold_last_library(LoaderMark mark);
+
+// Call it whenever the loader had to be asked. After enough of that, it loads and gives a bookmark. Else
+// null.
+LoaderMark bookmark_if_due();
 
 }  // namespace mpimedic::device

@@ -63,7 +63,6 @@ add_library(guard_core STATIC
   start/system.cpp
   start/thread_stack.cpp
   watch/communicators.cpp
-  watch/noted_requests.cpp
   watch/pending.cpp
   watch/position.cpp
   watch/program_site.cpp

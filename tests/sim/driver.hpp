@@ -126,11 +126,14 @@ inline void leave_as_is(Driver& /*state*/) {}
 // The same for a call that needs cuInit first, as nearly all do.
 template <class Body, class Abandon = decltype(&leave_as_is)>
 CUresult driver_call(const char* call, Body body, Abandon abandon = leave_as_is) {
+  // A program may ask very often before cuInit, so that answer costs no exception.
+  bool initialised = true;
   const auto checked_body = [&](Driver& state) {
-    require(state.initialised, CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
-    body(state);
+    initialised = state.initialised;
+    if (initialised) body(state);
   };
-  return early_driver_call(call, checked_body, abandon);
+  const CUresult result = early_driver_call(call, checked_body, abandon);
+  return initialised ? result : report(call, {CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called"});
 }
 
 }  // namespace sim

@@ -47,11 +47,16 @@ SharedPlan make_plan(Handle type) {
   return plan;
 }
 
+template <int bits>
+std::size_t home_of(Handle type) {
+  return static_cast<std::uint64_t>(type) * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
 // The predefined types, which most calls use: found without a lock or an MPI call, and never removed.
 class NamedPlans {
  public:
   const TypePlan* find(Handle type) const {
-    for (std::size_t i = home(type);; i = (i + 1) % slots_.size()) {
+    for (std::size_t i = home_of<bits>(type);; i = (i + 1) % slots_.size()) {
       const Entry* entry = slots_[i].load(std::memory_order_acquire);
       if (entry == nullptr) return nullptr;
       if (entry->type == type) return entry->plan.get();
@@ -60,7 +65,7 @@ class NamedPlans {
 
   const TypePlan* add(Handle type) {
     const auto* entry = new Entry{type, make_plan(type)};
-    for (std::size_t i = home(type);; i = (i + 1) % slots_.size()) {
+    for (std::size_t i = home_of<bits>(type);; i = (i + 1) % slots_.size()) {
       const Entry* other = nullptr;
       if (slots_[i].compare_exchange_strong(other, entry)) return entry->plan.get();
       if (other->type != type) continue;
@@ -76,9 +81,6 @@ class NamedPlans {
   };
 
   static constexpr int bits = 9;  // MPIs name about a hundred types
-  static std::size_t home(Handle type) {
-    return static_cast<std::uint64_t>(type) * 0x9e3779b97f4a7c15 >> (64 - bits);
-  }
 
   std::array<std::atomic<const Entry*>, 1 << bits> slots_{};
 };
@@ -88,15 +90,22 @@ class NamedPlans {
 class AttachedPlans {
  public:
   const TypePlan* find(Handle type) const {
+    if (const TypePlan* plan = find_listed(type)) return plan;
     const int key = key_.load();
-    SharedPlan* plan = nullptr;
+    Attribute* attribute = nullptr;
     int found = 0;
-    if (key != no_key) pmpi::Type_get_attr(type, key, &plan, &found);
-    return found != 0 ? plan->get() : nullptr;
+    if (key != no_key) pmpi::Type_get_attr(type, key, &attribute, &found);
+    return found != 0 ? attribute->plan.get() : nullptr;
+  }
+
+  const TypePlan* find_listed(Handle type) const {
+    const Listing& listing = listings_[home_of<bits>(type)];
+    return type != 0 && listing.type == type ? listing.plan.load() : nullptr;
   }
 
   const TypePlan* add(Handle type) {
-    auto plan = std::make_unique<SharedPlan>(make_plan(type));
+    Listing& listing = listings_[home_of<bits>(type)];
+    auto attribute = std::make_unique<Attribute>(Attribute{make_plan(type), &listing});
     // Replacing an attribute would free a plan that another thread is using.
     const std::lock_guard lock(mutex_);
     if (const TypePlan* known = find(type)) return known;
@@ -104,15 +113,35 @@ class AttachedPlans {
         key_ == no_key && pmpi::Type_create_keyval(&do_not_copy, &release, &key, nullptr) == abi::success) {
       key_ = key;
     }
-    if (key_ == no_key || pmpi::Type_set_attr(type, key_.load(), plan.get()) != abi::success) {
+    if (key_ == no_key || pmpi::Type_set_attr(type, key_.load(), attribute.get()) != abi::success) {
       throw Failure(Reason::no_memory, "MPI could not attach an attribute to the datatype");
     }
-    return plan.release()->get();  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): `release` frees it
+    if (listing.type == 0) {
+      listing.plan = attribute->plan.get();
+      listing.type = type;
+    }
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): `release` frees it
+    return attribute.release()->plan.get();
   }
 
-  void forget_key() { key_ = no_key; }
+  void forget_key() {
+    key_ = no_key;
+    for (Listing& listing : listings_) listing.type = 0;
+  }
 
  private:
+  // Saves asking MPI. A type keeps its place for life, so a reader that finds its own type needs no lock.
+  struct Listing {
+    std::atomic<Handle> type{0};
+    std::atomic<const TypePlan*> plan{nullptr};
+  };
+
+  struct Attribute {
+    SharedPlan plan;
+    Listing* listing;
+  };
+
+  static constexpr int bits = 10;
   static constexpr int no_key = -1;
 
   static int do_not_copy(abi::Word /*type*/, int /*key*/, void* /*state*/, void* /*in*/, void* /*out*/,
@@ -121,13 +150,16 @@ class AttachedPlans {
     return abi::success;
   }
 
-  static int release(abi::Word /*type*/, int /*key*/, void* plan, void* /*state*/) {
-    delete static_cast<SharedPlan*>(plan);
+  static int release(abi::Word /*type*/, int /*key*/, void* value, void* /*state*/) {
+    const std::unique_ptr<Attribute> attribute(static_cast<Attribute*>(value));
+    const TypePlan* listed = attribute->plan.get();
+    if (attribute->listing->plan.compare_exchange_strong(listed, nullptr)) attribute->listing->type = 0;
     return abi::success;
   }
 
   std::mutex mutex_;
   std::atomic<int> key_{no_key};
+  std::array<Listing, 1 << bits> listings_{};
 };
 
 constinit NamedPlans named_plans;
@@ -146,6 +178,8 @@ const TypePlan* plan_of(Handle type) {
 }
 
 bool is_known_predefined(Handle type) { return named_plans.find(type) != nullptr; }
+
+const TypePlan* known_derived_plan(Handle type) { return attached_plans.find_listed(type); }
 
 void forget_type_key() { attached_plans.forget_key(); }
 

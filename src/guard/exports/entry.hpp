@@ -44,29 +44,13 @@ template <class... Words>
   return reinterpret_cast<int (*)(Words...)>(next)(words...);
 }
 
-template <Kind kind, class... Words>
-[[gnu::always_inline]] inline int catch_up(CallId call, Entry entry, int result, Words... words) {
-  if (kind == Kind::nonblocking || kind == Kind::persistent || nothing_is_due()) [[likely]]
-    return result;
-  return leave_with(call, entry, result, words...);
-}
-
-template <Kind kind, Shortcut shortcut, class... Words>
-[[gnu::noinline]] int enter_slowly(CallId call, Entry entry, void* next, Words... words) {
-  const Verdict verdict = judge(call_of(call), shortcut, std::array<Word, sizeof...(words)>{words...});
-  if (verdict == Verdict::serve) return enter(call, entry, {words...});
-  const int result = call_next(next, words...);
-  if (verdict == Verdict::pass_then_look) look_for_gpu_use();
-  return catch_up<kind>(call, entry, result, words...);
-}
-
 // With --direct: the channel of a valid host message that is like an earlier one, or null.
 inline const direct::SharedChannel* channel_of_repeat(Word buffer, Word count, Word type, Word peer, Word tag,
                                                       Word comm, bool outgoing) {
   if (direct::repeats == nullptr || buffer == 0 || count < 0 || static_cast<int>(count) < 0) return nullptr;
   const direct::SharedChannel* channel =
       direct::repeats->find({comm, type, static_cast<int>(peer), static_cast<int>(tag), outgoing});
-  return channel != nullptr && is_surely_on_host(buffer) ? channel : nullptr;
+  return channel != nullptr && (!may_have_gpu_memory() || is_on_host(buffer)) ? channel : nullptr;
 }
 
 // Open MPI's MPI_STATUS_IGNORE is null.
@@ -108,37 +92,43 @@ template <class... Words>
   return (*outgoing)->number_alone(receive).first;
 }
 
-// Without a GPU driver in the process, or for a message on the heap or the stack, this is a few loads and a
-// call.
-template <CallId call, Entry entry, Kind kind, Shortcut shortcut, watch::Message message, class... Words>
-[[gnu::always_inline]] inline int pass_on(Words... words) {
-  using enum watch::Message;
-  void* next = detail::definition_of(call, entry).if_resolved();
-  if (direct::is_on()) [[unlikely]] {
-    if constexpr ((message == plain_send || message == plain_receive) && !direct::is_buffered_send(call)) {
-      return enter_numbered<call, entry, kind, message == plain_send>(next, words...);
-    } else if constexpr (call == CallId::MPI_Sendrecv || call == CallId::MPI_Sendrecv_c) {
-      return enter_numbered_exchange(call, entry, next, words...);
-    } else if constexpr (kind != Kind::completion && (kind != Kind::blocking || message != other)) {
-      return enter_with(call, entry, words...);
-    }
-  }
-  if constexpr (!always_intercepted(kind)) {
-    if (next != nullptr) [[likely]] {
-      const bool no_driver = device::surely_absent() && !requests::any() && !orphans::any();
-      if (no_driver || needs_nothing<shortcut>(words...)) [[likely]]
-        return catch_up<kind>(call, entry, call_next(next, words...), words...);
-      if constexpr (shortcut.when != Shortcut::When::never)
-        return enter_slowly<kind, shortcut>(call, entry, next, words...);
-    }
-  }
-  return enter_with(call, entry, words...);
+// (buf, count, datatype, dest or source, tag, comm), and perhaps a status or a request.
+constexpr bool is_plain_message(const Call& call) {
+  return (call.kind == Kind::blocking || call.kind == Kind::nonblocking) &&
+         call.contact == Contact::message && (call.at.dest == none || call.at.source == none);
 }
 
-template <CallId call, Entry entry, Kind kind, Shortcut shortcut, watch::Message message, class... Words>
+// Without a GPU driver in the process, or for a message on the heap or the stack, this is a few loads and a
+// call.
+template <CallId id, Entry entry, const Call& call, class... Words>
+[[gnu::always_inline]] inline int pass_on(Words... words) {
+  void* next = detail::definition_of(id, entry).if_resolved();
+  if (direct::is_on()) [[unlikely]] {
+    if constexpr (is_plain_message(call) && !direct::is_buffered_send(id)) {
+      return enter_numbered<id, entry, call.kind, call.at.dest != none>(next, words...);
+    } else if constexpr (id == CallId::MPI_Sendrecv || id == CallId::MPI_Sendrecv_c) {
+      return enter_numbered_exchange(id, entry, next, words...);
+    } else if constexpr (call.kind != Kind::completion &&
+                         (call.kind != Kind::blocking || call.contact == Contact::message)) {
+      return enter_with(id, entry, words...);
+    }
+  }
+  if constexpr (!always_intercepted(call.kind)) {
+    if (next != nullptr && needs_nothing<call>(words...)) [[likely]] {
+      const int result = call_next(next, words...);
+      if (call.kind == Kind::nonblocking || call.kind == Kind::persistent || nothing_is_due()) [[likely]]
+        return result;
+      return leave_with(id, entry, result, words...);
+    }
+  }
+  return enter_with(id, entry, words...);
+}
+
+// `call` is a copy of the table's row that the compiler can see into.
+template <CallId id, Entry entry, const Call& call, class... Words>
 [[gnu::always_inline]] inline int wrapper(const void* caller, Words... words) {
-  const auto work = [=] { return pass_on<call, entry, kind, shortcut, message>(words...); };
-  return watch::watched_call<kind, message>(call_of(call), caller, work, words...);
+  const auto work = [=] { return pass_on<id, entry, call>(words...); };
+  return watch::watched_call<call>(call_of(id), caller, work, words...);
 }
 
 }  // namespace mpimedic::guard

@@ -17,35 +17,21 @@
 #define TYPED_13(first, ...) Word first __VA_OPT__(, TYPED_12(__VA_ARGS__))
 #define TYPED(...) (__VA_OPT__(TYPED_13(__VA_ARGS__)))
 
-#define TEXT(...) #__VA_ARGS__
 #define AFTER_CALLER(...) (__builtin_return_address(0) __VA_OPT__(, ) __VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own
-#define EXPORT(symbol, name, entry, kind, parameters)                                   \
+#define EXPORT(symbol, name, entry, parameters)                                         \
   extern "C" [[gnu::visibility("default"), gnu::flatten]] int symbol TYPED parameters { \
-    return wrapper<CallId::name, Entry::entry, Kind::kind, shortcut_of_##name,          \
-                   message_of(Kind::kind, TEXT parameters)>                             \
-        AFTER_CALLER parameters;                                                        \
+    return wrapper<CallId::name, Entry::entry, row_of_##name> AFTER_CALLER parameters;  \
   }
 
-#define MPIMEDIC_CALL(name, kind, parameters, ...)              \
-  constexpr Shortcut shortcut_of_##name = [] {                  \
-    MPIMEDIC_POSITIONS parameters;                              \
-    return shortcut_for(Kind::kind __VA_OPT__(, ) __VA_ARGS__); \
-  }();                                                          \
-  EXPORT(name, name, mpi, kind, parameters)                     \
-  EXPORT(P##name, name, pmpi, kind, parameters)
+#define MPIMEDIC_CALL(name, kind, parameters, ...)                                  \
+  constexpr Call row_of_##name = MPIMEDIC_ROW(name, kind, parameters, __VA_ARGS__); \
+  EXPORT(name, name, mpi, parameters)                                               \
+  EXPORT(P##name, name, pmpi, parameters)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace mpimedic::guard {
-
-constexpr watch::Message message_of(Kind kind, std::string_view parameters) {
-  using enum watch::Message;
-  if (kind != Kind::blocking && kind != Kind::nonblocking) return other;
-  if (parameters.starts_with("buf, count, datatype, dest, tag, comm")) return plain_send;
-  if (parameters.starts_with("buf, count, datatype, source, tag, comm")) return plain_receive;
-  return parameters.find(" dest,") != std::string_view::npos ? other_send : other;
-}
 
 #include "guard/table/calls.def"
 

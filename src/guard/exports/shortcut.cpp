@@ -1,51 +1,33 @@
 #include "guard/exports/shortcut.hpp"
 
-#include <algorithm>
-
 #include "guard/datatype/plan.hpp"
 
 namespace mpimedic::guard {
-namespace {
 
-// Types become known as GPU buffers are looked for, so without a driver there are only the ABI's own.
-bool is_predefined(Word argument) {
-  const Handle type = abi::to_handle(argument);
-  const auto& known = abi::predefined();
-  const bool predefined = type == known.double_type || type == known.byte_type || type == known.int_type ||
-                          type == known.float_type || type == known.long_type || is_known_predefined(type);
-  if (predefined && activity::has_used_gpu())
-    detail::plain_type(argument).store(argument, std::memory_order_relaxed);
-  return predefined;
+// A type becomes known in the first call that looks for GPU memory with it. MPI ignores the null type, or
+// rejects it.
+bool detail::learn_if_plain(Word type) {
+  if (!abi::is_known()) return false;
+  const Handle handle = abi::to_handle(type);
+  if (handle != abi::predefined().datatype_null && !is_known_predefined(handle)) return false;
+  plain_type(type).store(type, std::memory_order_relaxed);
+  return true;
 }
 
-Verdict judge_buffers(const Call& call, const Shortcut& shortcut, std::span<const Word> arguments) {
-  const auto all = [&](const auto& is_host) {
-    return std::ranges::all_of(std::span(shortcut.buffers).first(shortcut.buffer_count), [&](auto at) {
-      return is_predefined(arguments[at.type]) && is_host(arguments[at.pointer]);
-    });
+bool detail::is_derived_on_host(Word pointer, std::int64_t count, Word type) {
+  const TypePlan* plan = abi::is_known() ? known_derived_plan(abi::to_handle(type)) : nullptr;
+  std::uintptr_t last_granule = UINTPTR_MAX;
+  const auto may_be_gpu = [&](std::uintptr_t address) {
+    const std::uintptr_t granule = address / device::address_granule;
+    return std::exchange(last_granule, granule) != granule && !is_on_host(static_cast<Word>(address));
   };
-  const bool evident = all(detail::is_evidently_host);
-  if (evident && call.at.dest != none && call.at.source == none) return Verdict::pass_then_look;
-  if (!device::driver_loaded()) return Verdict::pass;
-  activity::check_thread_for_gpu_use();
-  const auto is_host = [](Word buffer) {
-    return detail::is_evidently_host(buffer) || device::driver_says_host(buffer);
-  };
-  return evident || all(is_host) ? Verdict::pass : Verdict::serve;
+  return plan != nullptr && !plan->touches_gpu(pointer, count, may_be_gpu);
 }
 
-}  // namespace
-
-Verdict judge(const Call& call, const Shortcut& shortcut, std::span<const Word> arguments) {
-  using enum Shortcut::When;
-  if (!nothing_is_due() || abi::find_library()->abi == nullptr) return Verdict::serve;
-  if (shortcut.when == buffers_are_on_host) return judge_buffers(call, shortcut, arguments);
+bool detail::look_for_gpu() {
+  if (!device::driver_loaded_by_now()) return false;
   activity::check_thread_for_gpu_use();
-  return shortcut.when == always || !requests::any() ? Verdict::pass : Verdict::serve;
-}
-
-void look_for_gpu_use() {
-  if (device::driver_loaded()) activity::check_thread_for_gpu_use();
+  return true;
 }
 
 }  // namespace mpimedic::guard

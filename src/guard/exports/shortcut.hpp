@@ -1,9 +1,9 @@
 // Which calls may go straight to MPI although a GPU driver is, or may be, in the process.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
-#include <span>
 
 #include "device/device.hpp"
 #include "device/host_memory.hpp"
@@ -15,35 +15,26 @@
 
 namespace mpimedic::guard {
 
-// What a row of the table allows, worked out as its wrapper is compiled.
-struct Shortcut {
-  enum class When : std::uint8_t { never, always, no_request_is_tracked, buffers_are_on_host };
-  struct Positions {
-    Index pointer = none, type = none;
-  };
+enum class Shortcut : std::uint8_t { never, always, no_request_is_tracked, buffers_are_on_host };
 
-  When when = When::never;
-  std::array<Positions, max_buffers> buffers{};
-  std::size_t buffer_count = 0;
-};
+// With a predefined datatype, such a buffer lies where its pointer does.
+constexpr bool is_one_array(const Buffer& buffer) {
+  return buffer.type != none && buffer.displacements == none;
+}
 
-// With a predefined datatype, a buffer of one block lies where its pointer does.
-template <class... Buffers>
-constexpr Shortcut shortcut_for(Kind kind, Buffers... buffers) {
-  using enum Shortcut::When;
-  switch (kind) {
+constexpr Shortcut shortcut_for(const Call& call) {
+  switch (call.kind) {
     case Kind::blocking:
     case Kind::nonblocking:
     case Kind::persistent:
-      if (((buffers.shape != Shape::single) || ...)) return {};
-      return {
-          buffers_are_on_host, {Shortcut::Positions{buffers.pointer, buffers.type}...}, sizeof...(buffers)};
+      return std::ranges::all_of(call.buffers(), is_one_array) ? Shortcut::buffers_are_on_host
+                                                               : Shortcut::never;
     case Kind::completion:
     case Kind::start:
-    case Kind::request_free: return {no_request_is_tracked};
+    case Kind::request_free: return Shortcut::no_request_is_tracked;
     case Kind::synchronising:
-    case Kind::probe: return {always};
-    default: return {};
+    case Kind::probe: return Shortcut::always;
+    default: return Shortcut::never;
   }
 }
 
@@ -51,53 +42,58 @@ inline bool nothing_is_due() { return !orphans::any() && !Shadow::any(); }
 
 namespace detail {
 
-// Predefined datatypes that `judge` has seen, once there is no more GPU use to note.
+// Predefined datatypes, as calls have passed them.
 inline constinit std::array<std::atomic<Word>, 64> plain_types{};
 
 inline std::atomic<Word>& plain_type(Word type) { return plain_types[watch::home_in(plain_types, type)]; }
 
-// The first three are null and each ABI's MPI_IN_PLACE.
-inline bool is_evidently_host(Word buffer) {
-  return (buffer >= -1 && buffer <= 1) || device::surely_host(buffer);
-}
-
-[[gnu::always_inline]] inline bool is_plain_host_buffer(Word buffer, Word type) {
-  return type != 0 && plain_type(type).load(std::memory_order_relaxed) == type &&
-         (is_evidently_host(buffer) || device::driver_says_host(buffer));
-}
+bool learn_if_plain(Word type);
+bool is_derived_on_host(Word pointer, std::int64_t count, Word type);
+bool look_for_gpu();
 
 }  // namespace detail
 
-// For a program that is known to use a GPU. False says nothing.
-template <Shortcut shortcut, class... Words>
-[[gnu::always_inline]] inline bool needs_nothing(Words... words) {
-  if constexpr (shortcut.when == Shortcut::When::buffers_are_on_host) {
-    const std::array<Word, sizeof...(words)> arguments{words...};
-    const auto on_host = [&]<std::size_t... i>(std::index_sequence<i...>) {
-      return (detail::is_plain_host_buffer(arguments[shortcut.buffers[i].pointer],
-                                           arguments[shortcut.buffers[i].type]) &&
-              ...);
-    };
-    return nothing_is_due() && on_host(std::make_index_sequence<shortcut.buffer_count>());
-  } else {
-    return shortcut.when != Shortcut::When::never && activity::has_used_gpu() && nothing_is_due() &&
-           (shortcut.when == Shortcut::When::always || !requests::any());
-  }
+// Whether a driver is loaded. It notes the use of a GPU on the way.
+[[gnu::always_inline]] inline bool may_have_gpu_memory() {
+  return !device::surely_absent() && (activity::has_used_gpu() || detail::look_for_gpu());
 }
 
-enum class Verdict : std::uint8_t { serve, pass, pass_then_look };
+// These need a loaded driver. False says nothing.
 
-// The same for any program, and a call that has a shortcut. It notes the use of a GPU on the way. But where
-// the call only sends, and its buffers tell by themselves, that is left to `look_for_gpu_use`, for when the
-// message is on its way.
-Verdict judge(const Call& call, const Shortcut& shortcut, std::span<const Word> arguments);
-void look_for_gpu_use();
+[[gnu::always_inline]] inline bool is_on_host(Word pointer) {
+  const bool is_null_or_in_place = pointer >= -1 && pointer <= 1;
+  return device::surely_host(pointer) || is_null_or_in_place || device::driver_says_host(pointer);
+}
 
-// Notes the use of a GPU on the way.
-inline bool is_surely_on_host(Word buffer) {
-  if (device::surely_absent()) return true;
-  activity::check_thread_for_gpu_use();
-  return device::surely_host(buffer) || !device::driver_loaded() || device::driver_says_host(buffer);
+template <const Call& call, std::size_t index>
+[[gnu::always_inline]] inline bool buffer_is_on_host(const Word* arguments) {
+  constexpr Buffer buffer = call.buffer_slots[index];
+  const Word pointer = arguments[buffer.pointer];
+  const Word type = arguments[buffer.type];
+  if (type != 0 && detail::plain_type(type).load(std::memory_order_relaxed) == type) [[likely]]
+    return is_on_host(pointer);
+  if constexpr (buffer.shape == Shape::single && buffer.count != none) {
+    const Word count = arguments[buffer.count];
+    if (detail::is_derived_on_host(pointer, buffer.wide_count ? count : static_cast<int>(count), type))
+      return true;
+  }
+  return detail::learn_if_plain(type) && is_on_host(pointer);
+}
+
+template <const Call& call, class... Words>
+[[gnu::always_inline]] inline bool needs_nothing(Words... words) {
+  constexpr Shortcut shortcut = shortcut_for(call);
+  if (!may_have_gpu_memory()) return !requests::any() && !orphans::any();
+  if constexpr (shortcut == Shortcut::buffers_are_on_host) {
+    const std::array<Word, sizeof...(words)> arguments{words...};
+    const auto all_on_host = [&]<std::size_t... i>(std::index_sequence<i...>) {
+      return (buffer_is_on_host<call, i>(arguments.data()) && ...);
+    };
+    return nothing_is_due() && all_on_host(std::make_index_sequence<call.buffer_count>());
+  } else {
+    return shortcut != Shortcut::never && nothing_is_due() &&
+           (shortcut == Shortcut::always || !requests::any());
+  }
 }
 
 }  // namespace mpimedic::guard

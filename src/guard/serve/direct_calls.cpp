@@ -15,10 +15,6 @@ Handle handle_at(const Invocation& invocation, Index index, Handle otherwise) {
                                                                : otherwise;
 }
 
-bool makes_request(Kind kind) {
-  return kind != Kind::completion && kind != Kind::start && kind != Kind::request_free;
-}
-
 int post_empty(const abi::Function& send, const Invocation& invocation, void* request) {
   const Roles& at = invocation.call->at;
   return send(nullptr, 0, abi::predefined().byte_type, invocation.integer(at.dest),
@@ -59,7 +55,7 @@ int numbered(Invocation& invocation, Handler handler) {
   if (result != abi::success) return result;
   if (id_of(call) == CallId::MPI_Comm_set_info) direct::heed_hints(invocation.handle(at.comm));
   if (derivation) derivation->made(handle_at(invocation, at.newcomm, abi::predefined().comm_null));
-  posting.succeeded(makes_request(call.kind) ? handle_at(invocation, at.request, no_request) : no_request);
+  posting.succeeded(makes_request(call) ? handle_at(invocation, at.request, no_request) : no_request);
   posting.allow_repeats(original);
   return result;
 }

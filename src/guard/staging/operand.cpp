@@ -275,16 +275,7 @@ std::optional<device::Allocation> Operand::find_gpu_memory() const {
   };
   for (int i = 0; i < block_count_; ++i) {
     const Block part = block(i);
-    if (part.count == 0) continue;
-    if (part.plan->dense) {
-      if (is_gpu(part.address)) return found;
-      continue;
-    }
-    for (const std::int64_t probe : part.plan->probes) {
-      if (is_gpu(part.address + probe)) return found;
-    }
-    if (is_gpu(part.address + (part.count - 1) * part.plan->bounds.extent + part.plan->probes.front()))
-      return found;
+    if (part.count > 0 && part.plan->touches_gpu(part.address, part.count, is_gpu)) return found;
   }
   return std::nullopt;
 }

@@ -181,6 +181,11 @@ struct Call {
   }
 };
 
+constexpr bool makes_request(const Call& call) {
+  return call.at.request != none && call.contact != Contact::cancel && call.kind != Kind::completion &&
+         call.kind != Kind::start && call.kind != Kind::request_free;
+}
+
 namespace detail {
 
 constexpr Roles find_roles(const Call& call) {

@@ -2,15 +2,7 @@
 
 namespace mpimedic::guard {
 
-#define MPIMEDIC_TEXT(...) #__VA_ARGS__
-
-#define MPIMEDIC_CALL(name, kind, parameters, ...)                                                \
-  [] {                                                                                            \
-    MPIMEDIC_POSITIONS parameters;                                                                \
-    static_assert(arity <= max_parameters);                                                       \
-    return describe(#name, MPIMEDIC_EXPANDED(parameters), Kind::kind __VA_OPT__(, ) __VA_ARGS__); \
-  }(),
-#define MPIMEDIC_EXPANDED(parameters) MPIMEDIC_TEXT parameters
+#define MPIMEDIC_CALL(...) MPIMEDIC_ROW(__VA_ARGS__),
 
 constinit const std::array<Call, call_count> calls{
 #include "guard/table/calls.def"

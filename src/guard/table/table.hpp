@@ -9,6 +9,16 @@
 
 // Lets a row name its own parameters.
 #define MPIMEDIC_POSITIONS(...) enum : Index { __VA_ARGS__ __VA_OPT__(, ) arity }
+#define MPIMEDIC_TEXT(...) #__VA_ARGS__
+#define MPIMEDIC_EXPANDED(parameters) MPIMEDIC_TEXT parameters
+
+// A row as a constant `Call`.
+#define MPIMEDIC_ROW(name, kind, parameters, ...)                                                 \
+  [] {                                                                                            \
+    MPIMEDIC_POSITIONS parameters;                                                                \
+    static_assert(arity <= max_parameters);                                                       \
+    return describe(#name, MPIMEDIC_EXPANDED(parameters), Kind::kind __VA_OPT__(, ) __VA_ARGS__); \
+  }()
 
 namespace mpimedic::guard {
 

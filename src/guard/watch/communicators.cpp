@@ -7,7 +7,7 @@
 namespace mpimedic::guard::watch {
 namespace {
 
-constinit std::array<Communicator, 256> communicator_table{};
+using detail::communicator_table;
 
 void add_communicator(Handle handle, std::uint32_t id, const Call* maker) {
   const auto key = static_cast<Key>(handle);
@@ -29,6 +29,12 @@ void add_communicator(Handle handle, std::uint32_t id, const Call* maker) {
 
 void note_world() { add_communicator(abi::predefined().comm_world, record::world_id, nullptr); }
 
+// After a user's error handler, MPICH 5 reports success for a call that made no communicator.
+void clear_new_communicator(void* handle_address) {
+  if (handle_address != nullptr && abi::is_known())
+    abi::store_handle(handle_address, 0, abi::predefined().comm_null);
+}
+
 // Its members agree on its parent, on the call's place among the parent's collectives, and on its first rank.
 void note_communicator(const ThreadCall& thread, const Call& call) {
   const Communicator* parent = find_communicator(comm_of(thread, call));
@@ -49,11 +55,5 @@ void note_communicator(const ThreadCall& thread, const Call& call) {
 }
 
 std::span<const Communicator> communicators() { return communicator_table; }
-
-Communicator* find_communicator(Key comm) {
-  if (comm == 0) return nullptr;
-  return search(communicator_table, comm,
-                [&](const Communicator& entry) { return entry.comm.get() == comm; });
-}
 
 }  // namespace mpimedic::guard::watch

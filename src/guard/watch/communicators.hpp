@@ -15,12 +15,22 @@ struct Communicator {
   Shared<std::uint64_t> collectives;
 };
 
+namespace detail {
+inline constinit std::array<Communicator, 256> communicator_table{};
+}
+
 // Once MPI has started.
 void note_world();
-// After a collective call that made one.
+// Before and after a collective call that makes one.
+void clear_new_communicator(void* handle_address);
 void note_communicator(const ThreadCall& thread, const Call& call);
 
 std::span<const Communicator> communicators();
-Communicator* find_communicator(Key comm);
+
+inline Communicator* find_communicator(Key comm) {
+  if (comm == 0) return nullptr;
+  return search(detail::communicator_table, comm,
+                [&](const Communicator& entry) { return entry.comm.get() == comm; });
+}
 
 }  // namespace mpimedic::guard::watch

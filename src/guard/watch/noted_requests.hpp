@@ -13,13 +13,45 @@ struct Request {
   Shared<int> peer, tag;
   Shared<const Call*> call;
   Shared<std::uint64_t> number;
-  Shared<Word> buffer, count;
+  Shared<Word> buffer, count;  // of a message
 };
 
-// After the call that made it.
-void note_request(const ThreadCall& thread, const Call& call);
+namespace detail {
+inline constinit std::array<Request, 4096> request_table{};
+}
 
-std::span<const Request> requests();
-Request* find_request(Key request);
+inline std::span<const Request> requests() { return detail::request_table; }
+
+inline Request& place_of_request(Key request) {
+  return detail::request_table[home_in(detail::request_table, request)];
+}
+
+inline Request* find_request(Key request) {
+  Request& entry = place_of_request(request);
+  return entry.request.get() == request && entry.call.get() != nullptr ? &entry : nullptr;
+}
+
+// After the call that made it. Of a send and receive in one call, the receive is kept.
+template <const Call& call>
+[[gnu::always_inline]] inline void note_request(const Call& row, const Word* arguments,
+                                                std::uint64_t number) {
+  constexpr Roles at = call.at;
+  constexpr Index peer = at.source != none ? at.source : at.dest != none ? at.dest : at.root;
+  constexpr Index tag = at.source != none ? at.receive_tag : at.send_tag;
+  const auto* handle = reinterpret_cast<const void*>(arguments[at.request]);
+  if (handle == nullptr) return;
+  const Key key = key_at(handle);
+  Request& request = place_of_request(key);
+  request.request.set(key);
+  request.call.set(&row);
+  request.comm.set(at.comm != none ? static_cast<Key>(arguments[at.comm]) : 0);
+  if constexpr (peer != none) request.peer.set(static_cast<int>(arguments[peer]));
+  if constexpr (tag != none) request.tag.set(static_cast<int>(arguments[tag]));
+  request.number.set(call.kind != Kind::persistent && call.contact != Contact::none ? number : 0);
+  if constexpr (call.contact == Contact::message) {
+    request.buffer.set(arguments[call.buffers().back().pointer]);
+    request.count.set(arguments[call.buffers().back().count]);
+  }
+}
 
 }  // namespace mpimedic::guard::watch

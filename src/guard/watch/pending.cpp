@@ -48,8 +48,7 @@ bool has_jumped_out([[maybe_unused]] const ThreadCall& thread) {
 
 PendingList::PendingList(const ThreadCall& thread) {
   const Call* call = thread.call.get();
-  const abi::Library* library = abi::find_library();
-  if (call == nullptr || library == nullptr || library->abi == nullptr) return;
+  if (call == nullptr || !abi::is_known()) return;
   if (call->kind == Kind::completion) {
     add_requests(thread, *call);
   } else {

@@ -26,56 +26,9 @@ Channel* channel_for(Key comm, int peer, int tag, bool may_add = true) {
   return channel;
 }
 
-std::uint64_t count_message(Key comm, int peer, int tag, Shared<std::uint64_t> Channel::*counter) {
-  Channel* channel = channel_for(comm, peer, tag);
-  return channel != nullptr ? (channel->*counter).add_one() : 0;
-}
-
 std::uint64_t count_receive(const ThreadCall& thread, const Call& call) {
   return count_message(comm_of(thread, call), thread.integer(call.at.source),
                        thread.integer(call.at.receive_tag), &Channel::posted);
-}
-
-// A probe that leaves the message waits for the one after the last receive.
-void count_probe(ThreadCall& thread, const Call& call) {
-  if (call.polls) return;
-  if (call.at.message != none) return thread.number.set(count_receive(thread, call));
-  const Channel* channel =
-      channel_for(comm_of(thread, call), thread.integer(call.at.source), thread.integer(call.at.receive_tag));
-  thread.number.set(channel != nullptr ? channel->posted.get() + 1 : 0);
-}
-
-bool knows_abi() {
-  const abi::Library* library = abi::find_library();
-  return library != nullptr && library->abi != nullptr;
-}
-
-void count_collective(ThreadCall& thread, const Call& call) {
-  Communicator* communicator = find_communicator(comm_of(thread, call));
-  thread.number.set(communicator != nullptr ? communicator->collectives.add_one() : 0);
-  // After a user's error handler, MPICH 5 reports success for a call that made no communicator.
-  if (call.at.newcomm != none && thread.argument(call.at.newcomm) != 0 && knows_abi())
-    abi::store_handle(reinterpret_cast<void*>(thread.argument(call.at.newcomm)), 0,
-                      abi::predefined().comm_null);
-}
-
-void count_starts(const ThreadCall& thread, const Call& call) {
-  const bool several = call.at.requests != none;
-  const auto* handles =
-      reinterpret_cast<const void*>(thread.argument(several ? call.at.requests : call.at.request));
-  const int count = several ? thread.integer(call.at.count) : 1;
-  if (handles == nullptr || !knows_abi()) return;
-  for (int i = 0; i < count; ++i) {
-    const auto key = static_cast<Key>(abi::load_handle(handles, i));
-    Request* request = find_request(key);
-    const Call* maker = request != nullptr ? request->call.get() : nullptr;
-    if (maker == nullptr) {
-      uncounted.set(true);
-    } else if (maker->contact == Contact::message) {
-      request->number.set(count_message(request->comm.get(), request->peer.get(), request->tag.get(),
-                                        maker->at.dest != none ? &Channel::sent : &Channel::posted));
-    }
-  }
 }
 
 // MPI_Finalize first deletes the attributes of MPI_COMM_SELF, ours last, and their callbacks may send.
@@ -93,42 +46,49 @@ void notice_end_of_callbacks() {
 
 }  // namespace
 
-void count_call(ThreadCall& thread, const Call& call) {
-  switch (call.contact) {
-    case Contact::message:
-      if (call.at.source != none && call.kind != Kind::persistent)
-        thread.number.set(count_receive(thread, call));
-      return;
-    case Contact::probe: return count_probe(thread, call);
-    case Contact::collective: return count_collective(thread, call);
-    case Contact::start: return count_starts(thread, call);
-    case Contact::cancel: return uncounted.set(true);
-    case Contact::comm_free:
-    case Contact::none: return;
-  }
+std::uint64_t detail::count_away_from_home(Key comm, int peer, int tag,
+                                           Shared<std::uint64_t> Channel::*counter) {
+  Channel* channel = channel_for(comm, peer, tag);
+  return channel != nullptr ? (channel->*counter).add_one() : 0;
 }
 
-void count_send(ThreadCall& thread, const Call& call) {
-  const std::uint64_t number = count_message(comm_of(thread, call), thread.integer(call.at.dest),
-                                             thread.integer(call.at.send_tag), &Channel::sent);
-  if (call.at.source == none) thread.number.set(number);
+// A probe that leaves the message waits for the one after the last receive.
+void count_probe(ThreadCall& thread, const Call& call) {
+  if (call.polls) return;
+  if (call.at.message != none) return thread.number.set(count_receive(thread, call));
+  const Channel* channel =
+      channel_for(comm_of(thread, call), thread.integer(call.at.source), thread.integer(call.at.receive_tag));
+  thread.number.set(channel != nullptr ? channel->posted.get() + 1 : 0);
+}
+
+void count_probe_that_took(const ThreadCall& thread, const Call& call) {
+  const auto* found = reinterpret_cast<const int*>(thread.argument(call.at.flag));
+  if (found != nullptr && *found != 0) count_receive(thread, call);
+}
+
+void count_starts(const ThreadCall& thread, const Call& call) {
+  const bool several = call.at.requests != none;
+  const auto* handles =
+      reinterpret_cast<const void*>(thread.argument(several ? call.at.requests : call.at.request));
+  const int count = several ? thread.integer(call.at.count) : 1;
+  if (handles == nullptr || !abi::is_known()) return;
+  for (int i = 0; i < count; ++i) {
+    const auto key = static_cast<Key>(abi::load_handle(handles, i));
+    Request* request = find_request(key);
+    const Call* maker = request != nullptr ? request->call.get() : nullptr;
+    if (maker == nullptr) {
+      uncounted.set(true);
+    } else if (maker->contact == Contact::message) {
+      request->number.set(count_message(request->comm.get(), request->peer.get(), request->tag.get(),
+                                        maker->at.dest != none ? &Channel::sent : &Channel::posted));
+    }
+  }
 }
 
 std::uint64_t number_of_send_in_progress(const ThreadCall& thread, const Call& call) {
   const Channel* channel = channel_for(comm_of(thread, call), thread.integer(call.at.dest),
                                        thread.integer(call.at.send_tag), false);
   return uncounted.get() ? 0 : channel != nullptr ? channel->sent.get() + 1 : 1;
-}
-
-void note_result(ThreadCall& thread, const Call& call) {
-  if (call.contact == Contact::probe && call.polls && call.at.message != none) {
-    const auto* found = reinterpret_cast<const int*>(thread.argument(call.at.flag));
-    if (found != nullptr && *found != 0) count_receive(thread, call);
-  } else if (call.at.newcomm != none) {
-    if (call.contact == Contact::collective) note_communicator(thread, call);
-  } else if (call.at.request != none) {
-    note_request(thread, call);
-  }
 }
 
 void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments) {

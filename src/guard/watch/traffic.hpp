@@ -30,21 +30,31 @@ inline constinit std::array<Channel, 1024> channel_table{};
 inline std::uint64_t channel_key(Key comm, int peer, int tag) {
   return (std::uint64_t{static_cast<Key>(peer)} << 32 | static_cast<Key>(tag)) + comm;
 }
+
+[[gnu::cold]] std::uint64_t count_away_from_home(Key comm, int peer, int tag,
+                                                 Shared<std::uint64_t> Channel::*counter);
 }  // namespace detail
 
-// The channel if it is where it belongs, which saves a plain send or receive the general way.
-[[gnu::always_inline]] inline Channel* channel_at_home(Key comm, int peer, int tag) {
+// These are for a thread's outermost call. The first two give its number, or 0 if it is not counted.
+
+[[gnu::always_inline]] inline std::uint64_t count_message(Key comm, int peer, int tag,
+                                                          Shared<std::uint64_t> Channel::*counter) {
   Channel& channel =
       detail::channel_table[home_in(detail::channel_table, detail::channel_key(comm, peer, tag))];
-  return channel.is_for(comm, peer, tag) ? &channel : nullptr;
+  if (channel.is_for(comm, peer, tag)) [[likely]]
+    return (channel.*counter).add_one();
+  return detail::count_away_from_home(comm, peer, tag, counter);
 }
 
-// Around a thread's outermost call. A send is counted afterwards, while its message is on the way, so whoever
-// reads the counts must add one that is in progress.
-void count_call(ThreadCall& thread, const Call& call);
-void count_send(ThreadCall& thread, const Call& call);
+[[gnu::always_inline]] inline std::uint64_t count_collective(Key comm) {
+  Communicator* communicator = find_communicator(comm);
+  return communicator != nullptr ? communicator->collectives.add_one() : 0;
+}
+
+void count_probe(ThreadCall& thread, const Call& call);
+void count_probe_that_took(const ThreadCall& thread, const Call& call);
+void count_starts(const ThreadCall& thread, const Call& call);
 std::uint64_t number_of_send_in_progress(const ThreadCall& thread, const Call& call);
-void note_result(ThreadCall& thread, const Call& call);
 
 // A message that a callback sends from inside another call is not counted. A profiler's repeat of the outer
 // call, and MPI-IO's messages on communicators of its own, need not be.

@@ -1,57 +1,74 @@
-// Records a call for as long as it lasts. This is on the path of every message.
+// Records a call for as long as it lasts. This is on the path of every message, so what follows from the
+// call's row is decided as its wrapper is compiled.
 #pragma once
 
 #include "guard/watch/traffic.hpp"
 
 namespace mpimedic::guard::watch {
 
-// Only these can make a request, a communicator or a matched message.
-constexpr bool has_result_to_note(Kind kind) {
-  return kind == Kind::nonblocking || kind == Kind::persistent || kind == Kind::partitioned ||
-         kind == Kind::one_sided || kind == Kind::synchronising || kind == Kind::probe ||
-         kind == Kind::watched;
+template <const Call& call>
+[[gnu::always_inline]] inline void count_before(ThreadCall& thread, const Word* arguments) {
+  constexpr Roles at = call.at;
+  if constexpr (call.contact == Contact::message) {
+    if constexpr (at.source != none && call.kind != Kind::persistent) {
+      thread.number.set(count_message(static_cast<Key>(arguments[at.comm]),
+                                      static_cast<int>(arguments[at.source]),
+                                      static_cast<int>(arguments[at.receive_tag]), &Channel::posted));
+    }
+  } else if constexpr (call.contact == Contact::collective) {
+    thread.number.set(count_collective(static_cast<Key>(arguments[at.comm])));
+    if constexpr (at.newcomm != none) clear_new_communicator(reinterpret_cast<void*>(arguments[at.newcomm]));
+  } else if constexpr (call.contact == Contact::probe) {
+    count_probe(thread, *thread.call.get());
+  } else if constexpr (call.contact == Contact::start) {
+    count_starts(thread, *thread.call.get());
+  } else if constexpr (call.contact == Contact::cancel) {
+    stop_counting();
+  }
 }
 
-// What a wrapper knows of its call as it is compiled.
-enum class Message : std::uint8_t { plain_send, plain_receive, other_send, other };
-
-// For (buf, count, datatype, peer, tag, comm, ...).
-template <class... Rest>
-[[gnu::always_inline]] inline bool count_quickly(ThreadCall& thread, Shared<std::uint64_t> Channel::*counter,
-                                                 Word /*buf*/, Word /*count*/, Word /*datatype*/, Word peer,
-                                                 Word tag, Word comm, Rest... /*rest*/) {
-  Channel* channel = channel_at_home(static_cast<Key>(comm), static_cast<int>(peer), static_cast<int>(tag));
-  if (channel != nullptr) thread.number.set((channel->*counter).add_one());
-  return channel != nullptr;
+// A send is counted here, while its message is on the way. So whoever reads the counts must add one that is
+// in progress.
+template <const Call& call>
+[[gnu::always_inline]] inline void note_success(ThreadCall& thread, const Call& row, const Word* arguments) {
+  constexpr Roles at = call.at;
+  if constexpr (call.contact == Contact::message && at.dest != none && call.kind != Kind::persistent) {
+    const std::uint64_t number =
+        count_message(static_cast<Key>(arguments[at.comm]), static_cast<int>(arguments[at.dest]),
+                      static_cast<int>(arguments[at.send_tag]), &Channel::sent);
+    if constexpr (at.source == none) thread.number.set(number);
+  }
+  if constexpr (call.contact == Contact::probe && call.polls && at.message != none) {
+    count_probe_that_took(thread, row);
+  } else if constexpr (at.newcomm != none) {
+    if constexpr (call.contact == Contact::collective) note_communicator(thread, row);
+  } else if constexpr (makes_request(call)) {
+    note_request<call>(row, arguments, thread.number.get());
+  }
 }
 
-constexpr bool may_poll(Kind kind) { return kind != Kind::blocking && kind != Kind::nonblocking; }
-
-template <Kind kind, Message message, class Work, class... Words>
-[[gnu::always_inline]] inline int watched_call(const Call& call, const void* caller, const Work& work,
+// `row` is the table's own, of which `call` is a copy.
+template <const Call& call, class Work, class... Words>
+[[gnu::always_inline]] inline int watched_call(const Call& row, const void* caller, const Work& work,
                                                Words... words) {
-  if constexpr (kind == Kind::comm_free || kind == Kind::comm_disconnect)
+  using Arguments = std::array<Word, sizeof...(words)>;
+  if constexpr (call.contact == Contact::comm_free)
     forget_communicator(reinterpret_cast<const void*>(words)...);
 
   // A frame that is not deeper than the recorded one means that an error handler jumped out of that call.
   ThreadCall& thread = own_call();
   const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  (may_poll(kind) && call.polls ? thread.polls : thread.calls).add_one();
+  (call.polls ? thread.polls : thread.calls).add_one();
   if (frame < thread.frame.get()) [[unlikely]] {
-    note_inner_call(thread, call, std::array<Word, sizeof...(words)>{words...}.data());
+    note_inner_call(thread, row, Arguments{words...}.data());
     return work();
   }
 
   [[maybe_unused]] std::size_t index = 0;
   (thread.arguments[index++].set(words), ...);
-  thread.call.set(&call);
+  thread.call.set(&row);
   thread.caller.set(reinterpret_cast<std::uintptr_t>(caller));
-  if constexpr (message == Message::plain_receive) {
-    if (!count_quickly(thread, &Channel::posted, words...)) [[unlikely]]
-      count_call(thread, call);
-  } else if constexpr (kind != Kind::completion && message != Message::plain_send) {
-    count_call(thread, call);
-  }
+  count_before<call>(thread, Arguments{words...}.data());
   struct Scope {
     ThreadCall& thread;
     ~Scope() { thread.frame.set(0); }
@@ -60,17 +77,11 @@ template <Kind kind, Message message, class Work, class... Words>
   const Scope scope{thread};
 
   const int result = work();
-  if (result != abi::success) [[unlikely]] {
-    if (call.contact != Contact::none) stop_counting();
-    return result;
+  if (result == abi::success) [[likely]] {
+    note_success<call>(thread, row, Arguments{words...}.data());
+  } else if (call.contact != Contact::none) {
+    stop_counting();
   }
-  if constexpr (message == Message::plain_send) {
-    if (!count_quickly(thread, &Channel::sent, words...)) [[unlikely]]
-      count_send(thread, call);
-  } else if constexpr (message == Message::other_send) {
-    count_send(thread, call);
-  }
-  if constexpr (has_result_to_note(kind)) note_result(thread, call);
   return result;
 }
 

@@ -212,6 +212,29 @@ TEST(Datatype, AFreedHandleIsReusedForAnotherLayout) {
   });
 }
 
+// The guard passes a type that it knows straight to MPI, where that lies on the host.
+TEST(Datatype, OneThatLayOnTheHostSpeaksNeitherForOtherMemoryNorForItsSuccessor) {
+  const Exchange on_host(few, 0, Memory::host);
+  for (int round = 0; round < 3; ++round) {
+    const Exchange on_gpu(few, round);
+    const auto pass = [](const void* out, const Type& sent, void* in, const Type& received) {
+      MPI_Sendrecv(out, 1, sent, next_rank(), 0, in, 1, received, previous_rank(), 0, MPI_COMM_WORLD,
+                   MPI_STATUS_IGNORE);
+    };
+    for (const Exchange* exchange : {&on_host, &on_host, &on_gpu}) {
+      const Type sent = structure({{few, address_of(exchange->out.data()), MPI_BYTE}});
+      const Type received = structure({{few, address_of(exchange->in.data()), MPI_BYTE}});
+      for (int use = 0; use < 2; ++use) pass(MPI_BOTTOM, sent, MPI_BOTTOM, received);
+      EXPECT_TRUE(exchange->arrived());
+    }
+    const Exchange another(few, round + 3);
+    const Type type = contiguous(few, MPI_BYTE);
+    for (const Exchange* exchange : {&on_host, &on_host, &another})
+      pass(exchange->out.data(), type, exchange->in.data(), type);
+    EXPECT_TRUE(another.arrived());
+  }
+}
+
 TEST(Datatype, FreedWhileItsRequestsAreLive) {
   expect_same_as_on_host([](Trial& trial, int count) {
     const void* out = trial.input(count, ints_with_holes());

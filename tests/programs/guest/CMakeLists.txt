@@ -19,7 +19,7 @@ target_link_libraries(no_mpi PRIVATE program_support)
 
 add_program_test(profiler MPIS ${MPIMEDIC_MPIS} COMMAND test-profiler)
 add_program_test(fork MPIS ${MPIMEDIC_MPIS} COMMAND test-fork)
-add_program_test(late_driver MPIS ${MPIMEDIC_MPIS} COMMAND test-late-driver)
+add_program_test(late_driver MPIS ${MPIMEDIC_MPIS} COMMAND test-late-driver $<TARGET_FILE:plugin>)
 add_program_test(plugin MPIS ${MPIMEDIC_MPIS} ENV RANKS=2
                  COMMAND ${needs_guard} ${programs}/plugin_host $<TARGET_FILE:plugin>)
 add_program_test(sessions MPIS ompi5 mpich4 mpich5 mpich5-abi impi COMMAND ${needs_guard} ${programs}/sessions)

@@ -1,16 +1,25 @@
-// `late_driver PATH` loads that CUDA driver only once the guard has settled on passing calls straight on.
+// `late_driver PATH [PLUGIN]` loads that CUDA driver only once the guard has settled on passing calls
+// straight on. After a plugin, it settles on a library that it loads itself.
 #include <dlfcn.h>
 
 #include "check.h"
 #include "ring.h"
 
+static int is_loaded(const char* library) { return dlopen(library, RTLD_NOW | RTLD_NOLOAD) != NULL; }
+
 int main(int argc, char** argv) {
-  CHECK(argc == 2);
+  CHECK(argc >= 2);
   MPI_Init(&argc, &argv);
   const Ring ring = ring_of(MPI_COMM_WORLD);
   for (int round = 0; round < 3; ++round) exchange_and_sum(ring);
 
-  CHECK(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) == NULL);
+  if (argc > 2) {
+    CHECK(dlopen(argv[2], RTLD_NOW) != NULL);
+    for (int call = 0; call < 2000; ++call) MPI_Send(&call, 1, MPI_INT, MPI_PROC_NULL, 0, ring.comm);
+    if (is_loaded("libmpimedic.so")) CHECK(is_loaded("libBrokenLocale.so.1"));
+  }
+
+  CHECK(!is_loaded("libcuda.so.1"));
   CHECK(dlopen(argv[1], RTLD_NOW) != NULL);
   use_memory("device");
   exchange_and_sum(ring);
