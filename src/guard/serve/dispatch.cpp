@@ -31,7 +31,7 @@ int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
 }
 
 int with_buffers(Invocation& invocation, direct::Posting& posting) {
-  if (!device::driver_loaded()) return invocation.forward();
+  if (!device::driver_loaded_by_now()) return invocation.forward();
   const GpuBuffers gpu = GpuBuffers::of(invocation);
   if (!gpu.any()) return invocation.forward();
   activity::note_gpu_use();
