@@ -155,6 +155,8 @@ HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near, bool
   }
   // After a fork, copy-on-write could move the pages away from under the GPU.
   madvise(block.data(), capacity, MADV_DONTFORK);
+  // MPI copies between ranks page by page. Pinning makes the whole block resident anyway.
+  madvise(block.data(), capacity, MADV_HUGEPAGE);
   if (device::pin(block.data(), capacity, near)) {
     block.state_.origin = HostBlock::Origin::pinned;
     block.state_.resets_when_pinned = device::resets_noticed();
