@@ -32,6 +32,7 @@ bool driver_loaded() {
 
 bool driver_loaded_by_now() {
   if (cuda::driver_found()) return true;
+  if (surely_absent()) return false;
   const LoaderMark bookmark = bookmark_if_due();
   if (driver_loaded()) return true;
   if (bookmark != nullptr) set_anchor(bookmark);

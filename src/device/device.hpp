@@ -44,7 +44,7 @@ struct Error {
 };
 
 bool driver_loaded();
-// The same for a caller that asks whenever `surely_absent` is false. In time it lets that answer again.
+// The same for a caller that asks at every message. In time it lets `surely_absent` answer again.
 bool driver_loaded_by_now();
 
 // Lets `surely_absent` answer from now on. Call it when `mark` was taken just before MPI loaded its plugins.

@@ -207,9 +207,8 @@ void Derivation::made(Handle comm) {
   auto attribute = std::make_unique<SharedCommunicator>(described);
   if (pmpi::Comm_set_attr(comm, immortal<KnownCommunicators>().attribute, attribute.get()) != abi::success)
     return;
-  add_known(
-      comm,
-      *attribute.release());  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): `note_its_end` frees it
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): `note_its_end` frees it
+  add_known(comm, *attribute.release());
   heed_hints(comm);
 }
 

@@ -112,10 +112,10 @@ void Posting::allow_repeats(const Invocation& original) const {
     const Repeats::Key key{original.arguments[call.at.comm], original.arguments[buffer.type], channel->peer(),
                            channel->lane().tag, outgoing};
     // MPI may not have looked at the datatype of an empty message.
-    if (repeats->find(key) == nullptr && original.number(buffer.count, buffer.wide_count) > 0 &&
-        Envelope::of(original.handle(buffer.type)).named()) {
-      repeats->add(key, channel);
-    }
+    if (repeats->find(key) != nullptr || original.number(buffer.count, buffer.wide_count) <= 0) return;
+    const Handle type = original.handle(buffer.type);
+    const TypePlan* derived = known_derived_plan(type);
+    if (derived != nullptr || Envelope::of(type).named()) repeats->add(key, channel, derived);
   };
   if (repeats == nullptr) return;
   if (send_.channel()) allow(send_.channel(), call.buffers().front(), true);
@@ -123,8 +123,11 @@ void Posting::allow_repeats(const Invocation& original) const {
 }
 
 void note_request(Handle request, const SharedChannel& channel, std::uint64_t number) {
-  const std::lock_guard lock(numbering);
-  immortal<NumberedRequests>()[request] = {channel, number};
+  NumberedRequest& noted = immortal<NumberedRequests>()[request];
+  // In place, since it mostly has this channel already.
+  noted.channel = channel;
+  noted.number = number;
+  noted.outgoing = noted.persistent = noted.may_go_direct = false;
 }
 
 bool allow_cancel(Handle request) {

@@ -44,7 +44,7 @@ constexpr bool is_buffered_send(CallId call) {
   return call >= CallId::MPI_Bsend && call <= CallId::MPI_Bsend_init_c;
 }
 
-// For one that was numbered without a Posting.
+// For a repeat, which was numbered without a Posting. It takes no lock.
 void note_request(Handle request, const SharedChannel& channel, std::uint64_t number);
 // False if MPI_Cancel must leave the request alone.
 bool allow_cancel(Handle request);

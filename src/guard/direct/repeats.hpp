@@ -1,10 +1,10 @@
 // A quick way to number a host message that is like an earlier one: the same communicator, peer, tag and
-// predefined datatype. Such a call cannot fail unnoticed. It takes no lock, and so is not for
-// MPI_THREAD_MULTIPLE.
+// datatype. Such a call cannot fail unnoticed. It takes no lock, and so is not for MPI_THREAD_MULTIPLE.
 #pragma once
 
 #include <array>
 
+#include "guard/datatype/plan.hpp"
 #include "guard/direct/channel.hpp"
 #include "guard/table/invocation.hpp"
 
@@ -21,22 +21,32 @@ class Repeats {
     bool operator==(const Key&) const = default;
   };
 
-  // Null if there is none.
-  const SharedChannel* find(const Key& key) const {
-    const Entry& entry = entries_[place_of(key)];
-    return entry.key == key && entry.era == era_ && entry.channel ? &entry.channel : nullptr;
-  }
-
-  void add(const Key& key, const SharedChannel& channel) { entries_[place_of(key)] = {key, era_, channel}; }
-  void forget_all() { ++era_; }
-
- private:
   struct Entry {
     Key key;
     std::uint64_t era;
     SharedChannel channel;
+    // A derived type's handle can come back as another type, but not with a plan at this address.
+    const TypePlan* derived;
+    std::weak_ptr<const TypePlan> keeps_address;
   };
 
+  // Null if there is none.
+  const Entry* find(const Key& key) const {
+    const Entry& entry = entries_[place_of(key)];
+    if (entry.key != key || entry.era != era_ || !entry.channel) return nullptr;
+    const bool is_same_type =
+        entry.derived == nullptr || entry.derived == known_derived_plan(abi::to_handle(key.type));
+    return is_same_type ? &entry : nullptr;
+  }
+
+  void add(const Key& key, const SharedChannel& channel, const TypePlan* derived) {
+    Entry& entry = entries_[place_of(key)] = {key, era_, channel, derived, {}};
+    if (derived != nullptr) entry.keeps_address = derived->weak_from_this();
+  }
+
+  void forget_all() { ++era_; }
+
+ private:
   static std::size_t place_of(const Key& key) {
     constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
     const std::uint64_t mixed = static_cast<std::uint64_t>(key.peer) << 32 ^ static_cast<unsigned>(key.tag);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <climits>
 
 #include "guard/direct/node.hpp"
 #include "guard/direct/repeats.hpp"
@@ -48,9 +49,14 @@ template <class... Words>
 inline const direct::SharedChannel* channel_of_repeat(Word buffer, Word count, Word type, Word peer, Word tag,
                                                       Word comm, bool outgoing) {
   if (direct::repeats == nullptr || buffer == 0 || count < 0 || static_cast<int>(count) < 0) return nullptr;
-  const direct::SharedChannel* channel =
+  const direct::Repeats::Entry* repeat =
       direct::repeats->find({comm, type, static_cast<int>(peer), static_cast<int>(tag), outgoing});
-  return channel != nullptr && (!may_have_gpu_memory() || is_on_host(buffer)) ? channel : nullptr;
+  if (repeat == nullptr) return nullptr;
+  if (!may_have_gpu_memory()) return &repeat->channel;
+  const bool on_host = repeat->derived == nullptr
+                           ? is_on_host(buffer)
+                           : count <= INT_MAX && detail::is_derived_on_host(buffer, count, type);
+  return on_host ? &repeat->channel : nullptr;
 }
 
 // Open MPI's MPI_STATUS_IGNORE is null.

@@ -429,6 +429,45 @@ TEST_F(Direct, ASendThatFailsTakesNoPlaceInTheOrder) {
   for (const Message& message : messages) EXPECT_TRUE(message.arrived());
 }
 
+TEST_F(Direct, RepeatedMessagesOfADerivedTypeKeepTheirPlaceAndMayLieOnAGpu) {
+  int serial = 0;
+  const Type type = contiguous(medium, MPI_BYTE);
+  for (const Memory memory : {Memory::host, Memory::host, Memory::host, Memory::device, Memory::host}) {
+    const Message message(++serial, medium, memory);
+    MPI_Request receive = start_receive(message.in.data(), 1, type, 0, comm);
+    barrier();
+    const auto send_it = [&] { MPI_Send(message.out.data(), 1, type, next_rank(), 0, comm); };
+    EXPECT_EQ(cost_of(send_it).bytes_on_device, memory == Memory::device ? medium : 0);
+    wait_for(receive);
+    EXPECT_TRUE(message.arrived());
+  }
+}
+
+TEST_F(Direct, ASendOfAnUncommittedTypeInARepeatedHandleTakesNoPlaceInTheOrder) {
+  std::array<int, 4> numbers{};
+  {
+    const Type pair = contiguous(2, MPI_INT);
+    MPI_Sendrecv(&numbers[0], 1, pair, next_rank(), 0, &numbers[2], 1, pair, previous_rank(), 0, comm,
+                 MPI_STATUS_IGNORE);
+    barrier();
+  }
+  MPI_Datatype uncommitted = MPI_DATATYPE_NULL;
+  MPI_Type_contiguous(2, MPI_INT, &uncommitted);
+  const std::array messages{Message(1), Message(2)};
+  std::array receives{post(messages[0]), post(messages[1])};
+  barrier();
+  {
+    const ErrorRecorder errors(comm);
+    // The guard gets to know the type under another tag.
+    for (const int tag : {1, 0}) MPI_Send(numbers.data(), 1, uncommitted, next_rank(), tag, comm);
+    EXPECT_EQ(errors.classes().size(), 2);
+  }
+  MPI_Type_free(&uncommitted);
+  for (const Message& message : messages) send(message);
+  MPI_Waitall(2, receives.data(), MPI_STATUSES_IGNORE);
+  for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+}
+
 TEST_F(Direct, ARejectedExchangeSendsNothing) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   const Message rejected(1);

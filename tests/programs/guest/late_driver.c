@@ -7,6 +7,10 @@
 
 static int is_loaded(const char* library) { return dlopen(library, RTLD_NOW | RTLD_NOLOAD) != NULL; }
 
+static void make_many_calls(void) {
+  for (int call = 0; call < 2000; ++call) MPI_Send(&call, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+}
+
 int main(int argc, char** argv) {
   CHECK(argc >= 2);
   MPI_Init(&argc, &argv);
@@ -14,8 +18,10 @@ int main(int argc, char** argv) {
   for (int round = 0; round < 3; ++round) exchange_and_sum(ring);
 
   if (argc > 2) {
+    make_many_calls();
+    CHECK(!is_loaded("libBrokenLocale.so.1"));
     CHECK(dlopen(argv[2], RTLD_NOW) != NULL);
-    for (int call = 0; call < 2000; ++call) MPI_Send(&call, 1, MPI_INT, MPI_PROC_NULL, 0, ring.comm);
+    make_many_calls();
     if (is_loaded("libmpimedic.so")) CHECK(is_loaded("libBrokenLocale.so.1"));
   }
 
