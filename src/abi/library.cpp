@@ -113,16 +113,6 @@ const Library* choose_library(const char* path) {
   return earlier;
 }
 
-bool has_library(std::initializer_list<const char*> names) {
-  const auto has_name = [](dl_phdr_info* object, std::size_t, void* wanted) {
-    for (const char* name : *static_cast<std::initializer_list<const char*>*>(wanted)) {
-      if (std::strstr(object->dlpi_name, name) != nullptr) return 1;
-    }
-    return 0;
-  };
-  return dl_iterate_phdr(has_name, &names) != 0;
-}
-
 void* next_definition(const char* name) {
   if (void* address = look_up(RTLD_NEXT, name)) return address;
   const Library* library = find_library();

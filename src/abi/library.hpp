@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstddef>
-#include <initializer_list>
 
 #include "abi/abi.hpp"
 
@@ -32,9 +31,6 @@ const Library* choose_library(const char* path);
 
 // The definition of `name` that the program would reach without us: a profiler's, or the library's.
 void* next_definition(const char* name);
-
-// Whether the path of any loaded object holds one of these.
-bool has_library(std::initializer_list<const char*> names);
 
 // The rest needs a library of a known ABI.
 

@@ -60,8 +60,7 @@ bool driver_initialised() {
 
 bool thread_has_context() {
   void* current = nullptr;
-  return cuda::driver_found() && cuda::context_current.try_call(&current) == cuda::success &&
-         current != nullptr;
+  return driver_found() && cuda::context_current.try_call(&current) == cuda::success && current != nullptr;
 }
 
 bool process_has_context() {

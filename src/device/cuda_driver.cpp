@@ -15,32 +15,24 @@ constinit std::atomic<std::uint64_t> libraries_at_last_search{0};
 }  // namespace
 
 bool driver_loaded() {
-  if (cuda::driver_found()) return true;
+  if (driver_found()) return true;
   if (surely_absent()) return false;
   const std::uint64_t libraries = libraries_ever_loaded();
-  // A search that misses costs 40 microseconds.
-  if (libraries != libraries_at_last_search.load()) {
+  if (libraries == libraries_at_last_search.load()) return false;
+  if (has_library({"libcuda.so"})) {
     if (void* found = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
       driver.store(found);
-    } else {
-      dlerror();
-      libraries_at_last_search.store(libraries);
+      return true;
     }
+    dlerror();
   }
-  return cuda::driver_found();
-}
-
-bool driver_loaded_by_now() {
-  if (cuda::driver_found()) return true;
-  if (surely_absent()) return false;
-  const LoaderMark bookmark = bookmark_if_due();
-  if (driver_loaded()) return true;
-  if (bookmark != nullptr) set_anchor(bookmark);
+  libraries_at_last_search.store(libraries);
   return false;
 }
 
-void watch_for_driver(LoaderMark mark) {
-  const LoaderMark anchor = hold_last_library(mark);
+bool driver_found() { return driver.load(std::memory_order_acquire) != nullptr; }
+
+void watch_for_driver(LoaderMark anchor) {
   if (anchor != nullptr && !driver_loaded()) set_anchor(anchor);
 }
 
@@ -62,8 +54,6 @@ std::string visible_devices() {
   }
   return names;
 }
-
-bool cuda::driver_found() { return driver.load(std::memory_order_acquire) != nullptr; }
 
 void* cuda::find_symbol(const char* name) {
   void* address = dlsym(driver.load(), name);

@@ -8,8 +8,6 @@
 
 namespace mpimedic::device::cuda {
 
-// Whether `driver_loaded` has found one.
-bool driver_found();
 void* find_symbol(const char* name);
 [[noreturn]] void throw_error(const char* call, int code);
 

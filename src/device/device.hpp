@@ -44,11 +44,11 @@ struct Error {
 };
 
 bool driver_loaded();
-// The same for a caller that asks at every message. In time it lets `surely_absent` answer again.
-bool driver_loaded_by_now();
+// Whether `driver_loaded` has found one; this does not look.
+bool driver_found();
 
-// Lets `surely_absent` answer from now on. Call it when `mark` was taken just before MPI loaded its plugins.
-void watch_for_driver(LoaderMark mark);
+// Lets `surely_absent` answer from now on. The anchor is null, or a library that stays loaded for good.
+void watch_for_driver(LoaderMark anchor);
 
 // True only if no driver is loaded, at the cost of two loads. False says nothing.
 inline bool surely_absent() { return nothing_loaded_since_anchor(); }

@@ -6,36 +6,13 @@
 #include <array>
 #include <climits>
 #include <cstdio>
+#include <cstring>
 #include <string_view>
 
 namespace mpimedic::device {
 namespace {
 
 const LoaderMark last_at_startup = last_library();
-
-// None is ever unloaded, since another thread may be reading it. So each serves once, after ever more
-// questions.
-struct Bookmark {
-  std::uint64_t questions;
-  const char* file;
-};
-constexpr std::array bookmarks{Bookmark{1 << 10, "libBrokenLocale.so.1"}, Bookmark{1 << 15, "libanl.so.1"},
-                               Bookmark{1 << 20, "libutil.so.1"}};
-
-constinit std::atomic<std::uint64_t> questions{0};
-
-// By its path, so that no rank searches a shared file system.
-LoaderMark load_from_beside_libc(const char* file) {
-  Dl_info libc{};
-  if (dladdr(gnu_get_libc_version(), &libc) == 0) return nullptr;
-  const auto folder = static_cast<int>(std::string_view(libc.dli_fname).rfind('/') + 1);
-  std::array<char, PATH_MAX> path{};
-  std::snprintf(path.data(), path.size(), "%.*s%s", folder, libc.dli_fname, file);
-  void* library = dlopen(path.data(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  LoaderMark entry = nullptr;
-  if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&entry)) != 0) dlerror();
-  return entry;
-}
 
 }  // namespace
 
@@ -48,6 +25,16 @@ std::uint64_t libraries_ever_loaded() {
       },
       &count);
   return count;
+}
+
+bool has_library(std::initializer_list<const char*> names) {
+  const auto has_name = [](dl_phdr_info* object, std::size_t, void* wanted) {
+    for (const char* name : *static_cast<std::initializer_list<const char*>*>(wanted)) {
+      if (std::strstr(object->dlpi_name, name) != nullptr) return 1;
+    }
+    return 0;
+  };
+  return dl_iterate_phdr(has_name, &names) != 0;
 }
 
 LoaderMark last_library() {
@@ -69,13 +56,17 @@ LoaderMark hold_last_library(LoaderMark mark) {
   return dlopen(last->l_name, RTLD_LAZY | RTLD_NOLOAD) != nullptr ? last : nullptr;
 }
 
-LoaderMark bookmark_if_due() {
-  if (questions.load(std::memory_order_relaxed) >= bookmarks.back().questions) return nullptr;
-  const std::uint64_t asked = questions.fetch_add(1, std::memory_order_relaxed) + 1;
-  for (const Bookmark& bookmark : bookmarks) {
-    if (bookmark.questions == asked) return load_from_beside_libc(bookmark.file);
-  }
-  return nullptr;
+// By its path, so that no rank searches a shared file system.
+LoaderMark hold_from_beside_libc(const char* file) {
+  Dl_info libc{};
+  if (dladdr(gnu_get_libc_version(), &libc) == 0) return nullptr;
+  const auto folder = static_cast<int>(std::string_view(libc.dli_fname).rfind('/') + 1);
+  std::array<char, PATH_MAX> path{};
+  std::snprintf(path.data(), path.size(), "%.*s%s", folder, libc.dli_fname, file);
+  void* library = dlopen(path.data(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+  LoaderMark entry = nullptr;
+  if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&entry)) != 0) dlerror();
+  return entry;
 }
 
 }  // namespace mpimedic::device

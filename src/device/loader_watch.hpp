@@ -3,14 +3,14 @@
 // Asking the loader takes a lock and 30 ns, a tenth of a small message. But the loader appends to a public
 // list, so "the last entry still has no successor" answers in one load. That entry, the anchor, must never
 // be freed. Holding one of the program's own plugins would defeat its dlclose, so only a library loaded at
-// start-up or by MPI can be the anchor. When the program has loaded more, a bookmark takes its place: one of
-// glibc's small libraries that hardly any program uses.
+// start-up or by MPI can be the anchor. When the program has loaded more, one of glibc's can take its place.
 #pragma once
 
 #include <link.h>
 
 #include <atomic>
 #include <cstdint>
+#include <initializer_list>
 
 namespace mpimedic::device {
 
@@ -27,16 +27,20 @@ inline bool nothing_loaded_since_anchor() {
 
 inline void set_anchor(LoaderMark mark) { detail::anchor.store(mark, std::memory_order_relaxed); }
 
+// Unlike dlopen, the next three neither wait for another thread's constructors nor clear `dlerror`.
+
 // Grows with every library loaded.
 std::uint64_t libraries_ever_loaded();
+
+// Whether the path of any loaded object holds one of these.
+bool has_library(std::initializer_list<const char*> names);
 
 LoaderMark last_library();
 
 // The last library, kept loaded for good, if it came at start-up or after `mark`. Else null.
 LoaderMark hold_last_library(LoaderMark mark);
 
-// Call it whenever the loader had to be asked. After enough of that, it loads and gives a bookmark. Else
-// null.
-LoaderMark bookmark_if_due();
+// Loads one of glibc's libraries for good. Null if it is not installed.
+LoaderMark hold_from_beside_libc(const char* file);
 
 }  // namespace mpimedic::device

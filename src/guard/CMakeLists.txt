@@ -28,6 +28,7 @@ add_library(guard_core STATIC
   direct/passage.cpp
   direct/posting.cpp
   process/activity.cpp
+  process/bookmarks.cpp
   process/call_site.cpp
   process/failure.cpp
   process/output.cpp

@@ -1,4 +1,5 @@
 #include "guard/crash/handler.hpp"
+#include "device/loader_watch.hpp"
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -152,7 +153,7 @@ void watch_for_crashes(bool at_load) {
 void note_mpi() {
   keep_way_to_run();
   // These fault all the time, and end in ways that we do see.
-  const bool managed_runtime = abi::has_library({"libjvm", "libjulia"});
+  const bool managed_runtime = device::has_library({"libjvm", "libjulia"});
   reports_early = std::getenv(record::variable::run_id) != nullptr && !managed_runtime;
 }
 

@@ -90,7 +90,6 @@ class NamedPlans {
 class AttachedPlans {
  public:
   const TypePlan* find(Handle type) const {
-    if (const TypePlan* plan = find_listed(type)) return plan;
     const int key = key_.load();
     Attribute* attribute = nullptr;
     int found = 0;
@@ -116,7 +115,7 @@ class AttachedPlans {
     if (key_ == no_key || pmpi::Type_set_attr(type, key_.load(), attribute.get()) != abi::success) {
       throw Failure(Reason::no_memory, "MPI could not attach an attribute to the datatype");
     }
-    if (listing.type == 0) {
+    if (listing.type == 0 || listing.type == type) {
       listing.plan = attribute->plan.get();
       listing.type = type;
     }
@@ -130,7 +129,8 @@ class AttachedPlans {
   }
 
  private:
-  // Saves asking MPI. A type keeps its place for life, so a reader that finds its own type needs no lock.
+  // Saves asking MPI. A type keeps its place for life, so a reader that finds its own type needs no lock. It
+  // is not for staging: Open MPI frees a type without telling us if the program's own delete callback fails.
   struct Listing {
     std::atomic<Handle> type{0};
     std::atomic<const TypePlan*> plan{nullptr};

@@ -35,7 +35,8 @@ struct TypePlan : std::enable_shared_from_this<TypePlan> {
 // Null for a handle that MPI is going to reject. The plan lives as long as the type, unless shared.
 const TypePlan* plan_of(abi::Handle type);
 
-// These two make no MPI call, and know only types that a call has used before. The second misses some.
+// These two make no MPI call, and know only types that a call has used before. The second misses some,
+// and serves only to tell that a buffer is on the host.
 bool is_known_predefined(abi::Handle type);
 const TypePlan* known_derived_plan(abi::Handle type);
 

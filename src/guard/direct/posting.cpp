@@ -123,6 +123,8 @@ void Posting::allow_repeats(const Invocation& original) const {
 }
 
 void note_request(Handle request, const SharedChannel& channel, std::uint64_t number) {
+  // A session may allow threads where the world does not.
+  const std::lock_guard lock(numbering);
   NumberedRequest& noted = immortal<NumberedRequests>()[request];
   // In place, since it mostly has this channel already.
   noted.channel = channel;

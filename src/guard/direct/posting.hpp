@@ -44,7 +44,7 @@ constexpr bool is_buffered_send(CallId call) {
   return call >= CallId::MPI_Bsend && call <= CallId::MPI_Bsend_init_c;
 }
 
-// For a repeat, which was numbered without a Posting. It takes no lock.
+// For a repeat, which was numbered without a Posting.
 void note_request(Handle request, const SharedChannel& channel, std::uint64_t number);
 // False if MPI_Cancel must leave the request alone.
 bool allow_cancel(Handle request);

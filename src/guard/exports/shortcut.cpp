@@ -1,6 +1,7 @@
 #include "guard/exports/shortcut.hpp"
 
 #include "guard/datatype/plan.hpp"
+#include "guard/process/bookmarks.hpp"
 
 namespace mpimedic::guard {
 
@@ -25,7 +26,7 @@ bool detail::is_derived_on_host(Word pointer, std::int64_t count, Word type) {
 }
 
 bool detail::look_for_gpu() {
-  if (!device::driver_loaded_by_now()) return false;
+  if (!driver_loaded_by_now()) return false;
   activity::check_thread_for_gpu_use();
   return true;
 }

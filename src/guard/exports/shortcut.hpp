@@ -17,9 +17,10 @@ namespace mpimedic::guard {
 
 enum class Shortcut : std::uint8_t { never, always, no_request_is_tracked, buffers_are_on_host };
 
-// With a predefined datatype, such a buffer lies where its pointer does.
+// With a predefined datatype, such a buffer lies where its pointer does. A neighbour may be MPI_PROC_NULL,
+// and then its block need not exist.
 constexpr bool is_one_array(const Buffer& buffer) {
-  return buffer.type != none && buffer.displacements == none;
+  return buffer.type != none && buffer.displacements == none && buffer.shape != Shape::per_neighbour;
 }
 
 constexpr Shortcut shortcut_for(const Call& call) {
@@ -58,11 +59,19 @@ bool look_for_gpu();
   return !device::surely_absent() && (activity::has_used_gpu() || detail::look_for_gpu());
 }
 
+inline bool has_known_driver() {
+  activity::check_thread_for_gpu_use();
+  return activity::has_used_gpu() || device::driver_found();
+}
+
 // These need a loaded driver. False says nothing.
 
+// On any ABI.
+inline bool may_be_in_place(Word pointer) { return pointer == -1 || pointer == 1; }
+
 [[gnu::always_inline]] inline bool is_on_host(Word pointer) {
-  const bool is_null_or_in_place = pointer >= -1 && pointer <= 1;
-  return device::surely_host(pointer) || is_null_or_in_place || device::driver_says_host(pointer);
+  return device::surely_host(pointer) || pointer == 0 || may_be_in_place(pointer) ||
+         device::driver_says_host(pointer);
 }
 
 template <const Call& call, std::size_t index>
@@ -70,11 +79,17 @@ template <const Call& call, std::size_t index>
   constexpr Buffer buffer = call.buffer_slots[index];
   const Word pointer = arguments[buffer.pointer];
   const Word type = arguments[buffer.type];
+  // The root's own block need not exist either.
+  if constexpr (buffer.in_place == InPlace::skips_own_block) {
+    if (may_be_in_place(arguments[call.buffer_slots[1 - index].pointer])) return false;
+  }
   if (type != 0 && detail::plain_type(type).load(std::memory_order_relaxed) == type) [[likely]]
     return is_on_host(pointer);
-  if constexpr (buffer.shape == Shape::single && buffer.count != none) {
-    const Word count = arguments[buffer.count];
-    if (detail::is_derived_on_host(pointer, buffer.wide_count ? count : static_cast<int>(count), type))
+  // A handle that MPI ignores may by now be another thread's, which can free its plan.
+  if constexpr (buffer.shape == Shape::single && buffer.count != none && buffer.ranks == Ranks::all) {
+    const Word count =
+        buffer.wide_count ? arguments[buffer.count] : static_cast<int>(arguments[buffer.count]);
+    if (count > 0 && !may_be_in_place(pointer) && detail::is_derived_on_host(pointer, count, type))
       return true;
   }
   return detail::learn_if_plain(type) && is_on_host(pointer);
@@ -83,7 +98,10 @@ template <const Call& call, std::size_t index>
 template <const Call& call, class... Words>
 [[gnu::always_inline]] inline bool needs_nothing(Words... words) {
   constexpr Shortcut shortcut = shortcut_for(call);
-  if (!may_have_gpu_memory()) return !requests::any() && !orphans::any();
+  // Only a buffer is worth looking for a new driver.
+  const bool has_driver =
+      call.buffer_count > 0 ? may_have_gpu_memory() : !device::surely_absent() && has_known_driver();
+  if (!has_driver) return !requests::any() && !orphans::any();
   if constexpr (shortcut == Shortcut::buffers_are_on_host) {
     const std::array<Word, sizeof...(words)> arguments{words...};
     const auto all_on_host = [&]<std::size_t... i>(std::index_sequence<i...>) {

@@ -85,7 +85,7 @@ void announce() {
   if (!settings().under_run) return;
   write_record(record::event::attach,
                Line("size=%d abi=%s claims_gpu=%d other_gpu=%d", size, library.abi->name.data(),
-                    claimed_gpu.load(), abi::has_library({"libamdhip64", "libze_intel_gpu"})),
+                    claimed_gpu.load(), device::has_library({"libamdhip64", "libze_intel_gpu"})),
                library_version());
 }
 

@@ -2,6 +2,7 @@
 
 #include "guard/direct/node.hpp"
 #include "guard/process/activity.hpp"
+#include "guard/process/bookmarks.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/requests/orphans.hpp"
 #include "guard/serve/handlers.hpp"
@@ -31,7 +32,7 @@ int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
 }
 
 int with_buffers(Invocation& invocation, direct::Posting& posting) {
-  if (!device::driver_loaded_by_now()) return invocation.forward();
+  if (!driver_loaded_by_now()) return invocation.forward();
   const GpuBuffers gpu = GpuBuffers::of(invocation);
   if (!gpu.any()) return invocation.forward();
   activity::note_gpu_use();

@@ -43,7 +43,7 @@ int init(Invocation& invocation) {
   watch::start_counting();
   twins::start_keeping();
   if (job) start_direct(*job);
-  device::watch_for_driver(before);
+  device::watch_for_driver(device::hold_last_library(before));
   return result;
 }
 

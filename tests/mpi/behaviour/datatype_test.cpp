@@ -212,6 +212,22 @@ TEST(Datatype, AFreedHandleIsReusedForAnotherLayout) {
   });
 }
 
+// Open MPI then frees the type without calling the other attributes' callbacks.
+TEST(Datatype, AHandleIsReusedAfterItsDeleteCallbackFailed) {
+  SKIP_UNLESS(is_open_mpi(), "other MPIs make that an error");
+  constexpr auto fail = +[](MPI_Datatype, int, void*, void*) { return int{MPI_ERR_OTHER}; };
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, fail, &key, nullptr);
+  expect_same_as_on_host([&](Trial& trial) {
+    for (int stride = 2; stride < 8; ++stride) {
+      const Type type = strided(5, 1, stride, MPI_INT);
+      pass_on(trial, 2, type, 2, type);
+      MPI_Type_set_attr(type, key, nullptr);
+    }
+  });
+  MPI_Type_free_keyval(&key);
+}
+
 // The guard passes a type that it knows straight to MPI, where that lies on the host.
 TEST(Datatype, OneThatLayOnTheHostSpeaksNeitherForOtherMemoryNorForItsSuccessor) {
   const Exchange on_host(few, 0, Memory::host);

@@ -56,6 +56,51 @@ TEST(Ignored, SendArgumentsBesideInPlace) {
   });
 }
 
+// Rank 0 gathers into GPU memory that has no room for its first block. Twice, since the guard learns types.
+template <class Gather>
+void expect_first_block_to_be_ignored(const Gather& gather) {
+  constexpr int block = 2 << 20;
+  for (int round = 0; round < 2; ++round) {
+    const Buffer in(rank() == 0 ? Memory::device : Memory::host, std::size_t{block} * ranks());
+    Bytes out = outgoing(block, round);
+    gather(out.data(), block, in.at(rank() == 0 ? -block : 0));
+    MPI_Bcast(out.data(), block, MPI_BYTE, 1, MPI_COMM_WORLD);
+    EXPECT_TRUE(rank() != 0 || std::equal(out.begin(), out.end(), in.image().begin() + in.origin()));
+  }
+}
+
+TEST(Ignored, TheRootsOwnBlockBesideInPlace) {
+  expect_first_block_to_be_ignored([](const void* out, int block, void* in) {
+    MPI_Gather(rank() == 0 ? MPI_IN_PLACE : out, block, MPI_BYTE, in, block, MPI_BYTE, 0, MPI_COMM_WORLD);
+  });
+}
+
+TEST(Ignored, TheBlockOfAMissingNeighbour) {
+  const int length = ranks();
+  const int periodic = 0;
+  MPI_Comm handle = MPI_COMM_NULL;
+  MPI_Cart_create(MPI_COMM_WORLD, 1, &length, &periodic, 0, &handle);
+  const Communicator chain(handle);
+  expect_first_block_to_be_ignored([&](const void* out, int block, void* in) {
+    MPI_Neighbor_allgather(out, block, MPI_BYTE, in, block, MPI_BYTE, chain);
+  });
+}
+
+// Another thread may be freeing it. A guard that followed this one would ask the driver about each part.
+TEST(Ignored, AKnownDatatypeBesideInPlace) {
+  NEEDS_SIMULATOR();
+  std::vector<Field> parts(32);
+  for (int i = 0; i < 32; ++i) parts[i] = {1 + i % 3, MPI_Aint{i} * i << 22, MPI_BYTE};
+  const Type scattered = structure(parts);
+  std::vector<int> all(ranks());
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Send_init(all.data(), 1, scattered, next_rank(), 0, MPI_COMM_WORLD, &request);
+  MPI_Request_free(&request);
+  const std::uint64_t before = driver::counters().calls;
+  MPI_Allgather(MPI_IN_PLACE, 1, scattered, all.data(), 1, MPI_INT, MPI_COMM_WORLD);
+  EXPECT_LT(driver::counters().calls - before, 16);
+}
+
 TEST(Ignored, BuffersForProcNull) {
   expect_same_as_on_host([](Trial& trial) {
     const void* out = trial.input(1, MPI_INT);

@@ -1,9 +1,10 @@
 # The guard as a guest in a process: beside profilers, plugins, child processes and unusual MPIs.
-foreach(program exchange fork late_driver plugin_host sessions)
+foreach(program busy_loader exchange fork late_driver plugin_host session_threads sessions)
   add_mpi_program(${program} SOURCES ${program}.c LIBRARIES program_support)
 endforeach()
 
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
+  set_target_properties(busy_loader.${mpi} PROPERTIES ENABLE_EXPORTS ON)
   add_library(profiler.${mpi} MODULE profiler.c)
   target_link_libraries(profiler.${mpi} PRIVATE mpi::${mpi})
   set_target_properties(profiler.${mpi} PROPERTIES
@@ -11,6 +12,7 @@ foreach(mpi IN LISTS MPIMEDIC_MPIS)
 endforeach()
 
 add_library(plugin MODULE plugin.c)
+add_library(slow_plugin MODULE slow_plugin.c)
 add_library(stub_mpi SHARED stub_mpi.c)
 add_executable(stub_user stub_user.c)
 target_link_libraries(stub_user PRIVATE program_support stub_mpi)
@@ -22,6 +24,10 @@ add_program_test(fork MPIS ${MPIMEDIC_MPIS} COMMAND test-fork)
 add_program_test(late_driver MPIS ${MPIMEDIC_MPIS} COMMAND test-late-driver $<TARGET_FILE:plugin>)
 add_program_test(plugin MPIS ${MPIMEDIC_MPIS} ENV RANKS=2
                  COMMAND ${needs_guard} ${programs}/plugin_host $<TARGET_FILE:plugin>)
+add_program_test(busy_loader MPIS ompi4 mpich4 COMMAND test-unharmed ${programs}/busy_loader $<TARGET_FILE:slow_plugin>)
+add_program_test(session_threads FULL MPIS ompi5
+                 ENV MPIMEDIC_DIRECT=1 PRTE_MCA_hwloc_default_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
+                 COMMAND test-unharmed ${programs}/session_threads)
 add_program_test(sessions MPIS ompi5 mpich4 mpich5 mpich5-abi impi COMMAND ${needs_guard} ${programs}/sessions)
 
 add_program_test(stub_mpi COMMAND test-stub-mpi $<TARGET_FILE:stub_user>)
