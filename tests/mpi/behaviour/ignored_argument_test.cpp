@@ -96,9 +96,11 @@ TEST(Ignored, AKnownDatatypeBesideInPlace) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Send_init(all.data(), 1, scattered, next_rank(), 0, MPI_COMM_WORLD, &request);
   MPI_Request_free(&request);
-  const std::uint64_t before = driver::counters().calls;
-  MPI_Allgather(MPI_IN_PLACE, 1, scattered, all.data(), 1, MPI_INT, MPI_COMM_WORLD);
-  EXPECT_LT(driver::counters().calls - before, 16);
+  for (int round = 0; round < 2; ++round) {
+    const std::uint64_t before = driver::counters().calls;
+    MPI_Allgather(MPI_IN_PLACE, 1, scattered, all.data(), 1, MPI_INT, MPI_COMM_WORLD);
+    EXPECT_LT(driver::counters().calls - before, 16);
+  }
 }
 
 TEST(Ignored, BuffersForProcNull) {
