@@ -93,6 +93,7 @@ TEST_F(Launcher, RequireGpuFailsAJobThatNeverUsedOne) {
   EXPECT_TRUE(holds(result.err, "mpimedic: gpu-not-used (certain), ranks 0-1: "));
   EXPECT_EQ(read_report().at("findings").at(0).at("confidence"), "certain");
   EXPECT_EQ(run(under_run(ranks(2, {rank, "context"}), options)).ending, "exit 0");
+  EXPECT_EQ(run(under_run(ranks(2, {rank, "brief"}), options)).ending, "exit 0");
 }
 
 TEST_F(Launcher, FindsRecordsBehindLabels) {

@@ -1,6 +1,6 @@
 // rank MEMORY: rank 0 sends 1000 ints to rank 1, in host, device or managed memory, and rank 1 checks them.
-// "context" is host memory in a program that has a CUDA context; "hang" never ends; in "signalled" rank 1
-// dies of a signal that no library catches.
+// "context" is host memory in a program that has a CUDA context, and "brief" in one that has it only late and
+// briefly; "hang" never ends; in "signalled" rank 1 dies of a signal that no library catches.
 #include <mpi.h>
 #include <unistd.h>
 
@@ -13,6 +13,7 @@
 extern "C" {
 int cuInit(unsigned flags);
 int cuDevicePrimaryCtxRetain(void** context, int device);
+int cuDevicePrimaryCtxRelease_v2(int device);
 int cuCtxSetCurrent(void* context);
 int cuCtxSynchronize();
 int cuMemAlloc_v2(void** memory, std::size_t bytes);
@@ -30,6 +31,14 @@ void start_gpu() {
   cuInit(0);
   cuDevicePrimaryCtxRetain(&context, 0);
   cuCtxSetCurrent(context);
+}
+
+void use_gpu_briefly() {
+  for (int call = 0; call < 10'000; ++call) MPI_Barrier(MPI_COMM_SELF);
+  start_gpu();
+  for (int call = 0; call < 61; ++call) MPI_Barrier(MPI_COMM_SELF);
+  cuCtxSetCurrent(nullptr);
+  cuDevicePrimaryCtxRelease_v2(0);
 }
 
 void copy(void* to, const void* from) {
@@ -77,6 +86,7 @@ int main(int argc, char** argv) {
     if (rank == 1) raise(SIGVTALRM);
     MPI_Barrier(MPI_COMM_WORLD);
   }
-  exchange(rank, memory);
+  if (memory == "brief") use_gpu_briefly();
+  exchange(rank, memory == "brief" ? "host" : memory);
   MPI_Finalize();
 }

@@ -25,10 +25,14 @@ bool detail::is_derived_on_host(Word pointer, std::int64_t count, Word type) {
   return plan != nullptr && !plan->touches_gpu(pointer, count, may_be_gpu);
 }
 
-bool detail::look_for_gpu() {
-  if (!driver_loaded_by_now()) return false;
-  activity::check_thread_for_gpu_use();
+bool detail::look_at_known_driver() {
+  if (!device::driver_found()) return false;
+  activity::sample_thread_for_gpu_use();
   return true;
+}
+
+bool detail::look_for_gpu() {
+  return look_at_known_driver() || (driver_loaded_by_now() && look_at_known_driver());
 }
 
 }  // namespace mpimedic::guard

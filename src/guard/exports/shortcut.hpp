@@ -50,6 +50,7 @@ inline std::atomic<Word>& plain_type(Word type) { return plain_types[watch::home
 
 bool learn_if_plain(Word type);
 bool is_derived_on_host(Word pointer, std::int64_t count, Word type);
+bool look_at_known_driver();
 bool look_for_gpu();
 
 }  // namespace detail
@@ -59,9 +60,9 @@ bool look_for_gpu();
   return !device::surely_absent() && (activity::has_used_gpu() || detail::look_for_gpu());
 }
 
-inline bool has_known_driver() {
-  activity::check_thread_for_gpu_use();
-  return activity::has_used_gpu() || device::driver_found();
+// The same, without looking for a new driver.
+[[gnu::always_inline]] inline bool has_known_driver() {
+  return !device::surely_absent() && (activity::has_used_gpu() || detail::look_at_known_driver());
 }
 
 // These need a loaded driver. False says nothing.
@@ -99,8 +100,7 @@ template <const Call& call, class... Words>
 [[gnu::always_inline]] inline bool needs_nothing(Words... words) {
   constexpr Shortcut shortcut = shortcut_for(call);
   // Only a buffer is worth looking for a new driver.
-  const bool has_driver =
-      call.buffer_count > 0 ? may_have_gpu_memory() : !device::surely_absent() && has_known_driver();
+  const bool has_driver = call.buffer_count > 0 ? may_have_gpu_memory() : has_known_driver();
   if (!has_driver) return !requests::any() && !orphans::any();
   if constexpr (shortcut == Shortcut::buffers_are_on_host) {
     const std::array<Word, sizeof...(words)> arguments{words...};
