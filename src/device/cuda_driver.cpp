@@ -19,6 +19,7 @@ bool driver_loaded() {
   if (surely_absent()) return false;
   const std::uint64_t libraries = libraries_ever_loaded();
   if (libraries == libraries_at_last_search.load()) return false;
+  // Every file of the driver has that in its name.
   if (has_library({"libcuda.so"})) {
     if (void* found = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
       driver.store(found);

@@ -1,5 +1,4 @@
 #include "guard/crash/handler.hpp"
-#include "device/loader_watch.hpp"
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -11,6 +10,7 @@
 #include <cinttypes>
 #include <cstdlib>
 
+#include "device/loader_watch.hpp"
 #include "guard/crash/dispositions.hpp"
 #include "guard/crash/incident.hpp"
 #include "guard/crash/post_mortem.hpp"
