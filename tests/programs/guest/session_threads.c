@@ -5,6 +5,8 @@
 
 #include "check.h"
 
+#ifdef MPI_SESSION_NULL
+
 static atomic_int finished;
 
 static void exchange(MPI_Comm comm, int round) {
@@ -29,7 +31,6 @@ static void* use_session(void* comm) {
 }
 
 int main(void) {
-#ifdef MPI_SESSION_NULL
   MPI_Info info;
   MPI_Session session;
   MPI_Info_create(&info);
@@ -54,7 +55,10 @@ int main(void) {
   MPI_Session_finalize(&session);
   MPI_Finalize();
   return passed();
-#else
-  FAIL("MPI %d.%d has no sessions", MPI_VERSION, MPI_SUBVERSION);
-#endif
 }
+
+#else
+
+int main(void) { FAIL("MPI %d.%d has no sessions", MPI_VERSION, MPI_SUBVERSION); }
+
+#endif
