@@ -21,7 +21,8 @@ static void exchange(MPI_Comm comm, int round) {
   MPI_Request requests[most];
   for (int i = 0; i < count; ++i) MPI_Irecv(&received[i], 1, MPI_INT, peer, 0, comm, &requests[i]);
   for (int i = 0; i < count; ++i) MPI_Send(&i, 1, MPI_INT, peer, 0, comm);
-  MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+  MPI_Status statuses[most];
+  MPI_Waitall(count, requests, statuses);
   for (int i = 0; i < count; ++i) CHECK(received[i] == i);
 }
 
