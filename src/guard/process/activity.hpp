@@ -42,7 +42,8 @@ inline void sample_thread_for_gpu_use() {
   constexpr std::uint64_t first_calls = 4096;
   constexpr std::uint64_t interval = 61;
   [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint64_t calls = 0;
-  if (++calls <= first_calls || calls % interval == 0) check_thread_for_gpu_use();
+  ++calls;
+  if (calls <= first_calls || calls % interval == 0) check_thread_for_gpu_use();
 }
 void check_process_for_gpu_use();
 
