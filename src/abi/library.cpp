@@ -7,7 +7,6 @@
 #include <bit>
 #include <climits>
 #include <cstdio>
-#include <cstring>
 #include <new>
 
 namespace mpimedic::abi {
