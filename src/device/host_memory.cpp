@@ -37,11 +37,14 @@ Range find_main_stack() {
   return {top - std::min(top, kept_clear), top};
 }
 
+__attribute__((constructor)) void find_heap() {
+  detail::heap_begin = reinterpret_cast<std::uintptr_t>(sbrk(0));
+}
+
 }  // namespace
 
 const Range detail::static_data = find_static_data();
 const Range detail::main_stack = find_main_stack();
-const std::uintptr_t detail::heap_begin = reinterpret_cast<std::uintptr_t>(sbrk(0));
 
 // The kernel reads the signal set before it rejects the invalid operation.
 bool cpu_can_read(std::uintptr_t address) {

@@ -18,16 +18,16 @@ struct Range {
 };
 
 // Another library's constructor can call MPI before ours has run. They are empty then.
-extern const Range static_data, main_stack;
-extern const std::uintptr_t heap_begin;
+[[gnu::visibility("hidden")]] extern const Range static_data, main_stack;
+inline constinit std::uintptr_t heap_begin = UINTPTR_MAX;
 
 }  // namespace detail
 
 // In the executable, the main heap or the top of the main stack. False says nothing.
 inline bool surely_host(std::uintptr_t address) {
   const auto heap_end = reinterpret_cast<std::uintptr_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED));
-  const bool on_heap = detail::heap_begin != 0 && detail::Range{detail::heap_begin, heap_end}.holds(address);
-  return on_heap || detail::main_stack.holds(address) || detail::static_data.holds(address);
+  return detail::Range{detail::heap_begin, heap_end}.holds(address) || detail::main_stack.holds(address) ||
+         detail::static_data.holds(address);
 }
 
 bool cpu_can_read(std::uintptr_t address);

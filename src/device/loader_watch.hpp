@@ -17,12 +17,15 @@ namespace mpimedic::device {
 using LoaderMark = const link_map*;
 
 namespace detail {
-inline constinit std::atomic<LoaderMark> anchor{nullptr};
-}
+// It has a successor.
+inline constinit link_map no_anchor{
+    .l_addr = 0, .l_name = nullptr, .l_ld = nullptr, .l_next = &no_anchor, .l_prev = nullptr};
+inline constinit std::atomic<LoaderMark> anchor{&no_anchor};
+}  // namespace detail
 
 inline bool nothing_loaded_since_anchor() {
   const LoaderMark anchor = detail::anchor.load(std::memory_order_relaxed);
-  return anchor != nullptr && __atomic_load_n(&anchor->l_next, __ATOMIC_RELAXED) == nullptr;
+  return __atomic_load_n(&anchor->l_next, __ATOMIC_RELAXED) == nullptr;
 }
 
 inline void set_anchor(LoaderMark mark) { detail::anchor.store(mark, std::memory_order_relaxed); }

@@ -25,6 +25,7 @@ add_library(guard_core STATIC
   direct/job_name.cpp
   direct/mappings.cpp
   direct/node.cpp
+  direct/numbered_requests.cpp
   direct/passage.cpp
   direct/posting.cpp
   process/activity.cpp

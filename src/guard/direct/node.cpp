@@ -64,6 +64,7 @@ const char* join_node(const JobName& job) {
   if (!node.doorway.open(*name, rank)) return "no socket could be opened for the other ranks of the node";
   host_pool().share_through(node.file);
   detail::own_board = static_cast<Board*>(board);
+  duties::set(duties::numbering, true);
   return nullptr;
 }
 

@@ -5,6 +5,7 @@
 
 #include "guard/direct/board.hpp"
 #include "guard/direct/job_name.hpp"
+#include "guard/process/duties.hpp"
 #include "guard/process/kept_file.hpp"
 
 namespace mpimedic::guard::direct {
@@ -14,7 +15,7 @@ inline constinit std::atomic<Board*> own_board{nullptr};
 }
 
 // From MPI_Init on, with --direct. Every message must then be numbered, on the host too.
-inline bool is_on() { return detail::own_board.load(std::memory_order_relaxed) != nullptr; }
+inline bool is_on() { return duties::any(duties::numbering); }
 inline Board& own_board() { return *detail::own_board.load(); }
 
 // After MPI_Init. Gives null, or why this rank cannot take part.

@@ -2,21 +2,11 @@
 
 #include "guard/datatype/contents.hpp"
 #include "guard/direct/communicators.hpp"
+#include "guard/direct/numbered_requests.hpp"
 #include "guard/direct/repeats.hpp"
-#include "guard/process/immortal.hpp"
-#include "guard/process/recycler.hpp"
 
 namespace mpimedic::guard::direct {
 namespace {
-
-// An entry stays until MPI gives out its handle again, so completion calls need not look here.
-struct NumberedRequest {
-  SharedChannel channel;
-  std::uint64_t number = 0;
-  bool outgoing = false, persistent = false, may_go_direct = false;
-};
-
-using NumberedRequests = RecyclingMap<Handle, NumberedRequest>;
 
 bool allows_threads() { return repeats == nullptr; }
 
@@ -71,12 +61,10 @@ Posting::Posting(const Invocation& invocation) {
 
 // Open MPI may give the request another handle as it starts, so the entry is filed anew afterwards.
 Posting Posting::of_start(Handle request) {
-  std::unique_lock lock(numbering);
-  const auto entry = immortal<NumberedRequests>().extract(request);
-  lock.unlock();
+  const std::optional<NumberedRequest> filed = forget_request(request);
   Posting posting;
-  if (entry.empty() || !entry.mapped().persistent) return posting;
-  const NumberedRequest& started = entry.mapped();
+  if (!filed || !filed->persistent) return posting;
+  const NumberedRequest& started = *filed;
   (started.outgoing ? posting.send_ : posting.receive_) = Turn(started.channel);
   posting.may_go_direct_ = started.may_go_direct;
   posting.persistent_ = {started.channel, started.outgoing};
@@ -93,14 +81,12 @@ void Posting::look_up_peers(Handle comm) const {
 void Posting::succeeded(Handle request) {
   if (request != abi::predefined().request_null) {
     // Nothing tells which half of an MPI_Isendrecv a cancel would stop.
-    if (send_.channel() && receive_.channel()) return forget_request(request);
+    if (send_.channel() && receive_.channel()) return void(forget_request(request));
     const Turn& turn = send_.channel() ? send_ : receive_;
     const bool persistent = persistent_.channel != nullptr;
-    if (!persistent && !turn.channel()) return forget_request(request);
-    const std::lock_guard lock(numbering);
-    immortal<NumberedRequests>()[request] = {persistent ? persistent_.channel : turn.channel(), turn.number(),
-                                             persistent ? persistent_.outgoing : &turn == &send_, persistent,
-                                             may_go_direct_};
+    if (!persistent && !turn.channel()) return void(forget_request(request));
+    file_request(request, {persistent ? persistent_.channel : turn.channel(), turn.number(),
+                           persistent ? persistent_.outgoing : &turn == &send_, persistent, may_go_direct_});
   }
   send_.posted();
   receive_.posted();
@@ -111,8 +97,10 @@ void Posting::allow_repeats(const Invocation& original) const {
   const auto allow = [&](const SharedChannel& channel, const Buffer& buffer, bool outgoing) {
     const Repeats::Key key{original.arguments[call.at.comm], original.arguments[buffer.type], channel->peer(),
                            channel->lane().tag, outgoing};
+    if (const Repeats::Entry* known = repeats->find(key); known != nullptr && Repeats::has_its_type(*known))
+      return;
     // MPI may not have looked at the datatype of an empty message.
-    if (repeats->find(key) != nullptr || original.number(buffer.count, buffer.wide_count) <= 0) return;
+    if (original.number(buffer.count, buffer.wide_count) <= 0) return;
     const Handle type = original.handle(buffer.type);
     const TypePlan* derived = known_derived_plan(type);
     if (derived != nullptr || Envelope::of(type).named()) repeats->add(key, channel, derived);
@@ -120,31 +108,6 @@ void Posting::allow_repeats(const Invocation& original) const {
   if (repeats == nullptr) return;
   if (send_.channel()) allow(send_.channel(), call.buffers().front(), true);
   if (receive_.channel()) allow(receive_.channel(), call.buffers().back(), false);
-}
-
-void note_request(Handle request, const SharedChannel& channel, std::uint64_t number) {
-  // A session may allow threads where the world does not.
-  const std::lock_guard lock(numbering);
-  NumberedRequest& noted = immortal<NumberedRequests>()[request];
-  // In place, since it mostly has this channel already.
-  noted.channel = channel;
-  noted.number = number;
-  noted.outgoing = noted.persistent = noted.may_go_direct = false;
-}
-
-bool allow_cancel(Handle request) {
-  std::unique_lock lock(numbering);
-  const NumberedRequests& requests = immortal<NumberedRequests>();
-  const auto found = requests.find(request);
-  if (found == requests.end() || found->second.number == 0) return true;
-  const NumberedRequest cancelled = found->second;
-  lock.unlock();
-  return cancelled.channel->allow_cancel(cancelled.number);
-}
-
-void forget_request(Handle request) {
-  const std::lock_guard lock(numbering);
-  immortal<NumberedRequests>().erase(request);
 }
 
 }  // namespace mpimedic::guard::direct

@@ -1,4 +1,4 @@
-// The numbered messages of one MPI call, and of the requests that such calls have made.
+// The numbered messages of one MPI call.
 #pragma once
 
 #include "guard/direct/channel.hpp"
@@ -43,12 +43,5 @@ class Posting {
 constexpr bool is_buffered_send(CallId call) {
   return call >= CallId::MPI_Bsend && call <= CallId::MPI_Bsend_init_c;
 }
-
-// For a repeat, which was numbered without a Posting.
-void note_request(Handle request, const SharedChannel& channel, std::uint64_t number);
-// False if MPI_Cancel must leave the request alone.
-bool allow_cancel(Handle request);
-// Before it is freed.
-void forget_request(Handle request);
 
 }  // namespace mpimedic::guard::direct

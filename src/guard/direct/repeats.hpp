@@ -30,13 +30,14 @@ class Repeats {
     std::weak_ptr<const TypePlan> keeps_address;
   };
 
-  // Null if there is none.
+  static bool has_its_type(const Entry& entry) {
+    return entry.derived == nullptr || entry.derived == known_derived_plan(abi::to_handle(entry.key.type));
+  }
+
+  // Null if there is none. One that is found holds only if it `has_its_type`.
   const Entry* find(const Key& key) const {
     const Entry& entry = entries_[place_of(key)];
-    if (entry.key != key || entry.era != era_ || !entry.channel) return nullptr;
-    const bool is_same_type =
-        entry.derived == nullptr || entry.derived == known_derived_plan(abi::to_handle(key.type));
-    return is_same_type ? &entry : nullptr;
+    return entry.key == key && entry.era == era_ ? &entry : nullptr;
   }
 
   void add(const Key& key, const SharedChannel& channel, const TypePlan* derived) {
@@ -55,7 +56,7 @@ class Repeats {
   }
 
   std::array<Entry, 512> entries_{};
-  std::atomic<std::uint64_t> era_{0};
+  std::atomic<std::uint64_t> era_{1};  // unused entries are of era 0
 };
 
 // Null while --direct is off, and under MPI_THREAD_MULTIPLE.

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "guard/exports/missing_calls.hpp"
+#include "guard/process/activity.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
 #include "guard/serve/dispatch.hpp"

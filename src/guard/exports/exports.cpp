@@ -1,5 +1,5 @@
 // The exported functions: MPI_X and PMPI_X for each row of the table. Fortran bindings call either.
-#include "guard/exports/entry.hpp"
+#include "guard/exports/wrapper.hpp"
 
 // Turns (a, b) into (Word a, Word b), for up to max_parameters names.
 #define TYPED_1(first, ...) Word first
@@ -17,12 +17,10 @@
 #define TYPED_13(first, ...) Word first __VA_OPT__(, TYPED_12(__VA_ARGS__))
 #define TYPED(...) (__VA_OPT__(TYPED_13(__VA_ARGS__)))
 
-#define AFTER_CALLER(...) (__builtin_return_address(0) __VA_OPT__(, ) __VA_ARGS__)
-
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own
 #define EXPORT(symbol, name, entry, parameters)                                         \
   extern "C" [[gnu::visibility("default"), gnu::flatten]] int symbol TYPED parameters { \
-    return wrapper<CallId::name, Entry::entry, row_of_##name> AFTER_CALLER parameters;  \
+    return wrapper<CallId::name, Entry::entry, row_of_##name> parameters;               \
   }
 
 #define MPIMEDIC_CALL(name, kind, parameters, ...)                                  \

@@ -3,6 +3,7 @@
 
 #include "guard/exports/entry.hpp"
 #include "guard/exports/missing_calls.hpp"
+#include "guard/requests/registry.hpp"
 #include "guard/serve/handlers.hpp"
 
 namespace mpimedic::guard {

@@ -1,6 +1,7 @@
 #include "guard/exports/missing_calls.hpp"
 
 #include "guard/exports/entry.hpp"
+#include "guard/requests/orphans.hpp"
 
 namespace mpimedic::guard {
 namespace {

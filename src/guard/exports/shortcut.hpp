@@ -1,4 +1,4 @@
-// Which calls may go straight to MPI although a GPU driver is, or may be, in the process.
+// Which calls may go straight to MPI.
 #pragma once
 
 #include <algorithm>
@@ -7,14 +7,13 @@
 
 #include "device/device.hpp"
 #include "device/host_memory.hpp"
-#include "guard/process/activity.hpp"
-#include "guard/requests/orphans.hpp"
-#include "guard/requests/registry.hpp"
+#include "guard/process/duties.hpp"
+#include "guard/table/held_arguments.hpp"
 #include "guard/watch/handle_table.hpp"
-#include "guard/windows/shadow.hpp"
 
 namespace mpimedic::guard {
 
+// When a call may, although a GPU driver is in the process.
 enum class Shortcut : std::uint8_t { never, always, no_request_is_tracked, buffers_are_on_host };
 
 // With a predefined datatype, such a buffer lies where its pointer does. A neighbour may be MPI_PROC_NULL,
@@ -39,14 +38,27 @@ constexpr Shortcut shortcut_for(const Call& call) {
   }
 }
 
-inline bool nothing_is_due() { return !orphans::any() && !Shadow::any(); }
+// Those that bar it, with or without a driver: the stand-ins for missing functions track requests too.
+constexpr duties::Mask duties_of(const Call& call) {
+  const Shortcut shortcut = shortcut_for(call);
+  const bool ignores_requests = shortcut == Shortcut::always || shortcut == Shortcut::buffers_are_on_host;
+  const bool ignores_numbers =
+      call.kind == Kind::completion || (call.kind == Kind::blocking && call.contact != Contact::message);
+  return duties::deliveries | (ignores_requests ? 0 : duties::tracked_requests) |
+         (ignores_numbers ? 0 : duties::numbering);
+}
 
 namespace detail {
 
-// Predefined datatypes, as calls have passed them.
+// Predefined datatypes, as calls have passed them. So 0 may be one, which no MPI takes for a datatype.
 inline constinit std::array<std::atomic<Word>, 64> plain_types{};
 
-inline std::atomic<Word>& plain_type(Word type) { return plain_types[watch::home_in(plain_types, type)]; }
+inline std::atomic<Word>& plain_type(Word type) {
+  return plain_types[watch::home_in(plain_types, static_cast<watch::Key>(type))];
+}
+
+// Positive only once a driver has been found.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local std::int64_t calls_until_next_look = 0;
 
 bool learn_if_plain(Word type);
 bool is_derived_on_host(Word pointer, std::int64_t count, Word type);
@@ -55,14 +67,14 @@ bool look_for_gpu();
 
 }  // namespace detail
 
-// Whether a driver is loaded. It notes the use of a GPU on the way.
-[[gnu::always_inline]] inline bool may_have_gpu_memory() {
-  return !device::surely_absent() && (activity::has_used_gpu() || detail::look_for_gpu());
-}
-
-// The same, without looking for a new driver.
-[[gnu::always_inline]] inline bool has_known_driver() {
-  return !device::surely_absent() && (activity::has_used_gpu() || detail::look_at_known_driver());
+// Whether a driver is loaded. It notes the use of a GPU on the way. Only a buffer is worth looking for a new
+// driver.
+template <const Call& call>
+[[gnu::always_inline]] inline bool has_driver(HeldArguments<call>& arguments) {
+  if (device::surely_absent()) return false;
+  if (--detail::calls_until_next_look >= 0) [[likely]]
+    return true;
+  return arguments.aside(call.buffer_count > 0 ? detail::look_for_gpu : detail::look_at_known_driver);
 }
 
 // These need a loaded driver. False says nothing.
@@ -70,47 +82,56 @@ bool look_for_gpu();
 // On any ABI.
 inline bool may_be_in_place(Word pointer) { return pointer == -1 || pointer == 1; }
 
-[[gnu::always_inline]] inline bool is_on_host(Word pointer) {
-  return device::surely_host(pointer) || pointer == 0 || may_be_in_place(pointer) ||
-         device::driver_says_host(pointer);
+inline bool needs_no_query(Word pointer) {
+  return device::surely_host(pointer) || pointer == 0 || may_be_in_place(pointer);
+}
+
+template <const Call& call>
+[[gnu::always_inline]] inline bool is_on_host(HeldArguments<call>& arguments, Index pointer) {
+  if (needs_no_query(arguments[pointer])) [[likely]]
+    return true;
+  return arguments.aside(device::driver_says_host, arguments[pointer]);
 }
 
 template <const Call& call, std::size_t index>
-[[gnu::always_inline]] inline bool buffer_is_on_host(const Word* arguments) {
-  constexpr Buffer buffer = call.buffer_slots[index];
-  const Word pointer = arguments[buffer.pointer];
-  const Word type = arguments[buffer.type];
+[[gnu::always_inline]] inline bool buffer_is_on_host(HeldArguments<call>& arguments) {
+  static constexpr Buffer buffer = call.buffer_slots[index];
   // The root's own block need not exist either.
   if constexpr (buffer.in_place == InPlace::skips_own_block) {
     if (may_be_in_place(arguments[call.buffer_slots[1 - index].pointer])) return false;
   }
-  if (type != 0 && detail::plain_type(type).load(std::memory_order_relaxed) == type) [[likely]]
-    return is_on_host(pointer);
+  const Word type = arguments[buffer.type];
+  if (detail::plain_type(type).load(std::memory_order_relaxed) == type) [[likely]]
+    return is_on_host(arguments, buffer.pointer);
   // A handle that MPI ignores may by now be another thread's, which can free its plan.
   if constexpr (buffer.shape == Shape::single && buffer.count != none && buffer.ranks == Ranks::all) {
-    const Word count =
-        buffer.wide_count ? arguments[buffer.count] : static_cast<int>(arguments[buffer.count]);
-    if (count > 0 && !may_be_in_place(pointer) && detail::is_derived_on_host(pointer, count, type))
+    const Word pointer = arguments[buffer.pointer];
+    const Word count = buffer.wide_count ? arguments[buffer.count] : arguments.integer(buffer.count);
+    if (count > 0 && !may_be_in_place(pointer) &&
+        arguments.aside(detail::is_derived_on_host, pointer, count, type))
       return true;
   }
-  return detail::learn_if_plain(type) && is_on_host(pointer);
+  return arguments.aside(detail::learn_if_plain, arguments[buffer.type]) &&
+         is_on_host(arguments, buffer.pointer);
 }
 
-template <const Call& call, class... Words>
-[[gnu::always_inline]] inline bool needs_nothing(Words... words) {
+template <const Call& call, std::size_t... index>
+[[gnu::always_inline]] inline bool all_are_on_host([[maybe_unused]] HeldArguments<call>& arguments,
+                                                   std::index_sequence<index...> /*buffers*/) {
+  return (buffer_is_on_host<call, index>(arguments) && ...);
+}
+
+// For a call that none of its duties bars.
+template <const Call& call>
+[[gnu::always_inline]] inline bool needs_nothing(HeldArguments<call>& arguments) {
   constexpr Shortcut shortcut = shortcut_for(call);
-  // Only a buffer is worth looking for a new driver.
-  const bool has_driver = call.buffer_count > 0 ? may_have_gpu_memory() : has_known_driver();
-  if (!has_driver) return !requests::any() && !orphans::any();
+  // The call that made or started its request has looked at the driver.
+  if constexpr (call.kind == Kind::completion) return true;
+  if (!has_driver<call>(arguments)) return true;
   if constexpr (shortcut == Shortcut::buffers_are_on_host) {
-    const std::array<Word, sizeof...(words)> arguments{words...};
-    const auto all_on_host = [&]<std::size_t... i>(std::index_sequence<i...>) {
-      return (buffer_is_on_host<call, i>(arguments.data()) && ...);
-    };
-    return nothing_is_due() && all_on_host(std::make_index_sequence<call.buffer_count>());
+    return all_are_on_host(arguments, std::make_index_sequence<call.buffer_count>());
   } else {
-    return shortcut != Shortcut::never && nothing_is_due() &&
-           (shortcut == Shortcut::always || !requests::any());
+    return shortcut != Shortcut::never;
   }
 }
 

@@ -36,15 +36,6 @@ inline void note_gpu_use() { detail::used_gpu.store(true, std::memory_order_rela
 inline void check_thread_for_gpu_use() {
   if (!has_used_gpu() && device::thread_has_context()) note_gpu_use();
 }
-// The same for the quick path. A GPU-aware MPI loads the driver into programs that never use it, so after a
-// thread's first calls only a sample of them pays for the query.
-inline void sample_thread_for_gpu_use() {
-  constexpr std::uint64_t first_calls = 4096;
-  constexpr std::uint64_t interval = 61;
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint64_t calls = 0;
-  ++calls;
-  if (calls <= first_calls || calls % interval == 0) check_thread_for_gpu_use();
-}
 void check_process_for_gpu_use();
 
 // Writes what has been counted, once. It is also called as the process exits.

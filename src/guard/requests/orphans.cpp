@@ -31,7 +31,7 @@ void free_request(Handle request) {
 
 void count_out(const Operation& operation) {
   if (operation.is_written()) --pending_receives;
-  --detail::pending;
+  duties::remove_one(duties::orphans);
 }
 
 void finish_those_done(std::vector<Orphan>& orphans) {
@@ -76,7 +76,7 @@ void adopt(Handle request, const SharedOperation& operation) {
   Orphanage& home = immortal<Orphanage>();
   const std::lock_guard lock(home.mutex);
   store_or_keep(operation, [&] { home.orphans.push_back({request, operation}); });
-  ++detail::pending;
+  duties::add_one(duties::orphans);
   if (operation->is_written()) ++pending_receives;
 }
 

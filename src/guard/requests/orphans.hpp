@@ -1,19 +1,13 @@
 // Requests that the program freed while they were in flight. The guard keeps them, to learn when they end.
 #pragma once
 
-#include <atomic>
-#include <cstddef>
-
+#include "guard/process/duties.hpp"
 #include "guard/requests/operation.hpp"
 
 namespace mpimedic::guard::orphans {
 
-namespace detail {
 // An orphan counts until its delivery has ended, so that no other thread returns to the program before it.
-inline constinit std::atomic<std::size_t> pending{0};
-}  // namespace detail
-
-inline bool any() { return detail::pending.load() != 0; }
+inline bool any() { return duties::any(duties::orphans); }
 
 void adopt(Handle request, const SharedOperation& operation);
 

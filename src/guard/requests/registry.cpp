@@ -19,7 +19,7 @@ struct Registry {
   std::mutex mutex;
   RecyclingMap<Handle, Record> records;
 
-  void publish_size() const { detail::tracked.store(records.size(), std::memory_order_relaxed); }
+  void publish() const { duties::set(duties::tracked_requests, !records.empty()); }
 };
 
 }  // namespace
@@ -29,7 +29,7 @@ void track(Handle request, const SharedOperation& operation) {
   Registry::Record record{operation};
   const std::lock_guard lock(registry.mutex);
   store_or_keep(operation, [&] { std::swap(registry.records[request], record); });
-  registry.publish_size();
+  registry.publish();
 }
 
 SharedOperation find(Handle request) {
@@ -81,7 +81,7 @@ Claim::~Claim() {
     registry.records.erase(now);
     registry.records.insert(std::move(node));
   }
-  registry.publish_size();
+  registry.publish();
 }
 
 const Claim::Item* Claim::at(std::size_t position) const {

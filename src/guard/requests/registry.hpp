@@ -1,19 +1,15 @@
 // The operations behind request handles. The program holds MPI's own handles, never ours.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <vector>
 
+#include "guard/process/duties.hpp"
 #include "guard/requests/operation.hpp"
 
 namespace mpimedic::guard::requests {
 
-namespace detail {
-inline constinit std::atomic<std::size_t> tracked{0};
-}
-
-inline bool any() { return detail::tracked.load(std::memory_order_relaxed) != 0; }
+inline bool any() { return duties::any(duties::tracked_requests); }
 
 // The handle must belong to this request alone.
 void track(Handle request, const SharedOperation& operation);

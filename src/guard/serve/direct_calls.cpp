@@ -2,6 +2,7 @@
 // direct.
 #include "guard/direct/communicators.hpp"
 #include "guard/direct/node.hpp"
+#include "guard/direct/numbered_requests.hpp"
 #include "guard/process/output.hpp"
 #include "guard/serve/handlers.hpp"
 #include "record/format.hpp"

@@ -31,7 +31,8 @@ enum class CallId : std::uint16_t {
 
 inline constexpr std::size_t call_count = static_cast<std::size_t>(CallId::count);
 
-extern const std::array<Call, call_count> calls;
+// Hidden here too, so that the address of a row is a constant.
+[[gnu::visibility("hidden")]] extern const std::array<Call, call_count> calls;
 
 inline const Call& call_of(CallId id) { return calls[static_cast<std::size_t>(id)]; }
 inline CallId id_of(const Call& call) { return static_cast<CallId>(&call - calls.data()); }

@@ -36,9 +36,8 @@ void clear_new_communicator(void* handle_address) {
 }
 
 // Its members agree on its parent, on the call's place among the parent's collectives, and on its first rank.
-void note_communicator(const ThreadCall& thread, const Call& call) {
+void note_communicator(const ThreadCall& thread, const Call& call, const void* made) {
   const Communicator* parent = find_communicator(comm_of(thread, call));
-  const auto* made = reinterpret_cast<const void*>(thread.argument(call.at.newcomm));
   if (parent == nullptr || made == nullptr || thread.number.get() == 0) return;
   const Handle handle = abi::load_handle(made);
   if (handle == abi::predefined().comm_null) return;

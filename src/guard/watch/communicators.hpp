@@ -23,7 +23,7 @@ inline constinit std::array<Communicator, 256> communicator_table{};
 void note_world();
 // Before and after a collective call that makes one.
 void clear_new_communicator(void* handle_address);
-void note_communicator(const ThreadCall& thread, const Call& call);
+void note_communicator(const ThreadCall& thread, const Call& call, const void* made);
 
 std::span<const Communicator> communicators();
 

@@ -25,13 +25,13 @@ inline Key comm_of(const ThreadCall& thread, const Call& call) {
 }
 
 template <class Table>
-std::size_t home_in(const Table& /*table*/, std::uint64_t key) {
-  return key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(std::tuple_size_v<Table>));
+std::size_t home_in(const Table& /*table*/, Key key) {
+  return key * 0x9e3779b9U >> (32 - std::countr_zero(std::tuple_size_v<Table>));
 }
 
 // The entry that `matches`, near the key's home.
 template <class Table, class Matches>
-typename Table::pointer search(Table& table, std::uint64_t key, const Matches& matches) {
+typename Table::pointer search(Table& table, Key key, const Matches& matches) {
   constexpr std::size_t probes = 8;
   const std::size_t home = home_in(table, key);
   for (std::size_t i = 0; i < probes; ++i) {

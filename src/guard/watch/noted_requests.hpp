@@ -33,24 +33,24 @@ inline Request* find_request(Key request) {
 
 // After the call that made it. Of a send and receive in one call, the receive is kept.
 template <const Call& call>
-[[gnu::always_inline]] inline void note_request(const Call& row, const Word* arguments,
-                                                std::uint64_t number) {
+[[gnu::always_inline]] inline void note_request(const ThreadCall& thread, const Call& row,
+                                                const void* handle) {
   constexpr Roles at = call.at;
   constexpr Index peer = at.source != none ? at.source : at.dest != none ? at.dest : at.root;
   constexpr Index tag = at.source != none ? at.receive_tag : at.send_tag;
-  const auto* handle = reinterpret_cast<const void*>(arguments[at.request]);
   if (handle == nullptr) return;
   const Key key = key_at(handle);
   Request& request = place_of_request(key);
   request.request.set(key);
   request.call.set(&row);
-  request.comm.set(at.comm != none ? static_cast<Key>(arguments[at.comm]) : 0);
-  if constexpr (peer != none) request.peer.set(static_cast<int>(arguments[peer]));
-  if constexpr (tag != none) request.tag.set(static_cast<int>(arguments[tag]));
-  request.number.set(call.kind != Kind::persistent && call.contact != Contact::none ? number : 0);
+  request.comm.set(at.comm != none ? comm_of(thread, call) : 0);
+  if constexpr (peer != none) request.peer.set(thread.integer(peer));
+  if constexpr (tag != none) request.tag.set(thread.integer(tag));
+  request.number.set(call.kind != Kind::persistent && call.contact != Contact::none ? thread.number.get()
+                                                                                    : 0);
   if constexpr (call.contact == Contact::message) {
-    request.buffer.set(arguments[call.buffers().back().pointer]);
-    request.count.set(arguments[call.buffers().back().count]);
+    request.buffer.set(thread.argument(call.buffers().back().pointer));
+    request.count.set(thread.argument(call.buffers().back().count));
   }
 }
 

@@ -9,6 +9,9 @@ namespace mpimedic::guard::watch {
 template <class Value>
 class Shared {
  public:
+  Shared() = default;
+  constexpr explicit Shared(Value value) : value_(value) {}
+
   Value get() const { return value_.load(std::memory_order_relaxed); }
   void set(Value value) { value_.store(value, std::memory_order_relaxed); }
 

@@ -17,7 +17,7 @@ constinit std::atomic<std::size_t> slots_used{0};
 constinit std::atomic<int> threads_of_mpi{0};
 
 void release_slot(void* slot) {
-  detail::own_slot = nullptr;
+  detail::own_slot = &detail::no_slot;
   static_cast<ThreadCall*>(slot)->frame.set(0);
   static_cast<ThreadCall*>(slot)->thread = 0;
 }
@@ -28,9 +28,7 @@ void release_at_thread_exit(ThreadCall& slot) {
   if (have_key) pthread_setspecific(key, &slot);
 }
 
-}  // namespace
-
-ThreadCall* detail::claim_slot() {
+ThreadCall* claim_slot() {
   const auto thread = static_cast<pid_t>(syscall(SYS_gettid));
   std::size_t index = 0;
   for (pid_t free = 0; index + 1 < slots.size() && !slots[index].thread.compare_exchange_strong(free, thread);
@@ -40,7 +38,16 @@ ThreadCall* detail::claim_slot() {
   for (std::size_t used = slots_used; used <= index && !slots_used.compare_exchange_weak(used, index + 1);) {
   }
   release_at_thread_exit(slots[index]);
-  return own_slot = &slots[index];
+  return &slots[index];
+}
+
+}  // namespace
+
+constinit ThreadCall detail::no_slot{Shared<std::uintptr_t>(1)};
+
+ThreadCall& own_call() {
+  if (own_call_if_any() == nullptr) detail::own_slot = claim_slot();
+  return *detail::own_slot;
 }
 
 std::span<const ThreadCall> thread_calls() { return {slots.data(), slots_used.load()}; }

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -12,33 +13,50 @@
 
 namespace mpimedic::guard::watch {
 
+// The arguments that the report of a hang or a crash may read.
+constexpr bool is_recorded(const Call& call, Index index) {
+  const Roles& at = call.at;
+  const auto is_one_of = [&](auto... roles) { return ((index == roles) || ...); };
+  if (call.kind == Kind::completion) return is_one_of(at.request, at.requests, at.polled, at.count);
+  return is_one_of(at.comm, at.dest, at.source, at.send_tag, at.receive_tag, at.root) ||
+         std::ranges::any_of(call.buffers(),
+                             [&](const Buffer& buffer) { return is_one_of(buffer.pointer, buffer.count); });
+}
+
 struct alignas(64) ThreadCall {
   Shared<std::uintptr_t> frame;  // of the wrapper; 0 outside MPI
-  Shared<std::uint64_t> calls, polls;
-  Shared<const Call*> call;
-  Shared<std::uintptr_t> caller;
+  Shared<std::uint64_t> calls{}, polls{};
+  Shared<const Call*> call{};
+  Shared<std::uintptr_t> caller{};
   // Which message of its channel, or which collective of its communicator, this is. 0 if unknown.
-  Shared<std::uint64_t> number;
-  std::array<Shared<Word>, max_parameters> arguments;
+  Shared<std::uint64_t> number{};
+  // Never follow a pointer from here: where threads share a slot, it may be another call's.
+  std::array<Shared<Word>, max_parameters> arguments{};
   std::atomic<pid_t> thread{0};  // 0 while the slot is free
 
   bool inside() const { return frame.get_first() != 0; }
+  void count(const Call& made) { (made.polls ? polls : calls).add_one(); }
   Word argument(Index index) const { return arguments[index].get(); }
   int integer(Index index) const { return static_cast<int>(argument(index)); }
 };
 
 namespace detail {
-[[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadCall* own_slot = nullptr;
-[[gnu::cold]] ThreadCall* claim_slot();
+// It looks busy, so that a wrapper needs only one test.
+extern constinit ThreadCall no_slot;
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadCall* own_slot = &no_slot;
 }  // namespace detail
 
 // Null in a thread that has never called MPI.
-inline const ThreadCall* own_call_if_any() { return detail::own_slot; }
-
-inline ThreadCall& own_call() {
-  ThreadCall* slot = detail::own_slot;
-  return slot != nullptr ? *slot : *detail::claim_slot();
+inline const ThreadCall* own_call_if_any() {
+  return detail::own_slot != &detail::no_slot ? detail::own_slot : nullptr;
 }
+
+// Gives the thread a slot if it has none.
+ThreadCall& own_call();
+
+inline bool has_idle_slot() { return detail::own_slot->frame.get() == 0; }
+// For a thread that has one.
+inline ThreadCall& own_slot() { return *detail::own_slot; }
 
 // Every slot that has been used, free ones included.
 std::span<const ThreadCall> thread_calls();

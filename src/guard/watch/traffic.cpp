@@ -9,7 +9,7 @@ constinit Shared<bool> uncounted, serialised, past_callbacks;
 
 Channel* channel_for(Key comm, int peer, int tag, bool may_add = true) {
   if (uncounted.get()) return nullptr;
-  const std::uint64_t key = detail::channel_key(comm, peer, tag);
+  const Key key = detail::channel_key(comm, peer, tag);
   Channel* channel =
       search(channel_table, key, [&](const Channel& entry) { return entry.is_for(comm, peer, tag); });
   if (channel != nullptr || !may_add) return channel;
@@ -26,9 +26,13 @@ Channel* channel_for(Key comm, int peer, int tag, bool may_add = true) {
   return channel;
 }
 
-std::uint64_t count_receive(const ThreadCall& thread, const Call& call) {
-  return count_message(comm_of(thread, call), thread.integer(call.at.source),
-                       thread.integer(call.at.receive_tag), &Channel::posted);
+// A message that a callback sends from inside another call is not counted. A profiler's repeat of the outer
+// call, and MPI-IO's messages on communicators of its own, need not be.
+void note_inner_call(ThreadCall& thread, const Call& call, Key comm) {
+  thread.count(call);
+  const bool moves_message = call.contact == Contact::message || call.contact == Contact::start;
+  if (!moves_message || &call == thread.call.get()) return;
+  if (call.at.comm == none || find_communicator(comm) != nullptr) stop_counting();
 }
 
 // MPI_Finalize first deletes the attributes of MPI_COMM_SELF, ours last, and their callbacks may send.
@@ -52,25 +56,20 @@ std::uint64_t detail::count_away_from_home(Key comm, int peer, int tag,
   return channel != nullptr ? (channel->*counter).add_one() : 0;
 }
 
+std::uint64_t count_receive(const ThreadCall& thread, const Call& call) {
+  return count_message(comm_of(thread, call), thread.integer(call.at.source),
+                       thread.integer(call.at.receive_tag), &Channel::posted);
+}
+
 // A probe that leaves the message waits for the one after the last receive.
 void count_probe(ThreadCall& thread, const Call& call) {
-  if (call.polls) return;
   if (call.at.message != none) return thread.number.set(count_receive(thread, call));
   const Channel* channel =
       channel_for(comm_of(thread, call), thread.integer(call.at.source), thread.integer(call.at.receive_tag));
   thread.number.set(channel != nullptr ? channel->posted.get() + 1 : 0);
 }
 
-void count_probe_that_took(const ThreadCall& thread, const Call& call) {
-  const auto* found = reinterpret_cast<const int*>(thread.argument(call.at.flag));
-  if (found != nullptr && *found != 0) count_receive(thread, call);
-}
-
-void count_starts(const ThreadCall& thread, const Call& call) {
-  const bool several = call.at.requests != none;
-  const auto* handles =
-      reinterpret_cast<const void*>(thread.argument(several ? call.at.requests : call.at.request));
-  const int count = several ? thread.integer(call.at.count) : 1;
+void count_starts(const void* handles, int count) {
   if (handles == nullptr || !abi::is_known()) return;
   for (int i = 0; i < count; ++i) {
     const auto key = static_cast<Key>(abi::load_handle(handles, i));
@@ -91,11 +90,16 @@ std::uint64_t number_of_send_in_progress(const ThreadCall& thread, const Call& c
   return uncounted.get() ? 0 : channel != nullptr ? channel->sent.get() + 1 : 1;
 }
 
-void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments) {
-  const bool moves_message = call.contact == Contact::message || call.contact == Contact::start;
-  if (!moves_message || &call == thread.call.get()) return;
-  if (call.at.comm == none || find_communicator(static_cast<Key>(arguments[call.at.comm])) != nullptr)
-    stop_counting();
+bool prepare_slot(const Call& call, Key comm, std::uintptr_t frame) {
+  ThreadCall& thread = own_call();
+  const std::uintptr_t outer = thread.frame.get();
+  if (frame < outer) {
+    note_inner_call(thread, call, comm);
+    return false;
+  }
+  // This frame is not deeper than the recorded one, so an error handler has jumped out of that call.
+  if (outer != 0) stop_counting();
+  return true;
 }
 
 void forget_communicator(const void* handle_address) {

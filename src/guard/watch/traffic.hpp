@@ -20,30 +20,38 @@ struct Channel {
   Shared<std::uint64_t> sent, posted;
 
   bool is_for(Key its_comm, int its_peer, int its_tag) const {
-    return comm.get() == its_comm && peer.get() == its_peer && tag.get() == its_tag;
+    // One branch, not three.
+    return ((comm.get() ^ its_comm) | static_cast<Key>((peer.get() ^ its_peer) | (tag.get() ^ its_tag))) == 0;
   }
 };
 
 namespace detail {
 inline constinit std::array<Channel, 1024> channel_table{};
 
-inline std::uint64_t channel_key(Key comm, int peer, int tag) {
-  return (std::uint64_t{static_cast<Key>(peer)} << 32 | static_cast<Key>(tag)) + comm;
+inline Key channel_key(Key comm, int peer, int tag) {
+  return static_cast<Key>(peer) * 0x85ebca6bU + static_cast<Key>(tag) + comm;
 }
 
 [[gnu::cold]] std::uint64_t count_away_from_home(Key comm, int peer, int tag,
                                                  Shared<std::uint64_t> Channel::*counter);
 }  // namespace detail
 
-// These are for a thread's outermost call. The first two give its number, or 0 if it is not counted.
+// Null also for one that found its place taken.
+[[gnu::always_inline]] inline Channel* channel_at_home(Key comm, int peer, int tag) {
+  Channel& channel =
+      detail::channel_table[home_in(detail::channel_table, detail::channel_key(comm, peer, tag))];
+  if (!channel.is_for(comm, peer, tag)) [[unlikely]]
+    return nullptr;
+  return &channel;
+}
+
+// These are for a thread's outermost call. The first three give its number, or 0 if it is not counted.
 
 [[gnu::always_inline]] inline std::uint64_t count_message(Key comm, int peer, int tag,
                                                           Shared<std::uint64_t> Channel::*counter) {
-  Channel& channel =
-      detail::channel_table[home_in(detail::channel_table, detail::channel_key(comm, peer, tag))];
-  if (channel.is_for(comm, peer, tag)) [[likely]]
-    return (channel.*counter).add_one();
-  return detail::count_away_from_home(comm, peer, tag, counter);
+  Channel* channel = channel_at_home(comm, peer, tag);
+  return channel != nullptr ? (channel->*counter).add_one()
+                            : detail::count_away_from_home(comm, peer, tag, counter);
 }
 
 [[gnu::always_inline]] inline std::uint64_t count_collective(Key comm) {
@@ -51,14 +59,14 @@ inline std::uint64_t channel_key(Key comm, int peer, int tag) {
   return communicator != nullptr ? communicator->collectives.add_one() : 0;
 }
 
+std::uint64_t count_receive(const ThreadCall& thread, const Call& call);
+// One that waits.
 void count_probe(ThreadCall& thread, const Call& call);
-void count_probe_that_took(const ThreadCall& thread, const Call& call);
-void count_starts(const ThreadCall& thread, const Call& call);
+void count_starts(const void* handles, int count);
 std::uint64_t number_of_send_in_progress(const ThreadCall& thread, const Call& call);
 
-// A message that a callback sends from inside another call is not counted. A profiler's repeat of the outer
-// call, and MPI-IO's messages on communicators of its own, need not be.
-[[gnu::cold]] void note_inner_call(const ThreadCall& thread, const Call& call, const Word* arguments);
+// For a thread that has no idle slot. False for a call inside another one, which is not to be recorded.
+bool prepare_slot(const Call& call, Key comm, std::uintptr_t frame);
 
 // Also for a call inside another one: libraries free their communicators in attribute callbacks.
 void forget_communicator(const void* handle_address);

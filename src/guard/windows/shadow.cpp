@@ -35,10 +35,10 @@ Shadow::Shadow(std::uintptr_t window, std::int64_t size, std::int64_t displaceme
       exposed_(place == Place::anywhere ? own_pages_.data() : reinterpret_cast<std::byte*>(window)) {
   read_window(0, size, snapshot_.data());
   std::memcpy(exposed_, snapshot_.data(), size);
-  ++detail::shadows;
+  duties::add_one(duties::shadows);
 }
 
-Shadow::~Shadow() { --detail::shadows; }
+Shadow::~Shadow() { duties::remove_one(duties::shadows); }
 
 Interval Shadow::addresses() const {
   const auto begin = static_cast<std::int64_t>(window_);

@@ -9,14 +9,11 @@
 #include <mutex>
 
 #include "guard/datatype/layout.hpp"
+#include "guard/process/duties.hpp"
 #include "guard/staging/host_pool.hpp"
 #include "guard/staging/transfer.hpp"
 
 namespace mpimedic::guard {
-
-namespace detail {
-inline constinit std::atomic<int> shadows{0};
-}
 
 class Shadow {
  public:
@@ -30,7 +27,7 @@ class Shadow {
   ~Shadow();
 
   // Whether the process has one.
-  static bool any() { return detail::shadows.load(std::memory_order_relaxed) != 0; }
+  static bool any() { return duties::any(duties::shadows); }
 
   std::uintptr_t window() const { return window_; }
   std::byte* exposed() const { return exposed_; }

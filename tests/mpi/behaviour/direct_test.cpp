@@ -358,6 +358,38 @@ TEST_F(Direct, ACancelledReceivePassesItsMessageToTheNext) {
   }
 }
 
+// Host receives that are like earlier ones are filed apart, where many others displace them.
+TEST_F(Direct, ACancelledRepeatPassesItsMessageToTheNext) {
+  for (const int others : {0, 3000}) {
+    const Communicator fresh = Communicator::duplicate(comm);
+    std::vector<char> bytes(others + 1);
+    const auto receive_byte = [&](int index, int tag) {
+      return start_receive(&bytes.at(index), 1, MPI_BYTE, tag, fresh);
+    };
+    const auto send_byte = [&](int tag) { MPI_Send("x", 1, MPI_BYTE, next_rank(), tag, fresh); };
+    for (const int tag : {0, 0, 1, 1}) {
+      MPI_Request earlier = receive_byte(0, tag);
+      send_byte(tag);
+      wait_for(earlier);
+    }
+    MPI_Request cancelled = receive_byte(others, 0);
+    std::vector<MPI_Request> receives;
+    receives.reserve(others + 2);
+    for (int i = 0; i < others; ++i) receives.push_back(receive_byte(i, 1));
+    const std::array messages{Message(1), Message(2)};
+    for (const Message& message : messages)
+      receives.push_back(start_receive(message.in.data(), medium, MPI_BYTE, 0, fresh));
+    MPI_Cancel(&cancelled);
+    EXPECT_TRUE(was_cancelled(wait_for(cancelled)));
+    barrier();
+    for (int i = 0; i < others; ++i) send_byte(1);
+    for (const Message& message : messages)
+      MPI_Send(message.out.data(), medium, MPI_BYTE, next_rank(), 0, fresh);
+    MPI_Waitall(others + 2, receives.data(), MPI_STATUSES_IGNORE);
+    for (const Message& message : messages) EXPECT_TRUE(message.arrived());
+  }
+}
+
 // Rank 1 makes no MPI call between the copy and the cancel, so its MPI has not seen the message.
 TEST_F(Direct, ACancelAfterTheCopyFails) {
   const Message message(0);

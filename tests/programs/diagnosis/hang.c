@@ -3,6 +3,7 @@
 // point to.
 #include <mpi.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <string.h>
 #include <threads.h>
 #include <unistd.h>
@@ -122,16 +123,53 @@ static void callback_will_send(void) {
   finalize_early();
 }
 
+static jmp_buf* recovery;
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the type
+static void leave_the_call(MPI_Comm* comm, int* error, ...) {
+  (void)comm, (void)error;
+  int in_main_thread = 0;
+  MPI_Is_thread_main(&in_main_thread);
+  // This unwinds the stack, as an exception does.
+  if (!in_main_thread) pthread_exit(NULL);
+  longjmp(*recovery, 1);
+}
+
+static void* receive_wrongly(void* unused) {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(leave_the_call, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  jmp_buf here;
+  recovery = &here;
+  if (setjmp(here) == 0) MPI_Recv(message, -1, MPI_BYTE, after(rank), 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  recovery = NULL;
+  return unused;
+}
+
+// In these two a receive took no message and never returned. Counted, it would make each later one seem to
+// wait for a message that has not been sent.
+static void jump_out_of_a_call(void) {
+  receive_wrongly(NULL);
+  all_receive();
+}
+
+static void unwind_out_of_a_call(void) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, receive_wrongly, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  all_receive();
+}
+
 #define WAY(name) \
   { #name, name }
 static const struct {
   const char* name;
   void (*go)(void);
 } ways[] = {
-    WAY(all_receive),       WAY(all_send),          WAY(receive_from_anyone), WAY(wrong_tag),
-    WAY(wait_for_requests), WAY(skip_barrier),      WAY(finalize_early),      WAY(in_split_communicator),
-    WAY(never_arrive),      WAY(poll_for_ever),     WAY(keep_busy),           WAY(arrive_late),
-    WAY(all_compute),       WAY(threads_will_send), WAY(callback_will_send)};
+    WAY(all_receive),         WAY(all_send),          WAY(receive_from_anyone), WAY(wrong_tag),
+    WAY(wait_for_requests),   WAY(skip_barrier),      WAY(finalize_early),      WAY(in_split_communicator),
+    WAY(never_arrive),        WAY(poll_for_ever),     WAY(keep_busy),           WAY(arrive_late),
+    WAY(all_compute),         WAY(threads_will_send), WAY(callback_will_send),  WAY(jump_out_of_a_call),
+    WAY(unwind_out_of_a_call)};
 
 int main(int argc, char** argv) {
   CHECK(argc > 1);
@@ -139,8 +177,8 @@ int main(int argc, char** argv) {
   size_t way = 0;
   while (strcmp(ways[way].name, argv[1]) != 0) CHECK(++way < sizeof ways / sizeof *ways);
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, ways[way].go == threads_will_send ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-                  &provided);
+  const int level = ways[way].go == unwind_out_of_a_call ? MPI_THREAD_SERIALIZED : MPI_THREAD_SINGLE;
+  MPI_Init_thread(&argc, &argv, ways[way].go == threads_will_send ? MPI_THREAD_MULTIPLE : level, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   for (int round = 0; round < 3; ++round) {
