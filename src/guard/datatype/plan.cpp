@@ -89,17 +89,25 @@ class NamedPlans {
 // handle can come back as another type.
 class AttachedPlans {
  public:
-  const TypePlan* find(Handle type) const {
+  const TypePlan* find(Handle type) {
     const int key = key_.load();
     Attribute* attribute = nullptr;
     int found = 0;
     if (key != no_key) pmpi::Type_get_attr(type, key, &attribute, &found);
-    return found != 0 ? attribute->plan.get() : nullptr;
+    if (found == 0) return nullptr;
+    // MPICH gives out several references to a type under one handle, and it outlives all but the last.
+    Listing& listing = *attribute->listing;
+    if (listing.in_doubt && listing.plan == attribute->plan.get()) listing.in_doubt = false;
+    return attribute->plan.get();
   }
 
   const TypePlan* find_listed(Handle type) const {
     const Listing& listing = listings_[home_of<bits>(type)];
-    return type != 0 && listing.type == type ? listing.plan.load() : nullptr;
+    return type != 0 && listing.type == type && !listing.in_doubt ? listing.plan.load() : nullptr;
+  }
+
+  void doubt(Handle type) {
+    if (Listing& listing = listings_[home_of<bits>(type)]; listing.type == type) listing.in_doubt = true;
   }
 
   const TypePlan* add(Handle type) {
@@ -117,6 +125,7 @@ class AttachedPlans {
     }
     if (listing.type == 0 || listing.type == type) {
       listing.plan = attribute->plan.get();
+      listing.in_doubt = false;
       listing.type = type;
     }
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): `release` frees it
@@ -129,11 +138,11 @@ class AttachedPlans {
   }
 
  private:
-  // Saves asking MPI. A type keeps its place for life, so a reader that finds its own type needs no lock. It
-  // is not for staging: Open MPI frees a type without telling us if the program's own delete callback fails.
+  // Saves asking MPI. A type keeps its place for life, so a reader that finds its own type needs no lock.
   struct Listing {
     std::atomic<Handle> type{0};
     std::atomic<const TypePlan*> plan{nullptr};
+    std::atomic<bool> in_doubt{false};
   };
 
   struct Attribute {
@@ -180,6 +189,8 @@ const TypePlan* plan_of(Handle type) {
 bool is_known_predefined(Handle type) { return named_plans.find(type) != nullptr; }
 
 const TypePlan* known_derived_plan(Handle type) { return attached_plans.find_listed(type); }
+
+void doubt_derived_plan(Handle type) { attached_plans.doubt(type); }
 
 void forget_type_key() { attached_plans.forget_key(); }
 

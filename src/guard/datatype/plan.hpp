@@ -39,6 +39,9 @@ const TypePlan* plan_of(abi::Handle type);
 // and serves only to tell that a buffer is on the host.
 bool is_known_predefined(abi::Handle type);
 const TypePlan* known_derived_plan(abi::Handle type);
+// Before the program frees it. Open MPI does not tell us of its end if the program's own delete callback
+// fails.
+void doubt_derived_plan(abi::Handle type);
 
 // MPI may have shut down, and its attribute keys with it.
 void forget_type_key();

@@ -79,6 +79,7 @@ int by_kind(Invocation& invocation, direct::Posting& posting) {
     case Kind::window_info: return window_info(invocation);
     case Kind::comm_free: return comm_free(invocation);
     case Kind::comm_disconnect: return comm_disconnect(invocation);
+    case Kind::type_free: return type_free(invocation);
     case Kind::buffer_detach: return buffer_detach(invocation);
     case Kind::init: return init(invocation);
     case Kind::finalize: return finalize(invocation);

@@ -32,6 +32,7 @@ enum class Kind : std::uint8_t {
   partition_arrived,
   comm_free,
   comm_disconnect,
+  type_free,
   // Memory that MPI keeps.
   window_create,
   window_attach,

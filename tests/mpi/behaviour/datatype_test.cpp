@@ -225,6 +225,16 @@ TEST(Datatype, AHandleIsReusedAfterItsDeleteCallbackFailed) {
       MPI_Type_set_attr(type, key, nullptr);
     }
   });
+  for (int round = 0; round < 300; ++round) {
+    const Exchange exchange(few, round, round % 3 == 0 ? Memory::host : Memory::device);
+    const Type sent = structure({{few, address_of(exchange.out.data()), MPI_BYTE}});
+    const Type received = structure({{few, address_of(exchange.in.data()), MPI_BYTE}});
+    MPI_Sendrecv(MPI_BOTTOM, 1, sent, next_rank(), 0, MPI_BOTTOM, 1, received, previous_rank(), 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    EXPECT_TRUE(exchange.arrived());
+    MPI_Type_set_attr(sent, key, nullptr);
+    MPI_Type_set_attr(received, key, nullptr);
+  }
   MPI_Type_free_keyval(&key);
 }
 
