@@ -85,8 +85,7 @@ class NamedPlans {
   std::array<std::atomic<const Entry*>, 1 << bits> slots_{};
 };
 
-// Other plans are attributes of their type. MPI then tells us of its end however it is freed, before the
-// handle can come back as another type.
+// Other plans are attributes of their type. So a handle that comes back as another type has none.
 class AttachedPlans {
  public:
   const TypePlan* find(Handle type) {

@@ -39,7 +39,7 @@ const TypePlan* plan_of(abi::Handle type);
 // and serves only to tell that a buffer is on the host.
 bool is_known_predefined(abi::Handle type);
 const TypePlan* known_derived_plan(abi::Handle type);
-// Before the program frees it. Open MPI does not tell us of its end if the program's own delete callback
+// As the program frees it. Open MPI does not tell us of its end if the program's own delete callback
 // fails.
 void doubt_derived_plan(abi::Handle type);
 

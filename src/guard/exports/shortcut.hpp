@@ -13,7 +13,7 @@
 
 namespace mpimedic::guard {
 
-// When a call may, although a GPU driver is in the process.
+// When a call may go straight to MPI in a process with a GPU driver.
 enum class Shortcut : std::uint8_t { never, always, no_request_is_tracked, buffers_are_on_host };
 
 // With a predefined datatype, such a buffer lies where its pointer does. A neighbour may be MPI_PROC_NULL,
@@ -38,7 +38,8 @@ constexpr Shortcut shortcut_for(const Call& call) {
   }
 }
 
-// Those that bar it, with or without a driver: the stand-ins for missing functions track requests too.
+// The duties that keep a call from going straight to MPI. They hold without a driver too, since the stand-ins
+// for missing functions track requests.
 constexpr duties::Mask duties_of(const Call& call) {
   const Shortcut shortcut = shortcut_for(call);
   const bool ignores_requests = shortcut == Shortcut::always || shortcut == Shortcut::buffers_are_on_host;
@@ -50,7 +51,8 @@ constexpr duties::Mask duties_of(const Call& call) {
 
 namespace detail {
 
-// Predefined datatypes, as calls have passed them. So 0 may be one, which no MPI takes for a datatype.
+// Predefined datatypes, as calls have passed them. Unused entries make 0 count as one, which MPI rejects or
+// ignores.
 inline constinit std::array<std::atomic<Word>, 64> plain_types{};
 
 inline std::atomic<Word>& plain_type(Word type) {

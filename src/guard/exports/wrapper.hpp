@@ -42,6 +42,7 @@ template <CallId id, Entry entry, const Call& call>
 
 template <CallId id, Entry entry, const Call& call, class... Words>
 [[gnu::always_inline]] inline int wrapper(Words... words) {
+  if constexpr (call.kind == Kind::type_free) return enter_with(id, entry, words...);
   HeldArguments<call> arguments{{words...}};
   return watch::watched_call<call, pass_on<id, entry, call>>(call_of(id), arguments);
 }

@@ -1,5 +1,6 @@
 #include "guard/serve/dispatch.hpp"
 
+#include "guard/datatype/plan.hpp"
 #include "guard/direct/node.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/bookmarks.hpp"
@@ -56,6 +57,16 @@ int with_buffers(Invocation& invocation, direct::Posting& posting) {
   }
 }
 
+// Before, since another thread may get the handle at once; and after, since a delete callback may use the
+// type.
+int type_free(const Invocation& invocation) {
+  const Handle type = invocation.pointer(0) != nullptr ? abi::load_handle(invocation.pointer(0)) : 0;
+  doubt_derived_plan(type);
+  const int result = invocation.forward();
+  doubt_derived_plan(type);
+  return result;
+}
+
 int by_kind(Invocation& invocation, direct::Posting& posting) {
   switch (invocation.call->kind) {
     case Kind::blocking:
@@ -79,7 +90,6 @@ int by_kind(Invocation& invocation, direct::Posting& posting) {
     case Kind::window_info: return window_info(invocation);
     case Kind::comm_free: return comm_free(invocation);
     case Kind::comm_disconnect: return comm_disconnect(invocation);
-    case Kind::type_free: return type_free(invocation);
     case Kind::buffer_detach: return buffer_detach(invocation);
     case Kind::init: return init(invocation);
     case Kind::finalize: return finalize(invocation);
@@ -88,6 +98,7 @@ int by_kind(Invocation& invocation, direct::Posting& posting) {
     case Kind::gpu_query: return gpu_query(invocation);
     case Kind::synchronising:
     case Kind::probe:
+    case Kind::type_free:
     case Kind::watched: break;
   }
   return invocation.forward();
@@ -152,6 +163,7 @@ int serve_and_catch_up(Invocation& invocation) {
 
 int dispatch(Invocation& invocation) {
   const Kind kind = invocation.call->kind;
+  if (kind == Kind::type_free) return type_free(invocation);
   if (kind != Kind::init && kind != Kind::gpu_query) announce_unless_starting();
   activity::check_thread_for_gpu_use();
   int result = abi::success;

@@ -36,7 +36,6 @@ int start(Invocation& invocation);
 int request_free(Invocation& invocation);
 int comm_free(Invocation& invocation);
 int comm_disconnect(Invocation& invocation);
-int type_free(Invocation& invocation);
 int partition_ready(Invocation& invocation);
 int partition_arrived(Invocation& invocation);
 

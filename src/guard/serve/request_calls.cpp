@@ -62,11 +62,6 @@ int comm_disconnect(Invocation& invocation) {
   return comm_free(invocation);
 }
 
-int type_free(Invocation& invocation) {
-  if (invocation.pointer(0) != nullptr) doubt_derived_plan(abi::load_handle(invocation.pointer(0)));
-  return invocation.forward();
-}
-
 int partition_ready(Invocation& invocation) {
   const SharedOperation operation = polled_operation(invocation);
   if (operation && !operation->is_written()) {

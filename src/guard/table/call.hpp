@@ -32,7 +32,6 @@ enum class Kind : std::uint8_t {
   partition_arrived,
   comm_free,
   comm_disconnect,
-  type_free,
   // Memory that MPI keeps.
   window_create,
   window_attach,
@@ -53,6 +52,7 @@ enum class Kind : std::uint8_t {
   session_finalize,
   abort,
   gpu_query,
+  type_free,  // no part of any report, as other calls on datatypes are not
 };
 
 constexpr bool always_intercepted(Kind kind) { return kind >= Kind::init; }

@@ -29,14 +29,15 @@ std::size_t home_in(const Table& /*table*/, Key key) {
   return key * 0x9e3779b9U >> (32 - std::countr_zero(std::tuple_size_v<Table>));
 }
 
-// The entry that `matches`, near the key's home.
+// The entry that `matches`, at the key's home or at a few other places. Those are scattered, since regular
+// keys can crowd their homes together.
 template <class Table, class Matches>
 typename Table::pointer search(Table& table, Key key, const Matches& matches) {
-  constexpr std::size_t probes = 8;
-  const std::size_t home = home_in(table, key);
+  constexpr std::size_t probes = std::tuple_size_v<Table> / 32;
   for (std::size_t i = 0; i < probes; ++i) {
-    auto& entry = table[(home + i) % table.size()];
+    auto& entry = table[home_in(table, key)];
     if (matches(entry)) return &entry;
+    key = std::rotl(key * 0x85ebca6bU, 15) + 1;
   }
   return nullptr;
 }

@@ -13,7 +13,7 @@
 
 namespace mpimedic::guard::watch {
 
-// The arguments that the report of a hang or a crash may read.
+// The arguments that the counting of messages, and the report of a hang or a crash, may read.
 constexpr bool is_recorded(const Call& call, Index index) {
   const Roles& at = call.at;
   const auto is_one_of = [&](auto... roles) { return ((index == roles) || ...); };
@@ -30,7 +30,7 @@ struct alignas(64) ThreadCall {
   Shared<std::uintptr_t> caller{};
   // Which message of its channel, or which collective of its communicator, this is. 0 if unknown.
   Shared<std::uint64_t> number{};
-  // Never follow a pointer from here: where threads share a slot, it may be another call's.
+  // Never dereference one: where threads share a slot, it may be another call's.
   std::array<Shared<Word>, max_parameters> arguments{};
   std::atomic<pid_t> thread{0};  // 0 while the slot is free
 

@@ -28,8 +28,9 @@ struct Channel {
 namespace detail {
 inline constinit std::array<Channel, 1024> channel_table{};
 
+// All three tend to be consecutive numbers. The factors were chosen to keep such patterns apart.
 inline Key channel_key(Key comm, int peer, int tag) {
-  return static_cast<Key>(peer) * 0x85ebca6bU + static_cast<Key>(tag) + comm;
+  return comm * 0xa55483e3U + static_cast<Key>(peer) * 0x95679759U + static_cast<Key>(tag);
 }
 
 [[gnu::cold]] std::uint64_t count_away_from_home(Key comm, int peer, int tag,

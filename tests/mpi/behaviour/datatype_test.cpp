@@ -1,5 +1,6 @@
 // Every way to make a datatype.
 #include <array>
+#include <set>
 
 #include "mpi/behaviour/ring.hpp"
 
@@ -225,16 +226,21 @@ TEST(Datatype, AHandleIsReusedAfterItsDeleteCallbackFailed) {
       MPI_Type_set_attr(type, key, nullptr);
     }
   });
-  for (int round = 0; round < 300; ++round) {
+  constexpr int rounds = 300;
+  std::set<MPI_Datatype> handles;
+  for (int round = 0; round < rounds; ++round) {
     const Exchange exchange(few, round, round % 3 == 0 ? Memory::host : Memory::device);
     const Type sent = structure({{few, address_of(exchange.out.data()), MPI_BYTE}});
     const Type received = structure({{few, address_of(exchange.in.data()), MPI_BYTE}});
     MPI_Sendrecv(MPI_BOTTOM, 1, sent, next_rank(), 0, MPI_BOTTOM, 1, received, previous_rank(), 0,
                  MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     EXPECT_TRUE(exchange.arrived());
-    MPI_Type_set_attr(sent, key, nullptr);
-    MPI_Type_set_attr(received, key, nullptr);
+    for (const Type& type : {sent, received}) {
+      MPI_Type_set_attr(type, key, nullptr);
+      handles.insert(type);
+    }
   }
+  EXPECT_LT(handles.size(), 2 * rounds) << "no handle was reused";
   MPI_Type_free_keyval(&key);
 }
 
