@@ -8,6 +8,7 @@
 #include "device/device.hpp"
 #include "guard/datatype/contents.hpp"
 #include "guard/process/failure.hpp"
+#include "guard/process/home.hpp"
 
 namespace mpimedic::guard {
 namespace {
@@ -47,16 +48,11 @@ SharedPlan make_plan(Handle type) {
   return plan;
 }
 
-template <int bits>
-std::size_t home_of(Handle type) {
-  return static_cast<std::uint64_t>(type) * 0x9e3779b97f4a7c15 >> (64 - bits);
-}
-
 // The predefined types, which most calls use: found without a lock or an MPI call, and never removed.
 class NamedPlans {
  public:
   const TypePlan* find(Handle type) const {
-    for (std::size_t i = home_of<bits>(type);; i = (i + 1) % slots_.size()) {
+    for (std::size_t i = home_in(slots_, type);; i = (i + 1) % slots_.size()) {
       const Entry* entry = slots_[i].load(std::memory_order_acquire);
       if (entry == nullptr) return nullptr;
       if (entry->type == type) return entry->plan.get();
@@ -65,7 +61,7 @@ class NamedPlans {
 
   const TypePlan* add(Handle type) {
     const auto* entry = new Entry{type, make_plan(type)};
-    for (std::size_t i = home_of<bits>(type);; i = (i + 1) % slots_.size()) {
+    for (std::size_t i = home_in(slots_, type);; i = (i + 1) % slots_.size()) {
       const Entry* other = nullptr;
       if (slots_[i].compare_exchange_strong(other, entry)) return entry->plan.get();
       if (other->type != type) continue;
@@ -80,9 +76,7 @@ class NamedPlans {
     SharedPlan plan;
   };
 
-  static constexpr int bits = 9;  // MPIs name about a hundred types
-
-  std::array<std::atomic<const Entry*>, 1 << bits> slots_{};
+  std::array<std::atomic<const Entry*>, 512> slots_{};  // MPIs name about a hundred types
 };
 
 // Other plans are attributes of their type. So a handle that comes back as another type has none.
@@ -101,16 +95,16 @@ class AttachedPlans {
   }
 
   const TypePlan* find_listed(Handle type) const {
-    const Listing& listing = listings_[home_of<bits>(type)];
+    const Listing& listing = listings_[home_in(listings_, type)];
     return type != 0 && listing.type == type && !listing.in_doubt ? listing.plan.load() : nullptr;
   }
 
   void doubt(Handle type) {
-    if (Listing& listing = listings_[home_of<bits>(type)]; listing.type == type) listing.in_doubt = true;
+    if (Listing& listing = listings_[home_in(listings_, type)]; listing.type == type) listing.in_doubt = true;
   }
 
   const TypePlan* add(Handle type) {
-    Listing& listing = listings_[home_of<bits>(type)];
+    Listing& listing = listings_[home_in(listings_, type)];
     auto attribute = std::make_unique<Attribute>(Attribute{make_plan(type), &listing});
     // Replacing an attribute would free a plan that another thread is using.
     const std::lock_guard lock(mutex_);
@@ -149,7 +143,6 @@ class AttachedPlans {
     Listing* listing;
   };
 
-  static constexpr int bits = 10;
   static constexpr int no_key = -1;
 
   static int do_not_copy(abi::Word /*type*/, int /*key*/, void* /*state*/, void* /*in*/, void* /*out*/,
@@ -167,7 +160,7 @@ class AttachedPlans {
 
   std::mutex mutex_;
   std::atomic<int> key_{no_key};
-  std::array<Listing, 1 << bits> listings_{};
+  std::array<Listing, 1024> listings_{};
 };
 
 constinit NamedPlans named_plans;

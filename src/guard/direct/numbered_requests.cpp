@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "guard/process/home.hpp"
 #include "guard/process/immortal.hpp"
 #include "guard/process/recycler.hpp"
 
@@ -16,16 +17,14 @@ using NumberedRequests = RecyclingMap<Handle, NumberedRequest>;
 struct RecentRepeat {
   std::atomic<Handle> request{0};  // 0 while unused; otherwise this hides the map's entry
   std::atomic<std::uint64_t> number{0};
-  // Never destroyed, since MPI may be called as the process exits.
-  SharedChannel* channel = nullptr;
+  SharedChannel channel;
 
-  NumberedRequest numbered() const { return {*channel, number.load(std::memory_order_relaxed)}; }
+  NumberedRequest numbered() const { return {channel, number.load(std::memory_order_relaxed)}; }
 };
 
-constinit std::array<RecentRepeat, 256> recent_repeats{};
-
 RecentRepeat& place_of_repeat(Handle request) {
-  return recent_repeats[static_cast<std::uint32_t>(request) * 0x9e3779b9U >> 24];
+  auto& recent_repeats = immortal<std::array<RecentRepeat, 256>>();
+  return recent_repeats[home_in(recent_repeats, request)];
 }
 
 bool drop_repeat(Handle request) {
@@ -37,10 +36,9 @@ bool drop_repeat(Handle request) {
 
 [[gnu::noinline]] void take_place(RecentRepeat& recent, Handle request, const SharedChannel& channel) {
   const std::lock_guard lock(numbering);
-  if (recent.channel == nullptr) recent.channel = new SharedChannel;
   if (const Handle other = recent.request; other != 0 && other != request)
     immortal<NumberedRequests>()[other] = recent.numbered();
-  *recent.channel = channel;
+  recent.channel = channel;
   recent.request.store(request, std::memory_order_relaxed);
 }
 
@@ -64,7 +62,7 @@ void file_request(Handle request, NumberedRequest numbered) {
 void file_repeat(Handle request, const SharedChannel& channel, std::uint64_t number) {
   if (request == 0) return;
   RecentRepeat& recent = place_of_repeat(request);
-  if (recent.request != request || *recent.channel != channel) take_place(recent, request, channel);
+  if (recent.request != request || recent.channel != channel) take_place(recent, request, channel);
   recent.number.store(number, std::memory_order_relaxed);
 }
 

@@ -8,8 +8,8 @@
 #include "device/device.hpp"
 #include "device/host_memory.hpp"
 #include "guard/process/duties.hpp"
+#include "guard/process/home.hpp"
 #include "guard/table/held_arguments.hpp"
-#include "guard/watch/handle_table.hpp"
 
 namespace mpimedic::guard {
 
@@ -55,9 +55,7 @@ namespace detail {
 // ignores.
 inline constinit std::array<std::atomic<Word>, 64> plain_types{};
 
-inline std::atomic<Word>& plain_type(Word type) {
-  return plain_types[watch::home_in(plain_types, static_cast<watch::Key>(type))];
-}
+inline std::atomic<Word>& plain_type(Word type) { return plain_types[home_in(plain_types, type)]; }
 
 // Positive only once a driver has been found.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local std::int64_t calls_until_next_look = 0;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "guard/process/home.hpp"
 #include "guard/watch/thread_calls.hpp"
 
 namespace mpimedic::guard::watch {
@@ -22,11 +23,6 @@ inline Key key_at(const void* handle) {
 
 inline Key comm_of(const ThreadCall& thread, const Call& call) {
   return static_cast<Key>(thread.argument(call.at.comm));
-}
-
-template <class Table>
-std::size_t home_in(const Table& /*table*/, Key key) {
-  return key * 0x9e3779b9U >> (32 - std::countr_zero(std::tuple_size_v<Table>));
 }
 
 // The entry that `matches`, at the key's home or at a few other places. Those are scattered, since regular
