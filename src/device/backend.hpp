@@ -13,6 +13,7 @@
 #include <string>
 
 #include "device/reduction.hpp"
+#include "record/gpu_vendor.hpp"
 
 namespace mpimedic::device {
 
@@ -149,6 +150,7 @@ struct StartedDevice {
 
 class Backend {
  public:
+  virtual record::GpuVendor vendor() const = 0;
   virtual Capabilities capabilities() const = 0;
 
   // Looks for the driver among the loaded libraries. It neither loads nor initialises it. All below needs

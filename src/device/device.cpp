@@ -45,6 +45,12 @@ void watch_for_driver(LoaderMark anchor) {
   if (anchor != nullptr && !driver_loaded()) set_anchor(anchor);
 }
 
+Backend* attached_backend(record::GpuVendor vendor) {
+  Backend* found = nullptr;
+  return any_attached([&](Backend& backend) { return (found = &backend)->vendor() == vendor; }) ? found
+                                                                                                : nullptr;
+}
+
 std::optional<Allocation> current_device() {
   std::optional<Allocation> current;
   any_attached([&](Backend& backend) { return (current = backend.current_device()).has_value(); });

@@ -29,6 +29,9 @@ void watch_for_driver(LoaderMark anchor);
 
 // The rest speaks of the drivers that have been found.
 
+// Null if that vendor's has not been.
+Backend* attached_backend(record::GpuVendor vendor);
+
 // As `Backend::current_device`, of the first that has one.
 std::optional<Allocation> current_device();
 Allocation locate(std::uintptr_t address);

@@ -7,6 +7,7 @@ namespace mpimedic::device::cuda {
 
 class Backend final : public device::Backend {
  public:
+  record::GpuVendor vendor() const override { return record::GpuVendor::nvidia; }
   Capabilities capabilities() const override {
     return {.address_granule = 2 << 20, .max_pitch = INT32_MAX, .smallest_flat_upload = 32 << 10};
   }
