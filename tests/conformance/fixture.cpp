@@ -1,15 +1,6 @@
 #include "fixture.hpp"
 
-#include <cstdlib>
-#include <iostream>
-
 namespace conformance {
-
-Bytes pattern(size_t size, unsigned seed) {
-  Bytes bytes(size);
-  for (size_t i = 0; i < size; ++i) bytes[i] = (i * 7 + i / 251 + seed) % 251;
-  return bytes;
-}
 
 void upload(CUdeviceptr to, const Bytes& bytes) {
   must(cuMemcpy(to, address_of(bytes.data()), bytes.size()));
@@ -83,17 +74,6 @@ CUDA_MEMCPY3D unified_3d(Grid to, Grid from, size_t width, size_t height, size_t
   copy.Height = height;
   copy.Depth = depth;
   return copy;
-}
-
-void in_fresh_process(const std::function<void()>& body, const char* pattern) {
-  const auto run_and_exit = [&] {
-    body();
-    // GoogleTest prints nothing in the child, but shows its standard error.
-    const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
-    for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
-    std::exit(result.Failed() ? 1 : 0);
-  };
-  EXPECT_EXIT(run_and_exit(), testing::ExitedWithCode(0), pattern);
 }
 
 void WithContext::SetUp() {

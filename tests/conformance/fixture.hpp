@@ -8,19 +8,16 @@
 
 #include "loaded_driver.hpp"
 #include "mpi/support/driver.hpp"
+#include "pattern.hpp"
+#include "second_process.hpp"
 
 namespace conformance {
 
 using mpimedic::test::driver::MappedMemory;
 using mpimedic::test::driver::RunningKernel;
 
-using Bytes = std::vector<unsigned char>;
-
 enum class Kind { pinned, device, managed, pool, mapped };
 constexpr Kind kGpuKinds[] = {Kind::device, Kind::managed, Kind::pool};
-
-// Differs from place to place, and from seed to seed.
-Bytes pattern(size_t size, unsigned seed = 0);
 
 // These two wait for the whole context.
 void upload(CUdeviceptr to, const Bytes& bytes);
@@ -51,9 +48,6 @@ struct Grid {
   size_t pitch, rows;
 };
 CUDA_MEMCPY3D unified_3d(Grid to, Grid from, size_t width, size_t height, size_t depth);
-
-// Runs `body` in a new process that has not loaded the driver yet; its standard error must match `pattern`.
-void in_fresh_process(const std::function<void()>& body, const char* pattern = "");
 
 // Each test has the primary context of device 0 current, and resets it at the end.
 class WithContext : public testing::Test {

@@ -28,8 +28,7 @@ void say_which_driver() {
 int main(int argc, char** argv) {
   if (argc == 2 && argv[1] == conformance::Peer::kArgument) return conformance::Peer::serve();
   testing::InitGoogleTest(&argc, argv);
-  // A forked child cannot use a real driver, and would inherit the simulator's settings.
-  testing::FLAGS_gtest_death_test_style = "threadsafe";
+  conformance::start_death_tests_afresh();
   const int status = RUN_ALL_TESTS();
   if (testing::FLAGS_gtest_list_tests) return status;
   try {

@@ -1,15 +1,11 @@
 // A second process with a context on device 0. It owns one allocation at a time, and does as the test says.
 #pragma once
 
-#include <sys/types.h>
-
-#include <string_view>
-
 #include "fixture.hpp"
 
 namespace conformance {
 
-class Peer {
+class Peer : public SecondProcess {
  public:
   struct Reply {
     CUipcMemHandle handle;
@@ -18,14 +14,7 @@ class Peer {
     bool holds;
   };
 
-  // The test program, started with this argument, calls serve().
-  static constexpr std::string_view kArgument = "--peer";
   static int serve();
-
-  Peer();
-  Peer(const Peer&) = delete;
-  Peer& operator=(const Peer&) = delete;
-  ~Peer() { kill(); }
 
   // Allocates device memory and exports it, after writing a pattern to its first `filled` bytes.
   Reply share(size_t size, size_t filled, unsigned seed) const {
@@ -34,7 +23,6 @@ class Peer {
   void fill(size_t size, unsigned seed) const { ask({Order::fill, size, size, seed}); }
   bool holds(size_t size, unsigned seed) const { return ask({Order::compare, size, size, seed}).holds; }
   void free() const { ask({Order::free}); }
-  void kill();
 
  private:
   struct Order {
@@ -42,10 +30,7 @@ class Peer {
     size_t size = 0, filled = 0, seed = 0;
   };
 
-  Reply ask(const Order& order) const;
-
-  pid_t process_ = 0;
-  int channel_ = -1;
+  Reply ask(const Order& order) const { return reply_to<Reply>(order); }
 };
 
 CUdeviceptr open_handle(const CUipcMemHandle& handle);

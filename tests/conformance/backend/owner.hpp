@@ -1,0 +1,35 @@
+// A second process that owns one allocation of device 0 at a time, and does as the test says.
+#pragma once
+
+#include "area.hpp"
+#include "conformance/second_process.hpp"
+
+namespace conformance {
+
+class Owner : public SecondProcess {
+ public:
+  static int serve();
+
+  // Its first `filled` bytes get a pattern. The allocation before it is freed first.
+  device::SharedAllocation share(std::size_t size, std::size_t filled, unsigned seed) const {
+    return ask({Order::share, size, filled, seed}).shared;
+  }
+  // The same with memory from `Backend::allocate_spare`, which is not filled.
+  device::SharedAllocation share_spare(std::size_t size) const { return ask({Order::spare, size}).shared; }
+  void fill(std::size_t size, unsigned seed) const { ask({Order::fill, size, size, seed}); }
+  bool holds(std::size_t size, unsigned seed) const { return ask({Order::compare, size, size, seed}).holds; }
+
+ private:
+  struct Order {
+    enum What : std::size_t { share, spare, fill, compare } what;
+    std::size_t size = 0, filled = 0, seed = 0;
+  };
+  struct Reply {
+    device::SharedAllocation shared;
+    bool holds;
+  };
+
+  Reply ask(const Order& order) const { return reply_to<Reply>(order); }
+};
+
+}  // namespace conformance
