@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "check.h"
@@ -15,49 +16,160 @@ static void* driver_function(const char* name) {
   return function;
 }
 
-#define CUDA(name, parameters, ...) CHECK(((int(*) parameters)driver_function(#name))(__VA_ARGS__) == 0)
+#define DRIVER(name, parameters, ...) CHECK(((int(*) parameters)driver_function(#name))(__VA_ARGS__) == 0)
+
+enum { attach_global = 1 };
+
+static void start_cuda(void) {
+  void* context = NULL;
+  DRIVER(cuInit, (unsigned), 0);
+  DRIVER(cuDevicePrimaryCtxRetain, (void**, int), &context, 0);
+  DRIVER(cuCtxSetCurrent, (void*), context);
+}
+
+static void allocate_cuda(void** buffer, size_t bytes) {
+  if (managed) {
+    DRIVER(cuMemAllocManaged, (void**, size_t, unsigned), buffer, bytes, attach_global);
+  } else {
+    DRIVER(cuMemAlloc_v2, (void**, size_t), buffer, bytes);
+  }
+}
+
+static void write_cuda(void* buffer, const void* values, size_t bytes) {
+  DRIVER(cuMemcpyHtoD_v2, (void*, const void*, size_t), buffer, values, bytes);
+  // Only the default stream: waiting for the context would finish a copy that the guard left queued.
+  DRIVER(cuStreamSynchronize, (void*), NULL);
+}
+
+static void read_cuda(void* values, const void* buffer, size_t bytes) {
+  DRIVER(cuMemcpyDtoH_v2, (void*, const void*, size_t), values, buffer, bytes);
+}
+
+static void start_hip(void) { DRIVER(hipSetDevice, (int), 0); }
+
+static void allocate_hip(void** buffer, size_t bytes) {
+  if (managed) {
+    DRIVER(hipMallocManaged, (void**, size_t, unsigned), buffer, bytes, attach_global);
+  } else {
+    DRIVER(hipMalloc, (void**, size_t), buffer, bytes);
+  }
+}
+
+static void copy_hip(void* to, const void* from, size_t bytes) {
+  enum { any_direction = 4 };
+  DRIVER(hipMemcpy, (void*, const void*, size_t, int), to, from, bytes, any_direction);
+  DRIVER(hipStreamSynchronize, (void*), NULL);
+}
+
+// Level Zero's descriptors, as far as these calls read them.
+typedef struct {
+  uint32_t type;
+  const void* next;
+  uint32_t fields[5];
+} Descriptor;
+
+static void *ze_context, *ze_device;
+
+static void start_level_zero(void) {
+  const Descriptor context = {.type = 0xd};
+  void* ze_driver = NULL;
+  uint32_t one = 1;
+  DRIVER(zeInit, (uint32_t), 0);
+  DRIVER(zeDriverGet, (uint32_t*, void**), &one, &ze_driver);
+  DRIVER(zeDeviceGet, (void*, uint32_t*, void**), ze_driver, &one, &ze_device);
+  DRIVER(zeContextCreate, (void*, const void*, void**), ze_driver, &context, &ze_context);
+}
+
+static void allocate_level_zero(void** buffer, size_t bytes) {
+  const Descriptor on_device = {.type = 0x15}, on_host = {.type = 0x16};
+  if (managed) {
+    DRIVER(zeMemAllocShared, (void*, const void*, const void*, size_t, size_t, void*, void**), ze_context,
+           &on_device, &on_host, bytes, 0, ze_device, buffer);
+  } else {
+    DRIVER(zeMemAllocDevice, (void*, const void*, size_t, size_t, void*, void**), ze_context, &on_device,
+           bytes, 0, ze_device, buffer);
+  }
+}
+
+// A list for each copy, since threads may not share one.
+static void copy_level_zero(void* to, const void* from, size_t bytes) {
+  enum { mode = 3, synchronous = 1 };
+  const Descriptor queue = {.type = 0xe, .fields[mode] = synchronous};
+  void* list = NULL;
+  DRIVER(zeCommandListCreateImmediate, (void*, void*, const void*, void**), ze_context, ze_device, &queue,
+         &list);
+  DRIVER(zeCommandListAppendMemoryCopy, (void*, void*, const void*, size_t, void*, uint32_t, void**), list,
+         to, from, bytes, NULL, 0, NULL);
+  DRIVER(zeCommandListDestroy, (void*), list);
+}
+
+typedef struct {
+  const char* name;
+  const char* libraries[4];
+  void (*start)(void);
+  void (*allocate)(void** buffer, size_t bytes);
+  void (*write)(void* buffer, const void* values, size_t bytes);
+  void (*read)(void* values, const void* buffer, size_t bytes);
+} Vendor;
+
+static const Vendor vendors[] = {
+    {"nvidia", {"libcuda.so.1"}, start_cuda, allocate_cuda, write_cuda, read_cuda},
+    {"amd",
+     {"libamdhip64.so.6", "libamdhip64.so.7", "libamdhip64.so.5"},
+     start_hip,
+     allocate_hip,
+     copy_hip,
+     copy_hip},
+    {"intel", {"libze_loader.so.1"}, start_level_zero, allocate_level_zero, copy_level_zero, copy_level_zero},
+};
+
+static const Vendor* vendor;
+
+static const Vendor* chosen_vendor(void) {
+  const char* name = getenv("MPIMEDIC_TEST_VENDOR");
+  if (name == NULL || *name == '\0') return vendors;
+  for (size_t i = 0; i < sizeof vendors / sizeof *vendors; ++i) {
+    if (strcmp(name, vendors[i].name) == 0) return &vendors[i];
+  }
+  FAIL("'%s' is no vendor", name);
+}
 
 void use_memory(const char* kind) {
   if (strcmp(kind, "host") == 0) return;
   managed = strcmp(kind, "managed") == 0;
   if (!managed && strcmp(kind, "device") != 0) FAIL("'%s' is no kind of memory", kind);
-  driver = dlopen("libcuda.so.1", RTLD_NOW);
+  vendor = chosen_vendor();
+  for (const char* const* library = vendor->libraries; *library != NULL && driver == NULL; ++library) {
+    driver = dlopen(*library, RTLD_NOW);
+  }
   if (driver == NULL) FAIL("%s", dlerror());
-  void* context = NULL;
-  CUDA(cuInit, (unsigned), 0);
-  CUDA(cuDevicePrimaryCtxRetain, (void**, int), &context, 0);
-  CUDA(cuCtxSetCurrent, (void*), context);
+  vendor->start();
 }
 
 void* allocate(size_t bytes) {
-  enum { attach_global = 1 };
   void* buffer = NULL;
-  if (driver == NULL) {
+  if (vendor == NULL) {
     buffer = malloc(bytes);
-  } else if (managed) {
-    CUDA(cuMemAllocManaged, (void**, size_t, unsigned), &buffer, bytes, attach_global);
   } else {
-    CUDA(cuMemAlloc_v2, (void**, size_t), &buffer, bytes);
+    vendor->allocate(&buffer, bytes);
   }
   CHECK(buffer != NULL);
   return buffer;
 }
 
 void write_buffer(void* buffer, const void* values, size_t bytes) {
-  if (driver == NULL) {
+  if (vendor == NULL) {
     memcpy(buffer, values, bytes);
   } else {
-    CUDA(cuMemcpyHtoD_v2, (void*, const void*, size_t), buffer, values, bytes);
-    // Only the default stream: waiting for the context would finish a copy that the guard left queued.
-    CUDA(cuStreamSynchronize, (void*), NULL);
+    vendor->write(buffer, values, bytes);
   }
 }
 
 void read_buffer(void* values, const void* buffer, size_t bytes) {
-  if (driver == NULL) {
+  if (vendor == NULL) {
     memcpy(values, buffer, bytes);
   } else {
-    CUDA(cuMemcpyDtoH_v2, (void*, const void*, size_t), values, buffer, bytes);
+    vendor->read(values, buffer, bytes);
   }
 }
 

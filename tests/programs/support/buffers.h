@@ -3,7 +3,8 @@
 
 #include <stddef.h>
 
-// Chooses "host", "device" or "managed" memory for all that follows. The last two load the CUDA driver.
+// Chooses "host", "device" or "managed" memory for all that follows. The last two load the runtime of
+// MPIMEDIC_TEST_VENDOR: nvidia, which is the default, amd or intel.
 void use_memory(const char* kind);
 
 void* allocate(size_t bytes);
