@@ -1,4 +1,4 @@
-"""The packed copy: this tree's scripts, its built programs, two MPIs and every library but glibc and CUDA."""
+"""The packed copy: this tree's scripts, its built programs, two MPIs and every library but glibc and the GPU's."""
 
 import dataclasses
 import filecmp
@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from steps import MPIS, ROOT, UCX_MPI, Step, parts_of
+from steps import MPIS, ROOT, UCX_MPI, Plan, Step, parts_of
 
 PLAN = "plan.json"  # only a packed copy has it
 MOST_BYTES = 60 << 20
@@ -22,7 +22,7 @@ MPI_FILES = ("bin/mpiexec*", "bin/mpirun", "bin/prte*", "bin/ompi_info", "bin/uc
              "bin/hydra_pmi_proxy", "lib/libmpi.so*", "lib/openmpi/mca_*", "lib/pmix/*",
              "lib/ucx/libuc[mt]_c*", "etc/*.conf", "etc/prte-default-hostfile", "etc/ucx/*",
              "share/openmpi/**/*.txt", "share/pmix/**/*.txt", "share/prte/**/*.txt")
-OF_THE_MACHINE = re.compile(r"(ld-.*|lib(c|m|dl|pthread|rt|util|resolv|cuda|nvidia-.*))\.so.*")
+OF_THE_MACHINE = re.compile(r"(ld-.*|lib(c|m|dl|pthread|rt|util|resolv|cuda|nvidia-.*|hsa-runtime64))\.so.*")
 
 
 def is_elf(path: Path) -> bool:
@@ -60,11 +60,11 @@ def link_equal_files(first: Path, second: Path) -> None:
             os.link(twin.resolve(), file)
 
 
-def lay_out(top: Path, build: Path, steps: list[Step]) -> None:
+def lay_out(top: Path, build: Path, plans: dict[str, Plan]) -> None:
     mpi_root = Path(subprocess.check_output([ROOT / "scripts/mpis", "root"], text=True).strip())
     for script in (file for pattern in SCRIPTS for file in ROOT.glob(pattern)):
         copy(script, top / script.relative_to(ROOT))
-    files = {build / part: top / "build" / part for part in parts_of(steps)}
+    files = {build / part: top / "build" / part for part in parts_of(plans)}
     files |= {file: top / "mpi" / file.relative_to(mpi_root)
               for mpi in MPIS for pattern in MPI_FILES for file in (mpi_root / mpi).glob(pattern)}
     for source, target in files.items():
@@ -77,11 +77,11 @@ def lay_out(top: Path, build: Path, steps: list[Step]) -> None:
     link_equal_files(*(top / "mpi" / mpi for mpi in MPIS))
 
 
-def pack(archive: Path, build: Path, commit: str, steps: list[Step]) -> None:
+def pack(archive: Path, build: Path, commit: str, plans: dict[str, Plan]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         top = Path(folder, "mpimedic-test-gpu")
-        lay_out(top, build, steps)
-        (top / PLAN).write_text(json.dumps({"commit": commit, "steps": list(map(dataclasses.asdict, steps))}))
+        lay_out(top, build, plans)
+        (top / PLAN).write_text(json.dumps({"commit": commit, "plans": plans}, default=dataclasses.asdict))
         subprocess.run(["tar", "--create", "--xz", "--owner=0", "--group=0", "--force-local",
                         "--file", archive, "--directory", folder, top.name],
                        check=True, env={**os.environ, "XZ_OPT": "-2 -T0"})
@@ -91,9 +91,10 @@ def pack(archive: Path, build: Path, commit: str, steps: list[Step]) -> None:
         raise OSError(f"the archive should have less than {MOST_BYTES >> 20} MiB")
 
 
-def unpacked_plan() -> tuple[str, list[Step]]:
-    plan = json.loads((ROOT / PLAN).read_text())
-    return plan["commit"], [Step(**step) for step in plan["steps"]]
+def unpacked_plans() -> tuple[str, dict[str, Plan]]:
+    packed = json.loads((ROOT / PLAN).read_text())
+    return packed["commit"], {vendor: Plan([Step(**step) for step in plan["steps"]], plan["left_out"])
+                              for vendor, plan in packed["plans"].items()}
 
 
 def unpacked_env() -> dict[str, str]:

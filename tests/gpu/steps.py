@@ -16,6 +16,7 @@ MPIS = (PLAIN_MPI, UCX_MPI)
 
 LAUNCH = "@ROOT@/tests/mpi/support/launch"
 LONG_SUITES = ("behaviour", "rma_io")
+ONLY_FOR_CUDA = (f"{PLAIN_MPI}.habits", "benchmark", f"{UCX_MPI}.check")
 
 
 @dataclass
@@ -28,6 +29,14 @@ class Step:
     programs: list[str]  # below the build folder
     env: dict[str, str] = field(default_factory=dict)
     real_env: dict[str, str] = field(default_factory=dict)  # what the simulator cannot serve
+
+
+@dataclass
+class Plan:
+    """For one vendor's GPUs."""
+
+    steps: list[Step]
+    left_out: list[str]
 
 
 def on(mpi: str, *command: str) -> list[str]:
@@ -87,13 +96,19 @@ def benchmark() -> Step:
                 [f"mpi/{UCX_MPI}/gpu_exchange"])
 
 
-def all_steps(build: Path) -> list[Step]:
+def conformance(name: str, limit: int, program: str, *options: str) -> Step:
+    path = f"tests/conformance/{program}"
+    return Step(name, limit, [f"@BUILD@/{path}", *options], [path])
+
+
+def plan_for(vendor: str, tests: dict[str, list[str]]) -> Plan:
     """What tells most comes first, in case the time runs out. Two runs of a suite cover both routes and both
-    MPIs. Open MPI's own GPU support is on only in the benchmark and in `check`."""
-    tests = registered_tests(build)
-    conformance = "tests/conformance/driver_conformance"
-    return [
-        Step("conformance", 40, [f"@BUILD@/{conformance}"], [conformance]),
+    MPIs. Open MPI's own GPU support is on only in the benchmark and in `check`, and is for CUDA alone."""
+    runtimes = "Hsa*:Hip*:LevelZero*"
+    steps = [
+        conformance("conformance", 40, "driver_conformance") if vendor == "nvidia" else
+        conformance("conformance", 40, "backend_conformance", f"--gtest_filter={runtimes}"),
+        conformance("backend", 60, "backend_conformance", f"--gtest_filter=-{runtimes}"),
         habits(PLAIN_MPI),
         *suites(tests, PLAIN_MPI, "guarded"),
         differential(PLAIN_MPI, "guarded", "guarded-staged"),
@@ -103,6 +118,8 @@ def all_steps(build: Path) -> list[Step]:
         check(PLAIN_MPI, 75, {}),
         check(UCX_MPI, 60, {**UCX_SETTINGS, "MPIMEDIC_TEST_CHECK_SECONDS": "30"}),
     ]
+    left_out = [step.name for step in steps if vendor != "nvidia" and step.name in ONLY_FOR_CUDA]
+    return Plan([step for step in steps if step.name not in left_out], left_out)
 
 
 # What all steps may use, by its place below the build folder, and the target that makes it.
@@ -114,11 +131,15 @@ COMMON_PARTS = {
     "mpi/libhost_speed.so": "host_speed",
     "mpi/libyield_when_idle.so": "yield_when_idle",
     "sim/libcuda.so.1": "cuda_sim",
+    "sim/libhsa-runtime64.so.1": "hsa_sim",
+    "sim/libamdhip64.so.6": "hip_sim",
+    "sim/libze_loader.so.1": "ze_sim",
 }
 
 
-def parts_of(steps: list[Step]) -> dict[str, str]:
+def parts_of(plans: dict[str, Plan]) -> dict[str, str]:
     parts = dict(COMMON_PARTS)
+    steps = [step for plan in plans.values() for step in plan.steps]
     for program in (Path(program) for step in steps for program in step.programs):
         parts[str(program)] = program.name + (f".{program.parent.name}" if program.parts[0] == "mpi" else "")
     return parts
