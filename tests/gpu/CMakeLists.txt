@@ -1,4 +1,4 @@
-# scripts/test-gpu itself, on the simulator.
+# scripts/test-gpu itself, on the simulators.
 include(../programs/support/ProgramTests.cmake)
 find_program(MPIMEDIC_PYTHON python3 REQUIRED)
 ask_mpis(root root)
@@ -7,5 +7,6 @@ set(command NEEDS ${root}/ompi5/bin/mpiexec ${root}/mpich5/bin/mpiexec
 
 add_program_test(test_gpu.limits ${command} Limits)
 add_program_test(test_gpu.packed FULL ${command} Packed)
-# It builds what the other tests do not need.
-set_tests_properties(programs.test_gpu.packed PROPERTIES RUN_SERIAL ON TIMEOUT 1800)
+add_program_test(test_gpu.each_vendor FULL ${command} EachVendor)
+# They build what the other tests do not need.
+set_tests_properties(programs.test_gpu.packed programs.test_gpu.each_vendor PROPERTIES RUN_SERIAL ON TIMEOUT 1800)

@@ -10,6 +10,7 @@ from limited import descendants, run_limited
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = os.environ["BUILD"]
+VENDORS = ("nvidia", "amd", "intel")
 
 
 class InAFolder(unittest.TestCase):
@@ -36,11 +37,34 @@ class Limits(InAFolder):
     def test_the_simulator_is_not_taken_for_a_gpu(self) -> None:
         text = self.output(2, ROOT / "scripts/test-gpu", "--build", BUILD, LD_LIBRARY_PATH=f"{BUILD}/sim")
         self.assertIn("no real GPU", text)
+        for vendor in VENDORS:
+            text = self.output(2, ROOT / "scripts/test-gpu", "--build", BUILD, "--vendor", vendor,
+                               LD_LIBRARY_PATH=f"{BUILD}/sim")
+            self.assertIn(f"no real GPU of {vendor}", text)
 
     def test_the_steps_follow_the_registered_tests(self) -> None:
         names = self.output(0, ROOT / "scripts/test-gpu", "--build", BUILD, "--list").split()
         self.assertLessEqual({"mpich5.behaviour.guarded", "ompi5.behaviour.guarded-staged",
                               "mpich5.threads.guarded"}, set(names))
+
+    def test_what_only_cuda_has_is_named(self) -> None:
+        text = self.output(0, ROOT / "scripts/test-gpu", "--build", BUILD, "--list", "--vendor", "amd")
+        steps, left_out = text.split("Left out")
+        self.assertIn("mpich5.behaviour.guarded ", steps)
+        self.assertNotIn("benchmark", steps)
+        self.assertIn("benchmark", left_out)
+
+
+class EachVendor(InAFolder):
+    def test_all_steps_pass_on_its_simulator(self) -> None:
+        for vendor, variables in ("amd", "HIP_SIM"), ("intel", "ZE_SIM"):
+            command = [ROOT / "scripts/test-gpu", "--build", BUILD, "--out", vendor, "--simulated",
+                       "--vendor", vendor, "--patience", "10", "--limit", "1500"]
+            text = self.output(0, *command)
+            self.assertRegex(text, r"GPU: Simulated.*\nSIMULATED")
+            self.assertRegex(text, r"Left out.*benchmark.*\n(\d+) of \1 steps passed in \d+ s, on the SIMULATED")
+            failure = {f"{variables}_FAIL": "hipMalloc" if vendor == "amd" else "zeMemAllocDevice"}
+            self.assertRegex(self.output(1, *command, "--steps", "backend", **failure), "backend .* FAILED")
 
 
 class Packed(InAFolder):
@@ -72,6 +96,9 @@ class Packed(InAFolder):
         # The peer's transport, as far as it goes without a GPU.
         self.output(0, *copy, "--simulated", "--patience", "10", "--steps", "ompi5.fresh_process.*",
                     OMPI_MCA_pml="ucx", OMPI_MCA_pml_ucx_tls="any", OMPI_MCA_pml_ucx_devices="any")
+
+        text = self.output(0, *short, "backend", "mpich5.fresh_process.*", "--vendor", "amd", "intel")
+        self.assertEqual(text.count("3 of 3 steps passed"), 2)
 
         self.assertRegex(self.output(1, *short, CUDA_SIM_FAIL="cuMemAlloc"), "conformance .* FAILED")
         self.assertRegex(self.output(1, *short, "benchmark", "--limit", "0.001"), "benchmark .* NOT RUN")

@@ -141,21 +141,35 @@ TEST(Queue, TheLastOfManyWritesStays) {
   EXPECT_EQ(std::memcmp(target.read().data(), source.data() + count - 1, 8), 0);
 }
 
-TEST(Queue, PollingAloneEndsACopyAndSoDoesGivingTheQueueBack) {
+TEST(Queue, PollingAloneEndsACopy) {
   const Area source(Place::device, pattern(100'000));
   for (const Place place : {Place::pinned_by_backend, Place::pageable}) {
-    const Area target(place, 100'000);
-    const device::Box halves[] = {{{target.address()}, {source.address()}, 50'000},
-                                  {{target.address() + 50'000}, {source.address() + 50'000}, 50'000}};
-    device::OwnedQueue queue = backend().queue_for(source.allocation());
+    const Area target(place, source.size());
+    const device::Box box{{target.address()}, {source.address()}, source.size()};
+    const device::OwnedQueue queue = backend().queue_for(source.allocation());
     EXPECT_TRUE(queue->poll());
-    queue->copy({&halves[0], 1});
+    queue->copy({&box, 1});
     while (!queue->poll()) std::this_thread::yield();
-    EXPECT_TRUE(target.read(50'000) == pattern(50'000));
-    queue->copy({&halves[1], 1});
-    queue.reset();
-    EXPECT_TRUE(target.read() == pattern(100'000));
+    EXPECT_TRUE(target.read() == pattern(source.size()));
   }
+}
+
+// Its memory is about to be used for something else.
+TEST(Queue, NoCopyOutlivesTheUseOfItsQueue) {
+  const Area source(Place::device, pattern(100'000));
+  const Area target(Place::pinned_by_backend, source.size());
+  const device::Box box{{target.address()}, {source.address()}, source.size()};
+  backend().queue_for(source.allocation())->copy({&box, 1});
+  EXPECT_TRUE(target.read() == pattern(source.size()));
+}
+
+// More than a bounce buffer holds.
+TEST(Queue, CopiesMuchPageableMemory) {
+  constexpr std::size_t size = 1'200'000;
+  const Area host(Place::pageable, pattern(size, 1));
+  const Area on_device(Place::device, pattern(size, 2));
+  expect_copied(on_device, host, {{1}, {2}, 700'001});
+  expect_copied(host, on_device, {{0, 1000, 110}, {3, 1001, 101}, 999, 100, 7});
 }
 
 TEST(Queue, OneThreadFinishesWhatAnotherStarted) {
