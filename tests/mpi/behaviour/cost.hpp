@@ -7,10 +7,10 @@
 
 namespace mpimedic::test {
 
-inline CudaSimCounters cost_of(const std::function<void()>& work) {
-  const CudaSimCounters before = driver::counters();
+inline driver::Counters cost_of(const std::function<void()>& work) {
+  const driver::Counters before = driver::counters();
   work();
-  CudaSimCounters cost = driver::counters();
+  driver::Counters cost = driver::counters();
 #define SUBTRACT(counter) cost.counter -= before.counter;
   CUDA_SIM_COUNTERS(SUBTRACT)
 #undef SUBTRACT

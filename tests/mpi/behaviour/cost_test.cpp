@@ -14,10 +14,7 @@ TEST(Cost, OneFaceOfACubeMovesOneFace) {
   NEEDS_SIMULATOR();
   constexpr int edge = 192;
   constexpr std::size_t face_bytes = sizeof(double) * edge * edge;
-  // Not a Buffer: the simulator then backs only the pages that are used.
-  driver::start();
-  void* cube = nullptr;
-  driver::call("cuMemAlloc_v2", &cube, face_bytes * edge);
+  const driver::Allocation cube(Memory::device, face_bytes * edge);
 
   const auto face = [](int axis, int plane) {
     constexpr std::array sizes{edge, edge, edge};
@@ -31,12 +28,12 @@ TEST(Cost, OneFaceOfACubeMovesOneFace) {
   for (const Type& type : {face(0, 1), face(1, 1), face(2, 1), strided(edge * edge, 1, edge, MPI_DOUBLE)}) {
     const Exchange exchange(face_bytes, 0, Memory::host);
     const auto through_the_cube = [&] {
-      MPI_Sendrecv(exchange.out.data(), face_bytes, MPI_BYTE, 0, 0, cube, 1, type, 0, 0, MPI_COMM_SELF,
+      MPI_Sendrecv(exchange.out.data(), face_bytes, MPI_BYTE, 0, 0, cube.data(), 1, type, 0, 0, MPI_COMM_SELF,
                    MPI_STATUS_IGNORE);
-      MPI_Sendrecv(cube, 1, type, next_rank(), 0, exchange.in.data(), face_bytes, MPI_BYTE, previous_rank(),
-                   0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      MPI_Sendrecv(cube.data(), 1, type, next_rank(), 0, exchange.in.data(), face_bytes, MPI_BYTE,
+                   previous_rank(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     };
-    const CudaSimCounters cost = cost_of(through_the_cube);
+    const driver::Counters cost = cost_of(through_the_cube);
     EXPECT_TRUE(exchange.arrived());
     EXPECT_EQ(cost.bytes_to_device, face_bytes);
     EXPECT_EQ(cost.bytes_to_host, face_bytes);
@@ -44,14 +41,13 @@ TEST(Cost, OneFaceOfACubeMovesOneFace) {
     EXPECT_LT(cost.calls, edge / 2)
         << "with the set-up of a first message, and still far from one for each row";
   }
-  driver::call("cuMemFree_v2", cube);
 }
 
 TEST(Cost, AShortMessageMovesOnlyItself) {
   NEEDS_SIMULATOR();
   const Exchange exchange(few, 0, Memory::host);
   const Buffer in(Memory::device, many);
-  const CudaSimCounters cost = cost_of([&] {
+  const driver::Counters cost = cost_of([&] {
     MPI_Request receive = start_receive(in.data(), many, MPI_BYTE);
     wait_for(exchange.start_send());
     wait_for(receive);
@@ -64,7 +60,7 @@ TEST(Cost, ALargeCollectiveReadsOnlyTheEndOfItsReceiveBuffer) {
   NEEDS_SIMULATOR();
   constexpr int size = 2 << 20;
   const Buffer data(Memory::device, size);
-  const CudaSimCounters cost = cost_of([&] { MPI_Bcast(data.data(), size, MPI_BYTE, 0, MPI_COMM_WORLD); });
+  const driver::Counters cost = cost_of([&] { MPI_Bcast(data.data(), size, MPI_BYTE, 0, MPI_COMM_WORLD); });
   EXPECT_LE(cost.bytes_to_host, rank() == 0 ? size : 300);
 }
 
@@ -75,7 +71,7 @@ TEST(Cost, TheGapsOfAVCollectiveAreNotMoved) {
   for (int peer = 0; peer < ranks(); ++peer) displacements[peer] = peer * many;
   const Buffer out(Memory::device, std::size_t{many} * ranks());
   const Buffer in(Memory::device, std::size_t{many} * ranks());
-  const CudaSimCounters cost = cost_of([&] {
+  const driver::Counters cost = cost_of([&] {
     MPI_Alltoallv(out.data(), counts.data(), displacements.data(), MPI_BYTE, in.data(), counts.data(),
                   displacements.data(), MPI_BYTE, MPI_COMM_WORLD);
   });
@@ -95,7 +91,7 @@ TEST(Cost, PinnedMemoryIsReused) {
   NEEDS_SIMULATOR();
   const Exchange exchange(4 * many);
   exchange.run();
-  const CudaSimCounters cost = cost_of([&] {
+  const driver::Counters cost = cost_of([&] {
     for (int i = 0; i < 20; ++i) exchange.run();
   });
   EXPECT_LE(cost.pinnings, 1) << "the receiver's block, at the first message that goes directly";
@@ -132,7 +128,7 @@ TEST(Warm, AMessageCostsOneCopyAndOneWaitOnEachSideAndNoAllocation) {
     for (const std::function<void()>& way : ways) {
       way();
       const std::uint64_t allocations = guard_allocations();
-      const CudaSimCounters cost = cost_of(way);
+      const driver::Counters cost = cost_of(way);
       EXPECT_EQ(guard_allocations(), allocations);
       EXPECT_EQ(cost.allocations, 0);
       EXPECT_EQ(cost.copies_to_host, 1);
@@ -161,11 +157,11 @@ TEST(Warm, AHostMessageCostsNoAllocationAndAtMostOneQuery) {
   }
 }
 
-TEST(Warm, BlocksArePinnedAgainAfterAReset) {
+TEST(Warm, BlocksArePinnedAfterAReset) {
   NEEDS_SIMULATOR();
   Exchange(many).run();
   driver::reset(0);
-  ASSERT_EQ(driver::counters().pinned_bytes, 0);
+  ASSERT_EQ(driver::counters().pinned_bytes == 0, driver::has(driver::Capability::contexts));
   const Exchange exchange(many);
   for (int round = 0; round < 2; ++round) exchange.run();
   EXPECT_GE(driver::counters().pinned_bytes, 2 * many);
@@ -196,7 +192,7 @@ TEST(Cost, StartallAndWaitallEachWaitOnceForAllTheirCopies) {
     MPI_Send_init(exchange.out.data(), exchange.size, MPI_BYTE, next_rank(), tag, MPI_COMM_WORLD,
                   &requests.emplace_back());
   }
-  for (const CudaSimCounters& cost :
+  for (const driver::Counters& cost :
        {cost_of([&] { MPI_Startall(2 * neighbours, requests.data()); }),
         cost_of([&] { MPI_Waitall(2 * neighbours, requests.data(), MPI_STATUSES_IGNORE); })}) {
     EXPECT_LE(cost.copies, neighbours);
@@ -209,9 +205,10 @@ TEST(Cost, StartallAndWaitallEachWaitOnceForAllTheirCopies) {
 // The kernel is loaded on the side, and a message that MPI is slow to finish splits the batch.
 TEST(Warm, OneKernelDeliversTheSmallReceivesOfAWait) {
   NEEDS_SIMULATOR();
+  NEEDS(kernels);
   std::deque<Exchange> halo;
   for (int tag = 0; tag < 26; ++tag) halo.emplace_back(512, tag);
-  CudaSimCounters cost{};
+  driver::Counters cost{};
   for (int tries = 0; tries < 200 && !on_all_ranks(cost.kernel_launches == 1 && cost.copies == 0); ++tries) {
     std::vector<MPI_Request> requests;
     requests.reserve(2 * halo.size());

@@ -44,7 +44,7 @@ class Direct : public testing::Test {
   }
   static void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
 
-  CudaSimCounters pass(const Message& message) const {
+  driver::Counters pass(const Message& message) const {
     return cost_of([&] {
       MPI_Request receive = post(message);
       barrier();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <optional>
 #include <thread>
 
 #include "mpi/behaviour/direct.hpp"
@@ -32,8 +33,8 @@ class DirectRoutes : public Direct {
     return all;
   }
 
-  CudaSimCounters stream(const std::deque<Message>& all, bool sends, bool receives) const {
-    const CudaSimCounters cost = cost_of([&] {
+  driver::Counters stream(const std::deque<Message>& all, bool sends, bool receives) const {
+    const driver::Counters cost = cost_of([&] {
       std::vector<MPI_Request> requests;
       for (const Message& message : all) {
         if (receives) requests.push_back(post(message));
@@ -53,7 +54,7 @@ class DirectRoutes : public Direct {
 TEST_F(DirectRoutes, ASmallMessageNeedsNoContextSwitch) {
   for (const int size : {2, 3, 8, 1001, 16 << 10, (32 << 10) - 1}) {
     const Message message(1, size, Memory::device, 0);
-    const CudaSimCounters cost = pass(message);
+    const driver::Counters cost = pass(message);
     EXPECT_TRUE(message.arrived());
     EXPECT_EQ(cost.compute_engine_uses, 0) << size;
     EXPECT_EQ(cost.waits, 2);
@@ -63,7 +64,7 @@ TEST_F(DirectRoutes, ASmallMessageNeedsNoContextSwitch) {
 TEST_F(DirectRoutes, AHaloOnASharedGpuNeedsNoContextSwitchAndOneWaitForItsReceives) {
   std::deque<Message> halo = messages(20, 512);
   for (int face = 0; face < 6; ++face) halo.emplace_back(20 + face, 32 << 10, Memory::device, 0);
-  const CudaSimCounters cost = stream(halo, true, true);
+  const driver::Counters cost = stream(halo, true, true);
   EXPECT_EQ(cost.compute_engine_uses, 0);
   // A receive that MPI is slow to finish may come in a batch of its own.
   EXPECT_LE(cost.waits, halo.size() + 6);
@@ -71,7 +72,7 @@ TEST_F(DirectRoutes, AHaloOnASharedGpuNeedsNoContextSwitchAndOneWaitForItsReceiv
 
 TEST_F(DirectRoutes, AStreamOfMediumMessagesSwitchesOnce) {
   const std::deque<Message> all = messages(24, mebibyte);
-  const CudaSimCounters cost = stream(all, rank() == 0, rank() == 1);
+  const driver::Counters cost = stream(all, rank() == 0, rank() == 1);
   // A pause of the machine starts the count afresh.
   EXPECT_GE(on_all_together(cost.copies_on_device), all.size() / 2);
   EXPECT_LE(on_all_together(cost.context_switches), 1);
@@ -79,7 +80,7 @@ TEST_F(DirectRoutes, AStreamOfMediumMessagesSwitchesOnce) {
 
 TEST_F(DirectRoutes, OfSeveralStreamsOnOneGpuOnlyOneGoesByIpc) {
   const std::deque<Message> all = messages(12, mebibyte);
-  const CudaSimCounters cost = stream(all, true, true);
+  const driver::Counters cost = stream(all, true, true);
   EXPECT_LE(on_all_together(cost.context_switches), static_cast<std::uint64_t>(ranks()));
 }
 
@@ -89,20 +90,48 @@ TEST_F(DirectRoutes, AnExchangeOfMediumMessagesIsNoStream) {
   EXPECT_TRUE(message.arrived());
 }
 
-TEST_F(DirectRoutes, PoolMemoryGoesThroughASpareBufferThatIsKeptAndThenFreed) {
+// A receive into which no peer can copy: pool memory or, where there is none, two rows with a gap.
+struct OutOfReach {
+  static constexpr int gap = 8;
+
+  explicit OutOfReach(int row) : row(row), out(Memory::pool, 2 * row), in(Memory::pool, 2 * row + gap) {
+    out.write(outgoing(2 * row));
+  }
+
+  driver::Counters pass(MPI_Comm comm) const {
+    return cost_of([&] {
+      MPI_Request receive = start_receive(in.data(), 1, strided(2, row, pitch, MPI_BYTE), 0, comm);
+      MPI_Barrier(MPI_COMM_WORLD);
+      MPI_Send(out.data(), 2 * row, MPI_BYTE, next_rank(), 0, comm);
+      wait_for(receive);
+    });
+  }
+
+  testing::AssertionResult arrived() const {
+    const Bytes sent = incoming(2 * row);
+    const Bytes blanks = blank_bytes(in.origin() + pitch + row);
+    Bytes expected(blanks.begin() + in.origin(), blanks.end());
+    std::copy_n(sent.begin(), row, expected.begin());
+    std::copy_n(sent.begin() + row, row, expected.begin() + pitch);
+    return holds(in, expected);
+  }
+
+  int row;
+  int pitch = driver::has(driver::Capability::pool_memory) ? row : row + gap;
+  Buffer out, in;
+};
+
+TEST_F(DirectRoutes, WhatIpcCannotReachGoesThroughASpareBufferThatIsKeptAndThenFreed) {
   const auto free_bytes = [] {
-    std::size_t free = 0;
-    std::size_t total = 0;
-    driver::call("cuMemGetInfo_v2", &free, &total);
-    return free;
+    return driver::has(driver::Capability::free_memory_query) ? driver::runtime().free_bytes() : 0;
   };
-  const Message message(1, 9 * mebibyte + 3, Memory::pool, 0);
+  const OutOfReach message(9 * mebibyte / 2 + 3);
   const std::size_t before = free_bytes();
   std::uint64_t allocations = 0;
   for (int round = 0; round < 4; ++round) {
-    const CudaSimCounters cost = pass(message);
+    const driver::Counters cost = message.pass(comm);
     EXPECT_EQ(cost.bytes_to_host, 0);
-    EXPECT_EQ(cost.bytes_on_device, 2 * message.size);
+    EXPECT_EQ(cost.bytes_on_device, 4 * message.row);
     allocations += cost.device_allocations;
   }
   EXPECT_TRUE(message.arrived());
@@ -114,17 +143,19 @@ TEST_F(DirectRoutes, PoolMemoryGoesThroughASpareBufferThatIsKeptAndThenFreed) {
 TEST_F(DirectRoutes, MappedMemoryAndAShortStridedReceiveGoThroughASpareBuffer) {
   constexpr int size = 8 * mebibyte;
   const Message message(1, size, Memory::device, 0);
-  const driver::MappedMemory mapped(size);
+  std::optional<driver::MappedMemory> mapped;
+  if (driver::has(driver::Capability::mapped_memory)) mapped.emplace(size);
+  void* between = mapped ? mapped->data() : message.in.data();
   const Buffer with_holes(Memory::device, 2 * size + 4096);
   const Type rows = strided(size / 1024 + 2, 1024, 2048, MPI_BYTE);
-  const CudaSimCounters cost = cost_of([&] {
-    MPI_Request receive = start_receive(mapped.data(), size, MPI_BYTE, 0, comm);
+  const driver::Counters cost = cost_of([&] {
+    MPI_Request receive = start_receive(between, size, MPI_BYTE, 0, comm);
     barrier();
     send(message);
     wait_for(receive);
     receive = start_receive(with_holes.data(), 1, rows, 0, comm);
     barrier();
-    MPI_Send(mapped.data(), size, MPI_BYTE, next_rank(), 0, comm);
+    MPI_Send(between, size, MPI_BYTE, next_rank(), 0, comm);
     EXPECT_EQ(received_bytes(wait_for(receive)), size);
   });
   EXPECT_EQ(cost.bytes_to_host, 0);
@@ -140,26 +171,23 @@ TEST_F(DirectRoutes, MappedMemoryAndAShortStridedReceiveGoThroughASpareBuffer) {
 }
 
 TEST_F(DirectRoutes, AFullGpuGetsNoSpareBuffer) {
-  const Message message(1, 11 * mebibyte, Memory::pool, 0);
-  std::size_t free = 0;
-  std::size_t total = 0;
-  void* ballast = nullptr;
-  driver::call("cuMemGetInfo_v2", &free, &total);
-  driver::call("cuMemAlloc_v2", &ballast, free - std::size_t{40} * mebibyte);
-  EXPECT_EQ(pass(message).device_allocations, 0);
+  NEEDS(free_memory_query);
+  const OutOfReach message(11 * mebibyte / 2);
+  const driver::Allocation ballast(Memory::device,
+                                   driver::runtime().free_bytes() - std::size_t{40} * mebibyte);
+  EXPECT_EQ(message.pass(comm).device_allocations, 0);
   EXPECT_TRUE(message.arrived());
-  driver::call("cuMemFree_v2", ballast);
 }
 
 TEST_F(DirectRoutes, WithoutIpcTheCopyInOverlapsTheCopyOut) {
-  const driver::InjectedFailure refusal("cuIpcOpenMemHandle", 1);
+  const driver::InjectedFailure refusal(driver::Role::open_shared, 1);
   for (const bool blocks : {true, false}) {
     constexpr int size = 12 * mebibyte + 5;
     const Message message(1, size, Memory::device, 0);
     std::uint64_t copies_in = 0;
     // Whether two processes run at once is up to the machine.
     for (int tries = 0; tries < 200 && copies_in < 4; ++tries) {
-      const CudaSimCounters cost = cost_of([&] {
+      const driver::Counters cost = cost_of([&] {
         if (rank() == 0) send(message);
         if (rank() == 1 && blocks) MPI_Recv(message.in.data(), size, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
         if (rank() == 1 && !blocks) wait_for(post(message));
@@ -173,13 +201,13 @@ TEST_F(DirectRoutes, WithoutIpcTheCopyInOverlapsTheCopyOut) {
 }
 
 TEST_F(DirectRoutes, AFailureBetweenTwoPiecesIsMadeUpFor) {
-  for (const char* call : {"cuMemcpyAsync", "cuStreamSynchronize", "cuStreamQuery"}) {
+  for (const driver::Role role : {driver::Role::copy, driver::Role::wait, driver::Role::poll}) {
     for (int nth = 1; nth <= 4; ++nth) {
       const Message message(nth, 3 * mebibyte / 2, Memory::device, 0);
-      const driver::InjectedFailure failure(call, nth, driver::Fault::passing);
+      const driver::InjectedFailure failure(role, nth, driver::Fault::passing);
       pass(message);
       driver::end_failures();
-      EXPECT_TRUE(message.arrived()) << call << nth;
+      EXPECT_TRUE(message.arrived()) << driver::runtime().call_for(role) << nth;
     }
   }
 }

@@ -23,7 +23,7 @@ TEST(DirectWithClosedStreams, TakesNoStandardDescriptor) {
   close(STDIN_FILENO);
   MPI_Request receive = exchange.start_receive();
   MPI_Barrier(MPI_COMM_WORLD);
-  const CudaSimCounters cost = cost_of([&] { wait_for(exchange.start_send()); });
+  const driver::Counters cost = cost_of([&] { wait_for(exchange.start_send()); });
   wait_for(receive);
   std::array<char, 64> target{};
   EXPECT_FALSE(readlink("/proc/self/fd/0", target.data(), target.size() - 1) > 0 &&
@@ -61,7 +61,7 @@ TEST_F(Direct, AMessageByIpcIsOneCopyAndNoneToTheHost) {
     pass(message);
     EXPECT_TRUE(message.arrived());
     const std::uint64_t allocations = guard_allocations();
-    const CudaSimCounters cost = pass(message);
+    const driver::Counters cost = pass(message);
     EXPECT_EQ(guard_allocations(), allocations);
     EXPECT_EQ(cost.bytes_on_device, size);
     EXPECT_EQ(cost.bytes_to_host + cost.bytes_to_device, 0);
@@ -84,7 +84,7 @@ TEST_F(Direct, ASharedGpuOrPoolMemoryGoesThroughTheReceiversPinnedMemory) {
     const Message second(1, size, memory, 0);
     EXPECT_EQ(pass(second).pinnings, 1);
     EXPECT_TRUE(second.arrived());
-    const CudaSimCounters warm = pass(second);
+    const driver::Counters warm = pass(second);
     EXPECT_EQ(warm.copies_to_host, 1);
     EXPECT_EQ(warm.copies_to_device, 1);
     EXPECT_EQ(warm.bytes_on_device + warm.allocations, 0);
@@ -132,7 +132,7 @@ TEST_F(Direct, PersistentRequestsChooseAnewAtEachStart) {
       requests.add(handles[1]);
       for (const bool receive_first : {true, false, true}) {
         trial->refill(out, {medium, 0, MPI_BYTE});
-        const CudaSimCounters cost = cost_of([&] {
+        const driver::Counters cost = cost_of([&] {
           MPI_Start(&handles[receive_first ? 0 : 1]);
           barrier();
           MPI_Start(&handles[receive_first ? 1 : 0]);
@@ -410,7 +410,7 @@ TEST_F(Direct, CommunicatorsWithTheSameTagsAreToldApart) {
     MPI_Irecv(messages[0].in.data(), medium, MPI_BYTE, ranks() - 1 - previous_rank(), 0, first, &receives[0]);
     receives[1] = start_receive(messages[1].in.data(), medium, MPI_BYTE, 0, second);
     barrier();
-    const CudaSimCounters cost = cost_of([&] {
+    const driver::Counters cost = cost_of([&] {
       MPI_Send(messages[1].out.data(), medium, MPI_BYTE, next_rank(), 0, second);
       MPI_Send(messages[0].out.data(), medium, MPI_BYTE, ranks() - 1 - next_rank(), 0, first);
     });
@@ -541,7 +541,10 @@ TEST_F(Direct, FreedBuffersAreNotKeptMapped) {
 }
 
 TEST_F(Direct, FallsBackWhereTheDriverRefuses) {
-  for (const char* call : {"cuIpcGetMemHandle", "cuIpcOpenMemHandle", "cuCtxGetId"}) {
+  std::vector calls{driver::runtime().call_for(driver::Role::share),
+                    driver::runtime().call_for(driver::Role::open_shared)};
+  if (driver::has(driver::Capability::contexts)) calls.push_back("cuCtxGetId");
+  for (const char* call : calls) {
     const driver::InjectedFailure refusal(call, 1);
     EXPECT_FALSE(goes_direct()) << call;
     EXPECT_TRUE(refusal.happened()) << call;
@@ -554,19 +557,20 @@ TEST_F(Direct, AFailedCopyIsMadeUpForByAnOrdinaryMessage) {
   MPI_Request receive = post(message);
   barrier();
   // Each wait is tried twice.
-  const driver::InjectedFailure first("cuMemcpyAsync", 1, driver::Fault::passing);
-  const driver::InjectedFailure second("cuMemcpyAsync", 2, driver::Fault::passing);
+  const driver::InjectedFailure first(driver::Role::copy, 1, driver::Fault::passing);
+  const driver::InjectedFailure second(driver::Role::copy, 2, driver::Fault::passing);
   EXPECT_EQ(cost_of([&] { send(message); }).bytes_to_host, medium);
   wait_for(receive);
   EXPECT_TRUE(message.arrived());
 }
 
 TEST_F(Direct, AMemsetThatHasNotRunYetDoesNotOverwriteTheMessage) {
+  NEEDS(default_stream);
   const Message message(0);
   const driver::OnDevice on_device(1);
-  driver::call("cuMemsetD8_v2", message.in.data(), static_cast<unsigned char>(0), std::size_t{medium});
+  driver::runtime().start_memset(message.in.data(), 0, medium);
   pass(message);
-  driver::call("cuCtxSynchronize");
+  driver::runtime().wait_for_device();
   EXPECT_TRUE(message.arrived());
 }
 

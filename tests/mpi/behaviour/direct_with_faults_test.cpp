@@ -124,12 +124,12 @@ TEST_F(DirectWithFaults, AStartallThatFailsCanBeRepeatedAndLosesNoMessage) {
   MPI_Recv_init(message.in.data(), medium, MPI_BYTE, previous_rank(), 0, comm, &requests[0]);
   MPI_Send_init(message.out.data(), medium, MPI_BYTE, next_rank(), 0, comm, &requests[1]);
   if (rank() == 1) {
-    const driver::InjectedFailure failure("cuMemcpyAsync", 1);
+    const driver::InjectedFailure failure(driver::Role::copy, 1);
     EXPECT_NE(MPI_Startall(2, requests.data()), MPI_SUCCESS);
   }
   barrier();
   if (rank() != 1) {
-    const CudaSimCounters cost = cost_of([&] { MPI_Startall(2, requests.data()); });
+    const driver::Counters cost = cost_of([&] { MPI_Startall(2, requests.data()); });
     EXPECT_TRUE(rank() != 0 || cost.bytes_on_device == medium);
   }
   barrier();
@@ -150,8 +150,8 @@ TEST_F(DirectWithFaults, AnExchangeWhoseSendFailsDeliversOrLeavesTheMessageThatC
   if (rank() != 1) return;
   {
     // Each copy is tried twice.
-    const driver::InjectedFailure first("cuMemcpyAsync", 1, driver::Fault::passing);
-    const driver::InjectedFailure second("cuMemcpyAsync", 2, driver::Fault::passing);
+    const driver::InjectedFailure first(driver::Role::copy, 1, driver::Fault::passing);
+    const driver::InjectedFailure second(driver::Role::copy, 2, driver::Fault::passing);
     EXPECT_NE(MPI_Sendrecv(messages[0].out.data(), medium, MPI_BYTE, 0, 1, messages[0].in.data(), medium,
                            MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE),
               MPI_SUCCESS);

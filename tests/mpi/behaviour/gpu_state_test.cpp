@@ -25,20 +25,21 @@ TEST(Context, IsLeftAsFound) {
   for (const Memory memory : {Memory::device, Memory::pool, Memory::managed}) {
     const Exchange exchange(few, 0, memory, last_device());
     run_without_blocking(exchange);
-    EXPECT_EQ(driver::current_context(), driver::primary_context(0));
+    EXPECT_EQ(driver::runtime().current_device(), 0);
     EXPECT_TRUE(exchange.arrived());
   }
 }
 
 TEST(Context, StackKeepsItsDepth) {
   NEEDS_GPU();
+  NEEDS(current_device);
   const Exchange exchange(few);
   {
     const driver::OnDevice pushed(last_device());
     exchange.run();
-    EXPECT_EQ(driver::current_context(), driver::primary_context(last_device()));
+    EXPECT_EQ(driver::runtime().current_device(), last_device());
   }
-  EXPECT_EQ(driver::current_context(), driver::primary_context(0));
+  EXPECT_EQ(driver::runtime().current_device(), 0);
   EXPECT_TRUE(exchange.arrived());
 }
 
@@ -86,9 +87,9 @@ TEST(Context, MayBeResetBetweenMessages) {
 TEST(Streams, TheGuardCopiesOnItsOwn) {
   NEEDS_SIMULATOR();
   const Exchange exchange(many);
-  const CudaSimCounters before = driver::counters();
+  const driver::Counters before = driver::counters();
   exchange.run();
-  const CudaSimCounters after = driver::counters();
+  const driver::Counters after = driver::counters();
   EXPECT_GT(after.copies, before.copies);
   EXPECT_EQ(after.default_stream_copies, before.default_stream_copies);
   EXPECT_EQ(after.contexts_created, before.contexts_created);
@@ -106,14 +107,15 @@ TEST(Streams, AreNotMadeAnewForEveryMessage) {
 // Programs that stage by hand with cudaMemcpy, and most GPU-aware MPIs, keep this order.
 TEST(Streams, WorkPendingOnTheLegacyDefaultStreamComesFirst) {
   NEEDS_GPU();
+  NEEDS(default_stream);
   Exchange exchange(few);
   void* const default_stream = nullptr;
   const Buffer out(Memory::device, few);
-  driver::call("cuMemcpyAsync", out.data(), exchange.out.data(), std::size_t{few}, default_stream);
+  driver::runtime().start_copy(out.data(), exchange.out.data(), few, default_stream);
   wait_for(start_send(out.data(), few, MPI_BYTE));
-  driver::call("cuMemcpyAsync", exchange.in.data(), exchange.out.data(), std::size_t{few}, default_stream);
+  driver::runtime().start_copy(exchange.in.data(), exchange.out.data(), few, default_stream);
   wait_for(exchange.start_receive());
-  driver::call("cuCtxSynchronize");
+  driver::runtime().wait_for_device();
   EXPECT_TRUE(exchange.arrived());
 }
 
@@ -134,7 +136,8 @@ TEST_F(Threads, OneWithoutAContextStillHasNoneAfterwards) {
     const Exchange exchange(few, 0, memory, last_device());
     std::jthread([&] {
       run_without_blocking(exchange);
-      EXPECT_TRUE(!driver::wanted() || driver::current_context() == nullptr);
+      const int of_a_new_thread = driver::has(driver::Capability::contexts) ? -1 : 0;
+      EXPECT_TRUE(!driver::wanted() || driver::runtime().current_device() == of_a_new_thread);
     }).join();
     EXPECT_TRUE(exchange.arrived()) << name_of(memory);
   }
@@ -221,11 +224,16 @@ TEST_F(Threads, ManyAtOnceOnSeveralDevices) {
   }
 }
 
-bool driver_is_loaded() {
-  const auto is_driver = [](dl_phdr_info* object, std::size_t, void*) {
-    return std::string_view(object->dlpi_name).find("libcuda.so") != std::string_view::npos ? 1 : 0;
+int loaded_drivers() {
+  int count = 0;
+  const auto count_driver = [](dl_phdr_info* object, std::size_t, void* so_far) {
+    for (const char* name : {"libcuda.so", "libamdhip64.so", "libhsa-runtime64.so", "libze_loader.so"})
+      *static_cast<int*>(so_far) +=
+          std::string_view(object->dlpi_name).find(name) != std::string_view::npos ? 1 : 0;
+    return 0;
   };
-  return dl_iterate_phdr(is_driver, nullptr) != 0;
+  dl_iterate_phdr(count_driver, &count);
+  return count;
 }
 
 // The shared file, or the thread that comes with its socket.
@@ -249,17 +257,15 @@ TEST(FreshProcess, TheGuardNeitherLoadsNorInitialisesTheDriver) {
     exchange.run();
     EXPECT_TRUE(exchange.arrived());
   };
-  const bool loaded_by_mpi = driver_is_loaded();
+  const int loaded_by_mpi = loaded_drivers();
   exchange_on(Memory::host);
-  EXPECT_EQ(driver_is_loaded(), loaded_by_mpi);
+  EXPECT_EQ(loaded_drivers(), loaded_by_mpi);
   NEEDS_SIMULATOR();
 
   exchange_on(Memory::host);
-  constexpr int not_initialised = 3;
-  int devices = 0;
-  EXPECT_EQ(driver::attempt("cuDeviceGetCount", &devices), not_initialised);
+  EXPECT_FALSE(driver::runtime().is_initialised());
 
-  driver::call("cuInit", 0U);
+  driver::runtime().initialise();
   exchange_on(Memory::host);
   EXPECT_EQ(driver::counters().contexts_created, 0);
   EXPECT_FALSE(has_means_for_direct_messages());

@@ -44,7 +44,7 @@ void expect_error_or_right_data(const Transfer& transfer) {
       const ErrorRecorder errors(comm);
       int result = MPI_SUCCESS;
       {
-        const driver::InjectedFailure failure("*", nth);
+        const driver::InjectedFailure failure(driver::Role::any, nth);
         result = transfer(out.data(), in.data(), few, type, comm);
         injected = failure.happened();
       }
@@ -57,7 +57,8 @@ void expect_error_or_right_data(const Transfer& transfer) {
       errors_seen += result == MPI_SUCCESS ? 0 : 1;
       drain(comm);
       // Popping the context is a driver call too, and may have been the one that failed.
-      driver::call("cuCtxSetCurrent", driver::primary_context(0));
+      if (driver::has(driver::Capability::contexts))
+        driver::call("cuCtxSetCurrent", driver::primary_context(0));
     }
     EXPECT_GT(errors_seen, 0);
   }
@@ -118,13 +119,10 @@ TEST(DriverFailure, InAPersistentRequest) {
 
 TEST(DriverFailure, ToPinFallsBackOnPageableMemory) {
   NEEDS_SIMULATOR();
-  constexpr int out_of_memory = 2;
-  for (const char* call : {"cuMemHostAlloc", "cuMemHostRegister"}) {
-    const Exchange exchange(3 << 20);
-    const driver::InjectedFailure failure(call, 0, driver::Fault::lasting, out_of_memory);
-    exchange.run();
-    EXPECT_TRUE(exchange.arrived());
-  }
+  const Exchange exchange(3 << 20);
+  const driver::InjectedFailure failure(driver::Role::pin, 0);
+  exchange.run();
+  EXPECT_TRUE(exchange.arrived());
 }
 
 // Lets the address space grow by no more than `headroom`, for a scope.
@@ -147,8 +145,8 @@ TEST(LowPinnedLimit, NoPageableMemoryEitherIsAnError) {
   NEEDS_SIMULATOR();
   constexpr int size = 256 << 20;
   const Exchange later(few);
-  std::byte* halves = nullptr;
-  driver::call("cuMemAlloc_v2", &halves, std::size_t{2} * size);
+  const driver::Allocation memory(Memory::device, std::size_t{2} * size);
+  std::byte* halves = memory.data();
   const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
   const ErrorRecorder errors(comm);
   {
@@ -160,7 +158,6 @@ TEST(LowPinnedLimit, NoPageableMemoryEitherIsAnError) {
     for (const int result : results) EXPECT_NE(result, MPI_SUCCESS);
     EXPECT_EQ(errors.classes().size(), results.size());
   }
-  driver::call("cuMemFree_v2", halves);
   later.run();
   EXPECT_TRUE(later.arrived());
 }
@@ -173,9 +170,8 @@ TEST(AddressSpace, SufficesForMixedTypesThatLieFarApart) {
   const Type far_apart = structure({{1, 0, MPI_INT}, {1, distance, MPI_DOUBLE}});
   const Type side_by_side = structure({{1, 0, MPI_INT}, {1, sizeof(int), MPI_DOUBLE}});
   const Bytes sent = outgoing(size);
-  std::byte* out = nullptr;
-  driver::start();
-  driver::call("cuMemAlloc_v2", &out, distance + sizeof(double));
+  const driver::Allocation memory(Memory::device, distance + sizeof(double));
+  std::byte* out = memory.data();
   driver::copy(out, sent.data(), sizeof(int), 0);
   driver::copy(out + distance, sent.data() + sizeof(int), sizeof(double), 0);
   Bytes received(size);
@@ -188,7 +184,6 @@ TEST(AddressSpace, SufficesForMixedTypesThatLieFarApart) {
               MPI_SUCCESS);
   }
   EXPECT_EQ(received, sent);
-  driver::call("cuMemFree_v2", out);
 }
 
 // From contiguous memory MPICH would cut a pair in two, which a host receiver cannot take.
@@ -200,8 +195,8 @@ TEST(AddressSpace, ALongMessageOfPairsThatLieFarApartIsRightOrRefused) {
   const Type far_apart = structure({{many, 0, pairs}, {1, distance, MPI_SHORT}});
   const Type near = structure({{many, 0, pairs}, {1, length, MPI_SHORT}});
   const Bytes sent = outgoing(length + sizeof(short));
-  std::byte* out = nullptr;
-  driver::call("cuMemAlloc_v2", &out, distance + sizeof(short));
+  const driver::Allocation memory(Memory::device, distance + sizeof(short));
+  std::byte* out = memory.data();
   driver::copy(out, sent.data(), length, 0);
   driver::copy(out + distance, sent.data() + length, sizeof(short), 0);
   const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
@@ -216,7 +211,6 @@ TEST(AddressSpace, ALongMessageOfPairsThatLieFarApartIsRightOrRefused) {
     EXPECT_EQ(error_class(error), is_open_mpi() ? MPI_SUCCESS : MPI_ERR_NO_MEM);
   }
   EXPECT_TRUE(received == (is_open_mpi() ? from_the_host : Bytes(sent.size())));
-  driver::call("cuMemFree_v2", out);
 }
 
 TEST(DriverFailure, OfAFreedReceiveFailsTheCallThatWouldDeliverIt) {
@@ -227,7 +221,7 @@ TEST(DriverFailure, OfAFreedReceiveFailsTheCallThatWouldDeliverIt) {
   MPI_Request receive = MPI_REQUEST_NULL;
   MPI_Irecv(in.data(), few, MPI_BYTE, 0, 0, comm, &receive);
   MPI_Request_free(&receive);
-  const driver::InjectedFailure failure("cuMemcpy2DAsync", 1);
+  const driver::InjectedFailure failure(driver::Role::small_upload, 1);
   const int sent = MPI_Ssend(outgoing(few).data(), few, MPI_BYTE, 0, 0, comm);
   EXPECT_EQ(error_class(sent != MPI_SUCCESS ? sent : MPI_Barrier(comm)), MPI_ERR_OTHER);
 }
@@ -242,7 +236,7 @@ TEST(DriverFailure, IsReturnedAfterTheCommunicatorWasFreed) {
     MPI_Irecv(in.data(), few, MPI_BYTE, 0, 0, comm, &receive);
     MPI_Send(outgoing(few).data(), few, MPI_BYTE, 0, 0, comm);
   }
-  const driver::InjectedFailure failure("cuMemcpy2DAsync", 1);
+  const driver::InjectedFailure failure(driver::Role::small_upload, 1);
   EXPECT_EQ(error_class(MPI_Wait(&receive, MPI_STATUS_IGNORE)), MPI_ERR_OTHER);
 }
 

@@ -1,4 +1,4 @@
-// Datatypes of many small blocks, which one kernel packs.
+// Datatypes of many small blocks, which one kernel packs where the back end has one.
 #include <algorithm>
 
 #include "mpi/behaviour/cost.hpp"
@@ -29,9 +29,30 @@ TEST(Irregular, WholeAndShortMessagesWriteOnlyTheirBytes) {
   }
 }
 
+TEST(Irregular, AMessageBetweenGpusIsStagedUnlessAKernelPacksIt) {
+  NEEDS_SIMULATOR();
+  SKIP_UNLESS(!driver::has(driver::Capability::kernels), "the next test counts the kernels");
+  const Type type = scattered_blocks(5000, MPI_DOUBLE);
+  Buffer out(Memory::device, span_of({1, 0, type}));
+  const Buffer in(Memory::device, span_of({1, 0, type}), 1);
+  fill(out, {1, 0, type}, 1);
+  MPI_Request receive = start_receive(in.data(), 1, type);
+  MPI_Barrier(MPI_COMM_WORLD);
+  const driver::Counters cost = cost_of([&] {
+    wait_for(start_send(out.data(), 1, type));
+    wait_for(receive);
+  });
+  EXPECT_EQ(difference(in.image(), out.image()), "");
+  EXPECT_EQ(in.needless_write(), "");
+  EXPECT_GE(cost.bytes_to_host, size_of(type));
+  EXPECT_EQ(cost.bytes_to_device, size_of(type));
+  EXPECT_EQ(cost.bytes_on_device + cost.kernel_launches, 0);
+}
+
 // After a reset of the device, which other tests make, staged memory may no longer be pinned.
 TEST(FreshProcess, AnIrregularMessageCostsOneKernelAndOneWaitOnEachSide) {
   NEEDS_SIMULATOR();
+  NEEDS(kernels);
   const Type type = scattered_blocks(5000, MPI_DOUBLE);
   Buffer out(Memory::device, span_of({1, 0, type}));
   const Buffer in(Memory::device, span_of({1, 0, type}));
@@ -43,8 +64,8 @@ TEST(FreshProcess, AnIrregularMessageCostsOneKernelAndOneWaitOnEachSide) {
   // The kernel is loaded beside the first messages. A direct one goes one of two ways, by a race, and each
   // has a first time.
   for (int tries = 0; tries < 1000 && !on_all_ranks(cost_of(exchange).kernel_launches == 2);) ++tries;
-  const CudaSimCounters cost = std::ranges::min({cost_of(exchange), cost_of(exchange), cost_of(exchange)}, {},
-                                                &CudaSimCounters::calls);
+  const driver::Counters cost = std::ranges::min({cost_of(exchange), cost_of(exchange), cost_of(exchange)},
+                                                 {}, &driver::Counters::calls);
   EXPECT_EQ(difference(in.image(), out.image()), "");
   EXPECT_EQ(cost.kernel_launches, 2);
   EXPECT_EQ(cost.waits, 2);

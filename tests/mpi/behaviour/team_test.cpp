@@ -44,6 +44,22 @@ Bytes sum_in_rank_order() {
   return bytes_of(sum);
 }
 
+bool has_kernels() { return driver::has(driver::Capability::kernels); }
+
+// A team sums in the order of its ranks. Without a kernel the sum is staged, and has the bits that MPI gives.
+struct RightSums {
+  explicit RightSums(MPI_Comm comm) {
+    if (has_kernels()) return;
+    const std::vector<double> given = ragged_numbers(rank());
+    const Communicator fresh = Communicator::duplicate(comm);
+    MPI_Allreduce(given.data(), on_all.data(), doubles, MPI_DOUBLE, MPI_SUM, fresh);
+    MPI_Reduce(given.data(), on_first.data(), doubles, MPI_DOUBLE, MPI_SUM, 0, fresh);
+  }
+
+  Bytes on_all = sum_in_rank_order();
+  Bytes on_first = on_all;
+};
+
 // For bytes that may happen to equal blank ones.
 testing::AssertionResult starts_with(const Buffer& buffer, const Bytes& bytes, std::ptrdiff_t offset = 0) {
   const Bytes image = buffer.image();
@@ -53,8 +69,8 @@ testing::AssertionResult starts_with(const Buffer& buffer, const Bytes& bytes, s
   return wrong.empty() ? testing::AssertionSuccess() : testing::AssertionFailure() << wrong;
 }
 
-CudaSimCounters cost_for_all(const std::function<void()>& work) {
-  CudaSimCounters cost = cost_of(work);
+driver::Counters cost_for_all(const std::function<void()>& work) {
+  driver::Counters cost = cost_of(work);
   MPI_Allreduce(MPI_IN_PLACE, &cost, sizeof cost / sizeof cost.calls, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
   return cost;
 }
@@ -73,7 +89,6 @@ struct Sum {
   int to_first(MPI_Comm comm) const {
     return MPI_Reduce(out.data(), in.data(), doubles, MPI_DOUBLE, MPI_SUM, 0, comm);
   }
-  testing::AssertionResult is_in_rank_order() const { return starts_with(in, sum_in_rank_order()); }
 
   Buffer out, in;
 };
@@ -85,21 +100,38 @@ class Team : public testing::Test {
     const Sum sum;
     sum.to_all(comm);
     // Until the kernel has been loaded.
-    for (int tries = 0;
-         driver::simulated() && tries < 100 && cost_for_all([&] { sum.to_all(comm); }).bytes_to_host > 0;
+    for (int tries = 0; driver::simulated() && has_kernels() && tries < 100 &&
+                        cost_for_all([&] { sum.to_all(comm); }).bytes_to_host > 0;
          ++tries) {
     }
   }
 
+  testing::AssertionResult is_right(const Sum& sum) const { return starts_with(sum.in, right.on_all); }
+  static bool took_the_usual_route(const driver::Counters& cost_of_all) {
+    return has_kernels() ? cost_of_all.bytes_to_host == 0 : cost_of_all.bytes_on_device == 0;
+  }
+
   const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+  const RightSums right{comm};
 };
+
+TEST_F(Team, SumsStayOnTheDeviceIfThereIsAKernelAndAreElseStaged) {
+  NEEDS_SIMULATOR();
+  const Sum sum;
+  const driver::Counters cost = cost_of([&] { sum.to_all(comm); });
+  EXPECT_TRUE(is_right(sum));
+  EXPECT_EQ(cost.bytes_to_device, has_kernels() ? 0 : sizeof(double) * doubles);
+  EXPECT_EQ(cost.bytes_to_host >= sizeof(double) * doubles, !has_kernels());
+  EXPECT_EQ(cost.bytes_on_device, 0);
+}
 
 TEST_F(Team, OneKernelSumsForAllRanksOfAGpu) {
   NEEDS_SIMULATOR();
+  NEEDS(kernels);
   const Sum sum;
   sum.to_all(comm);
-  const CudaSimCounters cost = cost_for_all([&] { sum.to_all(comm); });
-  EXPECT_TRUE(sum.is_in_rank_order());
+  const driver::Counters cost = cost_for_all([&] { sum.to_all(comm); });
+  EXPECT_TRUE(is_right(sum));
   EXPECT_EQ(cost.kernel_launches, 1);
   EXPECT_EQ(cost.waits, 1);
   EXPECT_EQ(cost.copies + cost.context_switches + cost.ipc_opens + cost.allocations, 0);
@@ -107,11 +139,12 @@ TEST_F(Team, OneKernelSumsForAllRanksOfAGpu) {
 
 TEST_F(Team, EachGpuSumsASlice) {
   NEEDS_SIMULATOR();
+  NEEDS(kernels);
   const Sum sum(Memory::device, rank() % 2);
-  CudaSimCounters cost{};
+  driver::Counters cost{};
   for (int tries = 0; tries < 100 && cost.kernel_launches != 2; ++tries) {
     cost = cost_for_all([&] { sum.to_all(comm); });
-    EXPECT_TRUE(sum.is_in_rank_order());
+    EXPECT_TRUE(is_right(sum));
   }
   EXPECT_EQ(cost_for_all([&] { sum.to_all(comm); }).kernel_launches, 2);
 }
@@ -138,7 +171,7 @@ TEST_F(Team, OneRankCopiesForAllWithOneWait) {
       }};
   for (const auto& call : calls) {
     call();
-    const CudaSimCounters cost = cost_for_all(call);
+    const driver::Counters cost = cost_for_all(call);
     EXPECT_EQ(cost.bytes_to_host + cost.bytes_to_device + cost.context_switches, 0);
     EXPECT_EQ(cost.waits, 1);
   }
@@ -146,6 +179,7 @@ TEST_F(Team, OneRankCopiesForAllWithOneWait) {
 
 // A real driver may hold up all copies while it loads a kernel, and loading waits for the program's.
 TEST_F(Team, AKernelThatWaitsForTheCallDoesNotHoldItUp) {
+  NEEDS(kernels);
   Buffer data(Memory::device, 1 << 16);
   data.write(Bytes(1 << 16, 1 << rank()));
   const driver::Stream stream;
@@ -204,7 +238,7 @@ TEST_F(Team, EveryOperationOnEveryTypeGivesWhatMpiGives) {
           const auto reduce = [&] {
             MPI_Allreduce(MPI_IN_PLACE, data.data(), bytes / size, type, operation, comm);
           };
-          if (driver::simulated() && rank() > 0) {
+          if (driver::simulated() && has_kernels() && rank() > 0) {
             EXPECT_EQ(cost_of(reduce).copies, 0) << "the first rank does the work";
           } else {
             reduce();
@@ -221,24 +255,24 @@ TEST_F(Team, TheBitsAreTheSameInEveryKindOfMemory) {
   for (std::size_t shift = 0; shift < kinds.size(); ++shift) {
     const Sum sum(kinds[(rank() + shift) % kinds.size()]);
     sum.to_all(comm);
-    EXPECT_TRUE(sum.is_in_rank_order()) << shift;
+    EXPECT_TRUE(is_right(sum)) << shift;
   }
 }
 
 TEST_F(Team, TheBitsAreTheSameWithoutIpcOrWithoutAKernel) {
   NEEDS_SIMULATOR();
-  for (const char* call : {"cuIpcOpenMemHandle", "cuIpcGetMemHandle", "cuMemHostRegister"}) {
+  for (const driver::Role role : {driver::Role::open_shared, driver::Role::share, driver::Role::pin}) {
     const Communicator fresh = Communicator::duplicate(comm);
     const Sum sum;
-    const driver::InjectedFailure refusal(call, 1);
+    const driver::InjectedFailure refusal(role, 1);
     sum.to_all(fresh);
-    EXPECT_TRUE(sum.is_in_rank_order()) << call;
+    EXPECT_TRUE(is_right(sum)) << driver::runtime().call_for(role);
   }
   // No kernel can read a double at an odd address.
   Buffer odd(Memory::device, sizeof(double) * doubles + 1);
   odd.write(bytes_of(ragged_numbers(rank())), 1);
   MPI_Allreduce(MPI_IN_PLACE, odd.at(1), doubles, MPI_DOUBLE, MPI_SUM, comm);
-  EXPECT_TRUE(starts_with(odd, sum_in_rank_order(), 1));
+  EXPECT_TRUE(starts_with(odd, right.on_all, 1));
 }
 
 TEST_F(Team, ALateRankChangesNeitherTheRouteNorTheBits) {
@@ -247,8 +281,8 @@ TEST_F(Team, ALateRankChangesNeitherTheRouteNorTheBits) {
     const Communicator fresh = Communicator::duplicate(comm);
     const Sum sum;
     if (rank() == late) std::this_thread::sleep_for(100ms);
-    EXPECT_EQ(cost_for_all([&] { sum.to_all(fresh); }).bytes_to_host, 0);
-    EXPECT_TRUE(sum.is_in_rank_order());
+    EXPECT_TRUE(took_the_usual_route(cost_for_all([&] { sum.to_all(fresh); })));
+    EXPECT_TRUE(is_right(sum));
   }
 }
 
@@ -274,8 +308,8 @@ TEST_F(Team, AnEmptyCallOnOneRankAloneChangesNothing) {
               "only these are known to allow it");
   const Sum sum;
   if (rank() == 0) MPI_Bcast(nullptr, 0, MPI_BYTE, 0, comm);
-  EXPECT_EQ(cost_for_all([&] { sum.to_all(comm); }).bytes_to_host, 0);
-  EXPECT_TRUE(sum.is_in_rank_order());
+  EXPECT_TRUE(took_the_usual_route(cost_for_all([&] { sum.to_all(comm); })));
+  EXPECT_TRUE(is_right(sum));
 }
 
 TEST_F(Team, ASmallAlltoallvWaitsForNoRankThatGivesItNothing) {
@@ -306,7 +340,7 @@ TEST_F(Team, AWaitingRankKeepsItsMessagesGoing) {
   if (rank() == 0) wait_for(std::exchange(request, MPI_REQUEST_NULL));
   sum.to_all(comm);
   wait_for(request);
-  EXPECT_TRUE(sum.is_in_rank_order());
+  EXPECT_TRUE(is_right(sum));
 }
 
 TEST_F(Team, AFailingDriverGivesAnErrorOrTheRightSum) {
@@ -317,18 +351,51 @@ TEST_F(Team, AFailingDriverGivesAnErrorOrTheRightSum) {
     for (int nth = 1; happened; ++nth) {
       const Sum sum(memory);
       std::optional<driver::InjectedFailure> failure;
-      if (rank() == nth % 2) failure.emplace("*", (nth + 1) / 2, driver::Fault::passing);
+      if (rank() == nth % 2) failure.emplace(driver::Role::any, (nth + 1) / 2, driver::Fault::passing);
       EXPECT_EQ(sum.to_all(comm), MPI_SUCCESS) << nth;
       happened = on_any_rank(failure && failure->happened()) || nth % 2 == 1;
       failure.reset();
-      EXPECT_TRUE(sum.is_in_rank_order()) << nth;
+      EXPECT_TRUE(is_right(sum)) << nth;
     }
   }
+  // A staged sum fails only on the rank whose driver does.
+  if (!has_kernels()) return;
   const Sum sum;
   const Communicator fresh = Communicator::duplicate(comm);
   std::optional<driver::InjectedFailure> failure;
-  if (rank() == 0) failure.emplace("cuStreamSynchronize", 1);
+  if (rank() == 0) failure.emplace(driver::Role::wait, 1);
   EXPECT_EQ(error_class(sum.to_all(fresh)), MPI_ERR_OTHER) << "also on the ranks that it worked for";
+}
+
+TEST_F(Team, AFailingDriverGivesAnErrorOrTheRightCopies) {
+  NEEDS_SIMULATOR();
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  constexpr int block = 40'000;
+  const auto gather = [](const Buffer& out, const Buffer& in, MPI_Comm on) {
+    return MPI_Allgather(out.data(), block, MPI_BYTE, in.data(), block, MPI_BYTE, on);
+  };
+  Bytes expected;
+  for (int other = 0; other < ranks(); ++other)
+    std::ranges::copy(data_bytes(block, other), std::back_inserter(expected));
+  Buffer out(Memory::device, block);
+  out.write(data_bytes(block, rank()));
+  for (const int failing : {0, 1}) {
+    bool happened = true;
+    for (int nth = 1; happened; ++nth) {
+      const Communicator fresh = Communicator::duplicate(comm);
+      const Buffer in(Memory::device, expected.size());
+      {
+        const driver::InjectedFailure failure(driver::Role::any, rank() == failing ? nth : UINT64_MAX,
+                                              driver::Fault::passing);
+        EXPECT_EQ(gather(out, in, fresh), MPI_SUCCESS) << nth;
+        happened = on_any_rank(failure.happened());
+      }
+      EXPECT_TRUE(holds(in, expected)) << nth;
+    }
+  }
+  const Buffer in(Memory::device, expected.size());
+  const driver::InjectedFailure failure(driver::Role::copy, rank() == 0 ? 1 : UINT64_MAX);
+  EXPECT_EQ(error_class(gather(out, in, comm)), MPI_ERR_OTHER) << "also on the ranks that it worked for";
 }
 
 // These use up the ranks' patience, so they have a job of their own.
@@ -346,7 +413,7 @@ TEST_F(TeamWithAbsentRank, AReductionThatGoesThroughMpiKeepsItsBits) {
       // The first time, this outlasts the others' patience. Soon there is none left.
       if (rank() == late) std::this_thread::sleep_for(is_first_call || late > 1 ? 50ms : 1200ms);
       sum.to_first(is_first_call ? fresh : comm);
-      EXPECT_TRUE(rank() == 0 ? sum.is_in_rank_order() : is_untouched(sum.in)) << late;
+      EXPECT_TRUE(rank() == 0 ? starts_with(sum.in, right.on_first) : is_untouched(sum.in)) << late;
     }
   }
 }
@@ -359,7 +426,7 @@ TEST_F(TeamWithAbsentRank, AllRanksGetTheSameBitsAlsoIfSomeFreeTheCommunicatorAt
       if (rank() == round % ranks()) std::this_thread::sleep_for(5ms);
       sum.to_all(fresh);
     }
-    EXPECT_TRUE(sum.is_in_rank_order()) << round;
+    EXPECT_TRUE(is_right(sum)) << round;
   }
 }
 

@@ -238,7 +238,7 @@ TEST(DynamicWindow, ABrokenDriverDoesNotMakeItHostMemory) {
   const Region region(window, buffer.data());
   const Communicator comm = Communicator::duplicate(MPI_COMM_SELF);
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  const driver::InjectedFailure failure("*", 0);
+  const driver::InjectedFailure failure(driver::Role::any, 0);
   EXPECT_EQ(error_class(MPI_Allgather(buffer.data(), few, MPI_BYTE, Bytes(few).data(), few, MPI_BYTE, comm)),
             MPI_ERR_OTHER);
 }
@@ -326,18 +326,13 @@ TEST(DynamicWindow, IsRefusedByNameWhereTheDriverUsesTheAddresses) {
   EXPECT_TRUE(is_as_the_driver_made_it(buffer));
 }
 
-// Any MPI can use memory that the simulator has opened to the CPU.
-void open_to_cpu(const Buffer& buffer) {
-  reinterpret_cast<decltype(&cudaSimSetCpuAccess)>(driver::require("cudaSimSetCpuAccess"))(buffer.data(), 1);
-}
-
 // This MPI reaches the memory only once it is attached, so the claim alone decides.
 TEST(ClaimedGpuSupport, AttachesTheMemoryAsItIs) {
   const Window window = Window::dynamic();
   const Buffer buffer(Memory::device, 3 << 20);
   const Region region(window, buffer.data());
   EXPECT_TRUE(is_as_the_driver_made_it(buffer));
-  open_to_cpu(buffer);
+  driver::open_to_cpu(buffer.data());
   region.write_next(news_of(next_rank()));
   EXPECT_TRUE(holds(buffer, news_of(rank())));
 }
@@ -346,7 +341,7 @@ TEST(DynamicWindow, AttachesMemoryThatTheCpuCanReachAsItIs) {
   NEEDS_SIMULATOR();
   const Window window = Window::dynamic();
   const Buffer buffer(Memory::device, 3 << 20);
-  open_to_cpu(buffer);
+  driver::open_to_cpu(buffer.data());
   Region(window, buffer.data()).write_next(news_of(next_rank()));
   EXPECT_TRUE(holds(buffer, news_of(rank())));
 }

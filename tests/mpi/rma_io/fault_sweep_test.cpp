@@ -166,7 +166,7 @@ bool run_with_failure(std::vector<Stage>& stages, const Group& group, driver::Fa
   for (const Stage& stage : stages) moves.emplace_back(stage.type, nth * stages.size() + moves.size());
   int injected = 0;
   {
-    const driver::InjectedFailure failure("*", rank(group.comm) == 0 ? nth : UINT64_MAX, fault);
+    const driver::InjectedFailure failure(driver::Role::any, rank(group.comm) == 0 ? nth : UINT64_MAX, fault);
     for (std::size_t i = 0; i < stages.size(); ++i) {
       watch("the fault sweep, driver call " + std::to_string(nth) + ", " + stages[i].name);
       stages[i].run(moves[i], group);
@@ -174,10 +174,11 @@ bool run_with_failure(std::vector<Stage>& stages, const Group& group, driver::Fa
     injected = failure.happened() ? 1 : 0;
   }
   // Popping the context is a driver call too.
-  for (void* popped = nullptr; driver::current_context() != driver::primary_context(0);) {
+  while (driver::has(driver::Capability::contexts) && driver::runtime().current_device() != 0) {
     EXPECT_EQ(fault, driver::Fault::lasting) << "driver call " << nth;
-    driver::call("cuCtxPopCurrent_v2", &popped);
+    driver::runtime().pop_device();
   }
+  EXPECT_EQ(driver::runtime().current_device(), 0) << "driver call " << nth;
 
   int errors = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) {
@@ -228,7 +229,7 @@ TEST(FaultSweep, ASendThatFailsSendsNothingAndCanBeRepeated) {
   int failures = 0;
   for (int result = MPI_ERR_OTHER; rank() == 0 && result != MPI_SUCCESS; ++failures) {
     out.write(data_bytes(few, failures));
-    const driver::InjectedFailure failure("*", failures + 1);
+    const driver::InjectedFailure failure(driver::Role::any, failures + 1);
     result = MPI_Send(out.data(), few, MPI_BYTE, 1, failures, group.comm);
   }
   if (rank() != 1) return;

@@ -262,7 +262,7 @@ TEST(PassiveGpuWindow, GivesTheOriginAnErrorWhenItsDriverFails) {
   const Window window(buffer.data(), few);
   MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
   MPI_Barrier(MPI_COMM_WORLD);
-  const driver::InjectedFailure failure("cuMemcpyAsync", 0);
+  const driver::InjectedFailure failure(driver::Role::copy, 0);
   MPI_Barrier(MPI_COMM_WORLD);
   Bytes result(few);
   with_lock(next_rank(), window, [&] {

@@ -4,8 +4,6 @@
 #include <array>
 #include <cstring>
 
-#include "mpi/support/driver.hpp"
-
 namespace mpimedic::test {
 namespace {
 
@@ -26,44 +24,15 @@ Buffer::Buffer(Memory memory, Span span, int device)
     : memory_(driver::wanted() ? memory : Memory::host),
       device_(device),
       origin_(origin_for(span)),
-      size_(origin_ + std::max<std::ptrdiff_t>(span.upper, 0) + margin) {
-  allocate();
+      size_(origin_ + std::max<std::ptrdiff_t>(span.upper, 0) + margin),
+      allocation_(memory_, size_, device),
+      start_(allocation_.data()) {
   copy(start_, blank_bytes(size_).data(), size_);
   if (on_gpu()) writes_ = std::make_unique<WriteLog>(start_, size_);
 }
 
 Buffer::Buffer(Memory memory, std::size_t bytes, int device)
     : Buffer(memory, Span{0, static_cast<std::ptrdiff_t>(bytes)}, device) {}
-
-void Buffer::allocate() {
-  if (memory_ == Memory::host) {
-    start_ = new std::byte[size_];
-    return;
-  }
-  const driver::OnDevice on_device(device_);
-  if (memory_ == Memory::pinned) {
-    driver::call("cuMemHostAlloc", &start_, size_, 0U);
-  } else if (memory_ == Memory::device) {
-    driver::call("cuMemAlloc_v2", &start_, size_);
-  } else if (memory_ == Memory::managed) {
-    constexpr unsigned attach_global = 1;
-    driver::call("cuMemAllocManaged", &start_, size_, attach_global);
-  } else {
-    const driver::Stream stream;
-    driver::call("cuMemAllocAsync", &start_, size_, stream.handle());
-    stream.wait();
-  }
-}
-
-Buffer::~Buffer() {
-  writes_.reset();
-  if (memory_ == Memory::host) {
-    delete[] start_;
-    return;
-  }
-  const driver::OnDevice on_device(device_);
-  driver::attempt(memory_ == Memory::pinned ? "cuMemFreeHost" : "cuMemFree_v2", start_);
-}
 
 void Buffer::copy(void* to, const void* from, std::size_t bytes) const {
   if (bytes == 0) return;

@@ -6,11 +6,11 @@
 #include <string>
 
 #include "mpi/support/bytes.hpp"
+#include "mpi/support/driver.hpp"
 #include "mpi/support/write_log.hpp"
 
 namespace mpimedic::test {
 
-enum class Memory { host, pinned, device, pool, managed };
 const char* name_of(Memory memory);
 
 // The bytes that a call may reach, relative to the address that it is given.
@@ -25,7 +25,6 @@ class Buffer {
   Buffer(Memory memory, std::size_t bytes, int device = 0);
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
-  ~Buffer();
 
   // The address to give to MPI.
   void* data() const { return at(0); }
@@ -48,14 +47,14 @@ class Buffer {
 
  private:
   bool on_gpu() const { return memory_ != Memory::host && memory_ != Memory::pinned; }
-  void allocate();
   void copy(void* to, const void* from, std::size_t bytes) const;
 
   Memory memory_;
   int device_;
   std::ptrdiff_t origin_;
   std::size_t size_;
-  std::byte* start_ = nullptr;
+  driver::Allocation allocation_;
+  std::byte* start_;
   bool read_only_ = false;
   std::unique_ptr<WriteLog> writes_;
   std::string earlier_needless_write_;

@@ -1,36 +1,46 @@
 #include "mpi/support/driver.hpp"
 
-#include <dlfcn.h>
-
-#include <atomic>
-#include <mutex>
-#include <new>
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
-
-#include "mpi/support/waiting_kernel.hpp"
-#include "sim/cuda_types.hpp"
 
 namespace mpimedic::test::driver {
 namespace {
 
 bool gpu_wanted = true;
-std::vector<void*> primary_contexts;
 
-void* library() {
-  static void* const handle = dlopen("libcuda.so.1", RTLD_NOW);
-  if (handle == nullptr) throw std::runtime_error("cannot load libcuda.so.1");
-  return handle;
+std::vector<Runtime*> runtimes_named(const char* list) {
+  const std::array known{&cuda(), &hip(), &level_zero()};
+  std::vector<Runtime*> named;
+  std::istringstream names(list == nullptr || *list == '\0' ? cuda().name() : list);
+  for (std::string name; std::getline(names, name, ',');) {
+    const auto* found = std::ranges::find(known, name, &Runtime::name);
+    if (found == known.end()) throw std::runtime_error("'" + name + "' is no vendor");
+    named.push_back(*found);
+  }
+  return named;
 }
 
-template <class Function>
-Function* control(const char* name) {
-  return reinterpret_cast<Function*>(require(name));
+const std::vector<Runtime*>& runtimes() {
+  static const auto& chosen = *new std::vector(runtimes_named(std::getenv("MPIMEDIC_TEST_VENDOR")));
+  return chosen;
+}
+
+int vendor_count() { return static_cast<int>(runtimes().size()); }
+
+Runtime& started_runtime_of(int device) {
+  Runtime& its = *runtimes()[device % vendor_count()];
+  its.start();
+  return its;
 }
 
 std::uint64_t failures_injected() {
-  return control<decltype(cudaSimFailuresInjected)>("cudaSimFailuresInjected")();
+  return runtime().control<decltype(cudaSimFailuresInjected)>("FailuresInjected")();
 }
 
 }  // namespace
@@ -38,151 +48,72 @@ std::uint64_t failures_injected() {
 void do_without_gpu() { gpu_wanted = false; }
 bool wanted() { return gpu_wanted; }
 
-void* find(const char* name) { return dlsym(library(), name); }
+Runtime& runtime() { return *runtimes().front(); }
 
-void* require(const char* name) {
-  void* function = find(name);
-  if (function == nullptr) throw std::runtime_error(std::string("the driver has no ") + name);
-  return function;
-}
+void start() { std::ranges::for_each(runtimes(), &Runtime::start); }
 
-void check(const char* name, int result) {
-  if (result != 0) throw std::runtime_error(name + (" failed with " + std::to_string(result)));
-}
-
-void start() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    call("cuInit", 0U);
-    int count = 0;
-    call("cuDeviceGetCount", &count);
-    primary_contexts.resize(count);
-    for (int device = 0; device < count; ++device) {
-      call("cuDevicePrimaryCtxRetain", &primary_contexts[device], device);
-    }
-    call("cuCtxSetCurrent", primary_contexts.at(0));
-  });
-}
-
-bool simulated() { return wanted() && find("cudaSimGetCounters") != nullptr; }
+bool simulated() { return wanted() && runtime().simulated(); }
 
 int device_count() {
   if (!wanted()) return 1;
-  start();
-  return static_cast<int>(primary_contexts.size());
+  int of_each = INT_MAX;
+  for (Runtime* each : runtimes()) of_each = std::min(of_each, each->device_count());
+  return of_each * vendor_count();
 }
 
-void* current_context() {
-  void* context = nullptr;
-  call("cuCtxGetCurrent", &context);
-  return context;
+void reset(int device) { started_runtime_of(device).reset(device / vendor_count()); }
+
+OnDevice::OnDevice(int device) : runtime_(started_runtime_of(device)) {
+  runtime_.push_device(device / vendor_count());
 }
 
-void* primary_context(int device) {
-  start();
-  return primary_contexts.at(device);
-}
+Allocation::Allocation(Memory memory, std::size_t bytes, int device)
+    : memory_(memory),
+      device_(device),
+      start_(memory == Memory::host
+                 ? new std::byte[bytes]
+                 : static_cast<std::byte*>(OnDevice(device).runtime().allocate(memory, bytes))) {}
 
-void reset(int device) {
-  const bool was_current = primary_context(device) == current_context();
-  call("cuDevicePrimaryCtxReset_v2", device);
-  call("cuDevicePrimaryCtxRetain", &primary_contexts[device], device);
-  if (was_current) call("cuCtxSetCurrent", primary_contexts[device]);
-}
-
-OnDevice::OnDevice(int device) { call("cuCtxPushCurrent_v2", primary_context(device)); }
-
-OnDevice::~OnDevice() {
-  void* popped = nullptr;
-  attempt("cuCtxPopCurrent_v2", &popped);
-}
-
-Stream::Stream() {
-  constexpr unsigned non_blocking = 1;
-  call("cuStreamCreate", &handle_, non_blocking);
-}
-
-Stream::~Stream() { attempt("cuStreamDestroy_v2", handle_); }
-
-void Stream::wait() const { call("cuStreamSynchronize", handle_); }
-
-MappedMemory::MappedMemory(std::size_t bytes) : bytes_((bytes + page_bytes - 1) / page_bytes * page_bytes) {
-  const sim::CUmemAccessDesc access{{sim::CU_MEM_LOCATION_TYPE_DEVICE, 0},
-                                    sim::CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  const sim::CUmemAllocationProp properties{
-      sim::CU_MEM_ALLOCATION_TYPE_PINNED, 0, access.location, nullptr, {}};
-  call("cuMemAddressReserve", &start_, bytes_ + spare_bytes, 0ULL, 0ULL, 0ULL);
-  for (std::size_t offset = 0; offset < bytes_; offset += page_bytes) {
-    sim::CUmemGenericAllocationHandle page = 0;
-    call("cuMemCreate", &page, page_bytes, &properties, 0ULL);
-    call("cuMemMap", start_ + offset, page_bytes, 0ULL, page, 0ULL);
-    call("cuMemRelease", page);
+Allocation::~Allocation() {
+  if (memory_ == Memory::host) {
+    delete[] start_;
+  } else {
+    OnDevice(device_).runtime().release(memory_, start_);
   }
-  call("cuMemSetAccess", start_, bytes_, &access, 1ULL);
-}
-
-MappedMemory::~MappedMemory() {
-  for (std::size_t offset = 0; offset < bytes_; offset += page_bytes)
-    attempt("cuMemUnmap", start_ + offset, page_bytes);
-  attempt("cuMemAddressFree", start_, bytes_ + spare_bytes);
 }
 
 void copy(void* to, const void* from, std::size_t bytes, int device) {
   const OnDevice on_device(device);
-  const Stream stream;
-  call("cuMemcpyAsync", to, from, bytes, stream.handle());
+  const Stream stream(on_device.runtime());
+  on_device.runtime().start_copy(to, from, bytes, stream.handle());
   stream.wait();
 }
 
-struct RunningKernel::Flags {
-  std::atomic<std::uint32_t> started, released, gave_up;
-};
-
-RunningKernel::RunningKernel(void* stream, std::chrono::milliseconds patience) : stream_(stream) {
-  void* function = nullptr;
-  void* pinned = nullptr;
-  call("cuModuleLoadData", &module_, waiting_kernel);
-  call("cuModuleGetFunction", &function, module_, "wait_for_host");
-  call("cuMemHostAlloc", &pinned, sizeof(Flags), sim::kHostAllocDeviceMap);
-  flags_ = new (pinned) Flags{};
-  std::uint64_t nanoseconds = std::chrono::nanoseconds(patience).count();
-  void* parameters[] = {&pinned, &nanoseconds};
-  call("cuLaunchKernel", function, 1U, 1U, 1U, 1U, 1U, 1U, 0U, stream, &parameters[0], nullptr);
-  while (flags_->started == 0) {
-    const int result = attempt("cuStreamQuery", stream);
-    if (result != sim::CUDA_ERROR_NOT_READY) check("cuStreamQuery", result);
-  }
-}
-
-RunningKernel::~RunningKernel() {
-  flags_->released = 1;
-  attempt("cuStreamSynchronize", stream_);
-  attempt("cuMemFreeHost", flags_);
-  attempt("cuModuleUnload", module_);
-}
-
-bool RunningKernel::release() {
-  flags_->released = 1;
-  call("cuStreamSynchronize", stream_);
-  return flags_->gave_up == 0;
-}
-
-std::uint64_t device_waits_of_this_thread() {
-  return control<decltype(cudaSimDeviceWaitsOfThread)>("cudaSimDeviceWaitsOfThread")();
-}
-
-CudaSimCounters counters() {
-  CudaSimCounters now{};
-  control<decltype(cudaSimGetCounters)>("cudaSimGetCounters")(&now);
+Counters counters() {
+  Counters now{};
+  runtime().control<decltype(cudaSimGetCounters)>("GetCounters")(&now);
   return now;
 }
 
-void end_failures() { control<decltype(cudaSimFail)>("cudaSimFail")(nullptr, 0, 0); }
+std::uint64_t device_waits_of_this_thread() {
+  return runtime().control<decltype(cudaSimDeviceWaitsOfThread)>("DeviceWaitsOfThread")();
+}
+
+void open_to_cpu(const void* address) {
+  runtime().control<decltype(cudaSimSetCpuAccess)>("SetCpuAccess")(address, 1);
+}
+
+void observe_writes(CudaSimWriteObserver observer) {
+  for (Runtime* each : runtimes()) {
+    if (each->simulated()) each->control<decltype(cudaSimObserveWrites)>("ObserveWrites")(observer, nullptr);
+  }
+}
+
+void end_failures() { runtime().control<decltype(cudaSimFail)>("Fail")(nullptr, 0, 0); }
 
 InjectedFailure::InjectedFailure(const char* name, std::uint64_t nth, Fault fault, int code)
     : earlier_failures_(failures_injected()) {
-  control<decltype(cudaSimFail)>(fault == Fault::lasting ? "cudaSimFailFrom" : "cudaSimFail")(name, nth,
-                                                                                              code);
+  runtime().control<decltype(cudaSimFail)>(fault == Fault::lasting ? "FailFrom" : "Fail")(name, nth, code);
 }
 
 InjectedFailure::~InjectedFailure() { end_failures(); }

@@ -22,6 +22,9 @@
 #define NEEDS_GPU() SKIP_UNLESS(mpimedic::test::driver::wanted(), "needs a GPU on every rank")
 #define NEEDS_SIMULATOR() \
   SKIP_UNLESS(mpimedic::test::driver::simulated(), "needs the simulator on every rank")
+#define NEEDS(capability)                                                                  \
+  SKIP_UNLESS(mpimedic::test::driver::has(mpimedic::test::driver::Capability::capability), \
+              "needs " #capability)
 
 namespace mpimedic::test {
 

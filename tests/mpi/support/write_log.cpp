@@ -20,11 +20,7 @@ std::function<void()> after_last_write;
 WriteLog::WriteLog(const void* start, std::size_t size)
     : start_(static_cast<const std::byte*>(start)), size_(size) {
   static std::once_flag once;
-  std::call_once(once, [] {
-    if (!driver::simulated()) return;
-    reinterpret_cast<decltype(&cudaSimObserveWrites)>(driver::require("cudaSimObserveWrites"))(observe,
-                                                                                               nullptr);
-  });
+  std::call_once(once, [] { driver::observe_writes(observe); });
   const std::lock_guard lock(mutex);
   logs_by_start[start_] = this;
 }

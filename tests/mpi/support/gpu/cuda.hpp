@@ -1,0 +1,54 @@
+// What tests use of CUDA alone: its contexts, mapped memory and kernels.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+namespace mpimedic::test::driver {
+
+void* current_context();
+void* primary_context(int device);
+
+// Memory of device 0 from cuMemMap, as a growing allocator makes it: one mapping for each page, at the start
+// of a larger reservation.
+class MappedMemory {
+ public:
+  static constexpr std::size_t page_bytes = 2 << 20;
+  static constexpr std::size_t spare_bytes = 8 * page_bytes;
+
+  explicit MappedMemory(std::size_t bytes);
+  MappedMemory(const MappedMemory&) = delete;
+  MappedMemory& operator=(const MappedMemory&) = delete;
+  ~MappedMemory();
+
+  void* data() const { return start_; }
+
+ private:
+  std::byte* start_ = nullptr;
+  std::size_t bytes_;
+};
+
+// A kernel in the current context that runs until it is released, or gives up after `patience`. The
+// constructor and the destructor wait for the whole device, so two cannot overlap.
+class RunningKernel {
+ public:
+  // Returns once the kernel runs. A null stream is the legacy default stream.
+  explicit RunningKernel(void* stream = nullptr,
+                         std::chrono::milliseconds patience = std::chrono::seconds(5));
+  RunningKernel(const RunningKernel&) = delete;
+  RunningKernel& operator=(const RunningKernel&) = delete;
+  ~RunningKernel();
+
+  // Ends the kernel and waits for its stream. False if it had given up, as it does when something waits for
+  // it.
+  bool release();
+
+ private:
+  struct Flags;
+
+  void* stream_;
+  void* module_ = nullptr;
+  Flags* flags_ = nullptr;
+};
+
+}  // namespace mpimedic::test::driver
