@@ -1,4 +1,5 @@
 add_library(device STATIC
+  backend.cpp
   cuda/backend.cpp
   cuda/driver.cpp
   cuda/kernels.cpp
@@ -7,10 +8,22 @@ add_library(device STATIC
   cuda/reduce_kernel.cpp
   deferred.cpp
   device.cpp
+  dma/backend.cpp
+  dma/queue.cpp
   host_memory.cpp
   host_overlay.cpp
+  level_zero/backend.cpp
+  level_zero/ipc.cpp
+  level_zero/loader.cpp
+  level_zero/queue.cpp
+  library.cpp
   loader_watch.cpp
   reduction.cpp
+  rocm/backend.cpp
+  rocm/hip.cpp
+  rocm/hsa.cpp
+  rocm/queue.cpp
+  self_test.cpp
 )
 target_link_libraries(device PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 # The CPU must round as the kernels do.

@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 
+#include "device/box.hpp"
 #include "device/reduction.hpp"
 #include "record/gpu_vendor.hpp"
 
@@ -53,8 +54,12 @@ struct Context {
 
 // An allocation as another process of this node can open it.
 struct SharedAllocation {
-  std::array<std::uint64_t, 8> handle;
-  std::uint64_t gpu;  // see `Backend::gpu_of`
+  std::array<std::uint64_t, 8> handle{};
+  record::GpuVendor vendor = record::GpuVendor::nvidia;
+  std::uint64_t bytes = 0;
+  // Where the handle holds a file descriptor: whose that is, and of which file.
+  int owner = 0;
+  std::uint64_t inode = 0;
 };
 
 // Thrown when a driver call fails, and fails again when it is repeated.
@@ -62,20 +67,6 @@ struct Error {
   const char* call;
   int code;
   const char* name;
-};
-
-// One end of a copy of `slices` times `rows` times `width` bytes.
-struct BoxEnd {
-  std::uintptr_t address;
-  std::size_t row_pitch = 0;
-  std::size_t rows_per_slice = 0;
-};
-
-struct Box {
-  BoxEnd to, from;
-  std::size_t width;
-  std::size_t rows = 1;
-  std::size_t slices = 1;
 };
 
 // One of the many small copies that a kernel makes at once.
@@ -99,23 +90,29 @@ class Queue {
   virtual ~Queue() = default;
 
   virtual bool serves(const Allocation& allocation) const = 0;
-  // Before the allocation is read or written: lets a cudaMemcpy or cudaMemset of it land, which may still be
+  // Before the allocation is read or written: lets a memcpy or memset of the runtime land, which may still be
   // in flight although it has returned. That can take a wait for the program's default stream, which is
   // bounded. False if the bound was reached.
   virtual bool follow_earlier_writes(const Allocation& allocation) = 0;
 
   virtual void copy(std::span<const Box> boxes) = 0;
+  // Makes them again if the wait fails.
+  void copy_and_wait(std::span<const Box> boxes);
+
+  // A back end without kernels has none of the next four.
 
   // Whether the kernel that copies blocks is ready. Asking has it loaded, for a later queue.
-  virtual bool has_kernel() = 0;
+  virtual bool has_kernel() { return false; }
   // The allocation around the address, if that kernel may use it; otherwise nothing. Mapped memory is
   // followed from piece to piece, as far as `past`.
-  virtual AddressRange open_to_kernel(std::uintptr_t address, std::uintptr_t past) const = 0;
+  virtual AddressRange open_to_kernel(std::uintptr_t /*address*/, std::uintptr_t /*past*/) const {
+    return {};
+  }
   // The blocks and their list must be open to the kernel. False, with nothing done, if it would not start.
-  virtual bool copy(std::span<const Block> blocks) = 0;
+  virtual bool copy_blocks(std::span<const Block> /*blocks*/) { return false; }
 
   // False, with nothing done, if no kernel can do it now. Asking has one loaded, and may once wait 50 ms.
-  virtual bool reduce(const ReductionStep& step) = 0;
+  virtual bool reduce(const ReductionStep& /*step*/) { return false; }
 
   // For the end of all copies so far. After an error they may not have run.
   virtual bool poll() = 0;
@@ -132,6 +129,9 @@ class Queue {
 
 using OwnedQueue = std::unique_ptr<Queue, Queue::Release>;
 
+// Pages are never smaller, and never hold both kinds of memory.
+inline constexpr std::uintptr_t smallest_address_granule = 4 << 10;
+
 struct Capabilities {
   // GPU addresses are reserved in aligned ranges of this size, a power of two. So one look at a range speaks
   // for all of it when it finds host memory.
@@ -139,7 +139,11 @@ struct Capabilities {
   std::int64_t max_pitch;
   // A smaller flat copy from the host needs the compute engine, for which processes that share a GPU take
   // turns. The same bytes as two rows do not.
-  std::int64_t smallest_flat_upload;
+  std::int64_t smallest_flat_upload = 0;
+  bool has_kernels = false;
+  // Whether a queue can use the memory of another device of this process.
+  bool reaches_other_devices = false;
+  bool needs_self_test = false;
 };
 
 // The device that `Backend::start_device` took.
@@ -147,6 +151,17 @@ struct StartedDevice {
   int visible = 0, ordinal = 0;
   std::string name, bus;
 };
+
+// In the form of `StartedDevice::bus`.
+std::string pci_address(unsigned domain, unsigned bus, unsigned device, unsigned function);
+
+// For `Backend::gpu_of`.
+constexpr std::uint64_t id_from_uuid(const std::array<std::uint64_t, 2>& uuid) {
+  return uuid[0] * 0x9e3779b97f4a7c15 + uuid[1];
+}
+
+// An answer of `Backend::wait_for_device`.
+inline constexpr const char* during_graph_capture = "while the program captures a graph";
 
 class Backend {
  public:
@@ -173,9 +188,9 @@ class Backend {
   virtual bool is_as_probed(const Allocation& allocation, AddressRange bytes) const = 0;
 
   virtual OwnedQueue queue_for(const Allocation& allocation) = 0;
-  // For all work on the allocation's device; without one, on the thread's current device. False if a graph
-  // capture forbids that.
-  virtual bool wait_for_device(const Allocation* allocation) const = 0;
+  // For all work on the allocation's device; without one, on the thread's current device. Gives null, or
+  // words that follow "cannot wait".
+  virtual const char* wait_for_device(const Allocation* allocation) const = 0;
 
   // There is a way round a failure of any of the next, so they report it instead of throwing.
 
@@ -205,14 +220,17 @@ class Backend {
   // In place of `attach`. Gives null, or why the driver cannot be loaded.
   virtual const char* load_driver() = 0;
   // Makes one of the visible devices current. Nothing if there is none.
-  virtual std::optional<StartedDevice> start_device(int rank_on_node) const = 0;
+  virtual std::optional<StartedDevice> start_device(int rank_on_node) = 0;
   // Null if the driver has no such memory.
   virtual void* allocate(MemoryKind kind, std::size_t bytes) const = 0;
-  virtual void copy_and_wait(void* to, const void* from, std::size_t bytes) const = 0;
+  virtual void copy_and_wait(void* to, const void* from, std::size_t bytes) = 0;
 
  protected:
   // Back ends live as long as the process.
   ~Backend() = default;
+
+  // Memory that `allocate_spare` has just made, by its context and first byte. It is freed if that fails.
+  std::optional<Allocation> locate_spare(const Allocation& made);
 };
 
 }  // namespace mpimedic::device

@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "device/cuda/backend.hpp"
+#include "device/host_overlay.hpp"
+#include "device/level_zero/backend.hpp"
+#include "device/rocm/backend.hpp"
 
 namespace mpimedic::device {
 namespace {
 
 constinit cuda::Backend cuda_backend;
-constexpr std::array<Backend*, 1> all_backends{&cuda_backend};
+constinit rocm::Backend rocm_backend;
+constinit level_zero::Backend level_zero_backend;
+constexpr std::array<Backend*, 3> all_backends{&cuda_backend, &rocm_backend, &level_zero_backend};
 constinit std::atomic<std::uint64_t> libraries_at_last_search{0};
 
 // Asks the attached ones until one says yes.
@@ -31,18 +36,21 @@ std::string joined(std::string (Backend::*text_of)() const) {
 
 std::span<Backend* const> backends() { return all_backends; }
 
-bool detail::attach_new_drivers() {
+void detail::attach_new_drivers() {
   const std::uint64_t libraries = libraries_ever_loaded();
-  if (libraries == libraries_at_last_search.load()) return driver_found();
+  if (libraries == libraries_at_last_search.load()) return;
   for (std::size_t i = 0; i < all_backends.size(); ++i) {
-    if (all_backends[i]->attach()) attached_backends |= 1U << i;
+    if (!all_backends[i]->attach()) continue;
+    offsets_in_granule &= all_backends[i]->capabilities().address_granule - 1;
+    attached_backends |= 1U << i;
   }
   libraries_at_last_search.store(libraries);
-  return driver_found();
 }
 
 void watch_for_driver(LoaderMark anchor) {
-  if (anchor != nullptr && !driver_loaded()) set_anchor(anchor);
+  if (anchor == nullptr) return;
+  detail::attach_new_drivers();
+  set_anchor(anchor);
 }
 
 Backend* attached_backend(record::GpuVendor vendor) {
@@ -58,22 +66,24 @@ std::optional<Allocation> current_device() {
 }
 
 Allocation locate(std::uintptr_t address) {
+  if (surely_host(address)) return {};
   Allocation found;
-  if (!surely_host(address))
-    any_attached([&](Backend& backend) { return (found = backend.locate(address)).on_gpu(); });
+  std::optional<Error> failure;
+  const bool is_on_gpu = any_attached([&](Backend& backend) {
+    try {
+      return (found = backend.locate(address)).on_gpu();
+    } catch (const Error& error) {
+      return failure = error, false;
+    }
+  });
+  // A broken GPU must not stop the host messages with which the program reports it.
+  if (!is_on_gpu && failure && (!cpu_can_read(address) || may_be_overlaid(address))) throw *failure;
   return found;
 }
 
 bool is_on_host(std::uintptr_t address) {
   return surely_host(address) ||
          !any_attached([&](const Backend& backend) { return !backend.says_host(address); });
-}
-
-std::uintptr_t address_granule() {
-  std::uintptr_t smallest = UINTPTR_MAX;
-  for (const Backend* backend : all_backends)
-    smallest = std::min(smallest, backend->capabilities().address_granule);
-  return smallest;
 }
 
 std::string driver_file() { return joined(&Backend::driver_file); }
@@ -91,9 +101,12 @@ bool process_has_context() {
   return any_attached([](const Backend& backend) { return backend.process_has_context(); });
 }
 
-bool wait_for_device(const Allocation* allocation) {
+const char* wait_for_device(const Allocation* allocation) {
   if (allocation != nullptr) return allocation->backend->wait_for_device(allocation);
-  return !any_attached([](const Backend& backend) { return !backend.wait_for_device(nullptr); });
+  const char* obstacle = nullptr;
+  any_attached(
+      [&](const Backend& backend) { return (obstacle = backend.wait_for_device(nullptr)) != nullptr; });
+  return obstacle;
 }
 
 }  // namespace mpimedic::device

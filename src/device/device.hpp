@@ -14,17 +14,20 @@ std::span<Backend* const> backends();
 
 namespace detail {
 inline constinit std::atomic<unsigned> attached_backends{0};  // a bit for each
-bool attach_new_drivers();
+inline constinit std::atomic<std::uintptr_t> offsets_in_granule{UINTPTR_MAX >> 1};
+void attach_new_drivers();
 }  // namespace detail
 
 // Whether `driver_loaded` has found one; this does not look.
 inline bool driver_found() { return detail::attached_backends.load(std::memory_order_acquire) != 0; }
 
+// It looks also when it has found one, since another vendor's may follow.
 inline bool driver_loaded() {
-  return driver_found() || (!nothing_loaded_since_anchor() && detail::attach_new_drivers());
+  if (!nothing_loaded_since_anchor()) detail::attach_new_drivers();
+  return driver_found();
 }
 
-// Lets `driver_loaded` say no without asking the loader. The anchor is null, or a library that stays loaded.
+// Lets `driver_loaded` answer without asking the loader. The anchor is null, or a library that stays loaded.
 void watch_for_driver(LoaderMark anchor);
 
 // The rest speaks of the drivers that have been found.
@@ -37,8 +40,10 @@ std::optional<Allocation> current_device();
 Allocation locate(std::uintptr_t address);
 // Quicker, since it asks less. False says nothing.
 bool is_on_host(std::uintptr_t address);
-// The smallest of any back end: see `Capabilities`.
-std::uintptr_t address_granule();
+// The smallest of theirs: see `Capabilities`.
+inline std::uintptr_t address_granule() {
+  return detail::offsets_in_granule.load(std::memory_order_relaxed) + 1;
+}
 
 std::string driver_file();
 std::string visible_devices();
@@ -46,6 +51,6 @@ bool driver_initialised();
 bool thread_has_context();
 bool process_has_context();
 // As `Backend::wait_for_device`.
-bool wait_for_device(const Allocation* allocation);
+const char* wait_for_device(const Allocation* allocation);
 
 }  // namespace mpimedic::device

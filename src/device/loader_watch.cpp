@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <climits>
 #include <cstring>
+#include <string_view>
 
 namespace mpimedic::device {
 namespace {
@@ -30,6 +33,23 @@ bool has_library(std::initializer_list<const char*> names) {
     return 0;
   };
   return dl_iterate_phdr(has_name, &names) != 0;
+}
+
+std::string path_of_library(const char* stem) {
+  struct Search {
+    std::string_view stem;
+    std::array<char, PATH_MAX> path{};
+  } search{stem};
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* data) {
+        Search& wanted = *static_cast<Search*>(data);
+        const std::string_view path = object->dlpi_name;
+        if (!path.substr(path.rfind('/') + 1).starts_with(wanted.stem)) return 0;
+        path.copy(wanted.path.data(), wanted.path.size() - 1);
+        return 1;
+      },
+      &search);
+  return search.path.data();
 }
 
 LoaderMark last_library() {

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstdint>
 #include <initializer_list>
+#include <string>
 
 namespace mpimedic::device {
 
@@ -30,13 +31,16 @@ inline bool nothing_loaded_since_anchor() {
 
 inline void set_anchor(LoaderMark mark) { detail::anchor.store(mark, std::memory_order_relaxed); }
 
-// Unlike dlopen, the next three neither wait for another thread's constructors nor clear `dlerror`.
+// Unlike dlopen, the next four neither wait for another thread's constructors nor clear `dlerror`.
 
 // Grows with every library loaded.
 std::uint64_t libraries_ever_loaded();
 
 // Whether the path of any loaded object holds one of these.
 bool has_library(std::initializer_list<const char*> names);
+
+// Of the first whose file name begins so, or empty.
+std::string path_of_library(const char* stem);
 
 LoaderMark last_library();
 

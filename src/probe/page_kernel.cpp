@@ -50,7 +50,7 @@ PageKernel::PageKernel(const Gpu& gpu, const BufferPair& buffers) {
 }
 
 void PageKernel::run(std::size_t bytes) const try {
-  if (!queue_->copy(pages_.first(pages_in(bytes)))) throw std::runtime_error("a kernel did not start");
+  if (!queue_->copy_blocks(pages_.first(pages_in(bytes)))) throw std::runtime_error("a kernel did not start");
   queue_->wait();
 } catch (const device::Error& error) {
   throw std::runtime_error(text_of(error));

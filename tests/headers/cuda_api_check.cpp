@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "device/cuda/api.hpp"
+#include "device/default_stream.hpp"
 
 namespace mpimedic::device::cuda {
 
@@ -11,7 +12,7 @@ constexpr bool same(long ours, long theirs) { return ours == theirs; }
 
 static_assert(same(success, CUDA_SUCCESS) && same(not_initialized, CUDA_ERROR_NOT_INITIALIZED));
 static_assert(same(deinitialized, CUDA_ERROR_DEINITIALIZED) && same(stub_library, CUDA_ERROR_STUB_LIBRARY));
-static_assert(same(no_device, CUDA_ERROR_NO_DEVICE) && same(not_found, CUDA_ERROR_NOT_FOUND));
+static_assert(same(no_device, CUDA_ERROR_NO_DEVICE));
 static_assert(same(host_memory_not_registered, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED));
 static_assert(same(memory_device, CU_MEMORYTYPE_DEVICE) && same(memory_unified, CU_MEMORYTYPE_UNIFIED));
 static_assert(same(attribute_context, CU_POINTER_ATTRIBUTE_CONTEXT));
@@ -28,11 +29,12 @@ static_assert(same(attribute_handle_types, CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_T
 static_assert(same(attribute_pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE));
 static_assert(same(attribute_mapping_start, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR));
 static_assert(same(attribute_mapping_size, CU_POINTER_ATTRIBUTE_MAPPING_SIZE));
-static_assert(same(stream_blocking, CU_STREAM_DEFAULT) &&
+static_assert(same(stream_api::blocking, CU_STREAM_DEFAULT) &&
               same(host_register_portable, CU_MEMHOSTREGISTER_PORTABLE));
-static_assert(same(stream_non_blocking, CU_STREAM_NON_BLOCKING) && same(not_ready, CUDA_ERROR_NOT_READY));
+static_assert(same(stream_non_blocking, CU_STREAM_NON_BLOCKING) &&
+              same(stream_api::not_ready, CUDA_ERROR_NOT_READY));
 static_assert(same(attribute_sync_memops, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS));
-static_assert(same(event_without_timing, CU_EVENT_DISABLE_TIMING) &&
+static_assert(same(stream_api::event_without_timing, CU_EVENT_DISABLE_TIMING) &&
               same(attach_global, CU_MEM_ATTACH_GLOBAL));
 static_assert(same(capture_unsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
 static_assert(same(capture_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED));

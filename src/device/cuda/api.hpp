@@ -13,8 +13,6 @@ enum Result : int {
   deinitialized = 4,
   stub_library = 34,
   no_device = 100,
-  not_found = 500,
-  not_ready = 600,
   host_memory_not_registered = 713,
   capture_unsupported = 900,
   capture_invalidated = 901,
@@ -40,9 +38,7 @@ enum Attribute : int {
 };
 
 inline constexpr int concurrent_managed_access = 89;  // an attribute of a device
-inline constexpr unsigned stream_blocking = 0, stream_non_blocking = 1;
-inline constexpr std::uintptr_t stream_per_thread = 2;
-inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr int capture_mode_relaxed = 2;
 inline constexpr unsigned attach_global = 1;
 inline constexpr unsigned host_register_portable = 1;

@@ -1,19 +1,12 @@
 #include "device/cuda/backend.hpp"
 
-#include <dlfcn.h>
-
 #include <array>
 
 #include "device/cuda/driver.hpp"
 #include "device/cuda/queue.hpp"
-#include "device/host_memory.hpp"
-#include "device/host_overlay.hpp"
-#include "device/loader_watch.hpp"
 
 namespace mpimedic::device::cuda {
 namespace {
-
-constexpr const char* driver_name = "libcuda.so.1";
 
 bool means_no_gpu_memory(int result) {
   return result == not_initialized || result == deinitialized || result == stub_library ||
@@ -44,19 +37,9 @@ int allocate_mapped(void** address, std::size_t bytes) try {
 
 }  // namespace
 
-bool Backend::attach() {
-  // Every file of the driver has that in its name.
-  if (driver == nullptr && has_library({"libcuda.so"})) {
-    void* found = dlopen(driver_name, RTLD_LAZY | RTLD_NOLOAD);
-    found != nullptr ? driver.store(found) : void(dlerror());
-  }
-  return driver != nullptr;
-}
+bool Backend::attach() { return driver.attach(driver_soname); }
 
-std::string Backend::driver_file() const {
-  Dl_info object{};
-  return dladdr(find_symbol("cuInit"), &object) != 0 ? object.dli_fname : "";
-}
+std::string Backend::driver_file() const { return driver.file_of(initialise.name()); }
 
 std::string Backend::visible_devices() const {
   std::string names;
@@ -114,8 +97,6 @@ Allocation Backend::locate(std::uintptr_t address) {
   int result = query();
   if (result != success && !means_no_gpu_memory(result)) result = query();
   if (means_no_gpu_memory(result)) return {};
-  // A broken GPU must not stop the host messages with which the program reports it.
-  if (result != success && cpu_can_read(address) && !may_be_overlaid(address)) return {};
   pointer_attributes.check(result);
 
   if (managed != 0) {
@@ -164,14 +145,14 @@ bool Backend::is_as_probed(const Allocation& allocation, AddressRange bytes) con
 
 OwnedQueue Backend::queue_for(const Allocation& allocation) { return open_queue(allocation); }
 
-bool Backend::wait_for_device(const Allocation* allocation) const {
+const char* Backend::wait_for_device(const Allocation* allocation) const {
   std::optional<Scope> scope;
   if (allocation != nullptr) scope.emplace(context_for(*allocation));
-  if (!scope && !thread_has_context()) return true;
+  if (!scope && !thread_has_context()) return nullptr;
   const int result = context_synchronize.try_twice();
-  if (result == capture_unsupported || result == capture_invalidated) return false;
+  if (result == capture_unsupported || result == capture_invalidated) return during_graph_capture;
   context_synchronize.check(result);
-  return true;
+  return nullptr;
 }
 
 std::optional<Context> Backend::context_of(const Allocation& allocation) try {
@@ -213,7 +194,7 @@ std::uint64_t Backend::gpu_of(const Allocation& allocation) const {
   int device = 0;
   if (Uuid uuid{}; gpu == 0 && device_get.try_twice(&device, allocation.ordinal) == success &&
                    device_uuid.try_twice(&uuid, device) == success)
-    gpu = uuid.words[0] * 0x9e3779b97f4a7c15 + uuid.words[1];
+    gpu = id_from_uuid(uuid.words);
   return gpu;
 }
 
@@ -222,7 +203,7 @@ std::optional<SharedAllocation> Backend::share(const Allocation& allocation) con
   return quietly_in(allocation.context, [&]() -> std::optional<SharedAllocation> {
     IpcHandle handle{};
     if (ipc_export.try_call(&handle, allocation.begin) != success) return std::nullopt;
-    return SharedAllocation{handle.words, gpu_of(allocation)};
+    return SharedAllocation{handle.words, vendor(), allocation.end - allocation.begin};
   });
 }
 
@@ -240,13 +221,15 @@ void Backend::close_shared(std::uintptr_t address, const Context& context) const
 }
 
 std::optional<Allocation> Backend::allocate_spare(std::size_t bytes, const Allocation& near) try {
-  const Scope scope(context_for(near));
+  void* context = context_for(near);
+  const Scope scope(context);
   std::size_t free = 0;
   std::size_t total = 0;
   void* address = nullptr;
   memory_info(&free, &total);
   if (bytes > free / 8 || allocate_device.try_call(&address, bytes) != success) return std::nullopt;
-  return locate(reinterpret_cast<std::uintptr_t>(address));
+  return locate_spare(
+      {.backend = this, .begin = reinterpret_cast<std::uintptr_t>(address), .context = context});
 } catch (const Error&) {
   return std::nullopt;
 }
@@ -255,12 +238,9 @@ void Backend::free_spare(const Allocation& allocation) const {
   quietly_in(allocation.context, [&] { return free_device.try_twice(allocation.begin); });
 }
 
-const char* Backend::load_driver() {
-  driver = dlopen(driver_name, RTLD_LAZY);
-  return driver == nullptr ? dlerror() : nullptr;
-}
+const char* Backend::load_driver() { return driver.load(driver_soname); }
 
-std::optional<StartedDevice> Backend::start_device(int rank_on_node) const {
+std::optional<StartedDevice> Backend::start_device(int rank_on_node) {
   StartedDevice started;
   initialise(0);
   device_count(&started.visible);
@@ -280,7 +260,7 @@ std::optional<StartedDevice> Backend::start_device(int rank_on_node) const {
 
 void* Backend::allocate(MemoryKind kind, std::size_t bytes) const {
   void* address = nullptr;
-  int result = not_found;
+  int result = no_such_call;
   if (kind == MemoryKind::device) result = allocate_device.try_call(&address, bytes);
   if (kind == MemoryKind::pool) result = allocate_from_pool.try_call(&address, bytes, nullptr);
   if (kind == MemoryKind::mapped) result = allocate_mapped(&address, bytes);
@@ -288,7 +268,7 @@ void* Backend::allocate(MemoryKind kind, std::size_t bytes) const {
   return result == success && context_synchronize.try_call() == success ? address : nullptr;
 }
 
-void Backend::copy_and_wait(void* to, const void* from, std::size_t bytes) const {
+void Backend::copy_and_wait(void* to, const void* from, std::size_t bytes) {
   copy_blocking(to, from, bytes);
   context_synchronize();
 }

@@ -9,7 +9,11 @@ class Backend final : public device::Backend {
  public:
   record::GpuVendor vendor() const override { return record::GpuVendor::nvidia; }
   Capabilities capabilities() const override {
-    return {.address_granule = 2 << 20, .max_pitch = INT32_MAX, .smallest_flat_upload = 32 << 10};
+    return {.address_granule = 2 << 20,
+            .max_pitch = INT32_MAX,
+            .smallest_flat_upload = 32 << 10,
+            .has_kernels = true,
+            .reaches_other_devices = true};
   }
 
   bool attach() override;
@@ -25,7 +29,7 @@ class Backend final : public device::Backend {
   bool is_as_probed(const Allocation& allocation, AddressRange bytes) const override;
 
   OwnedQueue queue_for(const Allocation& allocation) override;
-  bool wait_for_device(const Allocation* allocation) const override;
+  const char* wait_for_device(const Allocation* allocation) const override;
 
   std::optional<Context> context_of(const Allocation& allocation) override;
   bool pin(void* memory, std::size_t bytes, const Allocation& near) const override;
@@ -41,9 +45,9 @@ class Backend final : public device::Backend {
   void free_spare(const Allocation& allocation) const override;
 
   const char* load_driver() override;
-  std::optional<StartedDevice> start_device(int rank_on_node) const override;
+  std::optional<StartedDevice> start_device(int rank_on_node) override;
   void* allocate(MemoryKind kind, std::size_t bytes) const override;
-  void copy_and_wait(void* to, const void* from, std::size_t bytes) const override;
+  void copy_and_wait(void* to, const void* from, std::size_t bytes) override;
 };
 
 }  // namespace mpimedic::device::cuda

@@ -1,7 +1,5 @@
 #include "device/cuda/driver.hpp"
 
-#include <dlfcn.h>
-
 #include <array>
 
 namespace mpimedic::device::cuda {
@@ -11,16 +9,9 @@ constinit std::array<std::atomic<void*>, max_devices> primary_contexts{};
 
 }  // namespace
 
-void* find_symbol(const char* name) {
-  void* address = dlsym(driver.load(), name);
-  if (address == nullptr) dlerror();
-  return address;
-}
-
-void throw_error(const char* call, int code) {
+const char* name_of_error(int code) {
   const char* name = nullptr;
-  if (error_name.try_call(code, &name) != success || name == nullptr) name = "an unknown error";
-  throw Error{call, code, name};
+  return error_name.try_call(code, &name) == success ? name : nullptr;
 }
 
 AddressRange mapping_around(std::uintptr_t address) {
@@ -78,7 +69,7 @@ std::uint64_t id_of(void* context) {
 // It delegates, so that the destructor runs if it throws.
 Scope::Scope(void* context) : Scope() {
   // A driver without that call has no captures to break.
-  if (const int result = exchange_capture_mode.try_twice(&capture_mode_); result != not_found)
+  if (const int result = exchange_capture_mode.try_twice(&capture_mode_); result != no_such_call)
     exchange_capture_mode.check(result);
   void* current = nullptr;
   context_current(&current);

@@ -6,48 +6,19 @@
 
 #include "device/backend.hpp"
 #include "device/cuda/api.hpp"
-#include "record/lazy_symbol.hpp"
+#include "device/library.hpp"
 
 namespace mpimedic::device::cuda {
 
 inline constexpr int max_devices = 64;
 
-// Its dlopen handle.
-inline constinit std::atomic<void*> driver{nullptr};
+inline constexpr const char* driver_soname = "libcuda.so.1";
 
-void* find_symbol(const char* name);
-[[noreturn]] void throw_error(const char* call, int code);
-
-template <class... Parameters>
-class Function {
- public:
-  constexpr explicit Function(const char* name) : name_(name) {}
-
-  int try_call(Parameters... arguments) const {
-    const auto function =
-        reinterpret_cast<int (*)(Parameters...)>(symbol_.get([this] { return find_symbol(name_); }));
-    return function != nullptr ? function(arguments...) : not_found;
-  }
-
-  // A failed MPI call leaves its peers waiting, so a failure that may pass gets a second try.
-  int try_twice(Parameters... arguments) const {
-    const int result = try_call(arguments...);
-    return result == success ? result : try_call(arguments...);
-  }
-
-  void operator()(Parameters... arguments) const { check(try_twice(arguments...)); }
-
-  void check(int result) const {
-    if (result != success) throw_error(name_, result);
-  }
-
- private:
-  const char* name_;
-  record::LazySymbol symbol_;
-};
+const char* name_of_error(int code);
+inline constinit Library driver("libcuda.so", name_of_error);
 
 template <class... Parameters>
-using Uses = const Function<Parameters...>;
+using Uses = const Function<driver, int(Parameters...)>;
 
 inline constinit Uses<int, const char**> error_name("cuGetErrorName");
 inline constinit Uses<unsigned, const Attribute*, void**, std::uintptr_t> pointer_attributes(

@@ -1,23 +1,20 @@
 #include "device/cuda/queue.hpp"
 
 #include <array>
-#include <chrono>
 #include <mutex>
-#include <thread>
 #include <unordered_set>
 #include <utility>
 
 #include "device/cuda/driver.hpp"
 #include "device/cuda/pack_kernel.hpp"
 #include "device/cuda/reduce_kernel.hpp"
+#include "device/default_stream.hpp"
 
 namespace mpimedic::device::cuda {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-// Long enough for most kernels ahead of a cudaMemset, and short enough for one that waits for this message.
-constexpr auto longest_wait_for_default_stream = std::chrono::seconds(1);
+constexpr StreamCalls<driver> stream_calls{stream_create, stream_destroy, stream_is_capturing, event_create,
+                                           event_destroy, event_record,   event_query};
 
 constinit std::atomic<std::uint32_t> lost_queues{0};
 
@@ -45,56 +42,6 @@ class SynchronousAllocations {
  private:
   std::mutex mutex_;
   std::unordered_set<std::uint64_t> ids_;
-};
-
-// Waits for what the program has queued on its default streams. It never names the legacy stream, since that
-// breaks a capture. An event on any blocking stream comes after the legacy stream's work just the same.
-class DefaultStreamMarker {
- public:
-  bool wait() {
-    // The bound is paid once for one kernel, however many messages pass beside it.
-    if (std::exchange(is_overdue_, false) && event_query.try_call(event_) == not_ready) {
-      is_overdue_ = true;
-      return false;
-    }
-    int result = record_and_poll();
-    if (result != success && result != not_ready) result = record_and_poll();
-    is_overdue_ = result == not_ready;
-    if (!is_overdue_) event_query.check(result);
-    return !is_overdue_;
-  }
-
-  void destroy() const {
-    if (event_ != nullptr) event_destroy.try_call(event_);
-    if (own_stream_ != nullptr) stream_destroy.try_call(own_stream_);
-  }
-
- private:
-  // The thread's own is the default stream of programs that were compiled that way.
-  void* blocking_stream() {
-    auto* per_thread = reinterpret_cast<void*>(stream_per_thread);
-    int capturing = 0;
-    if (stream_is_capturing.try_twice(per_thread, &capturing) == success && capturing == 0) return per_thread;
-    if (own_stream_ == nullptr) stream_create(&own_stream_, stream_blocking);
-    return own_stream_;
-  }
-
-  int record_and_poll() {
-    using namespace std::chrono_literals;
-    if (event_ == nullptr) event_create(&event_, event_without_timing);
-    event_record(event_, blocking_stream());
-    const Clock::time_point start = Clock::now();
-    for (;;) {
-      const int result = event_query.try_call(event_);
-      const Clock::duration waited = Clock::now() - start;
-      if (result != not_ready || waited > longest_wait_for_default_stream) return result;
-      if (waited > 1ms) std::this_thread::sleep_for(50us);
-    }
-  }
-
-  void* event_ = nullptr;
-  void* own_stream_ = nullptr;
-  bool is_overdue_ = false;
 };
 
 Side2D side_2d(const BoxEnd& end) { return {.device = end.address, .pitch = end.row_pitch}; }
@@ -195,7 +142,7 @@ class StreamQueue final : public Queue {
     return mapped;
   }
 
-  bool copy(std::span<const Block> blocks) override {
+  bool copy_blocks(std::span<const Block> blocks) override {
     const Scope scope(context_);
     is_busy_ = true;
     return launch_pack_kernel(kernel_, blocks, stream_);
@@ -211,7 +158,7 @@ class StreamQueue final : public Queue {
     if (!is_busy_) return true;
     const Scope scope(context_);
     const int result = stream_query.try_call(stream_);
-    if (result == not_ready) return false;
+    if (result == stream_api::not_ready) return false;
     stream_query.check(result);
     is_busy_ = false;
     return true;
@@ -269,7 +216,7 @@ class StreamQueue final : public Queue {
   int ordinal_;
   void* stream_ = nullptr;
   void* kernel_ = nullptr;
-  DefaultStreamMarker marker_;
+  DefaultStreamMarker<stream_calls> marker_;
   bool has_followed_ = false;  // the default stream, in this use
   bool is_busy_ = false;
 };

@@ -111,6 +111,17 @@ class Reader {
   const bool is_in_place_;
 };
 
+// One queue, on that device, makes this rank's copies.
+bool can_be_moved_from(const device::Allocation& near, const Part& part, const GpuBuffers& gpu) {
+  const device::Capabilities can = near.backend->capabilities();
+  const auto is_reached = [&](const std::optional<device::Allocation>& memory) {
+    return !memory || (memory->backend == near.backend &&
+                       (can.reaches_other_devices || memory->context == near.context));
+  };
+  return (can.has_kernels || !(part.reduction || part.sent.is_irregular() || part.received.is_irregular())) &&
+         std::ranges::all_of(gpu.memory, is_reached) && can_copy(near);
+}
+
 }  // namespace
 
 std::size_t Side::add(const Block& block, std::int64_t count) {
@@ -143,10 +154,15 @@ bool Side::has_holes() const {
                              [](const Piece& piece) { return piece.count > 0 && !piece.plan->dense; });
 }
 
+bool Side::is_irregular() const {
+  return std::ranges::any_of(
+      pieces_, [](const Piece& piece) { return piece.count > 0 && piece.plan->is_irregular(); });
+}
+
 bool Side::has_known_layout() const {
   return std::ranges::all_of(bytes_, [](std::int64_t bytes) { return bytes >= 0; }) &&
          std::ranges::all_of(pieces_, [](const Piece& piece) {
-           return piece.count == 0 || (piece.plan->flat && piece.span().begin > 0);
+           return piece.count == 0 || (piece.plan->flat && piece.span().begin != 0);
          });
 }
 
@@ -196,7 +212,7 @@ std::optional<Part> Part::of(const Invocation& invocation, const GpuBuffers& gpu
 
   const std::optional<device::Allocation> near =
       gpu.any() ? gpu.memory[gpu.first()] : device::current_device();
-  if (!near) return std::nullopt;
+  if (!near || !can_be_moved_from(*near, part, gpu)) return std::nullopt;
   part.near = *near;
   part.sent.locate(gpu.memory[reader.is_in_place() ? 1 : 0]);
   part.received.locate(gpu.memory[1]);

@@ -28,6 +28,7 @@ class Side {
   // Nothing unless all of it lies in one allocation.
   const std::optional<device::Allocation>& gpu_memory() const { return gpu_memory_; }
   bool has_holes() const;
+  bool is_irregular() const;
   bool has_known_layout() const;
 
   // Of each peer's bytes, from the start of the span if it has no holes, or in the packed data.

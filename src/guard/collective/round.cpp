@@ -1,6 +1,7 @@
 #include "guard/collective/round.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace mpimedic::guard::collective {
 namespace {
@@ -39,9 +40,10 @@ bool Round::try_gpu_home(const Side& side, bool may_be_the_buffer, Home& home,
     home.is_the_buffer = location.is_given();
     if (home.is_the_buffer) return true;
   }
-  bool shares_gpu = false;
-  for (int rank = 0; rank < team_.size(); ++rank)
-    shares_gpu = shares_gpu || (rank != team_.rank() && worker_for(rank) == worker_for(team_.rank()));
+  const bool shares_gpu = std::ranges::any_of(std::views::iota(0, team_.size()), [&](int rank) {
+    return rank != team_.rank() && ballot(rank).has_gpu_memory &&
+           ballot(rank).gpu == ballot(team_.rank()).gpu;
+  });
   if (direct::spare_pays(side.packed_size(), shares_gpu ? ledger::Reach::same_gpu : ledger::Reach::other_gpu))
     home.spare = node.spare_buffers.take(side.packed_size(), part_.near);
   if (!home.spare) return false;

@@ -27,7 +27,7 @@ void Work::reduce(const device::Reduction& reduction, std::vector<Address> to, s
 void Work::finish() {
   if (boxes_.empty() && reductions_.empty()) return;
   queue_ = near_.backend->queue_for(near_);
-  copy_and_wait(boxes_);
+  if (!boxes_.empty()) queue_->copy_and_wait(boxes_);
   std::vector<const Reduction*> launched;
   launched.reserve(reductions_.size());
   bool is_in_place = false;
@@ -47,18 +47,6 @@ void Work::finish() {
     // Nothing tells whether the kernel has run, and a second time it would add its own result.
     if (is_in_place) throw;
     for (const Reduction* reduction : launched) reduce_on_cpu(*reduction);
-  }
-}
-
-// After a failed wait the copies may not have run.
-void Work::copy_and_wait(std::span<const device::Box> boxes) {
-  if (boxes.empty()) return;
-  queue_->copy(boxes);
-  try {
-    queue_->wait();
-  } catch (const device::Error&) {
-    queue_->copy(boxes);
-    queue_->wait();
   }
 }
 

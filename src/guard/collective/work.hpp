@@ -32,7 +32,6 @@ class Work {
     std::size_t bytes;
   };
 
-  void copy_and_wait(std::span<const device::Box> boxes);
   void reduce_on_cpu(const Reduction& reduction);
 
   device::Allocation near_;

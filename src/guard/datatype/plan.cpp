@@ -24,7 +24,8 @@ std::vector<std::int64_t> choose_probes(const Layout& layout) {
     ends.insert(ends.end(), {bounds.begin, bounds.end - 1});
   }
   std::ranges::sort(ends);
-  const auto granule = static_cast<std::int64_t>(device::address_granule());
+  // The plan may outlast the loading of another vendor's driver.
+  constexpr std::int64_t granule = device::smallest_address_granule;
   std::vector<std::int64_t> probes;
   for (std::size_t i = 0; i < ends.size(); ++i) {
     const bool inner = i > 0 && i + 1 < ends.size();

@@ -23,6 +23,9 @@ struct TypePlan : std::enable_shared_from_this<TypePlan> {
   std::vector<std::int64_t> probes;
   mutable std::atomic<bool> known_committed{false};
 
+  // Whether a GPU would need a kernel to pack it well.
+  bool is_irregular() const { return flat && flat->layout.runs().size() > 16; }
+
   // Asks about the few addresses that tell whether any of the elements lies on a GPU.
   template <class IsGpu>
   bool touches_gpu(std::uintptr_t address, std::int64_t count, const IsGpu& is_gpu) const {

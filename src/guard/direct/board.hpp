@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "device/self_test.hpp"
 #include "guard/direct/places.hpp"
 #include "guard/direct/team_board.hpp"
 #include "guard/direct/window_board.hpp"
@@ -93,7 +94,7 @@ class Slot {
 class Board {
  public:
   // Of this layout and its rules. Guards that differ in it never meet.
-  static constexpr int version = 5;
+  static constexpr int version = 6;
   static constexpr std::size_t max_exports = 256;
 
   // Null if there is no room.
@@ -108,6 +109,8 @@ class Board {
   bool is_exported(std::uint64_t serial) const { return exports_[serial % max_exports] == serial; }
   void set_exported(std::uint64_t serial, bool is) { exports_[serial % max_exports] = is ? serial : 0; }
 
+  // By vendor. Each is written before the first allocation of that vendor is offered.
+  std::array<device::SharedSample, record::gpu_vendors.size()> samples;
   WindowBoard windows;
   TeamBoard teams;
 

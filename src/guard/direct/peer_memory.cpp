@@ -50,6 +50,8 @@ const Exports::Entry& Exports::add(const device::Allocation& allocation, Board& 
   do {
     ++last_serial_;
   } while (std::ranges::any_of(entries_, has_its_place));
+  device::SharedSample& sample = board.samples[static_cast<int>(allocation.backend->vendor())];
+  if (sample.seed == 0) sample = device::shared_sample(*allocation.backend);
   entries_.push_back({allocation, last_serial_, allocation.backend->share(allocation)});
   board.set_exported(last_serial_, true);
   return entries_.back();
@@ -77,24 +79,22 @@ Place HostMappings::find_or_add(const Peer& peer, const HostPlace& place, const 
   if (place.offset == 0) return nullptr;
   const std::size_t size = place.size;
   const std::lock_guard lock(mutex_);
-  const std::uint32_t resets = near.backend->resets_noticed();
   const std::pair key(&peer, place.offset);
   ++uses_;
   auto found = mappings_.find(key);
   if (found == mappings_.end()) {
-    void* memory = make_room(size, near) ? map_shared(peer.file.get(), place.offset, size) : nullptr;
+    void* memory = make_room(size) ? map_shared(peer.file.get(), place.offset, size) : nullptr;
     if (memory == nullptr) return nullptr;
     if (!host_pool().pin_other(memory, size, near)) return munmap(memory, size), nullptr;
-    found = mappings_.try_emplace(key, Mapping{counted(memory), size, resets}).first;
+    found = mappings_.try_emplace(key, Mapping{counted(memory), size, Pin::made_for(near)}).first;
     bytes_ += size;
   }
-  if (std::exchange(found->second.resets_when_pinned, resets) != resets)
-    near.backend->pin(found->second.place.get(), size, near);
+  found->second.pin.renew(found->second.place.get(), size, near);
   found->second.last_use = uses_;
   return found->second.place;
 }
 
-bool HostMappings::make_room(std::size_t size, const device::Allocation& near) {
+bool HostMappings::make_room(std::size_t size) {
   constexpr std::size_t max_mappings = 4096;
   constexpr std::uint64_t longest_cycle = 1024;
   const std::size_t limit = settings().pinned_limit / 2;
@@ -106,7 +106,7 @@ bool HostMappings::make_room(std::size_t size, const device::Allocation& near) {
     // Where messages come round in a cycle, the oldest is the next one needed, and staging costs less than
     // pinning.
     if (mapping.place.use_count() > 1 || uses_ - mapping.last_use < longest_cycle) return false;
-    host_pool().unpin_and_unmap_other(mapping.place.get(), mapping.size, *near.backend);
+    host_pool().unpin_and_unmap_other(mapping.place.get(), mapping.size, *mapping.pin.backend);
     bytes_ -= mapping.size;
     mappings_.erase(oldest);
   }
@@ -115,7 +115,7 @@ bool HostMappings::make_room(std::size_t size, const device::Allocation& near) {
 
 Place GpuMappings::find_or_add(const Peer& peer, const GpuPlace& place, const device::Allocation& near) {
   const std::optional<device::Context> context = near.backend->context_of(near);
-  if (!context || context->id == 0) return nullptr;
+  if (!context || context->id == 0 || place.allocation.vendor != near.backend->vendor()) return nullptr;
   const std::lock_guard lock(mutex_);
   const std::tuple key(&peer, place.serial, context->id);
   auto found = mappings_.find(key);
@@ -123,7 +123,8 @@ Place GpuMappings::find_or_add(const Peer& peer, const GpuPlace& place, const de
     close_stale_locked(false);
     // Until those are closed, the driver may refuse an allocation that has taken the place of one.
     const bool may_pass = closing_ > 0;
-    const std::uintptr_t address = near.backend->open_shared(place.allocation, *context);
+    const std::uintptr_t address =
+        is_proven_with(peer, near, *context) ? near.backend->open_shared(place.allocation, *context) : 0;
     if (address == 0 && may_pass) return nullptr;
     const Place opened = address != 0 ? counted(reinterpret_cast<void*>(address)) : nullptr;
     found = mappings_
@@ -131,8 +132,19 @@ Place GpuMappings::find_or_add(const Peer& peer, const GpuPlace& place, const de
                     key, Mapping{opened, *context, address != 0 ? seen_at(address) : device::Allocation{}})
                 .first;
   }
-  const Place& allocation = found->second.place;
-  return allocation ? Place(allocation, allocation.get() + place.offset) : nullptr;
+  const Mapping& mapping = found->second;
+  // A driver may give only one tile's part of it.
+  const auto begin = reinterpret_cast<std::uintptr_t>(mapping.place.get());
+  const bool is_whole = mapping.place && mapping.as_opened.holds(begin + place.allocation.bytes - 1);
+  return is_whole ? Place(mapping.place, mapping.place.get() + place.offset) : nullptr;
+}
+
+bool GpuMappings::is_proven_with(const Peer& peer, const device::Allocation& near,
+                                 const device::Context& context) {
+  const auto [entry, is_new] = proofs_.try_emplace({&peer, context.id}, false);
+  const device::SharedSample& sample = peer.board->samples[static_cast<int>(near.backend->vendor())];
+  if (is_new) entry->second = device::can_open_memory_like(sample, near, context);
+  return entry->second;
 }
 
 void GpuMappings::close_stale_locked(bool all) {

@@ -12,6 +12,7 @@
 
 #include "guard/direct/board.hpp"
 #include "guard/process/kept_file.hpp"
+#include "guard/staging/host_pool.hpp"
 
 namespace mpimedic::guard::direct {
 
@@ -63,11 +64,11 @@ class HostMappings {
   struct Mapping {
     Place place;
     std::size_t size;
-    std::uint32_t resets_when_pinned;
+    Pin pin;
     std::uint64_t last_use = 0;
   };
 
-  bool make_room(std::size_t size, const device::Allocation& near);
+  bool make_room(std::size_t size);
 
   std::mutex mutex_;
   std::map<std::pair<const Peer*, std::int64_t>, Mapping> mappings_;
@@ -92,11 +93,13 @@ class GpuMappings {
     device::Allocation as_opened;
   };
 
+  bool is_proven_with(const Peer& peer, const device::Allocation& near, const device::Context& context);
   void close_stale_locked(bool all);
 
   std::mutex mutex_;
   std::map<std::tuple<const Peer*, std::uint64_t, std::uint64_t>, Mapping>
-      mappings_;  // by serial and context
+      mappings_;                                                  // by serial and context
+  std::map<std::pair<const Peer*, std::uint64_t>, bool> proofs_;  // by context
   std::atomic<int> closing_{0};
 };
 

@@ -21,13 +21,14 @@ bool is_with_one_peer(const ledger::MessageNumber& message) {
 }
 
 bool is_worth_trying(const Invocation& invocation, const Buffer& buffer,
-                     const ledger::MessageNumber& message) {
-  if (!is_with_one_peer(message) || message.channel->peer() == message.communicator().rank.get())
+                     const std::optional<device::Allocation>& memory, const ledger::MessageNumber& message) {
+  if (!memory || !is_with_one_peer(message) || message.channel->peer() == message.communicator().rank.get())
     return false;
   const auto smallest = static_cast<std::int64_t>(
       std::clamp<std::size_t>(settings().direct_from, sizeof(direct::Token), INT64_MAX));
-  const std::int64_t element = plan_of(invocation.handle(buffer.type))->bounds.size;
-  return invocation.number(buffer.count, buffer.wide_count) > (smallest - 1) / element &&
+  const TypePlan& plan = *plan_of(invocation.handle(buffer.type));
+  return invocation.number(buffer.count, buffer.wide_count) > (smallest - 1) / plan.bounds.size &&
+         (!plan.is_irregular() || memory->backend->capabilities().has_kernels) &&
          (message.number == 0 || message.is_certain());
 }
 
@@ -90,9 +91,9 @@ DirectHalves DirectHalves::of(const Invocation& invocation, const GpuBuffers& gp
   const ledger::MessageNumber& receive = invocation.record->receive();
   const Handle comm = invocation.handle(call.at.comm);
   DirectHalves halves{
-      call.at.dest != none && gpu.memory.front() && is_worth_trying(invocation, call.buffers().front(), send),
-      call.at.source != none && gpu.memory[call.buffer_count - 1] &&
-          is_worth_trying(invocation, call.buffers().back(), receive)};
+      call.at.dest != none && is_worth_trying(invocation, call.buffers().front(), gpu.memory.front(), send),
+      call.at.source != none &&
+          is_worth_trying(invocation, call.buffers().back(), gpu.memory[call.buffer_count - 1], receive)};
   if ((!halves.send && !halves.receive) || !form_allows_direct(invocation) || !node.join()) return {};
   // Other threads would see the world's handler change.
   if (halves.receive && call.kind == Kind::blocking && ledger::has_threads() && wait_has_other_handler(comm))

@@ -1,5 +1,7 @@
 #include "guard/route/route.hpp"
 
+#include <algorithm>
+
 #include "guard/process/activity.hpp"
 #include "guard/process/failure.hpp"
 #include "guard/process/settings.hpp"
@@ -16,6 +18,8 @@ RouteChoice choose_route(const Invocation& invocation, const GpuBuffers& gpu, di
                   static_cast<int>(argument.size()), argument.data(), name_of(gpu.memory[gpu.first()]->kind));
   }
   if (mode == record::GpuMode::native || (mode == record::GpuMode::automatic && is_proven(invocation, gpu)))
+    return {RouteChoice::native};
+  if (std::ranges::any_of(gpu.memory, [](const auto& memory) { return memory && !can_copy(*memory); }))
     return {RouteChoice::native};
   if (settings().tell_setup) tell_setup_key();
   if (call.kind == Kind::partitioned) return {RouteChoice::partitioned};

@@ -83,6 +83,13 @@ void* map_shared(int descriptor, std::int64_t offset, std::size_t bytes, void* o
   return memory;
 }
 
+// If it was another device's reset, pinning fails and the memory is pinned still.
+void Pin::renew(void* memory, std::size_t bytes, const device::Allocation& near) {
+  if (backend != near.backend) return;
+  const std::uint32_t now = backend->resets_noticed();
+  if (std::exchange(resets, now) != now) backend->pin(memory, bytes, near);
+}
+
 HostBlock::~HostBlock() {
   if (state_.data != nullptr) state_.pool->give_back(state_);
 }
@@ -143,11 +150,11 @@ void HostPool::unpin_later(void* memory, std::size_t bytes, device::Backend& bac
 }
 
 // The largest go first.
-void HostPool::drop_idle_down_to(std::size_t bytes, const device::Allocation& near) {
+void HostPool::drop_idle_down_to(std::size_t bytes) {
   for (std::size_t list = idle_.size(); list-- > 0;) {
     while (idle_[list] != nullptr && pinned_bytes_ - unpinning_bytes_ > bytes) {
       const Idle dropped = *idle_[list];
-      unpin_later(dropped.block.data, dropped.block.capacity, *near.backend,
+      unpin_later(dropped.block.data, dropped.block.capacity, *dropped.block.pin.backend,
                   [this, dropped] { unmap(dropped.block); });
       idle_[list] = dropped.next;
       idle_bytes_ -= dropped.block.capacity;
@@ -156,14 +163,14 @@ void HostPool::drop_idle_down_to(std::size_t bytes, const device::Allocation& ne
 }
 
 // Room that idle blocks make comes too late for this message.
-bool HostPool::reserve_pinned(std::size_t capacity, const device::Allocation& near) {
+bool HostPool::reserve_pinned(std::size_t capacity) {
   const std::lock_guard lock(mutex_);
   if (pinned_bytes_ + capacity <= pinned_limit_) {
     pinned_bytes_ += capacity;
     return true;
   }
   if (pinned_bytes_ - unpinning_bytes_ - idle_bytes_ + capacity <= pinned_limit_)
-    drop_idle_down_to(pinned_limit_ - capacity, near);
+    drop_idle_down_to(pinned_limit_ - capacity);
   return false;
 }
 
@@ -173,7 +180,7 @@ void HostPool::release_pinned(std::size_t capacity) {
 }
 
 bool HostPool::pin_other(void* memory, std::size_t bytes, const device::Allocation& near) {
-  if (!reserve_pinned(bytes, near)) return false;
+  if (!reserve_pinned(bytes)) return false;
   const bool pinned = near.backend->pin(memory, bytes, near);
   if (!pinned) release_pinned(bytes);
   return pinned;
@@ -184,9 +191,9 @@ void HostPool::unpin_and_unmap_other(void* memory, std::size_t bytes, device::Ba
   unpin_later(memory, bytes, backend, [memory, bytes] { munmap(memory, bytes); });
 }
 
-void HostPool::trim(const device::Allocation& near) {
+void HostPool::trim() {
   std::unique_lock lock(mutex_);
-  drop_idle_down_to(0, near);
+  drop_idle_down_to(0);
   lock.unlock();
   device::wait_for_deferred();
 }
@@ -195,19 +202,16 @@ HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near, bool
   const std::size_t capacity = capacity_for(bytes);
   shared = shared && can_share_;
   if (HostBlock idle = take_idle(capacity, shared); idle.data() != nullptr) {
-    // If it was another device's reset, this fails and the block is pinned still.
-    const std::uint32_t resets = near.backend->resets_noticed();
-    if (std::exchange(idle.state_.resets_when_pinned, resets) != resets)
-      near.backend->pin(idle.data(), capacity, near);
+    idle.state_.pin.renew(idle.data(), capacity, near);
     return idle;
   }
 
   HostBlock block = allocate(capacity, 0);
   if (block.data() == nullptr) {
-    trim(near);
+    trim();
     block = or_fail(allocate(capacity, 0), bytes);
   }
-  if (block.state_.origin != HostBlock::Origin::mapped || !reserve_pinned(capacity, near)) return block;
+  if (block.state_.origin != HostBlock::Origin::mapped || !reserve_pinned(capacity)) return block;
   if (shared && !share(block.state_)) {
     can_share_ = false;
     release_pinned(capacity);
@@ -219,7 +223,7 @@ HostBlock HostPool::take(std::size_t bytes, const device::Allocation& near, bool
   madvise(block.data(), capacity, MADV_HUGEPAGE);
   if (near.backend->pin(block.data(), capacity, near)) {
     block.state_.origin = HostBlock::Origin::pinned;
-    block.state_.resets_when_pinned = near.backend->resets_noticed();
+    block.state_.pin = Pin::made_for(near);
   } else {
     release_pinned(capacity);
   }

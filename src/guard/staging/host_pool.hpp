@@ -42,6 +42,18 @@ void* map_shared(int descriptor, std::int64_t offset, std::size_t bytes, void* o
 // Gives the memory back. The bytes are zero from then on.
 void remove_from_shared(int descriptor, std::int64_t offset, std::size_t bytes);
 
+// Who has pinned some memory. To another vendor's GPUs it is pageable.
+struct Pin {
+  device::Backend* backend = nullptr;
+  std::uint32_t resets = 0;
+
+  static Pin made_for(const device::Allocation& near) {
+    return {near.backend, near.backend->resets_noticed()};
+  }
+  // Before each use, since a reset of the device unpins it.
+  void renew(void* memory, std::size_t bytes, const device::Allocation& near);
+};
+
 class HostPool;
 
 class HostBlock {
@@ -69,7 +81,7 @@ class HostBlock {
     std::size_t capacity = 0;
     Origin origin = Origin::heap;
     std::int64_t shared_offset = 0;
-    std::uint32_t resets_when_pinned = 0;
+    Pin pin{};
   };
 
   explicit HostBlock(const State& state) : state_(state) {}
@@ -100,7 +112,7 @@ class HostPool {
   void unpin_and_unmap_other(void* memory, std::size_t bytes, device::Backend& backend);
 
   // Gives all idle blocks back to the system. That waits for the device, for a while.
-  void trim(const device::Allocation& near);
+  void trim();
 
   // Whether a message of that size should have a block of its own, and not a `SlabSlot`.
   bool has_block_for(std::size_t bytes, bool shared);
@@ -115,11 +127,11 @@ class HostPool {
   HostBlock allocate(std::size_t capacity, int flags);
   HostBlock take_idle(std::size_t capacity, bool shared);
   bool share(HostBlock::State& block);
-  bool reserve_pinned(std::size_t capacity, const device::Allocation& near);
+  bool reserve_pinned(std::size_t capacity);
   void release_pinned(std::size_t capacity);
   // These two need the lock.
   void unpin_later(void* memory, std::size_t bytes, device::Backend& backend, std::function<void()> unmap_it);
-  void drop_idle_down_to(std::size_t bytes, const device::Allocation& near);
+  void drop_idle_down_to(std::size_t bytes);
   void give_back(const HostBlock::State& block);
   void unmap(const HostBlock::State& block);
 

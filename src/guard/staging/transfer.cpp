@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "device/self_test.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/failure.hpp"
 #include "guard/process/output.hpp"
@@ -83,17 +84,30 @@ bool follow_earlier_writes(device::Queue& queue, const device::Allocation& alloc
     write_record(
         record::event::note, {},
         Line("a message has gone ahead of work that kept the GPU's default stream busy for over a second; if "
-             "that work writes the buffer, as a cudaMemset may, run with --wait-for-gpu"));
+             "that work writes the buffer, as a %s may, run with --wait-for-gpu",
+             allocation.backend->vendor() == record::GpuVendor::amd ? "hipMemset" : "cudaMemset"));
   }
   return false;
 }
 
 }  // namespace
 
+bool can_copy(const device::Allocation& allocation) {
+  static constinit std::array<std::atomic<bool>, record::gpu_vendors.size()> has_told{};
+  const char* fault = device::self_test_fault(allocation);
+  const record::GpuVendor vendor = allocation.backend->vendor();
+  if (fault != nullptr && !has_told[static_cast<int>(vendor)].exchange(true)) {
+    write_record(record::event::note, {},
+                 Line("the test of mpimedic's own copies with %s failed (%s), so these GPU buffers go to MPI "
+                      "as they are",
+                      record::runtime_of(vendor), fault));
+  }
+  return fault == nullptr;
+}
+
 void wait_for_gpu_if_asked(const device::Allocation* allocation) {
-  if (settings().wait_for_gpu && !device::wait_for_device(allocation))
-    throw Failure(Reason::unsupported,
-                  "--wait-for-gpu cannot wait while the program captures a graph; run without it");
+  if (const char* obstacle = settings().wait_for_gpu ? device::wait_for_device(allocation) : nullptr)
+    throw Failure(Reason::unsupported, "--wait-for-gpu cannot wait %s; run without it", obstacle);
 }
 
 bool settle(const device::Allocation& allocation) {
@@ -173,6 +187,8 @@ void Transfer::copy_with_driver(const Run& run) {
     queue_has_ended(true);
   }
   if (!queue_) {
+    if (!can_copy(allocation_))
+      throw Failure(Reason::unsupported, "the datatype also reaches GPU memory that mpimedic cannot copy");
     wait_for_gpu_if_asked(&allocation_);
     backend_ = allocation_.backend;
     queue_ = backend_->queue_for(allocation_);
@@ -182,7 +198,9 @@ void Transfer::copy_with_driver(const Run& run) {
   if (!is_staged_on_gpu_) activity::count_staged_bytes(run.width * run.blocks());
 
   const std::int64_t per_copy = largest_shape(run, *backend_).blocks();
-  if (per_copy >= small_copy_blocks || run.width * per_copy >= small_copy_bytes) return list_boxes(run);
+  if (per_copy >= small_copy_blocks || run.width * per_copy >= small_copy_bytes ||
+      !backend_->capabilities().has_kernels)
+    return list_boxes(run);
   if (uses_kernel_) return list_blocks(run);
   held_.push_back(run);
   small_copies_ += run.blocks() / per_copy;
@@ -256,7 +274,7 @@ void Transfer::list_as_rows(const device::Box& flat) {
 
 void Transfer::submit_listed() {
   if (std::exchange(is_submitted_, true)) return;
-  if (block_count_ > 0 && !queue_->copy(std::span(blocks(), block_count_))) {
+  if (block_count_ > 0 && !queue_->copy_blocks(std::span(blocks(), block_count_))) {
     kernel_is_refused_ = true;
     for (const device::Block& block : std::span(blocks(), std::exchange(block_count_, 0)))
       boxes_.push_back({{block.to}, {block.from}, block.bytes});

@@ -13,6 +13,9 @@ namespace mpimedic::guard {
 
 enum class Direction { to_staging, to_program };
 
+// False, with one line that says so, if its back end has failed the self-test. The first call runs that.
+bool can_copy(const device::Allocation& allocation);
+
 // For --wait-for-gpu, before the allocation is read or written; null stands for the thread's current device.
 // Without that option it does nothing.
 void wait_for_gpu_if_asked(const device::Allocation* allocation);

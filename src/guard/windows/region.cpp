@@ -20,7 +20,8 @@ constexpr std::int64_t sample_size = 256;
 // The pages that hold these addresses once they are shifted.
 Interval whole_pages(Interval addresses, std::int64_t shift = 0) {
   const std::int64_t page = getpagesize();
-  return {(addresses.begin + shift) / page * page, (addresses.end + shift + page - 1) / page * page};
+  // Intel's addresses are negative as numbers.
+  return {(addresses.begin + shift) & -page, (addresses.end + shift + page - 1) & -page};
 }
 
 std::vector<std::byte> read_gpu(std::uintptr_t address, std::int64_t size) {

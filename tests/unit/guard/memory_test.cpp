@@ -140,7 +140,7 @@ TEST(HostPool, MakesRoomOnAnotherThreadAndPinsOnceThereIs) {
   pool.take(1 << 19, memory.allocation());
   EXPECT_EQ(driver::counters().pinned_bytes, before.pinned_bytes - (1 << 19));
   EXPECT_EQ(driver::device_waits_of_this_thread(), device_waits);
-  pool.trim(memory.allocation());
+  pool.trim();
 }
 
 TEST(HostPool, ReusesPinnedBlocks) {
@@ -149,7 +149,7 @@ TEST(HostPool, ReusesPinnedBlocks) {
   const std::uint64_t before = driver::counters().pinnings;
   for (int i = 0; i < 100; ++i) pool.take(100'000 + i, memory.allocation());
   EXPECT_EQ(driver::counters().pinnings - before, 1U);
-  pool.trim(memory.allocation());
+  pool.trim();
 }
 
 TEST(HostPool, ABlockEndsInAPageThatCannotBeTouched) {
@@ -187,7 +187,7 @@ TEST(HostPool, ThreadsGetTheirOwnBlocksAndStayWithinTheLimit) {
   std::vector<std::thread> threads;
   for (int id = 1; id <= 4; ++id) threads.emplace_back(work, id);
   for (std::thread& thread : threads) thread.join();
-  pool.trim(memory.allocation());
+  pool.trim();
   EXPECT_EQ(driver::counters().pinned_bytes, pinned_before);
 }
 

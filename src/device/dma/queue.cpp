@@ -1,0 +1,151 @@
+#include "device/dma/queue.hpp"
+
+#include <array>
+#include <utility>
+
+#include "device/host_memory.hpp"
+
+namespace mpimedic::device::dma {
+namespace {
+
+// Cut across its outermost dimension.
+std::array<Box, 2> halves_of(const Box& box) {
+  std::size_t Box::*const count = box.slices > 1 ? &Box::slices : box.rows > 1 ? &Box::rows : &Box::width;
+  Box first = box;
+  Box second = box;
+  first.*count /= 2;
+  second.*count -= first.*count;
+  for (BoxEnd* end : {&second.to, &second.from})
+    end->address += first.*count * (box.slices > 1 ? end->slice_pitch() : box.rows > 1 ? end->row_pitch : 1);
+  return {first, second};
+}
+
+// The runtimes check no bounds, and a fault on the GPU ends the process.
+[[noreturn]] void throw_bad_address() {
+  throw Error{"a copy", 1, "it reaches past its allocation, or that has been freed"};
+}
+
+}  // namespace
+
+Queue* Queue::take_idle(Gpu& gpu) {
+  const std::lock_guard lock(gpu.idle_mutex);
+  if (gpu.first_idle == nullptr) return nullptr;
+  gpu.first_idle->begin_use();
+  return std::exchange(gpu.first_idle, gpu.first_idle->next_idle_);
+}
+
+bool Queue::is_on_gpu(const Box& box, const BoxEnd& end, Allocation& known) {
+  if (!known.holds(end.address)) {
+    if (surely_host(end.address) || backend_.pinned_address(end.address, 1, gpu_) != 0) return false;
+    const Allocation found = backend_.locate(end.address);
+    if (!found.on_gpu() && cpu_can_read(end.address)) return false;
+    if (!found.holds(end.address)) throw_bad_address();
+    known = found;
+  }
+  if (box.span_of(end) > known.end - end.address) throw_bad_address();
+  return true;
+}
+
+void Queue::copy(std::span<const Box> boxes) {
+  Allocation destination;
+  Allocation source;
+  try {
+    for (const Box& box : boxes) {
+      if (!error_ && box.bytes() > 0) copy_one(box, destination, source);
+    }
+  } catch (const Error& error) {
+    error_ = error;
+  }
+}
+
+void Queue::copy_one(const Box& box, Allocation& destination, Allocation& source) {
+  const bool to_gpu = is_on_gpu(box, box.to, destination);
+  const bool from_gpu = is_on_gpu(box, box.from, source);
+  if (to_gpu && from_gpu) return start(box, Direction::on_gpu);
+  if (to_gpu || from_gpu) return copy_with_host(box, to_gpu ? Direction::to_gpu : Direction::to_host);
+  drain();
+  copy_on_cpu(box);
+}
+
+void Queue::copy_with_host(Box box, Direction direction) {
+  BoxEnd& host = direction == Direction::to_gpu ? box.from : box.to;
+  const std::uintptr_t on_gpu = backend_.pinned_address(host.address, box.span_of(host), gpu_);
+  if (on_gpu == 0) return bounce(box, direction);
+  host.address = on_gpu;
+  start(box, direction);
+}
+
+void Queue::start(const Box& box, Direction direction) {
+  if (box.is_flat()) return start_flat(box, direction);
+  if (start_strided(box, direction)) return;
+  for (const Box& half : halves_of(box)) start(half, direction);
+}
+
+void Queue::bounce(const Box& box, Direction direction) {
+  if (box.bytes() > bounce_bytes) {
+    for (const Box& half : halves_of(box)) bounce(half, direction);
+    return;
+  }
+  if (bounce_buffer_.bytes == 0) bounce_buffer_ = make_bounce_buffer();
+  // An earlier copy may be about to write what this one reads.
+  if (bounced_bytes_ + box.bytes() > bounce_bytes || (direction == Direction::to_gpu && !to_unpack_.empty()))
+    drain();
+  const BoxEnd for_cpu{bounce_buffer_.on_host + bounced_bytes_, box.width, box.rows};
+  const BoxEnd for_gpu{bounce_buffer_.on_gpu + bounced_bytes_, box.width, box.rows};
+  constexpr std::size_t alignment = 64;
+  bounced_bytes_ += (box.bytes() + alignment - 1) / alignment * alignment;
+  const auto between = [&](const BoxEnd& to, const BoxEnd& from) {
+    return Box{to, from, box.width, box.rows, box.slices};
+  };
+  if (direction == Direction::to_gpu) {
+    copy_on_cpu(between(for_cpu, box.from));
+    start(between(box.to, for_gpu), direction);
+  } else {
+    start(between(for_gpu, box.from), direction);
+    to_unpack_.push_back(between(box.to, for_cpu));
+  }
+}
+
+void Queue::wait_for_links() {
+  if (links_in_use_ > 0) wait_for(links_in_use_ - 1);
+  links_in_use_ = 0;
+}
+
+void Queue::drain() {
+  wait_for_links();
+  for (const Box& box : to_unpack_) copy_on_cpu(box);
+  to_unpack_.clear();
+  bounced_bytes_ = 0;
+}
+
+bool Queue::poll() {
+  if (!error_ && links_in_use_ > 0) {
+    if (!is_signalled(links_in_use_ - 1)) return false;
+    links_in_use_ = 0;
+  }
+  wait();
+  return true;
+}
+
+void Queue::wait() {
+  if (error_) throw *std::exchange(error_, std::nullopt);
+  drain();
+}
+
+// Whoever has not waited does not want the data.
+void Queue::release() {
+  to_unpack_.clear();
+  error_.reset();
+  const auto has_drained = [&] {
+    try {
+      return drain(), true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (!has_drained() && !has_drained()) return delete this;
+  const std::lock_guard lock(gpu_.idle_mutex);
+  next_idle_ = std::exchange(gpu_.first_idle, this);
+}
+
+}  // namespace mpimedic::device::dma
