@@ -105,6 +105,14 @@ struct Region {
   std::uint32_t width = 0, height = 0, depth = 0;
 };
 
+// A driver refuses a caller that is older than itself.
+inline constexpr int any_version_1 = 0x1ffff;
+
+struct DriverTable {
+  int (*get_drivers)(std::uint32_t* count, void** drivers);
+  std::array<void*, 255> others;  // each version has more
+};
+
 struct IpcHandle {
   std::array<std::int32_t, 16> words;
 };

@@ -4,7 +4,6 @@
 
 #include "device/level_zero/ipc.hpp"
 #include "device/level_zero/queue.hpp"
-#include "device/loader_watch.hpp"
 
 namespace mpimedic::device::level_zero {
 namespace {
@@ -45,8 +44,8 @@ bool Backend::attach() { return loader.attach(loader_soname); }
 
 // The loader is the same whichever driver is behind it.
 std::string Backend::driver_file() const {
-  const std::string driver = path_of_library("libze_intel_gpu");
-  return driver.empty() ? loader.file_of(initialise.name()) : driver;
+  return intel_driver.attach() ? intel_driver.file_of(driver_table.name())
+                               : loader.file_of(initialise.name());
 }
 
 std::string Backend::visible_devices() const try {

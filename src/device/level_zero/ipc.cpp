@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <bit>
 
 namespace mpimedic::device::level_zero {
@@ -41,10 +40,7 @@ int copy_descriptor(int process, int descriptor) {
 }
 
 // Newer drivers fetch the descriptor by themselves. They write the owner's id after it and an offset.
-bool names_its_owner(const IpcHandle& handle, int owner) {
-  constexpr int words_before = 4;
-  return std::find(handle.words.begin() + words_before, handle.words.end(), owner) != handle.words.end();
-}
+bool names_its_owner(const IpcHandle& handle, int owner) { return handle.words[4] == owner; }
 
 }  // namespace
 

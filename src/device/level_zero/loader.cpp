@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "device/loader_watch.hpp"
+
 namespace mpimedic::device::level_zero {
 namespace {
 
@@ -39,6 +41,12 @@ void* context_in(std::atomic<void*>& slot, std::mutex& mutex, void* driver) {
   const ContextDescription description;
   if (void* made = nullptr; slot == nullptr) context_create(driver, &description, &made), slot = made;
   return slot;
+}
+
+bool lists_a_driver(int (*get)(std::uint32_t*, void**)) {
+  std::uint32_t count = 0;
+  const int result = get(&count, nullptr);
+  return (result == success || (result != uninitialized && get(&count, nullptr) == success)) && count > 0;
 }
 
 std::vector<Driver*> find_drivers() {
@@ -91,12 +99,21 @@ Gpu& Driver::gpu_with(void* device) {
   return gpu;
 }
 
+// hwloc starts only the management interface. Asked then, the loader would take the driver for broken, and
+// fail the program's own zeInit later. So the driver is asked first.
 bool loader_is_started() {
-  std::uint32_t count = 0;
-  const int result = get_drivers.try_call(&count, nullptr);
-  return (result == success ||
-          (result != uninitialized && get_drivers.try_call(&count, nullptr) == success)) &&
-         count > 0;
+  static constinit std::atomic<std::uint64_t> libraries_searched{0};
+  if (const std::uint64_t libraries = libraries_ever_loaded(); libraries != libraries_searched) {
+    intel_driver.attach();
+    libraries_searched = libraries;
+  }
+  if (intel_driver.is_attached()) {
+    DriverTable table{};
+    const bool can_ask =
+        driver_table.try_twice(any_version_1, &table) == success && table.get_drivers != nullptr;
+    if (can_ask && !lists_a_driver(table.get_drivers)) return false;
+  }
+  return lists_a_driver([](std::uint32_t* count, void** list) { return get_drivers.try_call(count, list); });
 }
 
 std::span<Driver* const> drivers() {

@@ -65,6 +65,11 @@ inline constinit Uses<void*, const DeviceMemoryDescription*, const HostMemoryDes
                       std::size_t, void*, void**>
     allocate_shared("zeMemAllocShared");
 
+// The loader loads it.
+inline constinit Library intel_driver("libze_intel_gpu", name_of_result);
+inline constinit const Function<intel_driver, int(int, DriverTable*)> driver_table(
+    "zeGetDriverProcAddrTable");
+
 struct Driver;
 
 struct Gpu : dma::Gpu {

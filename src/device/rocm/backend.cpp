@@ -1,5 +1,7 @@
 #include "device/rocm/backend.hpp"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -50,10 +52,24 @@ class AllocationIds {
   std::uint64_t last_ = 0;
 };
 
+// ROCm 7 reserves the addresses of managed memory, and ROCm 6 knows nothing of what hipMemMap has mapped.
 bool is_plain_host_memory(const PointerInfo& info, std::uintptr_t address) {
-  // ROCm 7 reserves the addresses of managed memory.
-  return info.type == pointer_unknown || info.type == pointer_locked ||
-         (info.type == pointer_reserved && cpu_can_read(address));
+  if (info.type == pointer_unknown) return !hip::library.is_attached() || cpu_can_read(address);
+  return info.type == pointer_locked || (info.type == pointer_reserved && cpu_can_read(address));
+}
+
+// ROCm 7 gives a mapping's size, but calls any address in it its base.
+std::uintptr_t end_of_mapping(const PointerInfo& known) {
+  const auto is_beyond = [&](std::uintptr_t page) {
+    PointerInfo info;
+    pointer_info(page * smallest_address_granule, &info, nullptr, nullptr, nullptr);
+    return info.type != known.type || info.owner != known.owner;
+  };
+  std::uintptr_t inside = known.agent_base / smallest_address_granule;
+  std::uintptr_t beyond = inside + known.bytes / smallest_address_granule;
+  for (std::uintptr_t page = beyond - 1; page > inside; page = inside + (beyond - inside) / 2)
+    (is_beyond(page) ? beyond : inside) = page;
+  return beyond * smallest_address_granule;
 }
 
 // Imported or mapped memory need not be open to the GPU that holds it, and that GPU may be hidden from us.
@@ -110,14 +126,31 @@ Allocation Backend::locate(std::uintptr_t address) {
     result = pointer_info.try_call(address, &(info = {}), nullptr, nullptr, nullptr);
   if (result == not_initialized) return {};
   pointer_info.check(result);
-  Gpu* gpu = is_plain_host_memory(info, address) ? nullptr : gpu_that_reaches(address, info);
+  if (is_plain_host_memory(info, address)) return {};
+  if (info.type == pointer_unknown) return locate_with_hip(address);
+  Gpu* gpu = gpu_that_reaches(address, info);
   if (gpu == nullptr) return {};
 
   Allocation found =
       allocation_on(*gpu, info.type < pointer_reserved ? MemoryKind::device : MemoryKind::mapped);
   found.begin = info.agent_base;
-  found.end = info.agent_base + info.bytes;
+  const bool has_true_base = info.type <= pointer_reserved || info.agent_base != address;
+  found.end = has_true_base ? info.agent_base + info.bytes : end_of_mapping(info);
   if (info.type == pointer_allocated && found.holds(address)) found.id = AllocationIds::of(found.begin);
+  return found;
+}
+
+// HIP names a partition by the bus of its whole GPU, which then does not tell which it is.
+Allocation Backend::locate_with_hip(std::uintptr_t address) {
+  const std::optional<hip::Mapping> mapping = hip::is_in_use() ? hip::mapping_around(address) : std::nullopt;
+  if (!mapping) return {};
+  const auto is_on_bus = [&](const Gpu& gpu) {
+    return strncasecmp(gpu.bus.c_str(), mapping->bus.data(), gpu.bus.rfind('.')) == 0;
+  };
+  if (std::ranges::count_if(all_gpus(), is_on_bus) != 1) return {};
+  Allocation found = allocation_on(*std::ranges::find_if(all_gpus(), is_on_bus), MemoryKind::mapped);
+  found.begin = mapping->range.begin;
+  found.end = mapping->range.end;
   return found;
 }
 

@@ -32,6 +32,8 @@ class Backend final : public dma::Backend {
   void* allocate(MemoryKind kind, std::size_t bytes) const override;
 
  private:
+  Allocation locate_with_hip(std::uintptr_t address);
+
   dma::Queue* make_queue(dma::Gpu& gpu) override;
   std::uintptr_t lock(void* memory, std::size_t bytes, const dma::Gpu& gpu) const override;
   bool unlock(const dma::Pinned& pinned) const override;

@@ -147,6 +147,21 @@ bool wait_for_device(std::uintptr_t address) {
   return true;
 }
 
+std::optional<Mapping> mapping_around(std::uintptr_t address) {
+  std::optional<Mapping> found;
+  leaving_no_trace([&](int /*current*/) {
+    const std::optional<int> device = device_of(address);
+    if (!device) return;
+    Mapping mapping;
+    std::size_t bytes = 0;
+    address_range(&mapping.range.begin, &bytes, address);
+    mapping.range.end = mapping.range.begin + bytes;
+    device_bus(mapping.bus.data(), mapping.bus.size() - 1, *device);
+    if (mapping.range.holds(address, address + 1)) found = mapping;
+  });
+  return found;
+}
+
 bool is_on_current_device(std::uintptr_t address) {
   bool is = false;
   leaving_no_trace([&](int current) { is = device_of(address) == current; });

@@ -25,6 +25,8 @@ inline constinit Uses<int*> get_device("hipGetDevice");
 inline constinit Uses<int> set_device("hipSetDevice");
 inline constinit Uses<> device_synchronize("hipDeviceSynchronize");
 inline constinit Uses<PointerAttributes*, std::uintptr_t> pointer_attributes("hipPointerGetAttributes");
+inline constinit Uses<std::uintptr_t*, std::size_t*, std::uintptr_t> address_range("hipMemGetAddressRange");
+inline constinit Uses<char*, int, int> device_bus("hipDeviceGetPCIBusId");
 inline constinit Uses<int*> exchange_capture_mode("hipThreadExchangeStreamCaptureMode");
 inline constinit Uses<void**, unsigned> stream_create("hipStreamCreateWithFlags");
 inline constinit Uses<void*> stream_destroy("hipStreamDestroy");
@@ -64,5 +66,13 @@ class DefaultStreams {
 bool wait_for_device(std::uintptr_t address);
 
 bool is_on_current_device(std::uintptr_t address);
+
+struct Mapping {
+  AddressRange range;
+  std::array<char, 32> bus{};  // of its GPU
+};
+
+// Nothing for memory that is not HIP's.
+std::optional<Mapping> mapping_around(std::uintptr_t address);
 
 }  // namespace mpimedic::device::rocm::hip

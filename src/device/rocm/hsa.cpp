@@ -96,6 +96,7 @@ std::optional<bool> has_executable(const char* symbol, Agent gpu) {
     return std::nullopt;
   bool is_in_doubt = false;
   const int result = for_each_handle(table.iterate_executables, [&](Executable executable) {
+    if (executable == 0) return false;  // it has been destroyed
     std::uint64_t found = 0;
     const int status =
         symbol == nullptr ? success : executable_symbol.try_call(executable, symbol, &gpu, &found);
