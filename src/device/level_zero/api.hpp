@@ -38,7 +38,7 @@ enum MemoryType : int { memory_unknown = 0, memory_device = 2, memory_shared = 3
 struct DeviceProperties {
   Header<0x3> header;
   int type = 0;
-  std::array<std::uint32_t, 21> unused{};
+  std::array<std::uint32_t, 19> unused{};
   std::array<std::uint64_t, 2> uuid{};
   std::array<char, 256> name{};
 };
