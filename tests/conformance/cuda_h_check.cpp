@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "headers/signatures.hpp"
 #include "sim/cuda_calls.hpp"
 
 // CUDA 13 no longer declares this version, which every driver still exports.
@@ -57,25 +58,9 @@ SAME_FIELD(CUmemAccessDesc, flags)
 
 namespace sim {
 
-// Types are alike if they have the same size, and so has whatever complete type they point to.
-template <class Ours, class Theirs>
-constexpr bool alike() {
-  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
-    using Pointee = std::remove_pointer_t<Ours>;
-    if constexpr (requires { alignof(Pointee); }) return alike<Pointee, std::remove_pointer_t<Theirs>>();
-    return true;
-  } else {
-    return std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> && sizeof(Ours) == sizeof(Theirs);
-  }
-}
-
-template <class... Ours, class... Theirs>
-constexpr bool same_parameters(CUresult (*)(Ours...), ::CUresult (*)(Theirs...)) {
-  return (alike<Ours, Theirs>() && ...);
-}
-
 #define SAME_SIGNATURE(name, ...) \
-  static_assert(same_parameters(std::add_pointer_t<CUresult(__VA_ARGS__)>{}, decltype(&::name){}));
+  static_assert(                  \
+      mpimedic::test::same_signature(std::add_pointer_t<CUresult(__VA_ARGS__)>{}, decltype(&::name){}));
 CUDA_SIM_CALLS(SAME_SIGNATURE)
 
 }  // namespace sim

@@ -1,4 +1,4 @@
-# The guard is built without mpi.h and cuda.h. These tests hold its own declarations against the real ones.
+# The guard is built without mpi.h and any GPU's headers. These tests hold its own declarations against the real ones.
 add_mpi_program(abi_check SOURCES abi_check.cpp LIBRARIES abi)
 
 add_executable(prototype_test prototype_test.cpp)
@@ -20,6 +20,24 @@ endforeach()
 
 if(TARGET cuda_h_check)
   target_sources(cuda_h_check PRIVATE cuda_api_check.cpp)
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  include(../programs/support/ProgramTests.cmake)
+  include(../runtimes/GpuRuntimes.cmake)
+  find_program(MPIMEDIC_PYTHON python3 REQUIRED)
+  set(vendor_test ${MPIMEDIC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/vendor_test.py ${CMAKE_CXX_COMPILER})
+  foreach(name IN LISTS gpu_runtimes_in_ci)
+    add_program_test(gpu_headers.${name} NEEDS ${${name}_include}/hsa
+                     COMMAND ${vendor_test} ${${name}_include} ${${name}_lib})
+  endforeach()
+  add_program_test(gpu_headers.newest FULL NEEDS ${newest-headers_include}/hsa
+                   COMMAND ${vendor_test} ${newest-headers_include})
+  if(EXISTS ${debian_include}/hsa)
+    # Only so that lint knows how to compile them.
+    add_library(gpu_header_checks OBJECT EXCLUDE_FROM_ALL gpu_api_check.cpp)
+    target_compile_options(gpu_header_checks PRIVATE -idirafter${debian_include} -idirafter${debian_include}/level_zero)
+  endif()
 endif()
 
 add_executable(coverage_page coverage_page.cpp)

@@ -5,10 +5,11 @@
 
 #include "device/cuda/api.hpp"
 #include "device/default_stream.hpp"
+#include "signatures.hpp"
 
 namespace mpimedic::device::cuda {
 
-constexpr bool same(long ours, long theirs) { return ours == theirs; }
+using test::same;
 
 static_assert(same(success, CUDA_SUCCESS) && same(not_initialized, CUDA_ERROR_NOT_INITIALIZED));
 static_assert(same(deinitialized, CUDA_ERROR_DEINITIALIZED) && same(stub_library, CUDA_ERROR_STUB_LIBRARY));
