@@ -12,7 +12,8 @@ add_subdirectory(unit)
 add_custom_target(guard_tests)
 add_dependencies(guard_tests guard guard_test)
 add_custom_target(unit_tests)
-add_dependencies(unit_tests guard_tests check_test launch_test suite_test explain_test mutate driver_conformance simulator_test)
+add_dependencies(unit_tests guard_tests check_test launch_test suite_test explain_test mutate driver_conformance simulator_test
+  backend_conformance)
 
 if(NOT MPIMEDIC_SANITIZE)
   include(${PROJECT_SOURCE_DIR}/cmake/Mpis.cmake)

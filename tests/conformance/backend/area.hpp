@@ -20,6 +20,9 @@ GpuVendor vendor_under_test();
 // Starts the runtime as a program does, and then attaches to it.
 device::Backend& backend();
 
+// Intel's driver may keep freed memory for reuse, and then still describes it.
+inline bool forgets_freed_memory() { return vendor_under_test() != GpuVendor::intel || driver::simulated(); }
+
 enum class Place { pageable, pinned_by_backend, pinned_by_program, device, managed, second_device };
 const char* name_of(Place place);
 

@@ -1,4 +1,6 @@
 // What a back end says of an address, and of the process.
+#include <algorithm>
+#include <cstring>
 #include <set>
 #include <thread>
 
@@ -56,10 +58,10 @@ TEST(Locate, KnowsManagedMemoryOrLeavesItToTheCpu) {
   EXPECT_FALSE(backend().says_host(area.address()));
 }
 
-// Large ones, since a driver may keep small ones in a pool. Their memory, and so their IPC handle, then stays.
+// Large ones, since a driver may keep small ones in a pool. Their memory, and so their IPC handle, then
+// stays.
 TEST(Locate, TellsAnAllocationFromEarlierOnesAtItsAddress) {
   std::set<std::uint64_t> ids;
-  std::set<std::uintptr_t> addresses;
   constexpr std::size_t rounds = 8;
   for (std::size_t round = 0; round < rounds; ++round) {
     device::Allocation found;
@@ -68,13 +70,11 @@ TEST(Locate, TellsAnAllocationFromEarlierOnesAtItsAddress) {
       found = area.allocation();
       EXPECT_EQ(area.allocation().id, found.id);
     }
-    EXPECT_FALSE(backend().locate(found.begin) == found);
+    EXPECT_FALSE(forgets_freed_memory() && backend().locate(found.begin) == found);
     ids.insert(found.id);
-    addresses.insert(found.begin);
   }
   EXPECT_EQ(ids.size(), rounds);
   EXPECT_FALSE(ids.contains(0));
-  RecordProperty("distinct_addresses", static_cast<int>(addresses.size()));
 }
 
 TEST(Locate, TellsDevicesApart) {
@@ -106,7 +106,7 @@ TEST(Attach, StartsNothingAndNoticesALaterStart) {
     EXPECT_FALSE(device::current_device());
     EXPECT_FALSE(device::driver_initialised());
     EXPECT_FALSE(device::process_has_context());
-    EXPECT_TRUE(device::wait_for_device(nullptr));
+    EXPECT_STREQ(device::wait_for_device(nullptr), nullptr);
     EXPECT_EQ(device::visible_devices(), "");
     EXPECT_FALSE(driver::runtime().is_initialised());
 
@@ -119,7 +119,8 @@ TEST(Attach, StartsNothingAndNoticesALaterStart) {
 
 TEST(Attach, TheProbeCanPlayTheProgram) {
   in_fresh_process([] {
-    device::Backend& own = **std::ranges::find(device::backends(), vendor_under_test(), &device::Backend::vendor);
+    device::Backend& own =
+        **std::ranges::find(device::backends(), vendor_under_test(), &device::Backend::vendor);
     ASSERT_STREQ(own.load_driver(), nullptr);
     const auto started = own.start_device(1);
     ASSERT_TRUE(started);

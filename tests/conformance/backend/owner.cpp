@@ -13,7 +13,10 @@ int Owner::serve() {
     auto* start = reinterpret_cast<void*>(owned.begin);
     const Bytes bytes = pattern(order.filled, order.seed);
     Reply reply{};
-    if (order.what == Order::compare) {
+    reply.gpu = backend().gpu_of(first.allocation());
+    if (order.what == Order::sample && device::self_test_fault(first.allocation()) == nullptr)
+      reply.sample = device::shared_sample(backend());
+    if (order.what == Order::compare && !bytes.empty()) {
       Bytes found(bytes.size());
       driver::copy(found.data(), start, found.size(), 0);
       reply.holds = found == bytes;

@@ -3,6 +3,7 @@
 
 #include "area.hpp"
 #include "conformance/second_process.hpp"
+#include "device/self_test.hpp"
 
 namespace conformance {
 
@@ -16,16 +17,20 @@ class Owner : public SecondProcess {
   }
   // The same with memory from `Backend::allocate_spare`, which is not filled.
   device::SharedAllocation share_spare(std::size_t size) const { return ask({Order::spare, size}).shared; }
+  std::uint64_t gpu() const { return ask({Order::compare}).gpu; }
+  device::SharedSample sample() const { return ask({Order::sample}).sample; }
   void fill(std::size_t size, unsigned seed) const { ask({Order::fill, size, size, seed}); }
   bool holds(std::size_t size, unsigned seed) const { return ask({Order::compare, size, size, seed}).holds; }
 
  private:
   struct Order {
-    enum What : std::size_t { share, spare, fill, compare } what;
+    enum What : std::size_t { share, spare, fill, compare, sample } what;
     std::size_t size = 0, filled = 0, seed = 0;
   };
   struct Reply {
     device::SharedAllocation shared;
+    device::SharedSample sample;
+    std::uint64_t gpu;
     bool holds;
   };
 

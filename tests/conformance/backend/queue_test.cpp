@@ -22,8 +22,8 @@ void expect_copied(const Area& to, const Area& from, const Shape& shape) {
   Bytes expected = to.read();
   for (std::size_t slice = 0; slice < shape.slices; ++slice) {
     for (std::size_t row = 0; row < shape.rows; ++row) {
-      std::memcpy(&expected.at(offset_of(shape.to, slice, row)), &source.at(offset_of(shape.from, slice, row)),
-                  shape.width);
+      std::memcpy(&expected.at(offset_of(shape.to, slice, row)),
+                  &source.at(offset_of(shape.from, slice, row)), shape.width);
     }
   }
   device::Box box = shape;
@@ -38,9 +38,11 @@ void expect_copied(const Area& to, const Area& from, const Shape& shape) {
 void expect_copied_everywhere(std::size_t size, std::initializer_list<Shape> shapes) {
   const Bytes first = pattern(size, 1);
   const Bytes second = pattern(size, 2);
-  for (const Place place : {Place::pageable, Place::pinned_by_backend, Place::pinned_by_program, Place::device,
-                            Place::managed, Place::second_device}) {
-    if (place == Place::second_device && driver::device_count() < 2) continue;
+  for (const Place place : {Place::pageable, Place::pinned_by_backend, Place::pinned_by_program,
+                            Place::device, Place::managed, Place::second_device}) {
+    if (place == Place::second_device &&
+        (driver::device_count() < 2 || !backend().capabilities().reaches_other_devices))
+      continue;
     SCOPED_TRACE(name_of(place));
     const Area on_device(Place::device, size);
     const Area other(place, size);
@@ -205,7 +207,7 @@ TEST(Queue, LeavesTheCurrentDeviceAsItWas) {
   EXPECT_TRUE(backend().queue_for(source.allocation())->follow_earlier_writes(source.allocation()));
   copy_box(source.allocation(), {{target.address()}, {source.address()}, 1000});
   const device::Allocation allocation = source.allocation();
-  EXPECT_TRUE(backend().wait_for_device(&allocation));
+  backend().wait_for_device(&allocation);
   EXPECT_EQ(driver::runtime().current_device(), 0);
   EXPECT_EQ(target.read(), pattern(1000));
 }

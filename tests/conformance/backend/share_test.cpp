@@ -8,6 +8,9 @@
 namespace conformance {
 namespace {
 
+// A back end that cannot learn how much is free grants no more.
+constexpr std::size_t kSpare = 64 << 10;
+
 class Share : public testing::Test {
  protected:
   static constexpr std::size_t kLarge = 4 << 20;
@@ -116,14 +119,20 @@ TEST_F(Share, TheHandleOfADeadProcessIsRefusedAndCopiesGoOn) {
 
 TEST_F(Share, AGpuHasOneNumberInAllProcesses) {
   EXPECT_NE(backend().gpu_of(ours.allocation()), 0);
-  EXPECT_EQ(owner.share(kUsed, 0, 0).gpu, backend().gpu_of(ours.allocation()));
+  EXPECT_EQ(owner.gpu(), backend().gpu_of(ours.allocation()));
 }
 
 TEST_F(Share, ASpareBufferCanBeShared) {
-  const std::uintptr_t theirs = open(owner.share_spare(kLarge));
+  const std::uintptr_t theirs = open(owner.share_spare(kSpare));
   write(theirs, 1);
   EXPECT_TRUE(owner.holds(kUsed, 1));
   backend().close_shared(theirs, context);
+}
+
+TEST_F(Share, TheBackEndPassesItsOwnTests) {
+  if (!backend().capabilities().needs_self_test) GTEST_SKIP() << "it has none";
+  EXPECT_STREQ(device::self_test_fault(ours.allocation()), nullptr);
+  EXPECT_TRUE(device::can_open_memory_like(owner.sample(), ours.allocation(), context));
 }
 
 TEST_F(Share, ManagedMemoryIsRefused) {
@@ -134,22 +143,27 @@ TEST_F(Share, ManagedMemoryIsRefused) {
 
 TEST(Spare, LiesOnTheDeviceOfItsNeighbourUntilItIsFreed) {
   const Area near(driver::device_count() > 1 ? Place::second_device : Place::device, pattern(1000));
-  const device::Allocation spare = backend().allocate_spare(32 << 20, near.allocation()).value();
+  const device::Allocation spare = backend().allocate_spare(kSpare, near.allocation()).value();
   EXPECT_EQ(spare.kind, device::MemoryKind::device);
   EXPECT_EQ(spare.ordinal, near.allocation().ordinal);
-  EXPECT_GE(spare.end - spare.begin, 32 << 20);
+  EXPECT_GE(spare.end - spare.begin, kSpare);
   EXPECT_TRUE(backend().locate(spare.end - 1) == spare);
   const Area host(Place::pinned_by_backend, 1000);
   copy_box(spare, {{spare.end - 1000}, {near.address()}, 1000});
   copy_box(spare, {{host.address()}, {spare.end - 1000}, 1000});
   EXPECT_EQ(host.read(), pattern(1000));
   backend().free_spare(spare);
-  EXPECT_FALSE(backend().locate(spare.begin) == spare);
+  EXPECT_FALSE(forgets_freed_memory() && backend().locate(spare.begin) == spare);
 }
 
 TEST(Spare, LeavesMostOfTheDeviceToTheProgram) {
   const Area near(Place::device, 1000);
-  EXPECT_FALSE(backend().allocate_spare(driver::runtime().free_bytes() / 2, near.allocation()));
+  // Level Zero does not tell what is free.
+  std::size_t free = std::size_t{1} << 30;
+  std::size_t total = 0;
+  if (vendor_under_test() != GpuVendor::intel)
+    driver::call(vendor_under_test() == GpuVendor::amd ? "hipMemGetInfo" : "cuMemGetInfo_v2", &free, &total);
+  EXPECT_FALSE(backend().allocate_spare(free / 2, near.allocation()));
 }
 
 TEST(Pin, SharedPagesStayShared) {
