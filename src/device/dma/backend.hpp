@@ -48,6 +48,7 @@ class Backend : public device::Backend {
   void copy_and_wait(void* to, const void* from, std::size_t bytes) final;
 
  protected:
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it is no method
   ~Backend() = default;
 
   Allocation allocation_on(Gpu& gpu, MemoryKind kind = MemoryKind::host) {

@@ -1,5 +1,6 @@
 #include "device/dma/queue.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -34,37 +35,69 @@ Queue* Queue::take_idle(Gpu& gpu) {
   return std::exchange(gpu.first_idle, gpu.first_idle->next_idle_);
 }
 
-bool Queue::is_on_gpu(const Box& box, const BoxEnd& end, Allocation& known) {
-  if (!known.holds(end.address)) {
-    if (surely_host(end.address) || backend_.pinned_address(end.address, 1, gpu_) != 0) return false;
-    const Allocation found = backend_.locate(end.address);
-    if (!found.on_gpu() && cpu_can_read(end.address)) return false;
-    if (!found.holds(end.address)) throw_bad_address();
-    known = found;
+// Tells where one end of each box lies, and asks once for each allocation.
+//
+// Managed memory moves as a whole when the CPU or a copy touches it, and loses what the other is writing. So
+// whichever has it now makes the copy.
+class Queue::Ends {
+ public:
+  explicit Ends(const Queue& queue) : queue_(queue) {}
+
+  bool is_on_gpu(const Box& box, const BoxEnd& end) {
+    if (!known_.holds(end.address) && !look_up(end.address)) return false;
+    if (box.span_of(end) > known_.end - end.address) throw_bad_address();
+    return gpu_has_it_;
   }
-  if (box.span_of(end) > known.end - end.address) throw_bad_address();
-  return true;
-}
+
+  bool has_managed_memory_on_gpu() const { return !managed_on_gpu_.empty(); }
+  bool has_any_moved() const { return std::ranges::any_of(managed_on_gpu_, cpu_can_read); }
+
+ private:
+  bool look_up(std::uintptr_t address) {
+    if (surely_host(address) || queue_.backend_.pinned_address(address, 1, queue_.gpu_) != 0) return false;
+    const Allocation found = queue_.backend_.locate(address);
+    if (!found.on_gpu() && cpu_can_read(address)) return false;
+    if (!found.holds(address)) throw_bad_address();
+    known_ = found;
+    gpu_has_it_ = found.kind != MemoryKind::managed || !cpu_can_read(address);
+    if (found.kind == MemoryKind::managed && gpu_has_it_) managed_on_gpu_.push_back(address);
+    return true;
+  }
+
+  const Queue& queue_;
+  Allocation known_;
+  bool gpu_has_it_ = true;
+  std::vector<std::uintptr_t> managed_on_gpu_;
+};
 
 void Queue::copy(std::span<const Box> boxes) {
-  Allocation destination;
-  Allocation source;
   try {
-    for (const Box& box : boxes) {
-      if (!error_ && box.bytes() > 0) copy_one(box, destination, source);
+    while (!error_ && !copy_unless_memory_moves(boxes)) {
     }
   } catch (const Error& error) {
     error_ = error;
   }
 }
 
-void Queue::copy_one(const Box& box, Allocation& destination, Allocation& source) {
-  const bool to_gpu = is_on_gpu(box, box.to, destination);
-  const bool from_gpu = is_on_gpu(box, box.from, source);
-  if (to_gpu && from_gpu) return start(box, Direction::on_gpu);
-  if (to_gpu || from_gpu) return copy_with_host(box, to_gpu ? Direction::to_gpu : Direction::to_host);
+bool Queue::copy_unless_memory_moves(std::span<const Box> boxes) {
+  Ends destinations(*this);
+  Ends sources(*this);
+  for (const Box& box : boxes) {
+    if (box.bytes() == 0) continue;
+    const bool to_gpu = destinations.is_on_gpu(box, box.to);
+    const bool from_gpu = sources.is_on_gpu(box, box.from);
+    if (to_gpu && from_gpu) {
+      start(box, Direction::on_gpu);
+    } else if (to_gpu || from_gpu) {
+      copy_with_host(box, to_gpu ? Direction::to_gpu : Direction::to_host);
+    } else {
+      drain();
+      copy_on_cpu(box);
+    }
+  }
+  if (!destinations.has_managed_memory_on_gpu()) return true;
   drain();
-  copy_on_cpu(box);
+  return !destinations.has_any_moved();
 }
 
 void Queue::copy_with_host(Box box, Direction direction) {
@@ -136,16 +169,17 @@ void Queue::wait() {
 void Queue::release() {
   to_unpack_.clear();
   error_.reset();
-  const auto has_drained = [&] {
+  for (int tries = 0; tries < 2; ++tries) {
     try {
-      return drain(), true;
+      drain();
     } catch (const Error&) {
-      return false;
+      continue;
     }
-  };
-  if (!has_drained() && !has_drained()) return delete this;
-  const std::lock_guard lock(gpu_.idle_mutex);
-  next_idle_ = std::exchange(gpu_.first_idle, this);
+    const std::lock_guard lock(gpu_.idle_mutex);
+    next_idle_ = std::exchange(gpu_.first_idle, this);
+    return;
+  }
+  delete this;
 }
 
 }  // namespace mpimedic::device::dma

@@ -56,8 +56,9 @@ class Queue : public device::Queue {
 
   void release() final;
 
-  bool is_on_gpu(const Box& box, const BoxEnd& end, Allocation& known);
-  void copy_one(const Box& box, Allocation& destination, Allocation& source);
+  class Ends;
+
+  bool copy_unless_memory_moves(std::span<const Box> boxes);
   void copy_with_host(Box box, Direction direction);
   void start(const Box& box, Direction direction);
   void bounce(const Box& box, Direction direction);

@@ -17,6 +17,7 @@ enum Result : int {
   unsupported_version = 0x78000002,
   unsupported_feature = 0x78000003,
   invalid_argument = 0x78000004,
+  unknown_error = 0x7ffffffe,
 };
 
 // How each of the structures below begins.
@@ -27,6 +28,7 @@ struct Header {
 };
 
 inline constexpr unsigned init_gpu_only = 1;
+inline constexpr int handle_type_driver = 0;
 inline constexpr int device_type_gpu = 1;
 inline constexpr unsigned group_computes = 1, group_copies = 2;
 inline constexpr int queue_asynchronous = 2;
@@ -38,7 +40,7 @@ enum MemoryType : int { memory_unknown = 0, memory_device = 2, memory_shared = 3
 struct DeviceProperties {
   Header<0x3> header;
   int type = 0;
-  std::array<std::uint32_t, 21> unused{};
+  std::array<std::uint32_t, 19> unused{};
   std::array<std::uint64_t, 2> uuid{};
   std::array<char, 256> name{};
 };

@@ -30,12 +30,20 @@ bool is_gpu_memory(const AllocationProperties& properties) {
   return properties.type == memory_device || properties.type == memory_shared;
 }
 
-// Calls one of the extensions of Intel's driver.
+// Calls one of the extensions of Intel's driver. That bypasses the loader, whose handle may be a wrapper.
 template <class... Arguments>
 bool extension_succeeds(const Driver& driver, const char* name, Arguments... arguments) {
   void* function = nullptr;
-  return extension_function.try_twice(driver.handle, name, &function) == success && function != nullptr &&
-         reinterpret_cast<int (*)(void*, Arguments...)>(function)(driver.handle, arguments...) == success;
+  void* handle = driver.handle;
+  const int translated = translate_handle.try_twice(handle_type_driver, driver.handle, &handle);
+  if ((translated != success && translated != no_such_call) ||
+      extension_function.try_twice(driver.handle, name, &function) != success || function == nullptr)
+    return false;
+  const auto call = [&] {
+    return reinterpret_cast<int (*)(void*, Arguments...)>(function)(handle, arguments...);
+  };
+  const int result = call();
+  return result == success || call() == success;
 }
 
 }  // namespace
@@ -72,7 +80,10 @@ Allocation Backend::locate(std::uintptr_t address) {
         allocation_on(driver->gpu_with(device),
                       properties.type == memory_shared ? MemoryKind::managed : MemoryKind::device);
     std::size_t bytes = 0;
-    address_range(driver->context(), address, &found.begin, &bytes);
+    const int result = address_range.try_twice(driver->context(), address, &found.begin, &bytes);
+    // So the driver answers for a part of its own pool that has been freed.
+    if (result == unknown_error) return {};
+    address_range.check(result);
     found.end = found.begin + bytes;
     found.id = properties.id + 1;
     return found;
@@ -128,11 +139,8 @@ std::uintptr_t Backend::lock(void* memory, std::size_t bytes, const dma::Gpu& gp
 }
 
 bool Backend::unlock(const dma::Pinned& pinned) const {
-  const auto release = [&] {
-    return extension_succeeds(*static_cast<const Driver*>(pinned.driver), "zexDriverReleaseImportedPointer",
-                              pinned.on_host);
-  };
-  return release() || release();
+  return extension_succeeds(*static_cast<const Driver*>(pinned.driver), "zexDriverReleaseImportedPointer",
+                            pinned.on_host);
 }
 
 // Only its management interface would tell, which the program has not started.

@@ -118,7 +118,10 @@ bool loader_is_started() {
 
 std::span<Driver* const> drivers() {
   static constinit std::atomic<bool> was_started{false};
-  if (!was_started.load(std::memory_order_relaxed) && !(was_started = loader_is_started())) return {};
+  if (!was_started.load(std::memory_order_relaxed)) {
+    if (!loader_is_started()) return {};
+    was_started = true;
+  }
   static const std::vector<Driver*>& all = *new std::vector(find_drivers());
   return all;
 }

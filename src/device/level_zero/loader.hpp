@@ -23,6 +23,7 @@ using Uses = const Function<loader, int(Parameters...)>;
 // Until this has succeeded, the loader may crash in any other call.
 inline constinit Uses<std::uint32_t*, void**> get_drivers("zeDriverGet");
 inline constinit Uses<void*, const char*, void**> extension_function("zeDriverGetExtensionFunctionAddress");
+inline constinit Uses<int, void*, void**> translate_handle("zelLoaderTranslateHandle");
 inline constinit Uses<void*, std::uint32_t*, void**> get_devices("zeDeviceGet");
 inline constinit Uses<void*, DeviceProperties*> device_properties("zeDeviceGetProperties");
 inline constinit Uses<void*, std::uint32_t*, QueueGroupProperties*> queue_groups(
