@@ -1,5 +1,5 @@
 // What the guard costs, for two ranks under `mpimedic run`:   guard_cost PATH_OF_SIMULATED_DRIVER
-// The driver is loaded by its path, half-way, so that the MPI cannot load it earlier.
+// That is the driver of MPIMEDIC_TEST_VENDOR. It is loaded by its path, half-way, so that the MPI cannot load it earlier.
 #include <dlfcn.h>
 #include <mpi.h>
 #include <unistd.h>
@@ -118,9 +118,7 @@ void host_messages(const char* name, double* values) {
 }
 
 void* on_device(std::size_t bytes) {
-  void* memory = nullptr;
-  driver::call("cuMemAlloc_v2", &memory, bytes);
-  return memory;
+  return driver::runtime().allocate(mpimedic::test::Memory::device, bytes);
 }
 
 void strided_face() {
@@ -131,12 +129,12 @@ void strided_face() {
   MPI_Datatype face = MPI_DATATYPE_NULL;
   MPI_Type_vector(edge * edge, 1, edge, MPI_DOUBLE, &face);
   MPI_Type_commit(&face);
-  CudaSimCounters before{};
+  driver::Counters before{};
   for (int round = 0; round < 2; ++round) {
     before = driver::counters();
     MPI_Sendrecv(out, 1, face, peer(), 0, in, 1, face, peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   }
-  const CudaSimCounters after = driver::counters();
+  const driver::Counters after = driver::counters();
   MPI_Type_free(&face);
   const double face_bytes = sizeof(double) * edge * edge;
   if (rank != 0) return;
@@ -263,16 +261,16 @@ int main(int argc, char** argv) {
                 "Sendrecv", "Allreduce", "Allgather", "strided");
   MPI_Type_vector(2, 1, 2, MPI_FLOAT, &two_floats_apart);
   MPI_Type_commit(&two_floats_apart);
-  host_messages("no CUDA", large.data());
+  host_messages("no GPU runtime", large.data());
 
   dlopen("libresolv.so.2", RTLD_LAZY);
   host_messages("a library loaded late", large.data());
 
   dlopen(argv[1], RTLD_LAZY);
-  host_messages("CUDA loaded, heap", small.data());
+  host_messages("runtime loaded, heap", small.data());
   driver::start();
-  host_messages("CUDA in use, heap", small.data());
-  host_messages("CUDA in use, large array", large.data());
+  host_messages("runtime in use, heap", small.data());
+  host_messages("runtime in use, large array", large.data());
   MPI_Type_free(&two_floats_apart);
   if (driver::simulated()) strided_face();
   if (driver::simulated()) many_requests(large.data());

@@ -4,6 +4,7 @@
 #   add_mpi_program(NAME SOURCES ... [LIBRARIES ...]) build/mpi/MPI/NAME, as target NAME.MPI, for each of them
 #   add_mpi_test(NAME MPI COMMAND ...)                the test MPI.NAME, run by `scripts/mpis with MPI`
 #   thin_out_in_ci(NAME...)                           leaves these to the full tests, but on one MPI of each family
+#   only_on_one_mpi_in_ci(NAME...)                    the same, but on MPICH 4 alone, which starts soonest
 #   run_last(NAME...)                                 scripts/test runs these once its background work is done
 
 set(MPIMEDIC_MPIS_SCRIPT ${PROJECT_SOURCE_DIR}/scripts/mpis)
@@ -70,6 +71,11 @@ function(thin_out_in_ci)
   set(others ${MPIMEDIC_MPIS})
   list(REMOVE_ITEM others ompi4 mpich4)
   label_mpi_tests(full "${others}" ${ARGN})
+endfunction()
+
+function(only_on_one_mpi_in_ci)
+  thin_out_in_ci(${ARGN})
+  label_mpi_tests(full ompi4 ${ARGN})
 endfunction()
 
 function(run_last)

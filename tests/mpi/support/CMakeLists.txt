@@ -3,13 +3,32 @@
 #   add_guard_test_program(NAME [OWN_MAIN] SOURCES ...)
 #       GoogleTest files that include harness.hpp, or with OWN_MAIN a plain program that uses the rest
 #   add_guard_test(NAME PROGRAM p SETUPS host guarded ... RANKS 2 3 [MPIS ...] [ENV A=B ...] [ARGS ...]
-#                  [ONCE | VARIANTS_IN_CI RANKS...] [EVERY_MPI_IN_CI RANKS...] [LAST])
+#                  [ONCE | VARIANTS_IN_CI RANKS...] [EVERY_MPI_IN_CI RANKS...] [LAST]
+#                  [VENDORS_IN_CI SETUP.RANKS...] [VENDORS SETUP.RANKS...] [SIMULATORS ...])
 #       the tests MPI.NAME.SETUP.RANKS; `launch` explains the setups. Unless ONCE is given, `guarded` has the variants
 #       guarded-direct and guarded-staged, and `mixed` has mixed-direct. CI runs these at the ranks of VARIANTS_IN_CI.
 #       It runs `guarded` on every MPI at the ranks of EVERY_MPI_IN_CI, and the rest on one MPI of each family.
-#       LAST is for run_last
+#       LAST is for run_last. The tests that VENDORS_IN_CI and VENDORS name go to add_vendor_tests as well
+#   add_vendor_tests(NAME [IN_CI] [LAST] [SIMULATORS ...] COMMAND ...)
+#       the tests MPI.amd.NAME and MPI.intel.NAME, and mpich4.SIMULATOR.NAME for each of `simulators` below that is
+#       named. They are full tests, except that with IN_CI the first two run in CI on one MPI
 
 set(MPIMEDIC_TEST_LAUNCH ${CMAKE_CURRENT_SOURCE_DIR}/launch CACHE INTERNAL "")
+
+# The ways in which real AMD and Intel systems differ. The last one has all three vendors in each process.
+set(simulators
+  amd-readable HIP_SIM_CPU_ACCESS=1
+  amd-5 HIP_SIM_VERSION=5
+  amd-7 HIP_SIM_VERSION=7
+  amd-no-sdma HSA_ENABLE_SDMA=0
+  intel-readable ZE_SIM_CPU_ACCESS=1
+  intel-opaque ZE_SIM_IPC=opaque
+  intel-high ZE_SIM_HIGH_ADDRESSES=1
+  all-vendors MPIMEDIC_TEST_VENDOR=amd,intel,nvidia)
+while(simulators)
+  list(POP_FRONT simulators simulator setting)
+  set(MPIMEDIC_SIMULATOR_${simulator} ${setting} CACHE INTERNAL "")
+endwhile()
 
 # The code that needs no MPI is compiled once. It touches every byte of every buffer, so it is optimised.
 add_library(gpu_test_support STATIC buffer.cpp bytes.cpp driver.cpp write_log.cpp
@@ -52,8 +71,31 @@ function(add_guard_test_program name)
   endforeach()
 endfunction()
 
+function(add_vendor_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "IN_CI;LAST" "" "SIMULATORS;COMMAND")
+  foreach(system amd intel ${arg_SIMULATORS})
+    string(REGEX MATCH "^[a-z]+" vendor ${system})
+    foreach(mpi IN LISTS MPIMEDIC_MPIS)
+      if(system STREQUAL vendor OR mpi STREQUAL mpich4)
+        add_mpi_test(${system}.${name} ${mpi}
+                     COMMAND env MPIMEDIC_TEST_VENDOR=${vendor} ${MPIMEDIC_SIMULATOR_${system}} ${arg_COMMAND})
+      endif()
+    endforeach()
+    label_mpi_tests(vendors "${MPIMEDIC_MPIS}" ${system}.${name})
+    if(arg_IN_CI AND system STREQUAL vendor)
+      only_on_one_mpi_in_ci(${system}.${name})
+    else()
+      label_mpi_tests(full "${MPIMEDIC_MPIS}" ${system}.${name})
+    endif()
+    if(arg_LAST)
+      run_last(${system}.${name})
+    endif()
+  endforeach()
+endfunction()
+
 function(add_guard_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "ONCE;LAST" "PROGRAM" "SETUPS;RANKS;MPIS;ENV;ARGS;VARIANTS_IN_CI;EVERY_MPI_IN_CI")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "ONCE;LAST" "PROGRAM"
+                        "SETUPS;RANKS;MPIS;ENV;ARGS;VARIANTS_IN_CI;EVERY_MPI_IN_CI;VENDORS_IN_CI;VENDORS;SIMULATORS")
   set(variants)
   if("guarded" IN_LIST arg_SETUPS AND NOT arg_ONCE)
     list(APPEND variants guarded-direct guarded-staged)
@@ -64,10 +106,19 @@ function(add_guard_test name)
   foreach(setup IN LISTS arg_SETUPS variants)
     foreach(ranks IN LISTS arg_RANKS)
       set(test ${name}.${setup}.${ranks})
+      set(command env ${arg_ENV} ${MPIMEDIC_TEST_LAUNCH} ${PROJECT_BINARY_DIR} ${setup} ${ranks} ${arg_PROGRAM} ${arg_ARGS})
+      set(last)
+      if(arg_LAST)
+        set(last LAST)
+      endif()
+      if(${setup}.${ranks} IN_LIST arg_VENDORS_IN_CI)
+        add_vendor_tests(${test} IN_CI ${last} SIMULATORS ${arg_SIMULATORS} COMMAND ${command})
+      elseif(${setup}.${ranks} IN_LIST arg_VENDORS)
+        add_vendor_tests(${test} ${last} COMMAND ${command})
+      endif()
       foreach(mpi IN LISTS MPIMEDIC_MPIS)
         if(NOT arg_MPIS OR mpi IN_LIST arg_MPIS)
-          add_mpi_test(${test} ${mpi} COMMAND env ${arg_ENV}
-                       ${MPIMEDIC_TEST_LAUNCH} ${PROJECT_BINARY_DIR} ${setup} ${ranks} ${arg_PROGRAM} ${arg_ARGS})
+          add_mpi_test(${test} ${mpi} COMMAND ${command})
         endif()
       endforeach()
       if(setup IN_LIST variants AND NOT ranks IN_LIST arg_VARIANTS_IN_CI)

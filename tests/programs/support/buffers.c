@@ -10,13 +10,11 @@
 static void* driver;
 static bool managed;
 
-static void* driver_function(const char* name) {
+void* driver_function(const char* name) {
   void* function = dlsym(driver, name);
   if (function == NULL) FAIL("the driver has no %s", name);
   return function;
 }
-
-#define DRIVER(name, parameters, ...) CHECK(((int(*) parameters)driver_function(#name))(__VA_ARGS__) == 0)
 
 enum { attach_global = 1 };
 
@@ -59,6 +57,47 @@ static void copy_hip(void* to, const void* from, size_t bytes) {
   enum { any_direction = 4 };
   DRIVER(hipMemcpy, (void*, const void*, size_t, int), to, from, bytes, any_direction);
   DRIVER(hipStreamSynchronize, (void*), NULL);
+}
+
+// HSA without HIP, as OpenMP offload uses it. Its handles are 64 bits wide.
+enum { hsa_cpu, hsa_gpu };
+static uint64_t hsa_agents[2], hsa_pools[2];
+
+static int take_first_pool(uint64_t pool, void* first) {
+  enum { segment = 0, global = 0, may_allocate = 5 };
+  int its_segment = -1;
+  bool allowed = false;
+  DRIVER(hsa_amd_memory_pool_get_info, (uint64_t, int, void*), pool, segment, &its_segment);
+  DRIVER(hsa_amd_memory_pool_get_info, (uint64_t, int, void*), pool, may_allocate, &allowed);
+  if (its_segment == global && allowed && *(uint64_t*)first == 0) *(uint64_t*)first = pool;
+  return 0;
+}
+
+static int take_first_agents(uint64_t agent, void* unused) {
+  enum { device_type = 17 };
+  int type = -1;
+  (void)unused;
+  DRIVER(hsa_agent_get_info, (uint64_t, int, void*), agent, device_type, &type);
+  if (type > hsa_gpu || hsa_agents[type] != 0) return 0;
+  hsa_agents[type] = agent;
+  DRIVER(hsa_amd_agent_iterate_memory_pools, (uint64_t, int (*)(uint64_t, void*), void*), agent,
+         take_first_pool, &hsa_pools[type]);
+  return 0;
+}
+
+static void start_hsa(void) {
+  DRIVER(hsa_init, (void), );
+  DRIVER(hsa_iterate_agents, (int (*)(uint64_t, void*), void*), take_first_agents, NULL);
+}
+
+static void allocate_hsa(void** buffer, size_t bytes) {
+  CHECK(!managed);
+  DRIVER(hsa_amd_memory_pool_allocate, (uint64_t, size_t, uint32_t, void**), hsa_pools[hsa_gpu], bytes, 0,
+         buffer);
+}
+
+static void copy_hsa(void* to, const void* from, size_t bytes) {
+  DRIVER(hsa_memory_copy, (void*, const void*, size_t), to, from, bytes);
 }
 
 // Level Zero's descriptors, as far as these calls read them.
@@ -120,30 +159,35 @@ static const Vendor vendors[] = {
      allocate_hip,
      copy_hip,
      copy_hip},
+    {"amd-hsa", {"libhsa-runtime64.so.1"}, start_hsa, allocate_hsa, copy_hsa, copy_hsa},
     {"intel", {"libze_loader.so.1"}, start_level_zero, allocate_level_zero, copy_level_zero, copy_level_zero},
 };
 
+enum { vendor_count = sizeof vendors / sizeof *vendors };
 static const Vendor* vendor;
 
-static const Vendor* chosen_vendor(void) {
-  const char* name = getenv("MPIMEDIC_TEST_VENDOR");
-  if (name == NULL || *name == '\0') return vendors;
-  for (size_t i = 0; i < sizeof vendors / sizeof *vendors; ++i) {
-    if (strcmp(name, vendors[i].name) == 0) return &vendors[i];
+void use_vendor(const char* name) {
+  static void* started[vendor_count];
+  int i = 0;
+  while (i < vendor_count && strcmp(name, vendors[i].name) != 0) ++i;
+  if (i == vendor_count) FAIL("'%s' is no vendor", name);
+  vendor = &vendors[i];
+  driver = started[i];
+  if (driver != NULL) return;
+  for (const char* const* library = vendor->libraries; *library != NULL && driver == NULL; ++library) {
+    driver = dlopen(*library, RTLD_NOW);
   }
-  FAIL("'%s' is no vendor", name);
+  if (driver == NULL) FAIL("%s", dlerror());
+  vendor->start();
+  started[i] = driver;
 }
 
 void use_memory(const char* kind) {
   if (strcmp(kind, "host") == 0) return;
   managed = strcmp(kind, "managed") == 0;
   if (!managed && strcmp(kind, "device") != 0) FAIL("'%s' is no kind of memory", kind);
-  vendor = chosen_vendor();
-  for (const char* const* library = vendor->libraries; *library != NULL && driver == NULL; ++library) {
-    driver = dlopen(*library, RTLD_NOW);
-  }
-  if (driver == NULL) FAIL("%s", dlerror());
-  vendor->start();
+  const char* name = getenv("MPIMEDIC_TEST_VENDOR");
+  use_vendor(name == NULL || *name == '\0' ? vendors[0].name : name);
 }
 
 void* allocate(size_t bytes) {

@@ -3,9 +3,17 @@
 
 #include <stddef.h>
 
+#include "check.h"
+
 // Chooses "host", "device" or "managed" memory for all that follows. The last two load the runtime of
-// MPIMEDIC_TEST_VENDOR: nvidia, which is the default, amd or intel.
+// MPIMEDIC_TEST_VENDOR: nvidia, which is the default, amd, amd-hsa (HSA without HIP) or intel.
 void use_memory(const char* kind);
+// Turns to this vendor for all that follows, and starts its runtime the first time.
+void use_vendor(const char* name);
+
+// A function of the runtime in use, and a call of it that must succeed.
+void* driver_function(const char* name);
+#define DRIVER(name, parameters, ...) CHECK(((int(*) parameters)driver_function(#name))(__VA_ARGS__) == 0)
 
 void* allocate(size_t bytes);
 void write_buffer(void* buffer, const void* values, size_t bytes);
