@@ -25,19 +25,24 @@ add_guard_test_program(behaviour SOURCES
 # Starting a job costs more than most tests do, so all share one unless they need a setting of their own.
 set(ordinary --gtest_filter=-FreshProcess.*:LowPinnedLimit.*:Threads*:Direct*:Team*:Warm.*)
 add_guard_test(behaviour PROGRAM behaviour SETUPS guarded RANKS 2 3 VARIANTS_IN_CI 2 EVERY_MPI_IN_CI 2
+               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.2 guarded-staged.3
+               SIMULATORS amd-5 amd-7 amd-readable intel-opaque intel-high intel-readable
                ARGS ${ordinary})
 add_guard_test(behaviour PROGRAM behaviour SETUPS host RANKS 3 ARGS ${ordinary})
-add_guard_test(behaviour PROGRAM behaviour SETUPS mixed RANKS 2 ARGS ${ordinary})
+add_guard_test(behaviour PROGRAM behaviour SETUPS mixed RANKS 2 VENDORS mixed-direct.2 ARGS ${ordinary})
 
 add_guard_test(threads PROGRAM behaviour SETUPS host guarded RANKS 2 3 VARIANTS_IN_CI 2 EVERY_MPI_IN_CI 2
-               ARGS --threads --gtest_filter=Threads*)
+               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3 ARGS --threads --gtest_filter=Threads*)
 add_guard_test(direct PROGRAM behaviour SETUPS guarded RANKS 3 ONCE EVERY_MPI_IN_CI 3 LAST
-               ARGS --gtest_filter=Direct*)
-add_guard_test(team PROGRAM behaviour SETUPS guarded RANKS 4 ONCE EVERY_MPI_IN_CI 4 ARGS --gtest_filter=Team.*)
-add_guard_test(absent_rank PROGRAM behaviour SETUPS guarded RANKS 4 ONCE ARGS --gtest_filter=TeamWithAbsentRank.*)
-add_guard_test(warm PROGRAM behaviour SETUPS guarded RANKS 2 ONCE ARGS --gtest_filter=Warm.*)
-add_guard_test(fresh_process PROGRAM behaviour SETUPS guarded RANKS 2 ARGS --gtest_filter=FreshProcess.*)
-add_guard_test(low_pinned_limit PROGRAM behaviour SETUPS guarded RANKS 2 3
+               VENDORS_IN_CI guarded.3 SIMULATORS amd-5 amd-7 intel-opaque intel-high ARGS --gtest_filter=Direct*)
+add_guard_test(team PROGRAM behaviour SETUPS guarded RANKS 4 ONCE EVERY_MPI_IN_CI 4
+               VENDORS_IN_CI guarded.4 SIMULATORS amd-7 intel-opaque intel-high ARGS --gtest_filter=Team.*)
+add_guard_test(absent_rank PROGRAM behaviour SETUPS guarded RANKS 4 ONCE VENDORS guarded.4
+               ARGS --gtest_filter=TeamWithAbsentRank.*)
+add_guard_test(warm PROGRAM behaviour SETUPS guarded RANKS 2 ONCE VENDORS_IN_CI guarded.2 ARGS --gtest_filter=Warm.*)
+add_guard_test(fresh_process PROGRAM behaviour SETUPS guarded RANKS 2 VENDORS_IN_CI guarded.2
+               ARGS --gtest_filter=FreshProcess.*)
+add_guard_test(low_pinned_limit PROGRAM behaviour SETUPS guarded RANKS 2 3 VENDORS_IN_CI guarded.2
                ENV MPIMEDIC_PINNED_LIMIT=4M ARGS --gtest_filter=LowPinnedLimit.*)
 add_guard_test(segmented_bcast PROGRAM behaviour SETUPS guarded mixed RANKS 3 MPIS ompi4 ompi5
                ENV OMPI_MCA_coll_tuned_use_dynamic_rules=1 OMPI_MCA_coll_tuned_bcast_algorithm=3

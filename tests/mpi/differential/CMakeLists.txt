@@ -20,8 +20,8 @@ add_guard_test_program(differential OWN_MAIN SOURCES
   reductions.cpp
   send_receive.cpp)
 
+set(compare ${CMAKE_CURRENT_SOURCE_DIR}/compare ${PROJECT_BINARY_DIR})
 foreach(mpi IN LISTS MPIMEDIC_MPIS)
-  set(compare ${CMAKE_CURRENT_SOURCE_DIR}/compare ${PROJECT_BINARY_DIR})
   add_mpi_test(differential.2 ${mpi} COMMAND ${compare} 2 guarded guarded-direct guarded-staged mixed)
   add_mpi_test(differential.3 ${mpi} COMMAND ${compare} 3 guarded mixed mixed-direct)
   add_mpi_test(differential.variants.3 ${mpi} COMMAND ${compare} 3 guarded-direct guarded-staged guarded-no-ipc)
@@ -31,3 +31,10 @@ foreach(mpi IN LISTS MPIMEDIC_MPIS)
 endforeach()
 thin_out_in_ci(differential.3)
 thin_out_in_ci(differential.routes.3)
+
+add_vendor_tests(differential.2 IN_CI COMMAND ${compare} 2 guarded guarded-direct
+                 SIMULATORS amd-5 amd-7 amd-no-sdma amd-readable intel-opaque intel-readable all-vendors)
+add_vendor_tests(differential.3 COMMAND ${compare} 3 guarded-staged mixed-direct)
+add_vendor_tests(differential.routes.3 SIMULATORS intel-high all-vendors
+                 COMMAND env MPIMEDIC_TEST_FAMILY=large_data MPIMEDIC_TEST_STEPS=1-40
+                 ${compare} 3 guarded guarded-direct guarded-no-ipc guarded-killed)

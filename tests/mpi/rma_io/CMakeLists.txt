@@ -11,11 +11,15 @@ add_guard_test_program(rma_io SOURCES
   window.cpp)
 
 set(ordinary --gtest_filter=-FaultSweep.*:Threads.*:ClaimedGpuSupport.*:LazyLock.*:HeldPut.*)
-add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 EVERY_MPI_IN_CI 2 ARGS ${ordinary})
+add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 EVERY_MPI_IN_CI 2
+               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3 SIMULATORS amd-5 amd-7 intel-opaque ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS mixed RANKS 2 ARGS ${ordinary})
-add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 2 ARGS --gtest_filter=FaultSweep.*)
-add_guard_test(window_threads PROGRAM rma_io SETUPS guarded RANKS 2 ARGS --threads --gtest_filter=Threads.*)
+add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 2
+               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.2 SIMULATORS amd-5 amd-7 amd-no-sdma
+               ARGS --gtest_filter=FaultSweep.*)
+add_guard_test(window_threads PROGRAM rma_io SETUPS guarded RANKS 2 VENDORS_IN_CI guarded.2
+               ARGS --threads --gtest_filter=Threads.*)
 add_guard_test(lazy_lock PROGRAM rma_io SETUPS guarded RANKS 2 MPIS ompi4
                ENV MPIMEDIC_TEST_OSC=pt2pt ARGS --gtest_filter=LazyLock.*)
 add_guard_test(romio PROGRAM rma_io SETUPS host guarded RANKS 2 3 MPIS ompi4 ompi5
