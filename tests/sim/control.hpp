@@ -1,21 +1,11 @@
-// What the simulated libcuda.so.1 exports beside the driver API. A test finds these with dlsym; a real
-// driver has none of them.
-//
-// The environment configures the simulator for programs that know nothing of it:
-//   CUDA_SIM_DEVICES=N            the number of devices (default 1)
-//   CUDA_SIM_FAIL=NAME[:N[:CODE]] the Nth call of NAME fails (default: every call), with CODE (default 999);
-//                                 commas separate several
-//   CUDA_SIM_STATS=1              print the counters to standard error at exit
-//   CUDA_SIM_MEMORY_MIB=N         the size of each device (default 16384)
-//   CUDA_SIM_EXPLAIN=1            print the reason for every error that a call returns
-//   CUDA_SIM_JOB_FILE=PATH        an empty file, through which the job's processes share the devices' engines
-//   CUDA_SIM_MODEL=1              work takes as long as a model of an H100 says
+// What the simulated drivers export beside their vendors' calls. A test finds these with dlsym; a real driver
+// has none of them. docs/simulator.md lists the environment variables, and what each vendor counts.
 #pragma once
 
 #include <cstdint>
 
 // Every byte of fresh memory.
-constexpr unsigned char kCudaSimPoison = 0xdb;
+constexpr unsigned char kSimPoison = 0xdb, kCudaSimPoison = kSimPoison;
 
 extern "C" {
 
@@ -52,11 +42,13 @@ extern "C" {
   X(context_switches)      /* those that followed another process's; needs CUDA_SIM_JOB_FILE */
 // clang-format on
 
-struct CudaSimCounters {
+struct SimCounters {
 #define CUDA_SIM_FIELD(name) std::uint64_t name;
   CUDA_SIM_COUNTERS(CUDA_SIM_FIELD)
 #undef CUDA_SIM_FIELD
 };
+
+using CudaSimCounters = SimCounters;
 
 void cudaSimGetCounters(CudaSimCounters* counters);
 
@@ -85,6 +77,32 @@ void cudaSimSkipData(std::uint64_t most_bytes);
 
 // Calls `observer` for every range of device, pool or managed memory that a copy or a kernel writes,
 // even with the bytes that it already held. Null ends it.
-using CudaSimWriteObserver = void (*)(const void* address, std::uint64_t bytes, void* user);
+using SimWriteObserver = void (*)(const void* address, std::uint64_t bytes, void* user);
+using CudaSimWriteObserver = SimWriteObserver;
 void cudaSimObserveWrites(CudaSimWriteObserver observer, void* user);
+
+// The other simulators have the same calls. HIP's serve HSA too, and are in both libraries' scopes.
+#define SIM_DECLARE_CONTROL_CALLS(prefix)                           \
+  decltype(cudaSimGetCounters) prefix##GetCounters;                 \
+  decltype(cudaSimDeviceWaitsOfThread) prefix##DeviceWaitsOfThread; \
+  decltype(cudaSimFail) prefix##Fail;                               \
+  decltype(cudaSimFailFrom) prefix##FailFrom;                       \
+  decltype(cudaSimFailuresInjected) prefix##FailuresInjected;       \
+  decltype(cudaSimSetCpuAccess) prefix##SetCpuAccess;               \
+  decltype(cudaSimSkipData) prefix##SkipData;                       \
+  decltype(cudaSimObserveWrites) prefix##ObserveWrites;
+SIM_DECLARE_CONTROL_CALLS(hipSim)
+SIM_DECLARE_CONTROL_CALLS(zeSim)
+#undef SIM_DECLARE_CONTROL_CALLS
+
+// Whether any call has started HIP, and whether HIP has made a queue.
+int hipSimHipStarted();
+int hipSimHipHasQueue();
+// Calls of hsa_init, HIP's among them, less those of hsa_shut_down. 0 while HSA does not run.
+int hipSimHsaReferences();
+
+// Whether zeInit or zeInitDrivers has been called.
+int zeSimStarted();
+// How often a fault has brought shared memory back to the host.
+std::uint64_t zeSimMigrationsToHost();
 }

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/address.hpp"
+
 #define CUDA_SIM_RESULTS(X)                                                                                \
   X(CUDA_SUCCESS, 0, "no error")                                                                           \
   X(CUDA_ERROR_INVALID_VALUE, 1, "invalid argument")                                                       \
@@ -111,7 +113,6 @@ enum CUstreamCaptureStatus : unsigned { CUDA_SIM_CAPTURE_STATUSES(CUDA_SIM_ENUME
 enum CUflag : unsigned { CUDA_SIM_FLAGS(CUDA_SIM_ENUMERATOR) };
 #undef CUDA_SIM_ENUMERATOR
 
-using std::size_t;
 using CUdevice = int;
 using CUdeviceptr = unsigned long long;
 using CUcontext = struct OpaqueContext*;
@@ -193,8 +194,5 @@ struct CUDA_MEMCPY3D {
 
   size_t WidthInBytes, Height, Depth;
 };
-
-inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
-inline std::byte* pointer_to(CUdeviceptr address) { return reinterpret_cast<std::byte*>(address); }
 
 }  // namespace sim

@@ -5,7 +5,7 @@
 
 #include "../kernel.hpp"
 #include "control_calls.hpp"
-#include "sim/timeline.hpp"
+#include "sim/cuda/costs.hpp"
 
 namespace conformance {
 namespace {
