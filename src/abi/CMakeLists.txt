@@ -1,2 +1,2 @@
-add_library(abi STATIC library.cpp loaded_libraries.cpp loaded_object.cpp)
+add_library(abi STATIC gpu_claims.cpp library.cpp loaded_libraries.cpp loaded_object.cpp)
 target_link_libraries(abi PUBLIC ${CMAKE_DL_LIBS})

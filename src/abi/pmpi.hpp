@@ -165,16 +165,6 @@ MPIMEDIC_USES(Win_get_errhandler);
 MPIMEDIC_USES(Win_get_info);
 #undef MPIMEDIC_USES
 
-// MPICH 3.4's MPIX_Query_cuda_support can abort, so its general query comes first.
-inline bool claims_cuda() {
-  static constinit const abi::Function general("MPIX_GPU_query_support");
-  static constinit const abi::Function cuda_only("MPIX_Query_cuda_support");
-  constexpr int cuda = 0;
-  int supported = 0;
-  if (general) return general(cuda, &supported) == abi::success && supported != 0;
-  return cuda_only && cuda_only() != 0;
-}
-
 inline std::string library_version() {
   std::string version(8192, '\0');  // MPICH's limit, the largest
   int length = 0;

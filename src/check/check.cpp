@@ -72,6 +72,7 @@ class Check {
         libraries = {checkup_.on_path.library};
       Message task(record::probe::stand_in_task);
       for (const std::string& library : libraries) task.add("library", library);
+      for (const record::GpuVendor vendor : gpu_candidates()) task.add("vendor", name_of(vendor));
       launcher_.add_program({probe_program()});
       launcher_.add_program(task.words());
     }
@@ -80,10 +81,33 @@ class Check {
     learn_mpi();
   }
 
+  std::vector<record::GpuVendor> gpu_candidates() const {
+    if (options_.gpu_vendor) return {*options_.gpu_vendor};
+    const bool has_saved_gpu = options_.baseline && options_.baseline->gpu_vendor;
+    return checkup_.survey.gpu_candidates(has_saved_gpu ? *options_.baseline->gpu_vendor
+                                                        : record::GpuVendors());
+  }
+
+  // The first launch settles the vendor. A rank that lacks the others' GPU may have taken one of another.
+  void run_cells(Prober& prober, const std::vector<Cell>& cells) {
+    const std::vector<record::GpuVendor> candidates = gpu_candidates();
+    prober.try_gpus_of(candidates);
+    checkup_.native = prober.run("running the cells", cells);
+    const record::GpuVendors found = checkup_.native.gpu_vendors();
+    const auto chosen = std::ranges::find_if(candidates, [&](record::GpuVendor vendor) {
+      return candidates.size() == 1 || found.has_any(vendor);
+    });
+    if (chosen == candidates.end()) return;
+    checkup_.gpu_vendor = *chosen;
+    prober.try_gpus_of({*chosen});
+    if (!found.empty() && found != *chosen) checkup_.native = prober.run("running the cells", cells);
+  }
+
   void learn_mpi() {
     const std::string& version = checkup_.native.version;
     // Past its first lines MPICH lists how it was built, which names much else.
     adviser_.learn_mpi(version.substr(0, version.find("MPICH Release")) + ' ' + checkup_.library());
+    adviser_.learn_gpus(checkup_.gpu_vendor ? *checkup_.gpu_vendor : record::GpuVendors());
     checkup_.setup = adviser_.setup();
     checkup_.mpi_name = checkup_.setup.mpi.empty()
                             ? "the MPI"
@@ -126,8 +150,10 @@ class Check {
     std::vector<Cell> cells = all_cells();
     std::erase_if(cells, [&](const Cell& cell) { return !can_run(cell, directory); });
     Table untested = std::move(checkup_.native.table);
-    checkup_.native = prober.run("running the cells", cells);
+    run_cells(prober, cells);
     checkup_.native.table.merge(untested);
+    std::erase_if(checkup_.native.table,
+                  [&](const auto& entry) { return !has_memory(checkup_.vendor(), entry.first.memory); });
     learn_mpi();
     checkup_.notes = identity_notes(checkup_);
     take(judge_surroundings(checkup_));
@@ -137,6 +163,7 @@ class Check {
     const std::vector<Cell> huge = huge_cells();
     run_staged(prober, huge);
     run_huge_cells(prober, huge);
+    take(judge_readable_memory(checkup_));
     if (options_.baseline) time_slower_cells_again(prober);
     if (options_.profile_directory) write_profiles(checkup_, *options_.profile_directory);
     Table host_cells = checkup_.native.table;
@@ -184,8 +211,9 @@ class Check {
   // A cell counts as slower only if it is so in three launches.
   void time_slower_cells_again(Prober& prober) {
     for (int again = 0; again < 2; ++again) {
-      const CellRun run = prober.run("timing the slower cells again",
-                                     slower_cells(*options_.baseline, checkup_.native.table));
+      const CellRun run =
+          prober.run("timing the slower cells again",
+                     slower_cells(*options_.baseline, comparable_cells(*options_.baseline, checkup_)));
       for (const auto& [cell, outcome] : run.table) {
         std::vector<std::int64_t>& best = checkup_.native.table.at(cell).nanoseconds;
         if (outcome.result == Result::ok)

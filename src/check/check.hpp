@@ -10,6 +10,7 @@ namespace mpimedic::check {
 struct CheckOptions {
   TimeLimits limits;
   bool thread_multiple = false;
+  std::optional<record::GpuVendor> gpu_vendor;   // the user's choice
   std::string io_directory;                      // empty for no --io
   std::optional<std::string> profile_directory;  // nothing for no profile
   std::optional<Baseline> baseline;

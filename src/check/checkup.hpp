@@ -28,6 +28,8 @@ struct Checkup {
   diagnose::Setup setup;
   std::string mpi_name;  // "Open MPI 4.1.4"
 
+  std::optional<record::GpuVendor> gpu_vendor;  // nothing if no rank has a driver, and nobody has named one
+
   CellRun native;
   CellRun staged;
   std::set<Cell> passed_through;  // for at least one of the cell's sizes
@@ -43,6 +45,7 @@ struct Checkup {
   bool guard_is_verified = false;
   int launches = 0;
 
+  record::GpuVendor vendor() const { return gpu_vendor.value_or(record::GpuVendor::nvidia); }
   std::string library() const { return survey.places.empty() ? "" : survey.first().text("library"); }
 };
 

@@ -23,7 +23,7 @@ struct CheckRequest {
   launch::Command command;
   check::CheckOptions options;
   bool json = false, env = false, no_profile = false;
-  std::string save, compare, profiles, timeout, launch_timeout;
+  std::string save, compare, profiles, timeout, launch_timeout, gpu_vendor;
 };
 
 void add_check_options(CommandLine& line, CheckRequest& request) {
@@ -39,6 +39,9 @@ void add_check_options(CommandLine& line, CheckRequest& request) {
   line.add_switch({"--no-profile", "MPIMEDIC_NO_PROFILE"}, request.no_profile, "Write no profile");
   line.add_switch({"--thread-multiple", "MPIMEDIC_THREAD_MULTIPLE"}, request.options.thread_multiple,
                   "Check with MPI_THREAD_MULTIPLE, for a compiled program that asks for it");
+  line.add_value({"--gpu-vendor", "MPIMEDIC_GPU_VENDOR"},
+                 {"VENDOR", Offer::choice, record::gpu_vendor_names}, request.gpu_vendor,
+                 "Whose GPUs to check: nvidia, amd or intel; by default the program's, or the first found");
   line.add_value({"--timeout", "MPIMEDIC_TIMEOUT"}, value::seconds, request.timeout,
                  "The time limit of each exchange in a cell (4)");
   line.add_value({"--launch-timeout", "MPIMEDIC_LAUNCH_TIMEOUT"}, value::seconds, request.launch_timeout,
@@ -126,6 +129,10 @@ int carry_out_check(const launch::Command& words) {
   check::CheckOptions& options = request.options;
   read_time_limit(request.timeout, "--timeout", options.limits.cell);
   read_time_limit(request.launch_timeout, "--launch-timeout", options.limits.launch);
+  options.gpu_vendor = record::named<record::GpuVendor>(request.gpu_vendor);
+  if (!options.gpu_vendor && !request.gpu_vendor.empty())
+    throw Failure(
+        fmt::format("bad value '{}' for --gpu-vendor; give nvidia, amd or intel", request.gpu_vendor));
   if (!request.no_profile)
     options.profile_directory = request.profiles.empty() ? record::own_profile_directory() : request.profiles;
   if (!request.compare.empty()) options.baseline = read_baseline(request.compare);

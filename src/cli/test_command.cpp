@@ -58,7 +58,7 @@ void add_test_options(CommandLine& line, TestRequest& request) {
                 "Set a variable in that mode; may be repeated");
   line.add_value(
       {"--gpu-label", "MPIMEDIC_GPU_LABEL"}, {"REGEX"}, options.gpu_label,
-      "Tests with such a label fail unless they use a GPU; by default the labels gpu and cuda, in any case");
+      "Tests with such a label fail unless they use a GPU; by default gpu, cuda, hip and rocm, in any case");
   line.add_value({"--gpu-tests", "MPIMEDIC_GPU_TESTS"}, {"REGEX"}, options.gpu_tests,
                  "So do tests with such a name");
   line.add_value({"--build-name", "MPIMEDIC_BUILD_NAME"}, {"NAME"}, options.build_name,

@@ -180,6 +180,8 @@ class Backend {
 
   // Host memory's stand-in for a `near`: the thread's current context, if it has one.
   virtual std::optional<Allocation> current_device() = 0;
+  // A `near` for the self-test, before the program has shown a buffer. Nothing if it has started no GPU.
+  virtual std::optional<Allocation> any_device() { return current_device(); }
   virtual Allocation locate(std::uintptr_t address) = 0;
   // Quicker, since it asks less. False says nothing.
   virtual bool says_host(std::uintptr_t address) const = 0;

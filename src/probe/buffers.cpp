@@ -8,7 +8,7 @@ namespace mpimedic::probe {
 Buffer::Buffer(const Gpu& gpu, record::Memory memory, std::size_t bytes) : bytes_(bytes) {
   if (memory == record::Memory::host) {
     address_ = std::malloc(bytes);
-  } else if (gpu.usable()) {
+  } else if (gpu.usable() && has_memory(gpu.vendor(), memory)) {
     gpu_ = &gpu;
     address_ = gpu.allocate(memory, bytes);
   }

@@ -23,13 +23,20 @@ struct Range {
 };
 
 constinit std::array<Range, 2 * record::memories.size()> trapped_ranges{};
+constinit std::array<Range, 2> managed_ranges{};
 constinit std::array<void*, 8> fault_frames{};
 struct sigaction action_before_trap {};
 
-void on_fault(int /*signal*/, siginfo_t* fault, void* /*context*/) {
+void on_fault(int signal, siginfo_t* fault, void* context) {
   const auto address = reinterpret_cast<std::uintptr_t>(fault->si_addr);
+  // Level Zero's handler brings shared memory to the host.
+  const auto holds_fault = [address](const Range& range) {
+    return address >= range.begin && address < range.end;
+  };
+  if ((action_before_trap.sa_flags & SA_SIGINFO) != 0 && std::ranges::any_of(managed_ranges, holds_fault))
+    return action_before_trap.sa_sigaction(signal, fault, context);
   for (Range& range : trapped_ranges) {
-    if (fault->si_code != SEGV_ACCERR || address < range.begin || address >= range.end) continue;
+    if (fault->si_code != SEGV_ACCERR || !holds_fault(range)) continue;
     if (!range.protect(PROT_READ | PROT_WRITE)) break;
     range.open = true;
     backtrace(fault_frames.data(), fault_frames.size());
@@ -58,7 +65,8 @@ void set_fault_trap(const Buffers& buffers) {
   const auto page = static_cast<std::uintptr_t>(getpagesize());
   Range* range = trapped_ranges.data();
   for (const record::Memory memory : record::memories) {
-    if (!is_device_memory(memory) || !buffers.in(memory).exists()) continue;
+    if (memory == record::Memory::host || !buffers.in(memory).exists()) continue;
+    if (memory == record::Memory::managed) range = managed_ranges.data();
     for (const Buffer* buffer : {&buffers.in(memory).send, &buffers.in(memory).receive}) {
       const auto address = reinterpret_cast<std::uintptr_t>(buffer->address());
       range->begin = address / page * page;

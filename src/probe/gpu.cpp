@@ -1,8 +1,12 @@
 #include "probe/gpu.hpp"
 
+#include <dlfcn.h>
+
+#include <algorithm>
 #include <stdexcept>
 
 #include "device/device.hpp"
+#include "record/gpu_software.hpp"
 #include "record/probe_protocol.hpp"
 #include "record/settings.hpp"
 
@@ -12,28 +16,38 @@ std::string text_of(const device::Error& error) {
   return std::string(error.call) + " returned " + std::to_string(error.code) + " (" + error.name + ')';
 }
 
-Gpu::Gpu() : facts_(record::probe::gpu) {
-  std::string problem;
-  for (device::Backend* backend : device::backends()) {
-    const char* obstacle = backend->load_driver();
-    if (obstacle == nullptr) {
-      start(*backend);
-      return;
-    }
-    problem = obstacle;
+// Machines have runtimes for GPUs that they lack. But a GPU that is there and cannot be used is what the user
+// needs to hear of, and not another one, such as the processor's own.
+Gpu::Gpu(const record::Message& task) {
+  for (const std::string& name : task.all("vendor")) {
+    record::Message facts =
+        try_vendor(record::named<record::GpuVendor>(name).value(), task.all("gpu_library"));
+    const bool is_final = usable() || facts.number("on_node") > 0 || record::probe::is_driver_mismatch(facts);
+    if (is_final || facts_.kind().empty() || (facts_.all("vendor").empty() && !facts.all("vendor").empty()))
+      facts_ = std::move(facts);
+    if (is_final) return;
   }
-  facts_.add("problem", problem);
 }
 
-void Gpu::start(device::Backend& backend) try {
-  facts_.add("driver", backend.driver_file());
-  const std::optional<device::StartedDevice> started = backend.start_device(record::rank_on_node());
-  if (!started) return void(facts_.add("problem", "the driver shows no device"));
-  facts_.add("visible", started->visible).add("device", started->ordinal);
-  facts_.add("name", started->name).add("bus", started->bus);
-  backend_ = &backend;
-} catch (const device::Error& error) {
-  facts_.add("problem", text_of(error)).add("code", error.code);
+record::Message Gpu::try_vendor(record::GpuVendor vendor, const std::vector<std::string>& libraries) {
+  record::Message facts(record::probe::gpu);
+  // The program's own search path found these.
+  for (const std::string& path : libraries) {
+    if (record::vendors_of_library(path) == vendor) dlopen(path.c_str(), RTLD_LAZY);
+  }
+  device::Backend& backend = **std::ranges::find(device::backends(), vendor, &device::Backend::vendor);
+  if (const char* obstacle = backend.load_driver()) return facts.add("problem", obstacle);
+  facts.add("vendor", name_of(vendor)).add("on_node", record::gpus_on_node(vendor));
+  try {
+    const std::optional<device::StartedDevice> started = backend.start_device(record::rank_on_node());
+    if (!started) return facts.add("problem", std::string(record::runtime_of(vendor)) + " shows no device");
+    facts.add("visible", started->visible).add("device", started->ordinal);
+    facts.add("name", started->name).add("bus", started->bus);
+    backend_ = &backend;
+  } catch (const device::Error& error) {
+    facts.add("problem", text_of(error)).add("code", error.code);
+  }
+  return facts.add("driver", backend.driver_file());
 }
 
 void* Gpu::allocate(record::Memory memory, std::size_t bytes) const {

@@ -1,4 +1,4 @@
-// The GPU of whichever driver the loader finds. Unlike the guard, the probe starts the driver itself.
+// The GPU of the first vendor that has one. Unlike the guard, the probe starts the driver itself.
 #pragma once
 
 #include <cstddef>
@@ -14,11 +14,15 @@ std::string text_of(const device::Error& error);
 class Gpu {
  public:
   // Takes the device of this rank, as a program would. Having none is no error.
-  Gpu();
+  explicit Gpu(const record::Message& task);
 
   bool usable() const { return backend_ != nullptr; }
   // Only if it is usable.
   device::Backend& backend() const { return *backend_; }
+  // Also of one that is not usable. NVIDIA if none has a driver.
+  record::GpuVendor vendor() const {
+    return record::named<record::GpuVendor>(facts_.text("vendor")).value_or(record::GpuVendor::nvidia);
+  }
   // The fields of the `gpu` message.
   const record::Message& facts() const { return facts_; }
 
@@ -28,7 +32,7 @@ class Gpu {
   void copy(void* to, const void* from, std::size_t bytes) const;
 
  private:
-  void start(device::Backend& backend);
+  record::Message try_vendor(record::GpuVendor vendor, const std::vector<std::string>& libraries);
 
   device::Backend* backend_ = nullptr;
   record::Message facts_;

@@ -7,11 +7,13 @@
 
 #include <cstdio>
 
+#include "device/host_memory.hpp"
 #include "probe/cell_runner.hpp"
 #include "probe/channel.hpp"
 #include "probe/fault_trap.hpp"
 #include "probe/library_facts.hpp"
 #include "probe/segments.hpp"
+#include "record/gpu_software.hpp"
 #include "record/probe_protocol.hpp"
 
 namespace mpimedic::probe {
@@ -19,6 +21,17 @@ namespace {
 
 namespace protocol = record::probe;
 using record::Message;
+
+// Cray installs one for each vendor, which loads only where that runtime is.
+void load_cray_gtl(const Message& task) {
+  const record::GpuVendors on_node = record::vendors_on_node();
+  for (const std::string& name : task.all("vendor")) {
+    const record::GpuVendor vendor = record::named<record::GpuVendor>(name).value();
+    if (on_node.or_else(vendor).has_any(vendor) &&
+        dlopen(record::gpu_software[vendor].cray_gtl, RTLD_LAZY | RTLD_GLOBAL) != nullptr)
+      return;
+  }
+}
 
 // The scout takes over at MPI_Init.
 int stand_in(const Message& task) {
@@ -28,8 +41,7 @@ int stand_in(const Message& task) {
       continue;
     }
     // A program that is built for Cray's GPU support is linked to this as well.
-    if (dlsym(RTLD_DEFAULT, "MPIR_Dup_fn") != nullptr)
-      dlopen("libmpi_gtl_cuda.so.0", RTLD_LAZY | RTLD_GLOBAL);
+    if (dlsym(RTLD_DEFAULT, "MPIR_Dup_fn") != nullptr) load_cray_gtl(task);
     mpi::Init(nullptr, nullptr);
   }
   return 1;
@@ -83,13 +95,16 @@ class Probe {
   void start_and_run_cells() {
     report_segments_to(channel_);
     load_mpi(task_.all("library"));
-    const Gpu gpu;
+    const Gpu gpu(task_);
     channel_.say(gpu.facts());
-    const Topology topology = start_mpi();
+    const Topology topology = start_mpi(gpu.vendor());
 
     std::size_t largest = record::large_bytes;
     for (const record::Cell& cell : cells_) largest = std::max(largest, cell.bytes);
     const Buffers buffers(gpu, largest);
+    if (void* memory = buffers.in(record::Memory::device).send.address();
+        memory != nullptr && device::cpu_can_read(reinterpret_cast<std::uintptr_t>(memory)))
+      channel_.say(Message(protocol::cpu_reads));
     keep_freed_memory();
     if (task_.number("staged") == 0) set_fault_trap(buffers);
     // Compiling the kernel takes time.
@@ -111,7 +126,7 @@ class Probe {
     return task_.number("large_counts") != 0 && dlsym(abi::find_library()->loaded, "PMPI_Send_c") != nullptr;
   }
 
-  Topology start_mpi() {
+  Topology start_mpi(record::GpuVendor vendor) {
     channel_.say(Message(protocol::library).add("version", pmpi::library_version()));
     if (int provided = 0; task_.number("threads") != 0) {
       mpi::Init_thread(nullptr, nullptr, abi::constants().thread_multiple, &provided);
@@ -122,7 +137,7 @@ class Probe {
     Message started(protocol::started);
     started.add("size", topology.world.size).add("cma", cross_memory_error(topology.node));
     started.add("large_counts", runs_large_counts());
-    if (topology.world.rank == 0) describe_library(started);
+    if (topology.world.rank == 0) describe_library(started, vendor);
     channel_.say(started);
     if (topology.world.rank == 0 && task_.number("locks") != 0)
       channel_.say(try_file_system(task_.text("directory")));

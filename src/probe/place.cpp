@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <link.h>
 #include <sched.h>
 #include <sys/statvfs.h>
@@ -13,7 +12,9 @@
 #include <set>
 
 #include "abi/library.hpp"
+#include "abi/loaded_object.hpp"
 #include "probe/node.hpp"
+#include "record/gpu_software.hpp"
 #include "record/mpi_variables.hpp"
 #include "record/probe_protocol.hpp"
 #include "record/system.hpp"
@@ -71,6 +72,25 @@ void add_libraries(const abi::LoadedLibraries& libraries, Message& place) {
   if (place.text("library") != absolute(mpi)) place.add("library", absolute(mpi));
 }
 
+// After the MPI's libraries. Those may bring a runtime that the program has no use for.
+void add_gpu_libraries(Message& place) {
+  const std::vector<std::string> of_mpi = place.all("library");
+  record::GpuVendors program_gpus;
+  record::GpuVendors mpi_gpus;
+  abi::visit_objects([&](const dl_phdr_info& object) {
+    const record::GpuVendors vendors = record::vendors_of_library(object.dlpi_name);
+    if (vendors.empty()) return true;
+    const std::string path = absolute(object.dlpi_name);
+    const bool is_mpis = std::ranges::count(of_mpi, path) > 0;
+    (is_mpis ? mpi_gpus : program_gpus) |= vendors;
+    if (!is_mpis &&
+        record::starts_with_any(record::file_name(path), {"libhsa-runtime64", "libamdhip64", "libze_loader"}))
+      place.add("gpu_library", path);
+    return true;
+  });
+  place.add("program_gpus", program_gpus.bits()).add("mpi_gpus", mpi_gpus.bits());
+}
+
 void add_limits(Message& place) {
   const auto text = [](std::string_view name, rlim_t value) {
     return std::string(name) + '=' +
@@ -119,13 +139,6 @@ void add_directories(Message& place) {
   }
 }
 
-std::int64_t count_files(const char* pattern) {
-  glob_t found{};
-  const std::size_t count = glob(pattern, GLOB_BRACE, nullptr, &found) == 0 ? found.gl_pathc : 0;
-  globfree(&found);
-  return static_cast<std::int64_t>(count);
-}
-
 }  // namespace
 
 Message describe_place(const abi::LoadedLibraries& libraries) {
@@ -141,8 +154,9 @@ Message describe_place(const abi::LoadedLibraries& libraries) {
   add_limits(place);
   place.add("cpus", allowed_cpus());
   add_directories(place);
-  place.add("rdma", count_files("/dev/{infiniband/uverbs*,cxi[0-9]*,hfi1_[0-9]*}"));
-  place.add("gpus_on_node", count_files("/proc/driver/nvidia/gpus/*"));
+  place.add("rdma", record::count_files("/dev/{infiniband/uverbs*,cxi[0-9]*,hfi1_[0-9]*}"));
+  place.add("gpus_on_node", record::vendors_on_node().bits());
+  add_gpu_libraries(place);
   return place;
 }
 

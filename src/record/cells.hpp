@@ -8,6 +8,8 @@
 #include <optional>
 #include <string_view>
 
+#include "record/gpu_vendor.hpp"
+
 namespace mpimedic::record {
 
 enum class Operation {
@@ -55,6 +57,12 @@ inline constexpr std::array memories{Memory::host, Memory::device, Memory::pool,
 
 // The CPU can read the other two.
 constexpr bool is_device_memory(Memory memory) { return memory != Memory::host && memory != Memory::managed; }
+
+// Of the kinds that the probe makes. AMD's managed memory is the host's, to an MPI as to the guard.
+constexpr bool has_memory(GpuVendor vendor, Memory memory) {
+  if (memory == Memory::managed) return vendor != GpuVendor::amd;
+  return vendor == GpuVendor::nvidia || memory <= Memory::device;
+}
 
 // Where the ranks of an exchange are.
 enum class Scope { same_node, cross_node };

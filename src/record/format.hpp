@@ -12,6 +12,7 @@
 //
 // A line is one write of at most `max_line` bytes. Values hold no spaces, and TEXT holds no control
 // characters and does not repeat the rank, so that equal texts fold. Readers skip unknown events and keys.
+// A set of GPU vendors is the number that `GpuVendors::bits` gives.
 #pragma once
 
 #include <algorithm>
@@ -70,26 +71,30 @@ namespace event {
 // MPI_Init is about to run. Keys: process (its id), started (in clock ticks since boot), program (a hash of
 // its path). TEXT names the library.
 inline constexpr std::string_view init = "init";
-// MPI has started. Keys: size (0 if unknown), abi, claims_gpu (0 or 1), other_gpu (1 with AMD's or Intel's
-// GPU runtime), and those of `init`. TEXT names the library.
+// MPI has started. Keys: size (0 if unknown), abi, claims_gpu (the vendors that it claims to support), gpus
+// (those in use), gpus_at_hand (failing that those of the node, or of the loaded runtimes), other_gpu (1 with
+// Intel's OpenCL, which the guard does not see), and those of `init`. TEXT names the library.
 inline constexpr std::string_view attach = "attach";
 // Something that the user should know, and that is no error.
 inline constexpr std::string_view note = "note";
-// A GPU buffer is about to reach MPI, for the first time with this call and kind. Keys: call, memory.
+// A GPU buffer is about to reach MPI, for the first time with this call, kind and vendor. Keys: call, memory,
+// gpus.
 inline constexpr std::string_view native = "native";
 // The same for the first time at this site, where those are asked for. Keys: call, memory. TEXT is the site.
 inline constexpr std::string_view site = "site";
 // The guard is about to fail a call with an MPI error. Keys: cause, call.
 inline constexpr std::string_view error = "error";
 // Once per process that called MPI or used a GPU, as it ends. Keys: mpi, gpu (0 or 1: it did so),
-// driver (0 or 1: CUDA was initialised), staged_calls, staged_bytes, native_calls, direct_calls.
+// driver (the vendors whose runtime was initialised), staged_calls, staged_bytes, native_calls, direct_calls,
+// and the three of `attach` on GPUs.
 inline constexpr std::string_view summary = "summary";
 // The process ends from inside an MPI call. Keys: call, time (nanoseconds of the epoch), and MPI_Abort's
 // code. TEXT is the call's site. A site is "FILE+0xADDRESS", or the source line where that has been looked
 // up.
 inline constexpr std::string_view abort = "abort";
-// A fatal signal, diagnosed. Keys: cause, confidence, signal, time, examined (the time after that), and
-// fatal (0 while the program's own handler may still save it). TEXT is the same on ranks that died alike.
+// A fatal signal, diagnosed. Keys: cause, confidence, signal, time, examined (the time after that), gpus,
+// gpus_at_hand, and fatal (0 while the program's own handler may still save it). TEXT is the same on ranks
+// that died alike.
 inline constexpr std::string_view crash = "crash";
 // The handler has returned, so the last `crash` of this rank was none.
 inline constexpr std::string_view survived = "survived";

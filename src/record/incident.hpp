@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "record/gpu_vendor.hpp"
+
 namespace mpimedic::record {
 
 inline constexpr const char* post_mortem_command = "post-mortem";
@@ -59,8 +61,9 @@ struct Incident {
   MpiBuffer buffer;  // the one that starts nearest below the address
 
   Fate fate = Fate::fatal;
-  bool mpi_claims_gpu = false;
-  bool passed_gpu_memory = false;  // to MPI, unstaged
+  GpuVendors claimed_gpus;  // by MPI
+  GpuVendors passed_gpus;   // whose memory went to MPI, unstaged
+  GpuVendors used_gpus;
 };
 
 inline constexpr std::size_t page_bytes = 4096;
@@ -68,7 +71,8 @@ inline constexpr std::size_t page_bytes = 4096;
 struct Question {
   enum class Kind : std::uint64_t {
     page,         // answered by `page_bytes` bytes, or by one if they cannot be read
-    memory_kind,  // answered by the kind's name, or by "?". This calls the GPU driver, and may never return
+    memory_kind,  // answered by "host", "KIND VENDOR" or "?". This calls the GPU drivers, and may never
+                  // return
   };
 
   Kind kind;

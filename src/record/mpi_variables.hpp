@@ -70,8 +70,10 @@ inline bool is_mpi_setting(std::string_view name) {
 // Also those that choose libraries, GPUs and directories. `check` repeats what a wrapper script does to
 // these.
 inline bool shapes_a_rank(std::string_view name) {
-  return is_mpi_setting(name) || detail::matches_any(name, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_*",
-                                                            "ROMIO_*", "HWLOC_*", "PMIX_MCA_*", "TMPDIR"});
+  return is_mpi_setting(name) ||
+         detail::matches_any(name, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_*", "HIP_*", "HSA_*", "ROCR_*",
+                                    "ZE_*", "ZES_*", "ONEAPI_DEVICE_SELECTOR", "NEOReadDebugKeys",
+                                    "EnableImplicitScaling", "ROMIO_*", "HWLOC_*", "PMIX_MCA_*", "TMPDIR"});
 }
 
 }  // namespace mpimedic::record

@@ -29,10 +29,11 @@ inline constexpr std::string_view scout_task = "scout";
 // Run cells. Keys: cells, start_ms, cell_ms, gpu_cell_ms, directory, hints, large_counts, locks (1 to try
 // them), threads (1 for MPI_THREAD_MULTIPLE), staged (1 under the guard), right (the cells that earlier
 // launches found right), to_beat (if given, for each cell the nanoseconds from which on it needs no proof, or
-// 0), and for the ranks that the last `on` names, or for all: library, set (NAME=VALUE), unset, limit
-// (NAME=SOFT). The step adds channel, the descriptor for the probe's messages.
+// 0), vendor (for each whose GPU to try, in order), and for the ranks that the last `on` names, or for all:
+// library, gpu_library, set (NAME=VALUE), unset, limit (NAME=SOFT). The step adds channel, the descriptor for
+// the probe's messages.
 inline constexpr std::string_view cells_task = "cells";
-// Stand in for a program that uses an MPI. Keys: library, for each candidate.
+// Stand in for a program that uses an MPI. Keys: library and vendor, for each candidate.
 inline constexpr std::string_view stand_in_task = "stand-in";
 
 // From the scout.
@@ -40,19 +41,23 @@ inline constexpr std::string_view stand_in_task = "stand-in";
 // Keys: program, mpi and family (for each implementation), translator, large_counts, launcher (for each
 // variable that shows one), library (the first MPI, after all that it needs), threads, variable (NAME=VALUE),
 // host, node, cpus, limit (NAME=SOFT), hard_limit, shm_size, shm_free, temporary, temporary_error (an errno),
-// writable (for each temporary directory that is), rdma, gpus_on_node. The step adds set and unset, for what
-// the program's script has changed.
+// writable (for each temporary directory that is), rdma, gpu_library (for each GPU runtime that is loaded),
+// program_gpus and mpi_gpus (the vendors whose libraries the program alone brings, and its MPI), gpus_on_node
+// (as vendors). The step adds set and unset, for what the program's script has changed.
 inline constexpr std::string_view place = "place";
 
 // From the probe.
 
-// Before MPI starts. Keys: problem, code (the driver's), driver, visible, device, name, bus.
+// Before MPI starts. Keys: vendor (missing if none has a driver), on_node (its GPUs there), problem, code
+// (the driver's), driver, visible, device, name, bus.
 inline constexpr std::string_view gpu = "gpu";
 // Also before. Keys: version.
 inline constexpr std::string_view library = "library";
-// MPI has started. Keys: size, large_counts, cma (an errno). From rank 0 also claims, built, switched_on,
-// pml, loaded.
+// MPI has started. Keys: size, large_counts, cma (an errno). From rank 0 also, for its GPU's vendor, claims,
+// built, switched_on, pml, loaded.
 inline constexpr std::string_view started = "started";
+// The CPU can read the rank's device memory.
+inline constexpr std::string_view cpu_reads = "cpu-reads";
 // The MPI has made shared memory. Keys: name (for shm_unlink).
 inline constexpr std::string_view segment = "segment";
 // A sign of life, for the step alone. Keys: cell.
@@ -74,6 +79,13 @@ inline constexpr std::string_view hello = "hello";
 inline constexpr std::string_view no_directory = "no-directory";
 // The program did not get to MPI. Keys: detail, cause.
 inline constexpr std::string_view missed = "missed";
+
+// CUDA_ERROR_STUB_LIBRARY, _INSUFFICIENT_DRIVER, _SYSTEM_DRIVER_MISMATCH and _COMPAT_NOT_SUPPORTED_ON_DEVICE.
+// A stub is what a node without a GPU often has. The other runtimes have one code for all reasons.
+inline bool is_driver_mismatch(const Message& gpu) {
+  const std::int64_t code = gpu.text("vendor") == name_of(GpuVendor::nvidia) ? gpu.number("code") : 0;
+  return (code == 34 && gpu.number("on_node") > 0) || code == 35 || code == 803 || code == 804;
+}
 
 struct LimitName {
   std::string_view name;

@@ -7,6 +7,7 @@
 //     ranks N                        the size of the job that was checked
 //     large-counts yes|no            whether the _c forms of the calls were run too
 //     largest-message BYTES          how far the last step speaks for point-to-point messages
+//     gpu VENDOR                     in version 3 alone, whose profiles are not for NVIDIA's GPUs
 //     pass OPERATION MEMORY BYTES    for the sizes above the step before, up to this step of `size_steps`
 //     end
 //
@@ -20,6 +21,7 @@
 #include <vector>
 
 #include "record/cells.hpp"
+#include "record/gpu_vendor.hpp"
 #include "record/settings.hpp"
 #include "record/system.hpp"
 
@@ -29,10 +31,16 @@ inline constexpr std::size_t max_profile_bytes = 1 << 20;
 
 class Profile {
  public:
-  Profile(std::string_view key, int ranks, bool large_counts, std::size_t largest_message)
-      : key_(key), ranks_(ranks), large_counts_(large_counts), largest_message_(largest_message) {}
+  Profile(std::string_view key, int ranks, bool large_counts, std::size_t largest_message,
+          GpuVendor vendor = GpuVendor::nvidia)
+      : key_(key),
+        ranks_(ranks),
+        large_counts_(large_counts),
+        largest_message_(largest_message),
+        vendor_(vendor) {}
 
   const std::string& key() const { return key_; }
+  GpuVendor vendor() const { return vendor_; }
   int ranks() const { return ranks_; }
   bool large_counts() const { return large_counts_; }
 
@@ -63,10 +71,15 @@ class Profile {
 
   // `comment` is one line.
   std::string text(std::string_view comment) const {
-    std::string text = std::string("mpimedic-profile ") + (is_version_1() ? "1" : "2") + "\n# " +
-                       std::string(comment) + "\nsetup " + key_ + "\nranks " + std::to_string(ranks_) +
-                       "\nlarge-counts " + (large_counts_ ? "yes\n" : "no\n");
+    const bool names_vendor = vendor_ != GpuVendor::nvidia;
+    std::string text = std::string("mpimedic-profile ") +
+                       (is_version_1() ? "1"
+                        : names_vendor ? "3"
+                                       : "2") +
+                       "\n# " + std::string(comment) + "\nsetup " + key_ + "\nranks " +
+                       std::to_string(ranks_) + "\nlarge-counts " + (large_counts_ ? "yes\n" : "no\n");
     if (!is_version_1()) text += "largest-message " + std::to_string(largest_message_) + '\n';
+    if (names_vendor) text.append("gpu ").append(name_of(vendor_)).append("\n");
     for (std::size_t at = 0; at < passed_.size(); ++at) {
       if (!passed_.test(at)) continue;
       const std::size_t row = at / size_steps.size();
@@ -81,16 +94,20 @@ class Profile {
   static std::optional<Profile> parse(std::string_view text) {
     const std::vector<std::string> words = words_of(text);
     const bool is_first = words.size() > 1 && words[1] == "1";
-    const std::size_t head = is_first ? 8 : 10;
+    const bool names_vendor = words.size() > 1 && words[1] == "3";
+    const std::size_t head = is_first ? 8 : names_vendor ? 12 : 10;
     if (words.size() <= head || words[0] != "mpimedic-profile" || words[2] != "setup" ||
         words[4] != "ranks" || number(words[5]) == 0 || words[6] != "large-counts" ||
         !parse_switch(words[7]) || words.back() != "end" || (words.size() - head) % 4 != 1) {
       return std::nullopt;
     }
-    if (!is_first && (words[1] != "2" || words[8] != "largest-message" || number(words[9]) < huge_bytes))
+    if (!is_first && ((words[1] != "2" && !names_vendor) || words[8] != "largest-message" ||
+                      number(words[9]) < huge_bytes))
       return std::nullopt;
+    const std::optional<GpuVendor> vendor = names_vendor ? named<GpuVendor>(words[11]) : GpuVendor::nvidia;
+    if (!vendor || (names_vendor && words[10] != "gpu")) return std::nullopt;
     Profile profile(words[3], static_cast<int>(number(words[5])), *parse_switch(words[7]),
-                    is_first ? large_bytes : number(words[9]));
+                    is_first ? large_bytes : number(words[9]), *vendor);
     for (std::size_t at = head; at + 1 < words.size(); at += 4) {
       const auto operation = named<Operation>(words[at + 1]);
       const auto memory = named<Memory>(words[at + 2]);
@@ -142,6 +159,7 @@ class Profile {
   int ranks_;
   bool large_counts_;
   std::size_t largest_message_;
+  GpuVendor vendor_;
   std::bitset<operation_names.size() * memory_names.size() * size_steps.size()> passed_;
 };
 

@@ -15,7 +15,7 @@ struct SuiteOptions {
   std::vector<Mode> modes{};
   std::vector<UsersSetting> settings{};
   // As ctest's -L and -R take them.
-  std::string gpu_label = "^([Gg][Pp][Uu]|[Cc][Uu][Dd][Aa])$";
+  std::string gpu_label = "^([Gg][Pp][Uu]|[Cc][Uu][Dd][Aa]|[Hh][Ii][Pp]|[Rr][Oo][Cc][Mm])$";
   std::string gpu_tests{};
   std::string build_name{};  // empty for the project's
   bool submit = false;

@@ -6,6 +6,7 @@
 #include "check/judge/wording.hpp"
 #include "diagnose/causes.hpp"
 #include "launch/system/text.hpp"
+#include "record/gpu_software.hpp"
 #include "record/settings.hpp"
 
 namespace mpimedic::check {
@@ -21,12 +22,12 @@ struct Layer {
 };
 
 // "^a,b" is all but those. `gdr_copy` alone cannot find GPU memory.
-bool omits_cuda(std::string_view list) {
+bool omits(std::string_view list, std::string_view name) {
   const bool excludes = list.starts_with('^');
   const auto names = launch::split(list.substr(excludes ? 1 : 0), ",");
-  const auto has = [&](std::string_view name) { return std::ranges::count(names, name) > 0; };
-  const bool names_cuda = has("cuda") || has("cuda_copy");
-  return !list.empty() && (excludes ? names_cuda : !names_cuda && !has("all"));
+  const auto has = [&](std::string_view one) { return std::ranges::count(names, one) > 0; };
+  const bool is_named = has(name) || has(std::string(name) + "_copy");
+  return !list.empty() && (excludes ? is_named : !is_named && !has("all"));
 }
 
 class LayerJudge {
@@ -34,31 +35,37 @@ class LayerJudge {
   explicit LayerJudge(const Checkup& checkup) : checkup_(checkup), variables_(checkup.survey.variables()) {}
 
   Layer judge() {
-    const std::optional<bool> built = is_built_with_cuda(checkup_);
-    if (checkup_.setup.mpi == "cray" && !has_library(checkup_, "libmpi_gtl"))
+    const std::optional<bool> built = is_built_for_gpu(checkup_);
+    const char* runtime = record::runtime_of(checkup_.vendor());
+    if (lacks_cray_gtl(checkup_))
       return {cause::cray_gtl_missing, Confidence::certain,
-              "the program is not linked to Cray's GPU transport library (GTL)"};
+              fmt::format("the program is not linked to Cray's GPU transport library (GTL) for {}", runtime)};
     if (built == false)
       return {cause::gpu_buffer_host_mpi, Confidence::certain,
-              checkup_.mpi_name + " was built without GPU support"};
+              fmt::format("{} was built without GPU support for {}", checkup_.mpi_name, runtime)};
     if (const std::string off = switch_that_is_off(); !off.empty()) {
       return {cause::gpu_support_disabled, built ? Confidence::certain : Confidence::likely,
               fmt::format("the GPU support of {} is switched off: {}", checkup_.mpi_name, off)};
     }
-    if (uses_ucx(checkup_) && omits_cuda(variables_["UCX_TLS"]))
+    if (uses_ucx(checkup_) && omits(variables_["UCX_TLS"], software_.in_mpi))
       return {cause::ucx_no_gpu_transport, Confidence::certain,
-              fmt::format("UCX_TLS={} leaves out UCX's CUDA transports", variables_["UCX_TLS"])};
-    if (built && uses_ucx(checkup_) && !has_library(checkup_, "libuct_cuda"))
+              fmt::format("UCX_TLS={} leaves out UCX's {} transports", variables_["UCX_TLS"], runtime)};
+    if (built && uses_ucx(checkup_) && !ucx_has_gpu_transport(checkup_))
       return {cause::ucx_no_gpu_transport, Confidence::likely,
-              checkup_.mpi_name + " has GPU support, but the UCX under it has loaded no CUDA transport"};
+              fmt::format("{} has GPU support, but the UCX under it has loaded no {} transport",
+                          checkup_.mpi_name, runtime)};
     if (built)
       return {cause::gpu_buffer_host_mpi, Confidence::possible,
               checkup_.mpi_name + " was built with GPU support, but does not use it here"};
-    return {cause::gpu_buffer_host_mpi, Confidence::likely, checkup_.mpi_name + " shows no GPU support"};
+    return {cause::gpu_buffer_host_mpi, Confidence::likely,
+            fmt::format("{} shows no GPU support for {}", checkup_.mpi_name, runtime)};
   }
 
  private:
   std::optional<bool> value_of(const char* name) { return record::parse_switch(variables_[name]); }
+
+  static constexpr record::ByVendor<const char*> mvapich_switches{"MV2_USE_CUDA", "MV2_USE_ROCM",
+                                                                  "MVP_ENABLE_GPU"};
 
   // Empty if none is.
   std::string switch_that_is_off() {
@@ -69,17 +76,19 @@ class LayerJudge {
     if (mpi == "cray") return unless_on("MPICH_GPU_SUPPORT_ENABLED");
     if (mpi == "spectrum")
       return value_of("OMPI_MCA_pml_pami_enable_cuda") == true ? "" : "the launcher was not given -gpu";
-    if (mpi == "mvapich") return value_of("MVP_ENABLE_GPU") == true ? "" : unless_on("MV2_USE_CUDA");
+    if (mpi == "mvapich")
+      return value_of("MVP_ENABLE_GPU") == true ? "" : unless_on(mvapich_switches[checkup_.vendor()]);
     if (mpi == "intel") return variables_["I_MPI_OFFLOAD"] == "2" ? "" : unless_on("I_MPI_OFFLOAD");
     if (mpi == "mpich") return value_of("MPIR_CVAR_ENABLE_GPU") == false ? "MPIR_CVAR_ENABLE_GPU is 0" : "";
     if (checkup_.native.library.number("switched_on", 1) == 0)
       return variables_["OMPI_MCA_opal_cuda_support"].empty() ? "a parameter file has opal_cuda_support = 0"
                                                               : "OMPI_MCA_opal_cuda_support is 0";
     const std::string& accelerator = variables_["OMPI_MCA_accelerator"];
-    return accelerator == "null" || accelerator == "^cuda" ? "OMPI_MCA_accelerator is " + accelerator : "";
+    return omits(accelerator, software_.in_mpi) ? "OMPI_MCA_accelerator is " + accelerator : "";
   }
 
   const Checkup& checkup_;
+  const record::GpuSoftware& software_ = record::gpu_software[checkup_.vendor()];
   std::map<std::string, std::string> variables_;
 };
 
@@ -95,7 +104,7 @@ bool takes_device_messages(const Table& table) {
 }  // namespace
 
 diagnose::Finding layer_at_fault(const Checkup& checkup, const std::vector<Cell>& failed) {
-  const Layer layer = takes_device_messages(checkup.native.table)
+  const Layer layer = takes_device_messages(checkup.native.table) && !reads_gpu_with_cpu(checkup)
                           ? Layer{cause::gpu_unsupported_operation, Confidence::certain,
                                   checkup.mpi_name + " takes GPU buffers in some calls only"}
                           : LayerJudge(checkup).judge();
@@ -106,7 +115,8 @@ diagnose::Finding layer_at_fault(const Checkup& checkup, const std::vector<Cell>
                             failure_evidence(failed, checkup.native.table),
                             {}};
   if (checkup.native.library.number("claims") != 0)
-    finding.evidence.push_back(observed("the library claims CUDA support"));
+    finding.evidence.push_back(
+        observed(fmt::format("the library claims {} support", record::runtime_of(checkup.vendor()))));
   return finding;
 }
 

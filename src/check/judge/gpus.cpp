@@ -1,9 +1,12 @@
 // Which GPU each rank sees, and whether its driver works.
 #include <fmt/core.h>
 
+#include "check/judge/library.hpp"
 #include "check/judge/verdicts.hpp"
 #include "check/judge/wording.hpp"
 #include "diagnose/causes.hpp"
+#include "record/gpu_software.hpp"
+#include "record/probe_protocol.hpp"
 
 namespace mpimedic::check {
 namespace {
@@ -11,21 +14,17 @@ namespace {
 using diagnose::Confidence;
 using diagnose::Finding;
 
-// CUDA_ERROR_STUB_LIBRARY, _INSUFFICIENT_DRIVER, _SYSTEM_DRIVER_MISMATCH and _COMPAT_NOT_SUPPORTED_ON_DEVICE.
-// A stub is what a node without a GPU often has.
-bool is_driver_mismatch(const Message& gpu, const Message& place) {
-  const std::int64_t code = gpu.number("code");
-  return (code == 34 && place.number("gpus_on_node") > 0) || code == 35 || code == 803 || code == 804;
-}
-
 void judge_missing_gpus(const Checkup& checkup, Verdicts& verdicts) {
   Finding finding{std::string(diagnose::cause::gpu_binding), Confidence::likely, "", {}, {}, {}};
   for (const auto& [rank, gpu] : checkup.native.gpus) {
     if (gpu.text("problem").empty()) continue;
-    if (finding.ranks.empty()) finding.evidence.push_back(observed(gpu.text("problem")));
+    if (finding.ranks.empty()) {
+      const std::string variables = listed(visibility_of(checkup, rank), 3);
+      finding.evidence.push_back(
+          observed(gpu.text("problem") + (variables.empty() ? "" : ", with " + variables)));
+    }
     finding.ranks.insert(rank);
-    const auto place = checkup.survey.places.find(rank);
-    if (place != checkup.survey.places.end() && is_driver_mismatch(gpu, place->second)) {
+    if (record::probe::is_driver_mismatch(gpu)) {
       finding.cause = diagnose::cause::gpu_driver_mismatch;
       finding.summary = fmt::format("the CUDA driver {} cannot start on this node", gpu.text("driver"));
     }
@@ -41,19 +40,28 @@ void judge_missing_gpus(const Checkup& checkup, Verdicts& verdicts) {
   verdicts.findings.push_back(std::move(finding));
 }
 
+// The tiles of one of Intel's cards have the same bus.
+std::string gpu_identity(const Checkup& checkup, int rank) {
+  const Message& gpu = checkup.native.gpus.at(rank);
+  if (checkup.vendor() != record::GpuVendor::intel) return gpu.text("bus");
+  const std::string variables = listed(visibility_of(checkup, rank), 3);
+  return fmt::format("{} as device {}{}{}", gpu.text("bus"), gpu.number("device"),
+                     variables.empty() ? "" : " of ", variables);
+}
+
 // The probe shares out what its rank sees, so it meets on one GPU only where a program must.
 void judge_shared_gpus(const Checkup& checkup, Verdicts& verdicts) {
   for (const Node& node : checkup.survey.nodes) {
     std::set<std::string> in_use;
+    std::size_t present = 0;
     diagnose::RankSet ranks;
     for (const int rank : node.ranks) {
       const auto gpu = checkup.native.gpus.find(rank);
       if (gpu == checkup.native.gpus.end() || gpu->second.text("bus").empty()) continue;
-      in_use.insert(gpu->second.text("bus"));
+      in_use.insert(gpu_identity(checkup, rank));
+      present = static_cast<std::size_t>(gpu->second.number("on_node"));
       ranks.insert(rank);
     }
-    const auto present =
-        static_cast<std::size_t>(checkup.survey.places.at(node.ranks.front()).number("gpus_on_node"));
     if (in_use.size() >= ranks.size() || in_use.size() >= present) continue;
     verdicts.findings.push_back({std::string(diagnose::cause::gpu_binding),
                                  Confidence::possible,
@@ -67,6 +75,37 @@ void judge_shared_gpus(const Checkup& checkup, Verdicts& verdicts) {
 }
 
 }  // namespace
+
+std::vector<std::string> visibility_of(const Checkup& checkup, int rank) {
+  const auto place = checkup.survey.places.find(rank);
+  std::vector<std::string> variables;
+  if (place != checkup.survey.places.end()) variables = place->second.all("variable");
+  std::erase_if(variables, [&](const std::string& variable) {
+    return !record::is_listed(record::assignment_in(variable).name,
+                              record::gpu_software[checkup.vendor()].visibility);
+  });
+  std::ranges::sort(variables);
+  return variables;
+}
+
+Verdicts judge_readable_memory(const Checkup& checkup) {
+  if (!reads_gpu_with_cpu(checkup)) return {};
+  int timed = 0;
+  int slower = 0;
+  for (const auto& [cell, staged] : checkup.staged.table) {
+    if (cell.memory != record::Memory::device || staged.result != Result::ok ||
+        checkup.native.result(cell) != Result::ok)
+      continue;
+    ++timed;
+    if (checkup.native.table.at(cell).nanoseconds.back() > staged.nanoseconds.back()) ++slower;
+  }
+  if (timed == 0) return {};
+  return {{},
+          {fmt::format(
+              "the CPU can read this GPU's memory, so cells pass that prove no GPU support, and {} claims "
+              "none for {}. Of {} such cells that were timed, {} are faster under `mpimedic run`",
+              checkup.mpi_name, record::runtime_of(checkup.vendor()), timed, slower)}};
+}
 
 Verdicts judge_gpus(const Checkup& checkup) {
   Verdicts verdicts;

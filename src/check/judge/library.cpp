@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "launch/system/text.hpp"
+#include "record/gpu_software.hpp"
 
 namespace mpimedic::check {
 namespace {
@@ -40,15 +41,38 @@ bool uses_ucx(const Checkup& checkup) {
   return pml.empty() ? has_library(checkup, "libucp.") : pml == "ucx";
 }
 
-std::optional<bool> is_built_with_cuda(const Checkup& checkup) {
+bool lacks_cray_gtl(const Checkup& checkup) {
+  const std::string_view gtl = record::gpu_software[checkup.vendor()].cray_gtl;
+  return checkup.setup.mpi == "cray" && !has_library(checkup, gtl.substr(0, gtl.find('.')));
+}
+
+bool ucx_has_gpu_transport(const Checkup& checkup) {
+  return has_library(checkup, fmt::format("libuct_{}.", record::gpu_software[checkup.vendor()].in_mpi));
+}
+
+std::optional<bool> is_built_for_gpu(const Checkup& checkup) {
+  using enum record::GpuVendor;
+  const record::GpuVendor vendor = checkup.vendor();
+  const std::string& mpi = checkup.setup.mpi;
   const Message& library = checkup.native.library;
   if (library.number("claims") != 0) return true;
-  if (checkup.setup.mpi == "openmpi" && !library.all("built").empty()) return library.number("built") != 0;
+  if ((mpi == "intel" && vendor == amd) || (mpi == "spectrum" && vendor != nvidia)) return false;
+  // Open MPI needs code of its own only for CUDA, and before 5 has none for the others.
+  if (mpi == "openmpi" && vendor != nvidia && uses_ucx(checkup) && ucx_has_gpu_transport(checkup))
+    return true;
+  if (mpi == "openmpi" && !library.all("built").empty()) return library.number("built") != 0;
   const std::string_view options = version_field(checkup.native.version, "MPICH configure:");
-  if (checkup.setup.mpi != "mpich" || options.empty()) return std::nullopt;
-  // Its configure also finds CUDA unasked, and then links the runtime.
-  return (launch::contains(options, "--with-cuda") && !launch::contains(options, "--with-cuda=no")) ||
-         has_library(checkup, "libcudart");
+  if (mpi != "mpich" || options.empty()) return std::nullopt;
+  // Its configure also finds a toolkit unasked, and then links the runtime.
+  const std::string option = record::ByVendor<const char*>{"--with-cuda", "--with-hip", "--with-ze"}[vendor];
+  return (launch::contains(options, option) && !launch::contains(options, option + "=no")) ||
+         has_library(checkup,
+                     record::ByVendor<const char*>{"libcudart", "libamdhip64", "libze_loader"}[vendor]);
+}
+
+bool reads_gpu_with_cpu(const Checkup& checkup) {
+  return checkup.native.cpu_reads_gpu && checkup.native.library.number("claims") == 0 &&
+         !(uses_ucx(checkup) && ucx_has_gpu_transport(checkup));
 }
 
 std::vector<std::string> transports_of(const Checkup& checkup) {

@@ -26,6 +26,11 @@ Verdicts judge_surroundings(const Checkup& checkup);
 // gpus.cpp
 
 Verdicts judge_gpus(const Checkup& checkup);
+// After the cells have run under the guard: what it means that they pass, where the CPU can read device
+// memory.
+Verdicts judge_readable_memory(const Checkup& checkup);
+// The variables that choose this rank's GPUs, as NAME=VALUE.
+std::vector<std::string> visibility_of(const Checkup& checkup, int rank);
 
 // gpu_layer.cpp
 

@@ -40,13 +40,14 @@ bool is_hopeless(const Cell& cell, const Table& table) {
 }
 
 // On an MPI with GPU support, a call that has ended the job is one that it lacks. It would cost another
-// launch for each larger size, and for each kind of memory that is less common.
-bool would_end_launch(const Cell& cell, const Table& table, const std::set<Cell>& right) {
+// launch for each larger size, and for each kind of memory that is less common. So it is on any MPI with
+// Intel's device memory, which the probe cannot open to let a call finish.
+bool would_end_launch(const Cell& cell, const CellRun& run, const std::set<Cell>& right) {
   const bool has_gpu_support = std::ranges::any_of(right, [](const Cell& other) {
     return is_device_memory(other.memory) && family_of(other.operation) == record::Family::message;
   });
-  return has_gpu_support && is_device_memory(cell.memory) &&
-         std::ranges::any_of(table, [&](const auto& entry) {
+  return (has_gpu_support || run.gpu_vendors() == record::GpuVendor::intel) &&
+         is_device_memory(cell.memory) && std::ranges::any_of(run.table, [&](const auto& entry) {
            const auto& [other, outcome] = entry;
            return outcome.has_ended_launch && other.operation == cell.operation &&
                   other.scope == cell.scope && other.bytes <= cell.bytes &&
@@ -85,6 +86,7 @@ struct Prober::Attempt {
     if (kind == protocol::gpu) run.gpus[rank] = message;
     if (kind == protocol::library && (rank == 0 || run.version.empty()))
       run.version = message.text("version");
+    if (kind == protocol::cpu_reads) run.cpu_reads_gpu = true;
     if (kind == protocol::locks) run.locks = message;
     if (kind == record::event::setup) run.keys[message.text("key")] = message;
     if (kind == protocol::outcome && cell >= 0 && cell < std::ssize(cells))
@@ -127,6 +129,16 @@ std::vector<Cell> CellRun::failed_cells() const {
   return cells;
 }
 
+record::GpuVendors CellRun::gpu_vendors() const {
+  record::GpuVendors used;
+  record::GpuVendors found;
+  for (const auto& [rank, gpu] : gpus) {
+    if (const auto vendor = record::named<record::GpuVendor>(gpu.text("vendor")))
+      (gpu.text("problem").empty() ? used : found) |= *vendor;
+  }
+  return used.or_else(found);
+}
+
 Prober::Prober(Launcher& launcher, const Survey& survey, std::string directory, bool thread_multiple,
                Progress progress)
     : launcher_(launcher),
@@ -154,6 +166,7 @@ Message Prober::task_for(const std::vector<Cell>& cells, const RunOptions& optio
     for (const Cell& cell : cells) task.add("to_beat", time_to_beat(cell, *options.rival));
   }
   task.add("large_counts", survey_.first().number("large_counts"));
+  for (const record::GpuVendor vendor : vendors_) task.add("vendor", name_of(vendor));
   survey_.imitate_program(task);
   return task;
 }
@@ -197,7 +210,7 @@ CellRun Prober::run(const std::string& phase, const std::vector<Cell>& cells, co
     if (options.needs_first && run.result(cells.front()) > Result::ok) break;
     std::erase_if(pending, [&](const Cell& cell) {
       return run.table.contains(cell) || is_hopeless(cell, run.table) ||
-             (is_setup_as_it_is(options) && would_end_launch(cell, run.table, right_));
+             (is_setup_as_it_is(options) && would_end_launch(cell, run, right_));
     });
   }
   for (const Cell& cell : cells) run.table.try_emplace(cell);

@@ -34,6 +34,7 @@ struct CellRun {
   Message library;                // rank 0's `started`
   std::map<int, Message> gpus;    // by rank
   std::map<int, int> cma_errors;  // by rank, where there is one
+  bool cpu_reads_gpu = false;     // device memory
   Message locks;
   std::map<std::string, Message> keys;  // the guard's `setup` records, by profile key
 
@@ -41,6 +42,8 @@ struct CellRun {
     return table.contains(cell) ? table.at(cell).result : Result::not_tested;
   }
   std::vector<Cell> failed_cells() const;
+  // Of the GPUs that ranks have used; failing that, of the drivers that they have found.
+  record::GpuVendors gpu_vendors() const;
 };
 
 struct RunOptions {
@@ -60,6 +63,9 @@ class Prober {
   Prober(Launcher& launcher, const Survey& survey, std::string directory, bool thread_multiple,
          Progress progress);
 
+  // For the launches from now on, in order.
+  void try_gpus_of(std::vector<record::GpuVendor> vendors) { vendors_ = std::move(vendors); }
+
   CellRun run(const std::string& phase, const std::vector<Cell>& cells, const RunOptions& options = {});
 
  private:
@@ -71,6 +77,7 @@ class Prober {
   std::string directory_;
   bool thread_multiple_;
   Progress progress_;
+  std::vector<record::GpuVendor> vendors_;
   std::set<Cell> right_;  // on the setup as it is
 };
 

@@ -31,6 +31,26 @@ std::map<std::string, diagnose::RankSet> Survey::ranks_by(
   return groups;
 }
 
+std::vector<record::GpuVendor> Survey::gpu_candidates(record::GpuVendors preferred) const {
+  const auto of_any_rank = [this](const char* key) {
+    record::GpuVendors vendors;
+    for (const auto& [rank, place] : places) vendors |= record::GpuVendors::of_bits(place.number(key));
+    return vendors;
+  };
+  const record::GpuVendors of_program = of_any_rank("program_gpus");
+  const record::GpuVendors of_mpi = of_any_rank("mpi_gpus");
+  const record::GpuVendors on_nodes = of_any_rank("gpus_on_node");
+  std::vector<record::GpuVendor> vendors(record::gpu_vendors.begin(), record::gpu_vendors.end());
+  std::erase_if(vendors,
+                [&](record::GpuVendor vendor) { return !of_program.or_else(vendor).has_any(vendor); });
+  // hwloc brings runtimes into an MPI too, so those count only beside a GPU.
+  std::ranges::stable_sort(vendors, std::greater<>(), [&](record::GpuVendor vendor) {
+    return std::tuple(preferred.has_any(vendor), on_nodes.has_any(vendor),
+                      on_nodes.has_any(vendor) && of_mpi.has_any(vendor));
+  });
+  return vendors;
+}
+
 // Field by field, since ranks usually differ in one variable at most, and a command line has its limits.
 void Survey::imitate_program(Message& task) const {
   const auto add_for = [&](const diagnose::RankSet& ranks) {
@@ -41,7 +61,7 @@ void Survey::imitate_program(Message& task) const {
   for (const auto& [rank, place] : places) {
     libraries[place.all("library")].insert(rank);
     for (const auto& field : place.fields()) {
-      if (launch::is_listed(field.first, "set unset limit")) settings[field].insert(rank);
+      if (launch::is_listed(field.first, "set unset limit gpu_library")) settings[field].insert(rank);
     }
   }
   for (const auto& [paths, ranks] : libraries) {

@@ -6,6 +6,7 @@
 
 #include "check/launches/launcher.hpp"
 #include "diagnose/rank_set.hpp"
+#include "record/gpu_vendor.hpp"
 
 namespace mpimedic::check {
 
@@ -33,6 +34,10 @@ struct Survey {
   // The ranks, by the value that `of` finds in their place.
   std::map<std::string, diagnose::RankSet> ranks_by(
       const std::function<std::string(const Message&)>& of) const;
+
+  // The vendors whose GPUs to try, in order: the program's if it shows any, and else all, the likeliest
+  // first.
+  std::vector<record::GpuVendor> gpu_candidates(record::GpuVendors preferred) const;
 
   // Adds to a task all that makes the probe load the program's libraries, with its variables and limits.
   void imitate_program(Message& task) const;

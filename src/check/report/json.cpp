@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "check/judge/library.hpp"
+#include "check/judge/verdicts.hpp"
 #include "check/search/io_trials.hpp"
 #include "diagnose/printable.hpp"
 #include "diagnose/report.hpp"
@@ -65,7 +66,8 @@ Json rank_json(const Checkup& checkup, int rank, const Message& place) {
     json["gpu"] = {{"name", gpu->second.text("name")},
                    {"device", gpu->second.number("device")},
                    {"visible", gpu->second.number("visible")},
-                   {"bus", gpu->second.text("bus")}};
+                   {"bus", gpu->second.text("bus")},
+                   {"variables", visibility_of(checkup, rank)}};
   }
   return json;
 }
@@ -85,7 +87,7 @@ template <class Enum>
 Enum named_in(const Json& cell, const char* key) {
   const auto name = cell.at(key).get<std::string>();
   if (const std::optional<Enum> value = record::named<Enum>(name)) return *value;
-  throw std::runtime_error(fmt::format("a cell has the unknown {} '{}'", key, name.substr(0, 40)));
+  throw std::runtime_error(fmt::format("it has the unknown {} '{}'", key, name.substr(0, 40)));
 }
 
 // Keeps only what is compared: the rest grows with the job, and the parser's time with the square of what it
@@ -95,7 +97,8 @@ class BaselineFilter {
   bool operator()(int depth, Json::parse_event_t event, const Json& value) {
     if (depth > deepest) throw std::runtime_error(fmt::format("it nests more than {} deep", deepest));
     const bool is_top_key = depth == 1 && event == Json::parse_event_t::key;
-    if (is_top_key) keeps_ = value == "check_format" || value == "mpi" || value == "cells";
+    if (is_top_key)
+      keeps_ = value == "check_format" || value == "mpi" || value == "cells" || value == "gpu_vendor";
     if (keeps_ && ++values_ > most_values) throw std::runtime_error("it has more values than a check has");
     return keeps_ || !is_top_key;
   }
@@ -127,6 +130,13 @@ Baseline baseline_in(const Json& json) {
     if (const double seconds = cell.value("seconds", 0.0); seconds > 0 && seconds < 1e6)
       outcome.nanoseconds = {static_cast<std::int64_t>(seconds * nanoseconds_per_second)};
   }
+  const auto was_right_on_gpu = [](const auto& entry) {
+    return entry.first.memory != record::Memory::host && entry.second.result == Result::ok;
+  };
+  // Files without that field are from when there was only NVIDIA.
+  if (std::ranges::any_of(baseline.table, was_right_on_gpu))
+    baseline.gpu_vendor = json.contains("gpu_vendor") ? named_in<record::GpuVendor>(json, "gpu_vendor")
+                                                      : record::GpuVendor::nvidia;
   return baseline;
 }
 
@@ -147,6 +157,8 @@ std::string checkup_json(const Checkup& checkup) {
                       {"kind", checkup.launcher_kind},
                       {"library", checkup.launcher.library}};
   json["mpi_on_path"] = {{"launcher", checkup.on_path.launcher}, {"library", checkup.on_path.library}};
+  json["gpu_vendor"] = checkup.gpu_vendor ? Json(name_of(*checkup.gpu_vendor)) : Json();
+  json["cpu_reads_device_memory"] = checkup.native.cpu_reads_gpu;
   json["ranks"] = Json::array();
   for (const auto& [rank, place] : checkup.survey.places)
     json["ranks"].push_back(rank_json(checkup, rank, place));

@@ -109,8 +109,8 @@ std::string cell_tables(const Checkup& checkup, bool colour) {
   const double seconds = std::chrono::duration<double>(checkup.limits.cell).count();
   std::string legend = fmt::format("The time limit of a cell is {:g} s for each exchange", seconds);
   legend += any(Result::timeout)
-                ? fmt::format(", or {:g} s on device, pool and mapped memory once such a cell has timed out.",
-                              seconds / 4)
+                ? fmt::format(", or {:g} s on device{} memory once such a cell has timed out.", seconds / 4,
+                              has_memory(checkup.vendor(), Memory::pool) ? ", pool and mapped" : "")
                 : ".";
   const bool has_huge =
       std::ranges::any_of(table, [](const auto& entry) { return entry.first.bytes == record::huge_bytes; });

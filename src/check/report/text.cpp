@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "check/judge/library.hpp"
+#include "check/judge/verdicts.hpp"
 #include "check/judge/wording.hpp"
 #include "check/report/tables.hpp"
 #include "diagnose/finding_text.hpp"
@@ -71,10 +72,14 @@ std::string directories_text(const Message& place) {
                      place.number("temporary_error") == 0 ? "" : " (not writable)");
 }
 
-std::string gpu_text(const Message& gpu) {
-  if (!gpu.text("problem").empty()) return "none";
-  return fmt::format("{}, device {} of {} visible{}{}", gpu.text("name"), gpu.number("device"),
-                     gpu.number("visible"), gpu.text("bus").empty() ? "" : ", at ", gpu.text("bus"));
+std::string gpu_text(const Checkup& checkup, int rank) {
+  const Message& gpu = checkup.native.gpus.at(rank);
+  const std::vector<std::string> variables = visibility_of(checkup, rank);
+  const std::string chosen_by = variables.empty() ? "" : fmt::format("; {}", fmt::join(variables, " "));
+  if (!gpu.text("problem").empty()) return "none" + chosen_by;
+  return fmt::format("{} ({}), device {} of {} visible{}{}{}", gpu.text("name"), runtime_of(checkup.vendor()),
+                     gpu.number("device"), gpu.number("visible"), gpu.text("bus").empty() ? "" : ", at ",
+                     gpu.text("bus"), chosen_by);
 }
 
 std::string surroundings_text(const Checkup& checkup) {
@@ -89,7 +94,7 @@ std::string surroundings_text(const Checkup& checkup) {
     ranks +=
         checkup.native.cma_errors.empty() ? "; cross-memory attach works" : "; cross-memory attach is denied";
   std::map<std::string, diagnose::RankSet> gpus;
-  for (const auto& [rank, gpu] : checkup.native.gpus) gpus[gpu_text(gpu)].insert(rank);
+  for (const auto& [rank, gpu] : checkup.native.gpus) gpus[gpu_text(checkup, rank)].insert(rank);
   const auto cpus = [](const Message& place) {
     return fmt::format("{} for each rank to run on", std::ranges::count(place.text("cpus"), '1'));
   };

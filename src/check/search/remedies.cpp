@@ -11,9 +11,9 @@ namespace mpimedic::check {
 namespace {
 
 // `needs` are signs that must all hold, where a|b is either. A change is NAME=VALUE, -NAME, limit:NAME,
-// hint:NAME=VALUE, option:WORD or spectrum-gpu, and @tmp is a writable directory. A row may hold more changes
-// than a setup needs, since the search drops those that it can. A row for the topic gpu is tried only on
-// cells that just move data, unless it is also for gpu-code.
+// hint:NAME=VALUE, option:WORD or spectrum-gpu, @tmp is a writable directory and @gtl Cray's library for the
+// GPU. A row may hold more changes than a setup needs, since the search drops those that it can. A row for
+// the topic gpu is tried only on cells that just move data, unless it is also for gpu-code.
 struct Row {
   std::string_view topics, needs, cause, changes;
 };
@@ -34,7 +34,7 @@ constexpr std::array rows{
     Row{"start", "srun", "launcher-mismatch", "option:--mpi=pmix"},
     Row{"start", "srun", "launcher-mismatch", "option:--mpi=pmi2"},
     Row{"start", "srun cray", "launcher-mismatch", "option:--mpi=cray_shasta"},
-    Row{"start", "cray cray-gtl-missing", "cray-gtl-missing", "LD_PRELOAD=libmpi_gtl_cuda.so.0"},
+    Row{"start", "cray cray-gtl-missing", "cray-gtl-missing", "LD_PRELOAD=@gtl"},
 
     Row{any_use, "shm-too-small openmpi4", "shm-too-small",
         "OMPI_MCA_btl_vader_backing_directory=@tmp OMPI_MCA_osc_rdma_backing_directory=@tmp UCX_POSIX_DIR=@tmp"},
@@ -74,23 +74,33 @@ constexpr std::array rows{
     Row{"files", "mpich|intel|mvapich|cray", "mpiio-romio-bug", "ROMIO_FSTYPE_FORCE=ufs:"},
     Row{"files", "mpich|intel|mvapich|cray", "mpiio-romio-bug", "hint:romio_cb_write=disable"},
 
-    Row{"gpu gpu-code", "openmpi cuda-off", "gpu-support-disabled", "OMPI_MCA_opal_cuda_support=1 -OMPI_MCA_accelerator"},
-    Row{"gpu gpu-code", "openmpi cuda-on", "gpu-support-disabled", "-OMPI_MCA_accelerator"},
-    Row{"gpu", "ucx cuda-built", "ucx-no-gpu-transport", "-UCX_TLS"},
-    Row{"gpu", "openmpi ucx cuda-built", "gpu-support-disabled", "OMPI_MCA_opal_cuda_support=1 -UCX_TLS"},
-    Row{"gpu", "openmpi ucx cuda-built", "ucx-no-gpu-transport", "OMPI_MCA_opal_cuda_support=1 OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx"},
-    Row{"gpu gpu-code", "openmpi cuda-on", "gpu-support-disabled", "-OMPI_MCA_btl -OMPI_MCA_coll"},
-    Row{"gpu", "mpich cuda-built", "gpu-support-disabled", "MPIR_CVAR_ENABLE_GPU=1"},
-    Row{"gpu", "intel", "gpu-support-disabled", "I_MPI_OFFLOAD=1 I_MPI_OFFLOAD_MODE=cuda"},
-    Row{"gpu", "mvapich", "gpu-support-disabled", "MV2_USE_CUDA=1 MVP_ENABLE_GPU=1"},
+    Row{"gpu gpu-code", "openmpi gpu-off", "gpu-support-disabled", "OMPI_MCA_opal_cuda_support=1 -OMPI_MCA_accelerator"},
+    Row{"gpu gpu-code", "openmpi gpu-on", "gpu-support-disabled", "-OMPI_MCA_accelerator"},
+    Row{"gpu", "ucx gpu-built", "ucx-no-gpu-transport", "-UCX_TLS"},
+    Row{"gpu", "openmpi ucx gpu-built gpu:nvidia", "gpu-support-disabled", "OMPI_MCA_opal_cuda_support=1 -UCX_TLS"},
+    Row{"gpu", "openmpi ucx gpu-built gpu:nvidia", "ucx-no-gpu-transport", "OMPI_MCA_opal_cuda_support=1 OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx"},
+    Row{"gpu", "openmpi5 ucx gpu-built gpu:amd|gpu:intel", "ucx-no-gpu-transport", "OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx"},
+    Row{"gpu", "openmpi gpu:amd|gpu:intel", "gpu-support-disabled", "OMPI_MCA_pml=ucx OMPI_MCA_osc=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any"},
+    Row{"gpu gpu-code", "openmpi gpu-on", "gpu-support-disabled", "-OMPI_MCA_btl -OMPI_MCA_coll"},
+    Row{"gpu", "mpich gpu-built", "gpu-support-disabled", "MPIR_CVAR_ENABLE_GPU=1"},
+    Row{"gpu", "intel gpu:nvidia", "gpu-support-disabled", "I_MPI_OFFLOAD=1 I_MPI_OFFLOAD_MODE=cuda"},
+    Row{"gpu", "intel gpu:intel", "gpu-support-disabled", "I_MPI_OFFLOAD=1 -I_MPI_OFFLOAD_MODE"},
+    Row{"gpu", "mvapich gpu:nvidia", "gpu-support-disabled", "MV2_USE_CUDA=1 MVP_ENABLE_GPU=1"},
+    Row{"gpu", "mvapich gpu:amd", "gpu-support-disabled", "MV2_USE_ROCM=1 MVP_ENABLE_GPU=1"},
+    Row{"gpu", "mvapich gpu:intel", "gpu-support-disabled", "MVP_ENABLE_GPU=1"},
     Row{"gpu", "cray", "gpu-support-disabled", "MPICH_GPU_SUPPORT_ENABLED=1"},
-    Row{"gpu", "cray cray-gtl-missing", "cray-gtl-missing", "MPICH_GPU_SUPPORT_ENABLED=1 LD_PRELOAD=libmpi_gtl_cuda.so.0"},
-    Row{"gpu", "spectrum spectrum-launcher", "gpu-support-disabled", "spectrum-gpu"},
-    Row{"gpu", "ucx cuda-on", "ucx-no-gpu-transport", "UCX_MEMTYPE_CACHE=n"},
-    Row{"gpu", "ucx cuda-on", "gpu-ipc-failure", "UCX_TLS=^cuda_ipc"},
-    Row{"gpu", "openmpi cuda-on", "gpu-ipc-failure", "OMPI_MCA_btl_smcuda_use_cuda_ipc=0"},
+    Row{"gpu", "cray cray-gtl-missing", "cray-gtl-missing", "MPICH_GPU_SUPPORT_ENABLED=1 LD_PRELOAD=@gtl"},
+    Row{"gpu", "spectrum spectrum-launcher gpu:nvidia", "gpu-support-disabled", "spectrum-gpu"},
+    Row{"gpu", "ucx gpu-on", "ucx-no-gpu-transport", "UCX_MEMTYPE_CACHE=n"},
+    Row{"gpu", "ucx gpu-on gpu:nvidia", "gpu-ipc-failure", "UCX_TLS=^cuda_ipc"},
+    Row{"gpu", "ucx gpu-on gpu:amd", "gpu-ipc-failure", "UCX_TLS=^rocm_ipc"},
+    Row{"gpu", "gpu-on gpu:amd", "gpu-ipc-failure", "HSA_ENABLE_IPC_MODE_LEGACY=0"},
+    Row{"gpu", "gpu-on gpu:amd", "gpu-ipc-failure", "HSA_ENABLE_IPC_MODE_LEGACY=1"},
+    Row{"gpu", "intel gpu-on gpu:intel", "gpu-ipc-failure", "I_MPI_OFFLOAD_IPC=0"},
+    Row{"gpu", "mpich gpu-on gpu:intel", "gpu-ipc-failure", "MPIR_CVAR_CH4_IPC_ZE_SHAREABLE_HANDLE=pidfd"},
+    Row{"gpu", "openmpi gpu-on gpu:nvidia", "gpu-ipc-failure", "OMPI_MCA_btl_smcuda_use_cuda_ipc=0"},
     Row{"gpu", "cray", "gpu-ipc-failure", "MPICH_GPU_IPC_ENABLED=0"},
-    Row{"gpu", "ucx cuda-on several-nodes", "gpu-rdma-registration", "UCX_IB_GPU_DIRECT_RDMA=no"},
+    Row{"gpu", "ucx gpu-on several-nodes", "gpu-rdma-registration", "UCX_IB_GPU_DIRECT_RDMA=no"},
 };
 // clang-format on
 
@@ -113,6 +123,7 @@ Change change_in(std::string_view word, const Circumstances& circumstances) {
   if (take("-")) return {Change::Kind::unset, std::string(word)};
   const Change::Kind kind = take("hint:") ? Change::Kind::romio_hint : Change::Kind::set;
   const auto [name, value] = record::assignment_in(word);
+  if (value == "@gtl") return {kind, std::string(name), circumstances.cray_gtl};
   return {kind, std::string(name), value == "@tmp" ? circumstances.writable_directory : std::string(value)};
 }
 

@@ -14,12 +14,13 @@ namespace mpimedic::check {
 enum class Topic { launch, start, messages, one_sided, files, gpu };
 
 // What is known of the setup. Signs are "openmpi", "openmpi4" or "openmpi5" and the other MPIs' ids, the
-// causes that are suspected, and "ucx", "cuda-built", "cuda-on", "cuda-off", "srun", "spectrum-launcher" and
-// "several-nodes".
+// causes that are suspected, and "gpu:VENDOR", "ucx", "gpu-built", "gpu-on", "gpu-off", "srun",
+// "spectrum-launcher" and "several-nodes".
 struct Circumstances {
   std::set<std::string, std::less<>> signs;
   std::map<std::string, std::string> variables;
   std::string writable_directory = "/tmp";
+  std::string cray_gtl{};
 };
 
 struct Remedy {

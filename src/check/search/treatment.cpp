@@ -7,6 +7,7 @@
 #include "diagnose/causes.hpp"
 #include "diagnose/printable.hpp"
 #include "launch/system/text.hpp"
+#include "record/gpu_software.hpp"
 #include "record/probe_protocol.hpp"
 
 namespace mpimedic::check {
@@ -63,11 +64,13 @@ Circumstances Treatment::circumstances(const std::vector<Finding>& in_output) co
   sign(setup.mpi);
   sign(setup.version < "5" ? "openmpi4" : "openmpi5", setup.mpi == "openmpi");
   sign("ucx", uses_ucx(checkup_));
-  sign("cuda-built", is_built_with_cuda(checkup_) == true);
-  sign(checkup_.native.library.number("switched_on", 1) != 0 ? "cuda-on" : "cuda-off",
-       is_built_with_cuda(checkup_) == true);
+  sign(fmt::format("gpu:{}", name_of(checkup_.vendor())));
+  sign("gpu-built", is_built_for_gpu(checkup_) == true);
+  sign(checkup_.native.library.number("switched_on", 1) != 0 ? "gpu-on" : "gpu-off",
+       is_built_for_gpu(checkup_) == true);
   sign("several-nodes", checkup_.survey.nodes.size() > 1);
-  sign(diagnose::cause::cray_gtl_missing, setup.mpi == "cray" && !has_library(checkup_, "libmpi_gtl"));
+  sign(diagnose::cause::cray_gtl_missing, lacks_cray_gtl(checkup_));
+  known.cray_gtl = record::gpu_software[checkup_.vendor()].cray_gtl;
   known.variables = checkup_.survey.variables();
   if (const auto writable = checkup_.survey.first().all("writable"); !writable.empty())
     known.writable_directory = writable.front();

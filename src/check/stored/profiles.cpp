@@ -89,7 +89,7 @@ void make_private_directories(const std::filesystem::path& directory) {
 
 record::Profile profile_of(const Checkup& checkup, std::string_view key) {
   record::Profile profile(key, checkup.survey.size(), checkup.native.library.number("large_counts") != 0,
-                          largest_message(checkup.survey));
+                          largest_message(checkup.survey), checkup.vendor());
   for (const auto& [cell, outcome] : checkup.native.table) {
     if (cell.memory == record::Memory::host || !can_be_proven(cell.operation)) continue;
     const std::vector<std::size_t> sizes = record::probe::sizes_of(cell);

@@ -29,7 +29,7 @@ in it, the guard runs without the command, and reads the variables of
 .TP
 .BR MPIMEDIC_DIRECT_FROM ", " MPIMEDIC_SHARED_GPU_IPC_FROM
 The sizes from which a message is copied straight to its receiver (32K),
-and from which that uses CUDA IPC between ranks that share a GPU (4M).
+and from which that uses IPC between ranks that share a GPU (4M).
 .TP
 .B MPIMEDIC_SITE_GPU
 The mode of a guard that was preloaded without the command, as by a site's module file.

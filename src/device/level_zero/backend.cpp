@@ -63,6 +63,11 @@ bool Backend::process_has_context() const try { return !drivers().empty(); } cat
   return false;
 }
 
+std::optional<Allocation> Backend::any_device() {
+  return process_has_context() ? std::optional(allocation_on(*drivers().front()->gpus.front()))
+                               : std::nullopt;
+}
+
 Allocation Backend::locate(std::uintptr_t address) {
   for (Driver* driver : drivers()) {
     void* device = nullptr;

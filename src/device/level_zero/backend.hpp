@@ -15,6 +15,7 @@ class Backend final : public dma::Backend {
   bool is_initialised() const override;
   bool process_has_context() const override;
 
+  std::optional<Allocation> any_device() override;
   Allocation locate(std::uintptr_t address) override;
   bool says_host(std::uintptr_t address) const override;
   bool is_as_probed(const Allocation& allocation, AddressRange bytes) const override;

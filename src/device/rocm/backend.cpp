@@ -119,6 +119,10 @@ bool Backend::process_has_context() const {
   return hsa_is_running() && (hip::library.is_attached() || has_executable().value_or(false)) && has_gpu();
 }
 
+std::optional<Allocation> Backend::any_device() {
+  return process_has_context() ? std::optional(allocation_on(all_gpus().front())) : std::nullopt;
+}
+
 Allocation Backend::locate(std::uintptr_t address) {
   PointerInfo info;
   int result = pointer_info.try_call(address, &info, nullptr, nullptr, nullptr);

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
+#include <span>
 
+#include "record/gpu_software.hpp"
 #include "record/text.hpp"
 
 namespace mpimedic::diagnose {
@@ -54,6 +57,31 @@ std::optional<std::string> CrashFacts::library(std::string_view prefix) const {
   const Mapping* found = first_that(
       mappings, [&](const Mapping& mapping) { return record::file_name(mapping.path).starts_with(prefix); });
   return found != nullptr ? std::optional(found->path) : std::nullopt;
+}
+
+record::GpuVendors CrashFacts::loaded_gpus() const {
+  return record::GpuVendors::where(
+      [this](record::GpuVendor vendor) { return library(record::gpu_software[vendor].driver).has_value(); });
+}
+
+record::GpuVendors CrashFacts::gpus() const {
+  const record::GpuVendors of_culprit =
+      culprit() != nullptr ? record::vendors_of_library(culprit()->file) : record::GpuVendors();
+  return memory_vendor.or_else(of_culprit).or_else(incident.passed_gpus).or_else(incident.used_gpus);
+}
+
+bool CrashFacts::lacks_address() const {
+  return (incident.signal == SIGSEGV || incident.signal == SIGBUS) && incident.code == SI_KERNEL;
+}
+
+std::vector<std::uint64_t> CrashFacts::suspect_addresses() const {
+  if (incident.signal == SIGSEGV && incident.code > 0 && !lacks_address()) return {incident.address};
+  std::vector<std::uint64_t> addresses;
+  if (lacks_address()) {
+    std::ranges::copy_if(std::span(incident.registers.values).first(incident.registers.count),
+                         std::back_inserter(addresses), is_intel_device_address);
+  }
+  return addresses;
 }
 
 const StackFrame* CrashFacts::culprit() const {

@@ -29,6 +29,15 @@ struct StackFrame {
   std::string text() const;
 };
 
+// Addresses below this come from a null pointer.
+inline constexpr std::uint64_t null_pages = 64 << 10;
+
+// Intel's device memory lies at the top of the address space, where the CPU has none.
+constexpr bool is_intel_device_address(std::uint64_t address) {
+  // The last 2^40 are small negative numbers.
+  return address >= 0xff00'0000'0000'0000 && address < 0xffff'ff00'0000'0000;
+}
+
 struct Mapping {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -55,12 +64,25 @@ struct CrashFacts {
   std::optional<std::uint64_t> stack_limit;  // none if unlimited
   std::optional<MappedFile> mapped_file;
   std::vector<std::uint8_t> instruction;  // the bytes at the program counter
-  std::string memory_kind = "host";       // of the address: the driver's word for it, or "?"
+  // Of the address: the driver's word for it, or "?".
+  std::string memory_kind = "host";
+  record::GpuVendors memory_vendor;  // of a kind that is on a GPU
 
   const Mapping* mapping_at(std::uint64_t address) const;
   // The path of a mapped file whose name starts like this.
   std::optional<std::string> library(std::string_view prefix) const;
   std::uint64_t stack_pointer() const { return incident.registers.values.at(incident.registers.stack_index); }
+
+  // Those whose driver the guard could ask.
+  record::GpuVendors loaded_gpus() const;
+  // Those that the crash is about, or else that the process has used.
+  record::GpuVendors gpus() const;
+
+  // x86 gives no address for one that no mapping can have.
+  bool lacks_address() const;
+  // Where the access may have gone: the fault's address, or else those in the registers that could be of
+  // Intel's device memory.
+  std::vector<std::uint64_t> suspect_addresses() const;
 
   // The innermost frame that is not the system's, which is the one to blame.
   const StackFrame* culprit() const;

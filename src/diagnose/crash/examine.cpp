@@ -12,6 +12,8 @@
 #include <sstream>
 
 #include "diagnose/crash/unwind.hpp"
+#include "record/cells.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
@@ -48,15 +50,26 @@ std::optional<MappedFile> look_at_file(const Mapping* mapping) {
   return file;
 }
 
+// Only Intel's device memory has no mapping.
+bool may_be_on_gpu(const CrashFacts& facts, std::uint64_t address) {
+  const record::GpuVendors loaded = facts.loaded_gpus();
+  if (facts.mapping_at(address) != nullptr) return !loaded.empty();
+  return address >= null_pages && loaded.has_any(record::GpuVendor::intel);
+}
+
 // The driver takes locks, which the faulting thread may hold already.
-std::string ask_driver(DyingProcess& process, const CrashFacts& facts) {
-  const Mapping* mapping = facts.mapping_at(facts.incident.address);
-  if (facts.incident.signal != SIGSEGV || mapping == nullptr || !facts.library("libcuda.so")) return "host";
+void ask_drivers(DyingProcess& process, CrashFacts& facts) {
   const StackFrame* culprit = facts.culprit();
-  if ((culprit != nullptr && culprit->owner() == Owner::gpu_driver) ||
-      facts.incident.fate != record::Fate::fatal)
-    return "?";
-  return process.memory_kind(facts.incident.address);
+  const bool may_ask = (culprit == nullptr || culprit->owner() != Owner::gpu_driver) &&
+                       facts.incident.fate == record::Fate::fatal;
+  for (const std::uint64_t address : facts.suspect_addresses()) {
+    if (!may_be_on_gpu(facts, address)) continue;
+    const std::string answer = may_ask ? process.memory_kind(address) : "?";
+    const std::vector<std::string_view> words = record::split(answer, " ");
+    facts.memory_kind = words.front();
+    if (const auto vendor = record::named<record::GpuVendor>(words.back())) facts.memory_vendor = *vendor;
+    if (answer != "host") return;
+  }
 }
 
 }  // namespace
@@ -76,7 +89,7 @@ CrashFacts examine(DyingProcess& process) {
   if (facts.incident.signal == SIGILL)
     facts.instruction = process.read(facts.incident.registers.program_counter, 8);
   facts.frames = unwind(process, facts.mappings);
-  facts.memory_kind = ask_driver(process, facts);
+  ask_drivers(process, facts);
   return facts;
 }
 

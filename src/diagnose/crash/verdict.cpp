@@ -20,8 +20,6 @@ using record::size_text;
 using enum Confidence;
 using Answer = std::optional<Verdict>;
 
-constexpr std::uint64_t null_pages = 64 << 10;
-
 // " at solver.c:42 (exchange)", or ", called at ..." after the name of something that the program called.
 std::string at_program(const CrashFacts& facts, std::string_view lead) {
   return facts.in_program() != nullptr ? fmt::format("{} {}", lead, facts.in_program()->text()) : "";
@@ -111,20 +109,29 @@ Answer illegal_instruction(const CrashFacts& facts) {
                  fmt::format("this node's processor does not have the instruction{}", place)};
 }
 
-// For AMD's and Intel's GPUs there is no driver to ask, but their memory is as inaccessible to the host.
+// Where the driver cannot be asked, its memory still shows by having no access rights, or by its address.
 std::optional<Confidence> is_gpu_memory(const CrashFacts& facts) {
+  const bool mpi_had_some = !facts.mpi_call().empty() && !facts.incident.passed_gpus.empty();
+  // A register may hold the address by chance.
+  if (!facts.memory_vendor.empty()) return facts.lacks_address() && !mpi_had_some ? likely : certain;
+  if (facts.lacks_address() && mpi_had_some && facts.incident.passed_gpus.has_any(record::GpuVendor::intel))
+    return possible;
+  if (facts.memory_kind != "?") return std::nullopt;
   const Mapping* mapping = facts.mapping_at(facts.incident.address);
-  if (!is_fault(facts, SIGSEGV) || mapping == nullptr) return std::nullopt;
-  if (facts.memory_kind != "host" && facts.memory_kind != "?") return certain;
-  const bool unsure =
-      facts.memory_kind == "?" || facts.library("libamdhip64") || facts.library("libze_intel_gpu");
-  const bool reserved = mapping->permissions.starts_with("---") && mapping->end - mapping->begin >= (2 << 20);
-  return unsure && reserved ? std::optional(possible) : std::nullopt;
+  const bool reserved = mapping != nullptr && mapping->permissions.starts_with("---") &&
+                        (mpi_had_some || mapping->end - mapping->begin >= (2 << 20));
+  return reserved || std::ranges::any_of(facts.suspect_addresses(), is_intel_device_address)
+             ? std::optional(possible)
+             : std::nullopt;
+}
+
+bool mpi_claims_gpu(const CrashFacts& facts) {
+  return facts.incident.claimed_gpus.has_any(facts.gpus().or_else(facts.loaded_gpus()));
 }
 
 Verdict mpi_touched_gpu_memory(const CrashFacts& facts, Confidence confidence, const std::string& what) {
   const Confidence guess = std::max(confidence, likely);
-  if (!facts.incident.mpi_claims_gpu) {
+  if (!mpi_claims_gpu(facts)) {
     if (facts.library("libmpi_gtl") || facts.library("libmpi_ibm"))
       return {cause::gpu_support_disabled, guess, what + ", and this MPI's GPU support is switched off"};
     return {cause::gpu_buffer_host_mpi, confidence,
@@ -141,16 +148,37 @@ Verdict mpi_touched_gpu_memory(const CrashFacts& facts, Confidence confidence, c
 Answer gpu_memory(const CrashFacts& facts) {
   const std::optional<Confidence> confidence = is_gpu_memory(facts);
   if (!confidence) return std::nullopt;
-  const std::string memory = *confidence == certain ? fmt::format("GPU memory ({})", facts.memory_kind)
-                                                    : "what looks like GPU memory";
+  const std::optional<record::GpuVendor> vendor = facts.memory_vendor.only();
+  const std::string memory =
+      vendor ? fmt::format("GPU memory ({})", facts.memory_kind) : "what looks like GPU memory";
   const std::string what = fmt::format("{} touched {} from the host", actor(facts), memory);
+  if (vendor && facts.memory_kind == "managed" && record::migrates_by_signal(*vendor)) {
+    return Verdict{
+        facts.mpi_call().empty() ? cause::host_access_to_gpu_memory : cause::gpu_buffer_host_mpi, likely,
+        fmt::format("{}. {} would have moved it there, but another handler has taken SIGSEGV from it", what,
+                    record::runtime_of(*vendor))};
+  }
   if (facts.mpi_call().empty())
     return Verdict{cause::host_access_to_gpu_memory, *confidence, what + ", outside MPI"};
-  if (*confidence == certain && !facts.incident.passed_gpu_memory) {
+  if (vendor && facts.incident.passed_gpus.empty()) {
     return Verdict{record::cause::usage, likely,
                    what + ". It was no data buffer: counts, handles and statuses must be in host memory"};
   }
   return mpi_touched_gpu_memory(facts, *confidence, what);
+}
+
+// CUDA returns an error instead. Level Zero's driver aborts in the next call that waits, which may be MPI's.
+Answer gpu_runtime_aborted(const CrashFacts& facts) {
+  const StackFrame* culprit = facts.culprit();
+  if (facts.incident.signal != SIGABRT || culprit == nullptr || culprit->owner() != Owner::gpu_driver)
+    return std::nullopt;
+  const std::optional<record::GpuVendor> vendor = record::vendors_of_library(culprit->file).only();
+  if (!vendor || vendor == record::GpuVendor::nvidia) return std::nullopt;
+  return Verdict{
+      cause::application_bug, possible,
+      fmt::format("{} aborted the process, as it does after a fault on the GPU; its message, if any, "
+                  "is above",
+                  record::runtime_of(*vendor))};
 }
 
 // An MPI that is loaded after MPI_Init, as by a Python module, escapes the check there.
@@ -166,7 +194,9 @@ Answer second_mpi(const CrashFacts& facts) {
 
 Answer bad_buffer(const CrashFacts& facts) {
   const record::MpiBuffer& buffer = facts.incident.buffer;
-  if (!is_fault(facts, SIGSEGV) || buffer.call[0] == '\0' || facts.mpi_call().empty()) return std::nullopt;
+  if (!is_fault(facts, SIGSEGV) || facts.lacks_address() || buffer.call[0] == '\0' ||
+      facts.mpi_call().empty())
+    return std::nullopt;
   // The extent of a datatype cannot be asked for in a signal handler, so this allows for the largest basic
   // one.
   const std::uint64_t reach =
@@ -203,8 +233,8 @@ Answer inside_mpi(const CrashFacts& facts) {
   if (heap_is_damaged(facts))
     return Verdict{cause::application_bug, possible,
                    what + " in malloc or free: something has damaged the heap earlier"};
-  if (facts.incident.signal == SIGABRT && facts.incident.passed_gpu_memory)
-    return mpi_touched_gpu_memory(facts, facts.incident.mpi_claims_gpu ? possible : likely,
+  if (facts.incident.signal == SIGABRT && !facts.incident.passed_gpus.empty())
+    return mpi_touched_gpu_memory(facts, mpi_claims_gpu(facts) ? possible : likely,
                                   what + " after it was given GPU memory");
   if (facts.passes_through("ADIO")) return Verdict{cause::mpiio_romio_bug, possible, what + " inside ROMIO"};
   if (is_fault(facts, SIGSEGV))
@@ -264,7 +294,7 @@ Verdict plain_bug(const CrashFacts& facts) {
 
 Verdict verdict_on(const CrashFacts& facts) {
   for (const auto test : {sent_from_outside, stack_overflow, bus_error, illegal_instruction, gpu_memory,
-                          second_mpi, bad_buffer, inside_mpi}) {
+                          gpu_runtime_aborted, second_mpi, bad_buffer, inside_mpi}) {
     if (Answer answer = test(facts)) return *answer;
   }
   return plain_bug(facts);

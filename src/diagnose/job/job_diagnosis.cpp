@@ -57,8 +57,11 @@ Findings death_findings(const Deaths& deaths, const JobEnd& end, const std::opti
 
 // The rank that owns the buffer may be killed in silence, while its peer, which failed to read it, aborts.
 std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Findings& from_output) {
-  const auto memory = std::ranges::find_if(facts.native_calls_by_memory,
-                                           [](const auto& entry) { return entry.first != "managed"; });
+  const bool managed_matters =
+      facts.passed_gpus.has_any(record::GpuVendors::where(record::migrates_by_signal));
+  const auto memory = std::ranges::find_if(facts.native_calls_by_memory, [&](const auto& entry) {
+    return managed_matters || entry.first != "managed";
+  });
   if (memory == facts.native_calls_by_memory.end()) return std::nullopt;
   const auto in_output = std::ranges::find_if(from_output, is_about_gpu_buffer);
   const bool output_agrees = in_output != from_output.end();
@@ -67,7 +70,7 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
 
   const std::string deed = fmt::format("MPI failed after {} had passed it {} memory in {}",
                                        facts.native_ranks.phrase(), memory->first, *memory->second.begin());
-  Finding finding = facts.mpi_claims_gpu
+  Finding finding = facts.mpi_claims_gpu()
                         ? new_finding(output_agrees ? in_output->cause : cause::gpu_unsupported_operation,
                                       output_agrees ? std::max(in_output->confidence, likely) : possible,
                                       deed + ", though it claims GPU support")
@@ -95,6 +98,10 @@ void correct_by_guards(const JobFacts& facts, Findings& from_output) {
         "the kernel could not copy a message between two ranks, and no GPU buffer reached MPI: the "
         "sender's or the receiver's buffer is invalid, or shorter than its count",
         guess->ranks);
+    if (facts.used_gpus.has_any(record::GpuVendor::amd)) {
+      corrected.confidence = possible;
+      corrected.summary += ", unless it is managed memory, which the guard takes for the host's";
+    }
     corrected.evidence = guess->evidence;
     std::erase_if(from_output, [](const Finding& finding) { return finding.cause == record::cause::usage; });
     from_output.insert(std::ranges::find_if_not(

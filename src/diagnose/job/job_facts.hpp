@@ -12,6 +12,7 @@
 #include "diagnose/job/ending.hpp"
 #include "diagnose/rank_set.hpp"
 #include "diagnose/report.hpp"
+#include "record/gpu_vendor.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -60,12 +61,15 @@ struct JobFacts {
 
   std::string library;           // its own words for its name and version
   std::string foreign_launcher;  // names a launcher and a library of different families
-  bool has_other_gpu = false;    // a rank has loaded AMD's or Intel's GPU runtime
+  bool has_other_gpu = false;    // a rank has loaded a GPU runtime that the guard does not see
   bool reached_init = false;
-  bool mpi_claims_gpu = false;
   bool mpi_has_mpich_abi = false;
   bool gpu_used = false;
-  bool driver_initialised = false;
+  record::GpuVendors claimed_gpus;  // by the MPI
+  record::GpuVendors used_gpus;
+  record::GpuVendors passed_gpus;  // whose memory went to MPI
+  record::GpuVendors initialised_gpus;
+  record::GpuVendors gpus_at_hand;  // on the nodes, or with a runtime in the ranks
   GpuCounters gpu;
   RankSet reporting_ranks;
   RankSet staging_ranks;
@@ -76,6 +80,10 @@ struct JobFacts {
   std::vector<MessageGroup> errors;  // in order of arrival
   MessageGroup notes;
   Deaths deaths;
+
+  // Those that a finding is about.
+  record::GpuVendors gpus() const { return passed_gpus.or_else(used_gpus); }
+  bool mpi_claims_gpu() const { return claimed_gpus.has_any(gpus().or_else(claimed_gpus)); }
 };
 
 }  // namespace mpimedic::diagnose

@@ -53,15 +53,17 @@ std::optional<Finding> unused_gpu_finding(const JobFacts& facts) {
     finding.confidence = Confidence::likely;
     finding.summary =
         fmt::format("a GPU was required, but no rank that reported had used one ({} did not report)", silent);
-  } else if (facts.driver_initialised) {
+  } else if (!facts.initialised_gpus.empty()) {
     // A context can come and go between two MPI calls.
     finding.confidence = Confidence::likely;
-    finding.summary =
-        "a GPU was required, and CUDA was initialised, but no rank had a context or a GPU buffer at an MPI "
-        "call";
+    const std::optional<record::GpuVendor> vendor = facts.initialised_gpus.only();
+    finding.summary = fmt::format(
+        "a GPU was required, and {} was initialised, but no rank had a context or a GPU buffer at an MPI "
+        "call",
+        vendor ? record::runtime_of(*vendor) : "a GPU runtime");
   } else {
     finding.confidence = Confidence::certain;
-    finding.summary = "a GPU was required, but no rank had a CUDA context or a GPU buffer";
+    finding.summary = "a GPU was required, but no rank had a GPU context or a GPU buffer";
   }
   return finding;
 }

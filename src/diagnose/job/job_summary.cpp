@@ -47,21 +47,24 @@ void add_folded(const MessageGroup& group, std::string_view kind, std::vector<st
   if (group.omitted > 0) texts.push_back(counted(group.omitted, fmt::format("more {}", kind)) + " not shown");
 }
 
-const char* advice_for(const JobFacts& facts, record::GpuMode mode) {
+std::string advice_for(const JobFacts& facts, record::GpuMode mode) {
   // Calls that were passed through show that a profile is in force.
-  if (facts.gpu.native_calls > 0) return nullptr;
+  if (facts.gpu.native_calls > 0) return "";
   if (facts.gpu.copied_calls() > 0) {
-    if (!facts.mpi_claims_gpu || mode != record::GpuMode::automatic) return nullptr;
+    if (!facts.mpi_claims_gpu() || mode != record::GpuMode::automatic) return "";
     return "this MPI claims GPU support, so `mpimedic check` with the same launcher and program may make the "
            "job faster";
   }
   // These variables also change the MPI library, so setting them is left to the user.
   if (record::stages(mode) && facts.gpu_used && facts.mpi_has_mpich_abi && facts.errors.empty()) {
-    return "some programs pass GPU buffers only if you set the MPI's own switch: MPICH_GPU_SUPPORT_ENABLED=1 "
-           "or "
-           "MV2_USE_CUDA=1 for LAMMPS, I_MPI_OFFLOAD=1 for GROMACS on Intel MPI";
+    constexpr record::ByVendor<const char*> switches{
+        "MPICH_GPU_SUPPORT_ENABLED=1 or MV2_USE_CUDA=1 for LAMMPS, I_MPI_OFFLOAD=1 for GROMACS on Intel MPI",
+        "MPICH_GPU_SUPPORT_ENABLED=1 for LAMMPS",
+        "MPICH_GPU_SUPPORT_ENABLED=1 for LAMMPS, I_MPI_OFFLOAD=1 for GROMACS on Intel MPI"};
+    return fmt::format("some programs pass GPU buffers only if you set the MPI's own switch: {}",
+                       switches[facts.gpus().only().value_or(record::GpuVendor::nvidia)]);
   }
-  return nullptr;
+  return "";
 }
 
 }  // namespace
@@ -105,8 +108,10 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
            "standard error may be redirected";
   }
   if (text.empty() && reported > 0) {
+    const char* unseen =
+        facts.used_gpus.has_any(record::GpuVendor::amd) ? " (AMD's managed memory counts as the host's)" : "";
     add(facts.errors.empty()
-            ? "staged nothing: no GPU buffer was passed to MPI" + on_ranks(facts.reporting_ranks)
+            ? "staged nothing: no GPU buffer was passed to MPI" + on_ranks(facts.reporting_ranks) + unseen
             : "staged nothing");
   }
   for (const MessageGroup& group : facts.errors) {
@@ -117,7 +122,7 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
     add(fmt::format("{} of {} did not report {} totals", expected - reported, counted(expected, "rank"),
                     expected - reported == 1 ? "its" : "their"));
   }
-  if (const char* advice = advice_for(facts, mode)) add(advice);
+  if (const std::string advice = advice_for(facts, mode); !advice.empty()) add(advice);
   return text;
 }
 

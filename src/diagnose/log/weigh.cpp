@@ -178,12 +178,12 @@ Finding finding_of(const Candidate& candidate, const Rules& rules, const LogFact
   } else {
     const Support& strongest = candidate.supports.front();
     finding.summary = filled(strongest.clue->summary, strongest.grounds.captures);
-    finding.confirm = strongest.clue->confirm;
+    finding.confirm = rules.for_gpu(strongest.clue->confirm, setup);
     ranks = strongest.grounds.ranks;
   }
   ranks.add_to(finding.ranks);
   if (finding.summary.empty()) finding.summary = rules.summary(candidate.id);
-  if (finding.confirm.empty()) finding.confirm = rules.confirm(candidate.id);
+  if (finding.confirm.empty()) finding.confirm = rules.confirm(candidate.id, setup);
   if (finding.confidence == Confidence::certain) finding.confirm.clear();
   return finding;
 }

@@ -32,6 +32,7 @@ std::string names_of(const Names& ids, const std::map<std::string, std::string, 
 // What the reader must still check, such as "Open MPI before 5". Empty if the fix is not for this setup.
 std::optional<std::string> label_of(const FixRule& fix, const Setup& setup, const RuleBook& book) {
   if (excludes(fix.mpis, setup.mpi) || excludes(fix.schedulers, setup.scheduler)) return std::nullopt;
+  if (excludes(fix.gpus, setup.best_known_gpu())) return std::nullopt;
   if (!fix.signs.passes([&setup](const std::string& name) { return has_sign(setup, name); })) {
     return std::nullopt;
   }
@@ -49,10 +50,39 @@ std::optional<std::string> label_of(const FixRule& fix, const Setup& setup, cons
   if (setup.scheduler.empty() && !fix.schedulers.empty()) {
     label += (label.empty() ? "" : " under ") + names_of(fix.schedulers, book.scheduler_names);
   }
+  if (setup.best_known_gpu().empty() && !fix.gpus.empty())
+    label += (label.empty() ? "" : " with ") + names_of(fix.gpus, book.gpu_names);
   return label;
 }
 
+// "A", or "A, B or C" for a GPU that is open. The commonest comes first.
+std::string word_for(const std::string& gpu, const std::map<std::string, std::string, std::less<>>& by_gpu) {
+  Names texts;
+  for (const auto& [id, text] : by_gpu) {
+    if ((gpu.empty() || id == gpu) && std::ranges::count(texts, text) == 0)
+      texts.insert(id == "nvidia" ? texts.begin() : texts.end(), text);
+  }
+  std::string all;
+  for (const std::string& text : texts)
+    all += (all.empty() ? "" : &text == &texts.back() ? " or " : ", ") + text;
+  return all;
+}
+
 }  // namespace
+
+std::string Rules::for_gpu(std::string_view text, const Setup& setup) const {
+  std::string result;
+  for (const std::string& word : gpu_words_in(text)) {
+    const std::string value = word_for(setup.best_known_gpu(), book_->gpu_words.at(word));
+    if (value.empty()) return "";
+    const std::string placeholder = "{gpu:" + word + '}';
+    const std::size_t at = text.find(placeholder);
+    if (at == std::string_view::npos) continue;
+    result.append(text.substr(0, at)).append(value);
+    text.remove_prefix(at + placeholder.size());
+  }
+  return result.append(text);
+}
 
 std::vector<Fix> Rules::fixes(std::string_view cause, const Setup& setup) const {
   const auto found = book_->causes.find(cause);
@@ -62,9 +92,9 @@ std::vector<Fix> Rules::fixes(std::string_view cause, const Setup& setup) const 
                            [](const FixRule& fix) { return (fix.site ? 0 : 2) + (fix.rebuild ? 1 : 0); });
   std::vector<Fix> fixes;
   for (const FixRule& rule : rules) {
-    if (const std::optional<std::string> label = label_of(rule, setup, *book_)) {
-      fixes.push_back({label->empty() ? rule.text : *label + ": " + rule.text});
-    }
+    const std::optional<std::string> label = label_of(rule, setup, *book_);
+    if (const std::string text = label ? for_gpu(rule.text, setup) : ""; !text.empty())
+      fixes.push_back({label->empty() ? text : *label + ": " + text});
   }
   return fixes;
 }

@@ -66,9 +66,11 @@ class Builder {
     if (root.number("version", 0, 1'000'000) != format_version) {
       root.fail("version", fmt::format("this mpimedic reads version {}", format_version));
     }
-    root.allow_only("version mpi scheduler setup frames sign harmless cause");
+    root.allow_only("version mpi scheduler gpu gpu_words setup frames sign harmless cause");
     add_names(root.table("mpi"), book_.mpi_names);
     add_names(root.table("scheduler"), book_.scheduler_names);
+    add_names(root.table("gpu"), book_.gpu_names);
+    if (const std::optional<Entry> words = root.table("gpu_words")) add_gpu_words(*words);
     for (const Entry& entry : root.tables("setup")) add_setup(entry);
     for (const Entry& entry : root.tables("frames")) add_frames(entry);
     for (const Entry& entry : root.tables("sign")) add_sign(entry);
@@ -122,22 +124,23 @@ class Builder {
   }
 
   // A name that any file may define.
-  enum class Kind { sign, cause, summary, mpi, scheduler };
+  enum class Kind { sign, cause, summary, mpi, gpu, gpu_word, scheduler };
   struct Reference {
     Kind kind;
     std::string name;
     Entry entry;
-    std::string_view key;
+    std::string key;
   };
 
   Names refer(Kind kind, Names names, const Entry& entry, std::string_view key) {
-    for (const std::string& name : names) references_.push_back({kind, name, entry, key});
+    for (const std::string& name : names) references_.push_back({kind, name, entry, std::string(key)});
     return names;
   }
 
   bool is_sign(std::string_view name) const {
     if (take(name, sign::mpi_prefix)) return book_.mpi_names.contains(name);
     if (take(name, sign::scheduler_prefix)) return book_.scheduler_names.contains(name);
+    if (take(name, sign::gpu_prefix)) return book_.gpu_names.contains(name);
     return name == sign::crashed || name == sign::failed || name == sign::no_rank_crashed ||
            book_.signs.contains(name);
   }
@@ -153,6 +156,8 @@ class Builder {
       case Kind::summary:
         return unless(!book_.causes.at(name).summary.empty(), "no rule gives a summary for");
       case Kind::mpi: return unless(book_.mpi_names.contains(name), "no [mpi] table has");
+      case Kind::gpu: return unless(book_.gpu_names.contains(name), "no [gpu] table has");
+      case Kind::gpu_word: return unless(book_.gpu_words.contains(name), "no [gpu_words] table has");
       case Kind::scheduler: break;
     }
     return unless(book_.scheduler_names.contains(name), "no [scheduler] table has");
@@ -227,14 +232,34 @@ class Builder {
     for (const std::string& id : table->keys()) names.try_emplace(id, table->text(id));
   }
 
+  void add_gpu_words(const Entry& words) {
+    for (const std::string& word : words.keys()) {
+      const std::optional<Entry> by_gpu = words.table(word);
+      if (by_gpu) refer(Kind::gpu, by_gpu->keys(), words, word);
+      add_names(by_gpu, book_.gpu_words[word]);
+    }
+  }
+
+  std::string text_with_gpu_words(const Entry& entry, std::string_view key) {
+    std::string text = entry.text(key);
+    refer(Kind::gpu_word, gpu_words_in(text), entry, key);
+    return text;
+  }
+
   void add_setup(const Entry& entry) {
-    entry.allow_only("mpi scheduler match version weight");
+    entry.allow_only("mpi scheduler gpu match version weight");
     entry.require("match");
-    if (entry.has("mpi") == entry.has("scheduler")) entry.fail("mpi", "give either mpi or scheduler");
-    SetupRule rule{0, entry.text("mpi"), entry.text("scheduler"), version_of(entry, "version"),
+    if (std::ranges::count(std::array{entry.has("mpi"), entry.has("scheduler"), entry.has("gpu")}, true) != 1)
+      entry.fail("mpi", "give either mpi, scheduler or gpu");
+    SetupRule rule{0,
+                   entry.text("mpi"),
+                   entry.text("scheduler"),
+                   entry.text("gpu"),
+                   version_of(entry, "version"),
                    entry.number("weight", 1, 100).value_or(50)};
     refer(Kind::mpi, entry.texts("mpi"), entry, "mpi");
     refer(Kind::scheduler, entry.texts("scheduler"), entry, "scheduler");
+    refer(Kind::gpu, entry.texts("gpu"), entry, "gpu");
     std::size_t item = 0;
     for (Pattern& pattern : patterns_of(entry, "match")) {
       book_.conditions.emplace_back().has_match = true;
@@ -270,16 +295,17 @@ class Builder {
     book_.conditions[condition].is_clue = true;
     entry.require("weight");
     return {condition, entry.number("weight", -100, 100).value_or(0), entry.text("summary"),
-            entry.text("confirm")};
+            text_with_gpu_words(entry, "confirm")};
   }
 
   FixRule fix_of(const Entry& entry) {
-    entry.allow_only("text mpi scheduler from before with without rebuild");
+    entry.allow_only("text mpi scheduler gpu from before with without rebuild");
     entry.require("text");
     if (entry.has("from") || entry.has("before")) entry.require("mpi");
-    return {entry.text("text"),
+    return {text_with_gpu_words(entry, "text"),
             refer(Kind::mpi, entry.texts("mpi"), entry, "mpi"),
             refer(Kind::scheduler, entry.texts("scheduler"), entry, "scheduler"),
+            refer(Kind::gpu, entry.texts("gpu"), entry, "gpu"),
             version_of(entry, "from"),
             version_of(entry, "before"),
             sign_test_of(entry),
@@ -293,7 +319,8 @@ class Builder {
     refer(Kind::summary, {id}, entry, "id");
     Cause& cause = book_.causes[id];
     if (std::string text = entry.text("summary"); cause.summary.empty()) cause.summary = std::move(text);
-    if (std::string text = entry.text("confirm"); cause.confirm.empty()) cause.confirm = std::move(text);
+    if (std::string text = text_with_gpu_words(entry, "confirm"); cause.confirm.empty())
+      cause.confirm = std::move(text);
     const Names explains = refer(Kind::cause, entry.texts("explains"), entry, "explains");
     cause.explains.insert(cause.explains.end(), explains.begin(), explains.end());
     for (const Entry& clue : entry.tables("clue")) cause.clues.push_back(clue_of(clue));
@@ -308,6 +335,17 @@ class Builder {
 };
 
 }  // namespace
+
+Names gpu_words_in(std::string_view text) {
+  constexpr std::string_view start = "{gpu:";
+  Names words;
+  for (std::size_t at = 0; (at = text.find(start, at)) != std::string_view::npos;) {
+    at += start.size();
+    if (const std::size_t end = text.find('}', at); end != std::string_view::npos)
+      words.emplace_back(text.substr(at, end - at));
+  }
+  return words;
+}
 
 RuleBook parse_rule_book(const std::vector<RuleFile>& files) {
   Builder builder;

@@ -19,6 +19,7 @@ inline constexpr const char* failed = "failed";
 inline constexpr const char* no_rank_crashed = "no-rank-crashed";
 inline constexpr const char* mpi_prefix = "mpi:";
 inline constexpr const char* scheduler_prefix = "scheduler:";
+inline constexpr const char* gpu_prefix = "gpu:";
 }  // namespace sign
 
 using Names = std::vector<std::string>;
@@ -89,6 +90,7 @@ struct FixRule {
   std::string text;
   Names mpis;
   Names schedulers;
+  Names gpus;
   std::string from;
   std::string before;
   SignTest signs;
@@ -128,6 +130,7 @@ struct SetupRule {
   std::size_t test;  // an index into RuleBook::tests
   std::string mpi;
   std::string scheduler;
+  std::string gpu;
   std::string version;
   int weight;
 };
@@ -142,7 +145,13 @@ struct RuleBook {
   std::vector<SetupRule> setups;
   std::map<std::string, std::string, std::less<>> mpi_names;
   std::map<std::string, std::string, std::less<>> scheduler_names;
+  std::map<std::string, std::string, std::less<>> gpu_names;
+  // By word, and then by GPU.
+  std::map<std::string, std::map<std::string, std::string, std::less<>>, std::less<>> gpu_words;
 };
+
+// The WORD of each {gpu:WORD} in the text.
+Names gpu_words_in(std::string_view text);
 
 // Throws a RuleError.
 RuleBook parse_rule_book(const std::vector<RuleFile>& files);

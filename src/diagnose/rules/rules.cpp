@@ -129,9 +129,9 @@ std::string Rules::summary(std::string_view cause) const {
   return found == book_->causes.end() ? "" : found->second.summary;
 }
 
-std::string Rules::confirm(std::string_view cause) const {
+std::string Rules::confirm(std::string_view cause, const Setup& setup) const {
   const auto found = book_->causes.find(cause);
-  return found == book_->causes.end() ? "" : found->second.confirm;
+  return found == book_->causes.end() ? "" : for_gpu(found->second.confirm, setup);
 }
 
 }  // namespace mpimedic::diagnose

@@ -20,6 +20,10 @@ struct Setup {
   std::string version{};
   std::string scheduler{};
   std::set<std::string, std::less<>> signs{};  // for the fixes that have `with` or `without`
+  std::string gpu{};                           // an id from the rules' [gpu] table, such as "amd"
+  std::string gpu_at_hand{};                   // serves where nothing tells the job's own
+
+  const std::string& best_known_gpu() const { return gpu.empty() ? gpu_at_hand : gpu; }
 };
 
 struct RuleFile {
@@ -54,7 +58,9 @@ class Rules {
   std::vector<Fix> fixes(std::string_view cause, const Setup& setup) const;
   // Both are empty for a cause that has none.
   std::string summary(std::string_view cause) const;
-  std::string confirm(std::string_view cause) const;
+  std::string confirm(std::string_view cause, const Setup& setup) const;
+  // With each {gpu:WORD} filled in: for the setup's GPU, or for all if that is open. Empty if it lacks one.
+  std::string for_gpu(std::string_view text, const Setup& setup) const;
 
   const RuleBook& book() const { return *book_; }
 

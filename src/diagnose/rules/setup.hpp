@@ -1,4 +1,4 @@
-// Which MPI and scheduler a text speaks of.
+// Which MPI, scheduler and GPU a text speaks of.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@ namespace mpimedic::diagnose {
 Setup complete_setup(const RuleBook& book, Setup known,
                      const std::function<std::optional<Captures>(const LineTest&)>& captures_of);
 
-// Whether `name` is one of the setup's signs, or is "mpi:ID" or "scheduler:ID" for it.
+// Whether `name` is one of the setup's signs, or is "mpi:ID", "scheduler:ID" or "gpu:ID" for it.
 bool has_sign(const Setup& setup, std::string_view name);
 
 }  // namespace mpimedic::diagnose

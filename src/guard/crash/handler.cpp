@@ -12,6 +12,7 @@
 #include <cinttypes>
 #include <cstdlib>
 
+#include "abi/loaded_object.hpp"
 #include "device/loader_watch.hpp"
 #include "guard/crash/dispositions.hpp"
 #include "guard/crash/incident.hpp"
@@ -24,6 +25,7 @@
 #include "guard/watch/watchdog.hpp"
 #include "record/format.hpp"
 #include "record/settings.hpp"
+#include "record/text.hpp"
 #include "record/threads.hpp"
 #include "record/writing.hpp"
 
@@ -117,6 +119,21 @@ void die_by_default(int signal, siginfo_t* info, ucontext_t& context) {
   if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signal, info) != 0) raise(signal);
 }
 
+// Level Zero's driver brings shared memory to the host in this way, many times in a healthy job. Where the
+// address is not its own, it passes the fault on.
+bool is_migration(const Fault& fault, const struct sigaction& action) {
+  if (fault.signal != SIGSEGV || fault.code != SEGV_ACCERR) return false;
+  static constinit std::atomic<sighandler_t> of_driver{nullptr};
+  if (action.sa_handler == of_driver) return true;
+  abi::visit_objects([&](const dl_phdr_info& info) {
+    if (record::file_name(info.dlpi_name).starts_with("libze_") &&
+        abi::LoadedObject(info).contains(reinterpret_cast<void*>(action.sa_handler)))
+      of_driver = action.sa_handler;
+    return true;
+  });
+  return action.sa_handler == of_driver;
+}
+
 void on_fault(const Signal& arrived, const struct sigaction& action) {
   const int saved_errno = errno;
   const int signal = arrived.number;
@@ -132,7 +149,7 @@ void on_fault(const Signal& arrived, const struct sigaction& action) {
   }
 
   // The program's handler may end in _exit, which we never see. `run` keeps this report in case it does.
-  const bool early = reports_early.exchange(false);
+  const bool early = reports_early && !is_migration(own, action) && reports_early.exchange(false);
   if (early) report(first, Fate::open);
   const volatile std::int64_t mark = first.time_ns;
   if (!nested) {

@@ -123,8 +123,9 @@ record::Incident incident_of(const Fault& fault) {
     incident.call = name_from(thread->call.get()->name);
     incident.buffer = nearest_buffer(*thread, fault.address);
   }
-  incident.mpi_claims_gpu = activity::mpi_claimed_gpu();
-  incident.passed_gpu_memory = activity::passed_gpu_memory();
+  incident.claimed_gpus = activity::claimed_gpus();
+  incident.passed_gpus = activity::passed_gpus();
+  incident.used_gpus = activity::used_gpus();
   return incident;
 }
 

@@ -17,6 +17,8 @@
 #include "device/device.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/failure.hpp"
+#include "guard/process/output.hpp"
+#include "record/cells.hpp"
 #include "record/settings.hpp"
 #include "record/threads.hpp"
 
@@ -58,24 +60,24 @@ pid_t start_command(int socket) {
   return clone(become_command, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &socket);
 }
 
-const char* memory_kind_at(std::uintptr_t address) {
-  const char* kind = "?";
+Line memory_kind_at(std::uintptr_t address) {
+  Line kind("?");
   attempt([&] {
-    kind = name_of(device::driver_loaded() ? device::locate(address).kind : device::MemoryKind::host);
+    const device::Allocation memory =
+        device::driver_loaded() ? device::locate(address) : device::Allocation{};
+    kind = memory.on_gpu() ? Line("%s %s", name_of(memory.kind), name_of(memory.backend->vendor()).data())
+                           : Line("host");
   });
   return kind;
 }
 
 // The kernel copies the memory, and fails where we would fault. A sanitizer would object to send(3) of it.
 void answer(int socket, const record::Question& question) {
-  const char* text = "?";
-  if (question.kind == record::Question::Kind::memory_kind) {
-    text = memory_kind_at(question.address);
-  } else if (syscall(SYS_sendto, socket, question.address, record::page_bytes, MSG_NOSIGNAL, nullptr, 0) >
-             0) {
-    return;
-  }
-  send(socket, text, std::strlen(text), MSG_NOSIGNAL);
+  const auto say = [socket](const char* text) { send(socket, text, std::strlen(text), MSG_NOSIGNAL); };
+  if (question.kind == record::Question::Kind::memory_kind)
+    return say(memory_kind_at(question.address).c_str());
+  if (syscall(SYS_sendto, socket, question.address, record::page_bytes, MSG_NOSIGNAL, nullptr, 0) <= 0)
+    say("?");
 }
 
 // Returns whether the command finished.

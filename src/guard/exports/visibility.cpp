@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "guard/exports/export_list.hpp"
+#include "guard/start/application_switches.hpp"
 
 namespace mpimedic::guard {
 namespace {
@@ -55,9 +56,11 @@ bool hears_of_new_objects() {
 
 void hide_names_at_start() {
   if (!guard_object) return;
-  // The guard answers these itself, on any MPI.
+  // The guard answers these itself on any MPI, if it stages. Otherwise a program that misses one may know a
+  // better way to ask.
+  const bool answers = start::mode_stages();
   for (std::size_t call = 0; call < call_count; ++call)
-    exported[call][1].always_visible = calls[call].kind == Kind::gpu_query;
+    exported[call][1].always_visible = answers && calls[call].kind == Kind::gpu_query;
   bool has_mpi = false;
   for_each_behind_guard([&](const LoadedObject& object) {
     has_mpi = has_mpi || is_mpi(object);

@@ -1,6 +1,8 @@
 #include "guard/process/activity.hpp"
 
+#include <cxxabi.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -8,22 +10,26 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "abi/pmpi.hpp"
+#include "abi/gpu_claims.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/launch_key.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "record/format.hpp"
+#include "record/gpu_software.hpp"
 
 namespace mpimedic::guard::activity {
 namespace {
 
 using detail::used_gpu;
+using record::GpuVendor;
+using record::GpuVendors;
 
 constinit std::atomic<bool> announced{false}, summarised{false};
-constinit std::atomic<bool> claimed_gpu{false}, passed_unmanaged{false};
+constinit std::atomic<unsigned> claimed_vendors{0}, passed_vendors{0}, used_vendors{0};
 constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_calls{0}, direct_calls{0};
-constinit std::array<std::atomic<std::uint8_t>, call_count> native_kinds_seen{};
+// A byte for each vendor, with a bit for each kind.
+constinit std::array<std::atomic<std::uint32_t>, call_count> native_kinds_seen{};
 
 Line library_version() {
   const std::string version = pmpi::library_version();
@@ -39,12 +45,47 @@ void report_site(const Call& call, device::MemoryKind kind) {
                site.file_and_address());
 }
 
-// A serial program has no MPI call at which to look, and CUDA's runtime drops its context before we run.
+GpuVendors vendors_that(bool (device::Backend::*holds)() const) {
+  if (!device::driver_loaded()) return {};
+  return GpuVendors::where([holds](GpuVendor vendor) {
+    const device::Backend* backend = device::attached_backend(vendor);
+    return backend != nullptr && (backend->*holds)();
+  });
+}
+
+Line gpu_keys() {
+  if (!settings().under_run) return {};
+  GpuVendors at_hand = used_gpus();
+  if (at_hand.empty()) at_hand = record::vendors_on_node();
+  if (at_hand.empty() && device::driver_loaded())
+    at_hand = GpuVendors::where([](GpuVendor vendor) { return device::attached_backend(vendor) != nullptr; });
+  return Line("gpus=%u gpus_at_hand=%u other_gpu=%d", used_vendors.load(), at_hand.bits(),
+              device::has_library({"libigdrcl"}));
+}
+
+bool has_reader() { return std::getenv(record::variable::run_id) != nullptr; }
+
+// A serial program has no MPI call at which to look. OpenMP shuts its runtime down in an exit handler, and
+// only the destructors of the exiting thread come before all of those.
+__attribute__((constructor)) void look_before_exit_handlers() {
+  static const pid_t own = getpid();
+  const auto look = [](void* /*unused*/) {
+    if (!announced && getpid() == own) check_process_for_gpu_use();
+  };
+  if (has_reader()) ::abi::__cxa_thread_atexit(look, nullptr, &announced);
+}
+
 __attribute__((destructor)) void summarise_at_exit() {
   if (!announced) {
-    const bool reader = std::getenv(record::variable::run_id) != nullptr;
-    if (!reader || !device::driver_loaded() || !device::driver_initialised()) return;
-    note_gpu_use();
+    if (!has_reader()) return;
+    check_process_for_gpu_use();
+    // A program may have released its context. But UCX starts ROCm in any process.
+    if (const device::Backend* cuda = device::attached_backend(GpuVendor::nvidia);
+        !used_gpu && cuda != nullptr && cuda->is_initialised()) {
+      used_vendors = GpuVendors(GpuVendor::nvidia).bits();
+      used_gpu = true;
+    }
+    if (!used_gpu) return;
     keep_way_to_run();
   }
   summarise();
@@ -52,8 +93,14 @@ __attribute__((destructor)) void summarise_at_exit() {
 
 }  // namespace
 
-bool mpi_claimed_gpu() { return claimed_gpu; }
-bool passed_gpu_memory() { return passed_unmanaged; }
+GpuVendors claimed_gpus() { return GpuVendors::of_bits(claimed_vendors); }
+GpuVendors passed_gpus() { return GpuVendors::of_bits(passed_vendors); }
+GpuVendors used_gpus() { return GpuVendors::of_bits(used_vendors); }
+
+void detail::note_first_gpu_use() {
+  used_vendors |= vendors_that(&device::Backend::process_has_context).bits();
+  used_gpu = true;
+}
 
 void announce_init() {
   if (settings().under_run) write_record(record::event::init, process_keys(), library_version());
@@ -85,13 +132,12 @@ void announce() {
     set_rank(rank);
   }
   correct_launch(size);
-  claimed_gpu = has_world != 0 && pmpi::claims_cuda();
+  if (has_world != 0) claimed_vendors = GpuVendors::where(pmpi::claims_gpu).bits();
   if (!settings().under_run) return;
-  write_record(
-      record::event::attach,
-      Line("size=%d abi=%s claims_gpu=%d other_gpu=%d %s", size, library.abi->name.data(), claimed_gpu.load(),
-           device::has_library({"libamdhip64", "libze_intel_gpu"}), process_keys().c_str()),
-      library_version());
+  write_record(record::event::attach,
+               Line("size=%d abi=%s claims_gpu=%u %s %s", size, library.abi->name.data(),
+                    claimed_vendors.load(), gpu_keys().c_str(), process_keys().c_str()),
+               library_version());
 }
 
 void count_staged_call() { staged_calls.fetch_add(1, std::memory_order_relaxed); }
@@ -103,14 +149,18 @@ void recount_as_direct() {
 
 void count_staged_bytes(std::int64_t bytes) { staged_bytes.fetch_add(bytes, std::memory_order_relaxed); }
 
-void count_native_call(const Call& call, device::MemoryKind kind) {
+void count_native_call(const Call& call, const device::Allocation& memory) {
+  const device::MemoryKind kind = memory.kind;
+  const GpuVendor vendor = memory.backend->vendor();
   native_calls.fetch_add(1, std::memory_order_relaxed);
   if (settings().call_sites) report_site(call, kind);
-  const auto bit = static_cast<std::uint8_t>(1 << static_cast<int>(kind));
+  const std::uint32_t bit = 1U << (8 * static_cast<int>(vendor) + static_cast<int>(kind));
   if ((native_kinds_seen[static_cast<std::size_t>(id_of(call))].fetch_or(bit) & bit) != 0) return;
-  if (kind != device::MemoryKind::managed) passed_unmanaged = true;
+  if (kind != device::MemoryKind::managed || record::migrates_by_signal(vendor))
+    passed_vendors |= GpuVendors(vendor).bits();
   if (settings().quiet && !settings().under_run) return;
-  write_record(record::event::native, Line("call=%s memory=%s", call.name, name_of(kind)),
+  write_record(record::event::native,
+               Line("call=%s memory=%s gpus=%u", call.name, name_of(kind), GpuVendors(vendor).bits()),
                Line("%s passes %s memory to MPI", call.name, name_of(kind)));
   wait_until_output_is_read();
 }
@@ -127,12 +177,13 @@ void summarise() {
   const std::int64_t native = native_calls;
   const std::int64_t direct = direct_calls;
   if (!settings().under_run && (settings().quiet || staged + native + direct == 0)) return;
-  const bool driver = device::driver_loaded() && device::driver_initialised();
+  const GpuVendors drivers = used_gpu ? used_gpus() : vendors_that(&device::Backend::is_initialised);
   const Line directly = direct > 0 ? Line(", and copied them directly in %" PRId64, direct) : Line();
   write_record(record::event::summary,
-               Line("mpi=%d gpu=%d driver=%d staged_calls=%" PRId64 " staged_bytes=%" PRId64
-                    " native_calls=%" PRId64 " direct_calls=%" PRId64,
-                    announced.load(), used_gpu.load(), driver, staged, bytes, native, direct),
+               Line("mpi=%d gpu=%d driver=%u staged_calls=%" PRId64 " staged_bytes=%" PRId64
+                    " native_calls=%" PRId64 " direct_calls=%" PRId64 " %s",
+                    announced.load(), used_gpu.load(), drivers.bits(), staged, bytes, native, direct,
+                    gpu_keys().c_str()),
                native > 0 ? Line("passed GPU buffers to MPI in %" PRId64 " calls%s", native, directly.c_str())
                           : Line("staged GPU buffers in %" PRId64 " calls (%" PRId64 " bytes)%s", staged,
                                  bytes, directly.c_str()));

@@ -14,24 +14,31 @@ void announce_init();
 // Tells `run` that it has started. Only the first call counts.
 void announce();
 
-// For a signal handler: whether MPI claimed GPU support as it started, and whether MPI has been given memory
-// that no CPU can read.
-bool mpi_claimed_gpu();
-bool passed_gpu_memory();
+// The next three are safe in a signal handler.
+
+// Those for which MPI claimed support as it started.
+record::GpuVendors claimed_gpus();
+// Those whose memory MPI has been given, of a kind that it cannot treat as the host's.
+record::GpuVendors passed_gpus();
+// Those that had a context as the process was first seen to use a GPU.
+record::GpuVendors used_gpus();
 
 void count_staged_call();
 // One that has been counted as staged has gone direct.
 void recount_as_direct();
 void count_staged_bytes(std::int64_t bytes);
 // Records the first of each call and kind at once: MPI may kill the process over it without a word.
-void count_native_call(const Call& call, device::MemoryKind kind);
+void count_native_call(const Call& call, const device::Allocation& memory);
 
 namespace detail {
 inline constinit std::atomic<bool> used_gpu{false};
-}
+void note_first_gpu_use();
+}  // namespace detail
 
 inline bool has_used_gpu() { return detail::used_gpu.load(std::memory_order_relaxed); }
-inline void note_gpu_use() { detail::used_gpu.store(true, std::memory_order_relaxed); }
+inline void note_gpu_use() {
+  if (!has_used_gpu()) detail::note_first_gpu_use();
+}
 // Programs often release their context before MPI_Finalize.
 inline void check_thread_for_gpu_use() {
   if (!has_used_gpu() && device::thread_has_context()) note_gpu_use();

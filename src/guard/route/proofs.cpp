@@ -21,12 +21,12 @@ using Proven = record::Operation;
 
 constinit std::atomic<bool> has_merged_communicator{false};
 
-const record::Profile* read_profile() {
+const record::Profile* read_profile(const device::Backend& backend) {
   const std::string command = command_path().c_str();
   const std::string site = command.substr(0, command.rfind('/')) + "/../" + record::site_profile_directory;
   for (const std::string& directory : {record::own_profile_directory(), site}) {
     if (access(directory.c_str(), X_OK) != 0) continue;
-    const std::optional<start::SetupKey> key = start::setup_key();
+    const std::optional<start::SetupKey> key = start::setup_key(backend);
     if (!key) break;
     std::string path;
     struct stat status {};
@@ -38,7 +38,8 @@ const record::Profile* read_profile() {
     const bool plausible =
         S_ISREG(status.st_mode) && static_cast<std::size_t>(status.st_size) <= record::max_profile_bytes;
     auto profile = record::Profile::parse(plausible ? record::read_file(path) : "");
-    if (profile && profile->key() == *digest) return new record::Profile(*std::move(profile));
+    if (profile && profile->key() == *digest && profile->vendor() == backend.vendor())
+      return new record::Profile(*std::move(profile));
     if (record::is_first_on_node()) {
       write_record(
           record::event::note, {},
@@ -49,6 +50,19 @@ const record::Profile* read_profile() {
     break;
   }
   return nullptr;
+}
+
+template <record::GpuVendor>
+const record::Profile* profile_read_once(const device::Backend& backend) {
+  static const record::Profile* const profile = read_profile(backend);
+  return profile;
+}
+
+const record::Profile* profile_for(const device::Backend& backend) {
+  using enum record::GpuVendor;
+  constexpr record::ByVendor<decltype(&read_profile)> readers{
+      profile_read_once<nvidia>, profile_read_once<amd>, profile_read_once<intel>};
+  return readers[backend.vendor()](backend);
 }
 
 // Only the very calls that the probe makes.
@@ -164,17 +178,18 @@ class Comparison {
 bool is_proven(const Invocation& invocation, const GpuBuffers& gpu) {
   const std::optional<Proven> operation = probed_as(*invocation.call);
   if (!operation) return false;
-  static const record::Profile* const profile = read_profile();
+  const device::Allocation& first = *gpu.memory[gpu.first()];
+  const record::Profile* const profile = profile_for(*first.backend);
   // The buffer may lie in a shadowed window, whose merges must see every write.
   if (profile == nullptr || outstanding.shadows != 0) return false;
   if (invocation.call->large && !profile->large_counts()) return false;
   const Comparison comparison(invocation, *operation, *profile);
   if (!comparison.covers_communicator()) return false;
-  // No rank of the probe gives one call two kinds of GPU memory.
-  const device::MemoryKind kind = gpu.memory[gpu.first()]->kind;
+  // No rank of the probe gives one call two kinds of GPU memory, or two vendors'.
   for (std::size_t i = 0; i < invocation.call->buffer_count; ++i) {
     const std::optional<device::Allocation>& memory = gpu.memory[i];
-    if (memory && (memory->kind != kind || !comparison.covers_buffer(invocation.call->buffers()[i], *memory)))
+    if (memory && (memory->kind != first.kind || memory->backend != first.backend ||
+                   !comparison.covers_buffer(invocation.call->buffers()[i], *memory)))
       return false;
   }
   return true;
@@ -182,10 +197,10 @@ bool is_proven(const Invocation& invocation, const GpuBuffers& gpu) {
 
 void note_merged_communicator() { has_merged_communicator = true; }
 
-void tell_setup_key() {
+void tell_setup_key(const GpuBuffers& gpu) {
   static constinit std::atomic<bool> told{false};
   if (told.exchange(true)) return;
-  if (const std::optional<start::SetupKey> key = start::setup_key())
+  if (const std::optional<start::SetupKey> key = start::setup_key(*gpu.memory[gpu.first()]->backend))
     write_record(record::event::setup,
                  Line("key=%s one_node=%d alone=%d", key->digests.front().c_str(), key->on_one_node,
                       key->alone_on_node),

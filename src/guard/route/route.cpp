@@ -21,7 +21,7 @@ RouteChoice choose_route(const Invocation& invocation, const GpuBuffers& gpu, di
     return {RouteChoice::native};
   if (std::ranges::any_of(gpu.memory, [](const auto& memory) { return memory && !can_copy(*memory); }))
     return {RouteChoice::native};
-  if (settings().tell_setup) tell_setup_key();
+  if (settings().tell_setup) tell_setup_key(gpu);
   if (call.kind == Kind::partitioned) return {RouteChoice::partitioned};
   const DirectHalves halves = DirectHalves::of(invocation, gpu, node);
   return {halves.send || halves.receive ? RouteChoice::direct : RouteChoice::staged, halves, &node};
@@ -37,7 +37,7 @@ int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
   for (const std::optional<device::Allocation>& memory : gpu.memory) {
     if (memory) wait_for_gpu_if_asked(&*memory);
   }
-  activity::count_native_call(*invocation.call, gpu.memory[gpu.first()]->kind);
+  activity::count_native_call(*invocation.call, *gpu.memory[gpu.first()]);
   inside = true;
   const Scope scope;
   return invocation.forward();

@@ -1,4 +1,5 @@
 // The start and end of MPI, and its questions about GPU support.
+#include "abi/gpu_claims.hpp"
 #include "device/deferred.hpp"
 #include "guard/crash/handler.hpp"
 #include "guard/datatype/packed_types.hpp"
@@ -7,10 +8,38 @@
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/serve/handlers.hpp"
+#include "guard/staging/transfer.hpp"
+#include "guard/start/application_switches.hpp"
 #include "guard/start/start.hpp"
 #include "guard/watch/watchdog.hpp"
 
 namespace mpimedic::guard::serve {
+namespace {
+
+std::optional<record::GpuVendor> vendor_in_question(const Invocation& query) {
+  switch (id_of(*query.call)) {
+    case CallId::MPIX_Query_cuda_support: return record::GpuVendor::nvidia;
+    case CallId::MPIX_Query_rocm_support:
+    case CallId::MPIX_Query_hip_support: return record::GpuVendor::amd;
+    case CallId::MPIX_Query_ze_support: return record::GpuVendor::intel;
+    default: break;
+  }
+  const auto is_meant = [&](record::GpuVendor vendor) {
+    return pmpi::gpu_query_kinds[vendor] == query.integer(0);
+  };
+  return record::GpuVendors::where(is_meant).only();
+}
+
+// A runtime that the program has not started cannot be tested.
+bool will_copy(record::GpuVendor vendor) {
+  if (!record::stages(settings().mode) || !start::may_promise(vendor)) return false;
+  device::Backend* backend = device::driver_loaded() ? device::attached_backend(vendor) : nullptr;
+  if (backend == nullptr || !backend->capabilities().needs_self_test) return true;
+  const std::optional<device::Allocation> near = backend->any_device();
+  return !near || can_copy(*near);
+}
+
+}  // namespace
 
 int init(Invocation& invocation) {
   const device::LoaderMark before = device::last_library();
@@ -72,14 +101,16 @@ int abort(Invocation& invocation) {
   return invocation.forward();
 }
 
-// MPIX_Query_cuda_support returns its answer. MPIX_GPU_query_support stores it, for one kind of GPU.
+// MPIX_Query_X_support returns its answer. MPIX_GPU_query_support stores it, for one kind of GPU.
 int gpu_query(Invocation& invocation) {
-  constexpr int cuda = 0;
-  const Index flag = invocation.call->at.flag;
-  const bool served = record::stages(settings().mode) && (flag == none || invocation.integer(0) == cuda);
+  const std::optional<record::GpuVendor> vendor = vendor_in_question(invocation);
+  const bool served = vendor && will_copy(*vendor);
   if (!served && invocation.next != nullptr) return invocation.forward();
-  if (flag == none) return served ? 1 : 0;
-  *invocation.pointer<int>(flag) = served ? 1 : 0;
+  // The MPI may have said yes under another name.
+  const int answer = served || (vendor && activity::claimed_gpus().has_any(*vendor)) ? 1 : 0;
+  const Index flag = invocation.call->at.flag;
+  if (flag == none) return answer;
+  *invocation.pointer<int>(flag) = answer;
   return abi::success;
 }
 

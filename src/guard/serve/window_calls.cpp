@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "abi/gpu_claims.hpp"
 #include "device/host_overlay.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/hash.hpp"
@@ -187,7 +188,7 @@ std::shared_ptr<Window> make_window(Invocation& invocation, const GpuBuffers& gp
   if (gpu.memory[0]->kind == device::MemoryKind::managed) {
     auto window = std::make_shared<Window>();
     window->note_managed_memory();
-    activity::count_native_call(call, device::MemoryKind::managed);
+    activity::count_native_call(call, *gpu.memory[0]);
     return window;
   }
   const std::int64_t unit = invocation.number(disp_unit, call.large);
@@ -308,7 +309,8 @@ int window_attach(Invocation& invocation, const GpuBuffers& gpu) {
   const bool is_managed = gpu.memory[0]->kind == device::MemoryKind::managed;
   if (is_managed) window->note_managed_memory();
   // A GPU-aware MPI asks the driver about the address, and so would pass a shadow by.
-  if (is_managed || pmpi::claims_cuda() || is_open_to_cpu(addresses)) return pass_through(invocation, gpu);
+  if (is_managed || pmpi::claims_gpu(gpu.memory[0]->backend->vendor()) || is_open_to_cpu(addresses))
+    return pass_through(invocation, gpu);
   const auto attachment = std::make_shared<Region>(addresses, Region::Place::at_the_window);
   const int result = invocation.forward();
   if (result != abi::success) return result;

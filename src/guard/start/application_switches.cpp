@@ -12,6 +12,7 @@
 #include "guard/process/output.hpp"
 #include "record/settings.hpp"
 #include "record/system.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::guard::start {
 namespace {
@@ -19,27 +20,31 @@ namespace {
 struct ApplicationSwitch {
   const char* variable;
   const char* entry;
+  record::GpuVendor vendor;
   std::atomic<bool> is_promised{false};
 };
 
-// Each speaks of CUDA alone. One that also covers other GPUs (Tpetra's, GROMACS's, QUDA's) would promise more
-// than the guard serves, and an MPI library's own would change that library.
-constinit std::array<ApplicationSwitch, 2> application_switches{{
-    {"JULIA_MPI_HAS_CUDA", "JULIA_MPI_HAS_CUDA=true"},  // MPI.jl asks libmpi itself, past any preload
-    {"MPI4JAX_USE_CUDA_MPI", "MPI4JAX_USE_CUDA_MPI=1"},
+// Each speaks of one runtime. One that covers any GPU (Tpetra's, GROMACS's, QUDA's) would promise more than
+// the guard serves, and an MPI library's own would change that library. MPI.jl asks libmpi itself, past any
+// preload.
+constinit std::array<ApplicationSwitch, 5> application_switches{{
+    {"JULIA_MPI_HAS_CUDA", "JULIA_MPI_HAS_CUDA=true", record::GpuVendor::nvidia},
+    {"JULIA_MPI_HAS_ROCM", "JULIA_MPI_HAS_ROCM=true", record::GpuVendor::amd},
+    {"JULIA_MPI_HAS_ONEAPI", "JULIA_MPI_HAS_ONEAPI=true", record::GpuVendor::intel},
+    {"MPI4JAX_USE_CUDA_MPI", "MPI4JAX_USE_CUDA_MPI=1", record::GpuVendor::nvidia},
+    {"MPI4JAX_USE_SYCL_MPI", "MPI4JAX_USE_SYCL_MPI=1", record::GpuVendor::intel},
 }};
 
-// Not by `settings`, which must wait for the first MPI call.
-bool mode_stages() {
-  for (const char* variable : {record::variable::gpu_mode, record::variable::site_gpu_mode}) {
-    if (const auto mode = record::parse_gpu_mode(record::environment_value(variable)))
-      return record::stages(*mode);
+// Level Zero takes the memory of that back end for the host's. "!opencl:*" leaves it out.
+bool sycl_uses_opencl() {
+  bool uses = false;
+  for (const char* variable : {"ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER"}) {
+    record::for_each_piece(record::environment_value(variable), ";,", [&](std::string_view term) {
+      uses = uses || (term.starts_with("opencl") && !term.ends_with(":cpu"));
+    });
   }
-  return true;
+  return uses;
 }
-
-// MPI.jl's `has_gpu` takes a yes for CUDA as one for AMD's memory too.
-bool has_only_amd_gpus() { return access("/dev/kfd", F_OK) == 0 && access("/dev/nvidiactl", F_OK) != 0; }
 
 // setenv may free the list that another thread is reading, so the old one stays.
 bool add_to_environment(const char* entry) {
@@ -82,11 +87,25 @@ void tell_python() {
 
 }  // namespace
 
+// Not by `settings`, which must wait for the first MPI call.
+bool mode_stages() {
+  for (const char* variable : {record::variable::gpu_mode, record::variable::site_gpu_mode}) {
+    if (const auto mode = record::parse_gpu_mode(record::environment_value(variable)))
+      return record::stages(*mode);
+  }
+  return true;
+}
+
+bool may_promise(record::GpuVendor vendor) {
+  return vendor != record::GpuVendor::intel || !sycl_uses_opencl();
+}
+
 void promise_gpu_support() {
   static constinit std::atomic<bool> decided{false};
-  if (environ == nullptr || decided.exchange(true) || !mode_stages() || has_only_amd_gpus()) return;
+  if (environ == nullptr || decided.exchange(true) || !mode_stages()) return;
   for (ApplicationSwitch& one : application_switches)
-    one.is_promised = std::getenv(one.variable) == nullptr && add_to_environment(one.entry);
+    one.is_promised =
+        may_promise(one.vendor) && std::getenv(one.variable) == nullptr && add_to_environment(one.entry);
   tell_python();
 }
 

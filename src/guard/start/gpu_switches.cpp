@@ -1,25 +1,20 @@
 #include "guard/start/start.hpp"
 
 #include <dlfcn.h>
-#include <glob.h>
 
 #include <cstdlib>
 
-#include "abi/library.hpp"
+#include "abi/pmpi.hpp"
 #include "guard/process/output.hpp"
 #include "guard/start/system.hpp"
 #include "record/format.hpp"
+#include "record/gpu_software.hpp"
 #include "record/settings.hpp"
 
 namespace mpimedic::guard::start {
 namespace {
 
-bool node_has_gpu() {
-  glob_t found{};
-  const bool any = glob("/dev/{nvidiactl,dxg,dri/renderD*}", GLOB_BRACE, nullptr, &found) == 0;
-  globfree(&found);
-  return any;
-}
+bool node_has_gpu() { return record::count_files("/dev/{nvidiactl,dxg,dri/renderD*}") > 0; }
 
 void withdraw(const char* variable, const char* reason) {
   if (environment_value(variable).empty()) return;
@@ -36,8 +31,13 @@ void withdraw_fatal_gpu_switches() {
   const auto* has_cuda = static_cast<const bool*>(dlsym(library->loaded, "opal_built_with_cuda_support"));
   if (has_cuda != nullptr && !*has_cuda)
     withdraw("OMPI_MCA_opal_cuda_support", "this Open MPI was built without CUDA");
-  if (dlsym(library->loaded, "I_MPI_Check_image_status") != nullptr && !node_has_gpu())
+  const bool has_only_amd = record::vendors_on_node() == record::GpuVendor::amd;
+  if (dlsym(library->loaded, "I_MPI_Check_image_status") != nullptr && (has_only_amd || !node_has_gpu()))
     withdraw("I_MPI_OFFLOAD", "the node has no GPU for Intel MPI to use");
+  // MVAPICH2 is built for one of the two.
+  if (library->abi == nullptr || !contains(pmpi::library_version(), "MVAPICH")) return;
+  if (has_only_amd) withdraw("MV2_USE_CUDA", "the node has only AMD's GPUs");
+  if (!has_only_amd) withdraw("MV2_USE_ROCM", "the node's GPUs are not AMD's");
 }
 
 }  // namespace mpimedic::guard::start

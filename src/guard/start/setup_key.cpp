@@ -7,14 +7,15 @@
 #include <atomic>
 #include <cinttypes>
 #include <climits>
+#include <map>
 #include <set>
 
 #include "abi/pmpi.hpp"
-#include "device/device.hpp"
 #include "guard/process/hash.hpp"
 #include "guard/process/lifetime.hpp"
 #include "guard/process/output.hpp"
 #include "guard/start/system.hpp"
+#include "record/gpu_software.hpp"
 #include "record/mpi_variables.hpp"
 #include "record/settings.hpp"
 
@@ -24,6 +25,7 @@ namespace {
 struct NotedSetup {
   Launch launch;
   std::set<std::string> facts;
+  std::map<record::GpuVendor, std::set<std::string>> gpu_facts;
   std::vector<std::string> libraries;
   std::vector<std::string> named_files;
   std::optional<bool> direct;  // only if the user has chosen
@@ -75,6 +77,24 @@ void note_variable(std::string_view variable, NotedSetup& setup) {
   }
 }
 
+std::set<std::string> gpu_facts_of(record::GpuVendor vendor) {
+  // Those that change how memory is made, copied or shared. NVIDIA's keys are older than the others, and
+  // stay.
+  constexpr record::ByVendor<std::string_view> settings{
+      "", "HSA_XNACK HSA_ENABLE_SDMA HSA_ENABLE_IPC_MODE_LEGACY HSA_FORCE_FINE_GRAIN_PCIE",
+      "ZE_FLAT_DEVICE_HIERARCHY NEOReadDebugKeys EnableImplicitScaling"};
+  std::set<std::string> facts;
+  if (vendor != record::GpuVendor::nvidia) facts.emplace(record::runtime_of(vendor));
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const auto [name, value] = record::assignment_in(*entry);
+    // Hiding GPUs from a rank can break IPC.
+    if (!value.empty() && record::is_listed(name, record::gpu_software[vendor].visibility))
+      facts.emplace(name);
+    if (record::is_listed(name, settings[vendor])) facts.emplace(*entry);
+  }
+  return facts;
+}
+
 std::string digest_of(const std::set<std::string>& facts) {
   Digest digest;
   for (const std::string& fact : facts) digest.add(fact);
@@ -90,8 +110,7 @@ void note_setup_before_init(const Launch& launch) {
   for (const char* name : record::launcher_signs) {
     if (!environment_value(name).empty()) setup.facts.emplace(name);
   }
-  // Hiding GPUs from a rank can break IPC.
-  if (!environment_value("CUDA_VISIBLE_DEVICES").empty()) setup.facts.emplace("CUDA_VISIBLE_DEVICES");
+  for (const record::GpuVendor vendor : record::gpu_vendors) setup.gpu_facts[vendor] = gpu_facts_of(vendor);
   setup.direct = record::parse_switch(environment_value(record::variable::direct));
   setup.facts.insert("launcher " + launch.directory);
   setup.begun = true;
@@ -123,15 +142,16 @@ NodeLayout layout_on_nodes() {
   return {setup.ranks_on_node, setup.on_one_node};
 }
 
-std::optional<SetupKey> setup_key() {
+std::optional<SetupKey> setup_key(const device::Backend& backend) {
   const auto& setup = immortal<NotedSetup>();
   if (!setup.complete) return std::nullopt;
   std::set<std::string> facts = setup.facts;
   for (const std::string& path : setup.libraries) facts.insert(stamp_of(path));
   for (const std::string& path : settings_files(setup.libraries)) facts.insert(read_file(path));
   for (const std::string& path : setup.named_files) facts.insert(read_file(path));
-  facts.insert(stamp_of(device::driver_file()));
-  facts.insert(device::visible_devices());
+  facts.merge(std::set(setup.gpu_facts.at(backend.vendor())));
+  facts.insert(stamp_of(backend.driver_file()));
+  facts.insert(backend.visible_devices());
   std::vector<std::string> digests{digest_of(facts)};
   if (setup.direct) {
     facts.emplace(*setup.direct ? "--direct" : "--no-direct");

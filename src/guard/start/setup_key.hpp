@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "device/backend.hpp"
 #include "guard/start/launcher.hpp"
 
 namespace mpimedic::guard::start {
@@ -29,8 +30,8 @@ struct SetupKey {
   bool on_one_node, alone_on_node;
 };
 
-// Of the MPI's files and settings, the preloaded libraries, the driver and its GPU, the launcher, the thread
-// level, and how the job lies on nodes. Needs a loaded driver. Nothing in a process without MPI_COMM_WORLD.
-std::optional<SetupKey> setup_key();
+// Of the MPI's files and settings, the preloaded libraries, this vendor's driver and GPUs, the launcher, the
+// thread level, and how the job lies on nodes. Nothing in a process without MPI_COMM_WORLD.
+std::optional<SetupKey> setup_key(const device::Backend& backend);
 
 }  // namespace mpimedic::guard::start

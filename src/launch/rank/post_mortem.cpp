@@ -11,6 +11,7 @@
 #include "launch/system/posix.hpp"
 #include "launch/watch/adviser.hpp"
 #include "record/format.hpp"
+#include "record/gpu_software.hpp"
 #include "record/processes.hpp"
 #include "record/settings.hpp"
 #include "record/writing.hpp"
@@ -27,20 +28,28 @@ std::string launch_keys(const record::Incident& incident) {
   return fmt::format("launch={}{}", incident.launch, is_child_of_rank(incident) ? " child=1" : "");
 }
 
-void write_records(const diagnose::Finding& finding, const record::Incident& incident) {
+record::GpuVendors gpus_at_hand(const diagnose::CrashFacts& facts) {
+  return record::vendors_on_node().or_else(facts.loaded_gpus());
+}
+
+void write_records(const diagnose::Finding& finding, const diagnose::CrashFacts& facts) {
+  const record::Incident& incident = facts.incident;
   const std::string launch = launch_keys(incident);
   for (const diagnose::Evidence& evidence : finding.evidence)
     write_record(record::event::evidence, launch, evidence.text);
-  write_record(record::event::crash,
-               fmt::format("cause={} confidence={} signal={} time={} examined={} fatal={:d} {}",
-                           finding.cause, name_of(finding.confidence), incident.signal, incident.time_ns,
-                           record::epoch_ns(), incident.fate == record::Fate::fatal, launch),
-               finding.summary);
+  write_record(
+      record::event::crash,
+      fmt::format(
+          "cause={} confidence={} signal={} time={} examined={} fatal={:d} gpus={} gpus_at_hand={} {}",
+          finding.cause, name_of(finding.confidence), incident.signal, incident.time_ns, record::epoch_ns(),
+          incident.fate == record::Fate::fatal, facts.gpus().bits(), gpus_at_hand(facts).bits(), launch),
+      finding.summary);
 }
 
 void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts) {
   Adviser adviser;
   adviser.learn_mpi(facts.library("libmpi.so").value_or(facts.library("libmpich").value_or("")));
+  adviser.learn_gpus(facts.gpus(), gpus_at_hand(facts));
   adviser.complete(finding);
   write_all(STDERR_FILENO, adviser.text_of({finding}));
 }
@@ -59,7 +68,7 @@ int hold_post_mortem() {
   const diagnose::CrashFacts facts = diagnose::examine(process);
   const diagnose::Finding finding = diagnose::crash_finding(facts);
   if (is_under_run()) {
-    write_records(finding, incident);
+    write_records(finding, facts);
   } else if (is_child_of_rank(incident)) {
     // The rank may well do without it.
     write_all(STDERR_FILENO, own_line(diagnose::child_crash_text(incident.signal, finding.summary)));

@@ -5,6 +5,8 @@
 
 #include "diagnose/finding_text.hpp"
 #include "launch/system/failure.hpp"
+#include "record/cells.hpp"
+#include "record/gpu_software.hpp"
 
 namespace mpimedic::launch {
 
@@ -29,8 +31,20 @@ void Adviser::learn_mpi(std::string_view text) {
   setup_.reset();
 }
 
+void Adviser::learn_gpus(record::GpuVendors in_use, record::GpuVendors at_hand) {
+  gpus_in_use_ = in_use;
+  gpus_at_hand_ = at_hand;
+  setup_.reset();
+}
+
 const diagnose::Setup& Adviser::setup() {
-  if (!setup_) setup_ = rules().setup_from(mpi_text_);
+  if (setup_) return *setup_;
+  const auto id_of = [](record::GpuVendors vendors) {
+    return vendors.only() ? name_of(*vendors.only()) : "";
+  };
+  setup_ = rules().setup_from(mpi_text_);
+  setup_->gpu = id_of(gpus_in_use_);
+  setup_->gpu_at_hand = id_of(gpus_in_use_.or_else(gpus_at_hand_).or_else(record::vendors_on_node()));
   return *setup_;
 }
 
@@ -61,7 +75,7 @@ void Adviser::complete(diagnose::Finding& finding) {
       finding.fixes.push_back(fix);
   }
   if (finding.confirm.empty() && finding.confidence == diagnose::Confidence::possible)
-    finding.confirm = rules().confirm(finding.cause);
+    finding.confirm = rules().confirm(finding.cause, setup());
 }
 
 std::string Adviser::text_of(const std::vector<diagnose::Finding>& findings) {

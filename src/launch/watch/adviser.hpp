@@ -8,6 +8,7 @@
 #include "diagnose/finding.hpp"
 #include "diagnose/log/analysis.hpp"
 #include "diagnose/rules/rules.hpp"
+#include "record/gpu_vendor.hpp"
 
 namespace mpimedic::launch {
 
@@ -19,6 +20,8 @@ class Adviser {
 
   // From the library's version text or path.
   void learn_mpi(std::string_view text);
+  // What a job's output tells comes after those in use, and before those at hand and those of this node.
+  void learn_gpus(record::GpuVendors in_use, record::GpuVendors at_hand = {});
 
   // Reads a failed job's output as a log.
   std::vector<diagnose::Finding> findings_in(std::string_view output, bool no_rank_crashed = false);
@@ -40,6 +43,7 @@ class Adviser {
   std::optional<diagnose::Rules> rules_;
   std::optional<diagnose::Setup> setup_;
   std::string mpi_text_;
+  record::GpuVendors gpus_in_use_, gpus_at_hand_;
   std::string complaint_;
 };
 

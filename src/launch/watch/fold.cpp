@@ -26,11 +26,18 @@ std::optional<std::string> add_message(diagnose::MessageGroup& group, const Rank
   return diagnose::attributed_text(message);
 }
 
+record::GpuVendors vendors_in(const RankRecord& record, std::string_view key) {
+  return record::GpuVendors::of_bits(record.number(key));
+}
+
 }  // namespace
 
 std::optional<std::string> Fold::add(const RankRecord& record) {
   positions_.add(record);
   deaths_.add(record);
+  facts_.used_gpus |= vendors_in(record, "gpus");
+  facts_.gpus_at_hand |= vendors_in(record, "gpus_at_hand");
+  if (record.number("other_gpu") != 0) facts_.has_other_gpu = true;
   if (record.event == record::event::error) return add_message(errors_of(record.value("cause")), record);
   if (record.event == record::event::note) return add_message(facts_.notes, record);
   if (record.event == record::event::init) add_init(record);
@@ -66,16 +73,16 @@ void Fold::add_init(const RankRecord& record) {
 void Fold::add_attach(const RankRecord& record) {
   ++facts_.attached;
   facts_.library = record.text;
-  if (record.number("other_gpu") != 0) facts_.has_other_gpu = true;
   ++running_by_rank_[record.rank];
   attached_ranks_.insert(record.rank);
   largest_size_ = std::max(largest_size_, record.number("size"));
   if (record.value("abi") == "mpich") facts_.mpi_has_mpich_abi = true;
-  if (record.number("claims_gpu") != 0) facts_.mpi_claims_gpu = true;
+  facts_.claimed_gpus |= vendors_in(record, "claims_gpu");
 }
 
 void Fold::add_native(const RankRecord& record) {
   ++native_records_;
+  facts_.passed_gpus |= vendors_in(record, "gpus");
   facts_.native_ranks.insert(record.rank);
   facts_.native_calls_by_memory[std::string(record.value("memory"))].emplace(record.value("call"));
 }
@@ -87,7 +94,7 @@ void Fold::add_summary(const RankRecord& record) {
     facts_.reporting_ranks.insert(record.rank);
   }
   if (record.number("gpu") != 0) facts_.gpu_used = true;
-  if (record.number("driver") != 0) facts_.driver_initialised = true;
+  facts_.initialised_gpus |= vendors_in(record, "driver");
   if (record.number("staged_calls") != 0) facts_.staging_ranks.insert(record.rank);
   if (record.number("direct_calls") != 0) facts_.direct_ranks.insert(record.rank);
   if (record.number("native_calls") != 0) facts_.native_ranks.insert(record.rank);

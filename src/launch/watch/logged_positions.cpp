@@ -37,7 +37,7 @@ void LoggedPositions::add_finding(const diagnose::Rules& rules, diagnose::Diagno
   const bool proven = finding && finding->confidence == diagnose::Confidence::certain;
   if (!finding || (!proven && !diagnosis.failed)) return;
   finding->fixes = rules.fixes(finding->cause, diagnosis.setup);
-  if (!proven) finding->confirm = rules.confirm(finding->cause);
+  if (!proven) finding->confirm = rules.confirm(finding->cause, diagnosis.setup);
   diagnosis.findings.insert(proven ? diagnosis.findings.begin() : diagnosis.findings.end(),
                             std::move(*finding));
 }

@@ -111,6 +111,7 @@ void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& l
     return;
   }
   adviser_.learn_mpi(diagnose::library_text(facts));
+  adviser_.learn_gpus(facts.gpus(), facts.gpus_at_hand);
   if (is_failure(result.verdict))
     result.findings = causes_of(result, outcome.hang, facts,
                                 logged.failed_output.empty() ? result.output : logged.failed_output);
