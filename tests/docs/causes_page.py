@@ -10,17 +10,26 @@ RULES = [tomllib.loads(path.read_text())
          for path in sorted((Path(__file__).resolve().parents[2] / "rules").glob("*.toml"))]
 NAMES = {key: name for file in RULES for table in ("mpi", "scheduler")
          for key, name in file.get(table, {}).items()}
+GPUS = {key: name for file in RULES for key, name in file.get("gpu", {}).items()}
+WORDS = {word: by_gpu for file in RULES for word, by_gpu in file.get("gpu_words", {}).items()}
 
 INTRODUCTION = """# Causes and fixes
 
 Generated from `rules/*.toml` by `python3 tests/docs/causes_page.py`. A finding shows only the fixes for its
-own MPI, version and scheduler, and a site's [own rules](rules.md) come first. `test` has
+own MPI, version, scheduler and GPUs, and a site's [own rules](rules.md) come first. `test` has
 [a few more causes](test.md#findings).
 """
 
 
 def listed(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
+
+
+def for_any_gpu(text: str) -> str:
+    def choices(match: re.Match[str]) -> str:
+        *others, last = WORDS[match[1]].values()
+        return f"{', '.join(others)} or {last}"
+    return re.sub(r"\{gpu:(\w+)\}", choices, text)
 
 
 def prose(text: str) -> str:
@@ -35,6 +44,7 @@ def conditions_of(fix: Entry) -> str:
     versions = [f"{bound} {fix[bound]}" for bound in ("from", "before") if bound in fix]
     parts = [" ".join([mpis, *versions]).strip()]
     parts += [NAMES[key] for key in listed(fix.get("scheduler", []))]
+    parts += [", ".join(GPUS[key] for key in listed(fix.get("gpu", [])))]
     parts += [f"{word} {sign.replace('|', ' or ')}" for word in ("with", "without")
               for sign in listed(fix.get(word, []))]
     parts += ["needs a rebuild"] * fix.get("rebuild", False)
@@ -53,11 +63,11 @@ def causes() -> dict[str, Entry]:
 def section(name: str, cause: Entry) -> list[str]:
     lines = ["", f"## {name}", "", f"What happened: {prose(cause['summary'])}."]
     if "confirm" in cause:
-        lines += ["", f"To confirm: `` {' '.join(cause['confirm'].split())} ``"]
+        lines += ["", f"To confirm: `` {' '.join(for_any_gpu(cause['confirm']).split())} ``"]
     lines += [""] * bool(cause["fix"])
     for fix in sorted(cause["fix"], key=lambda fix: fix.get("rebuild", False)):
         conditions = conditions_of(fix)
-        lines.append(f"- {f'*{conditions}:* ' if conditions else ''}{prose(fix['text'])}")
+        lines.append(f"- {f'*{conditions}:* ' if conditions else ''}{prose(for_any_gpu(fix['text']))}")
     return lines
 
 

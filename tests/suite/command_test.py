@@ -142,13 +142,15 @@ class Switches(SuiteCase):
         self.assertEqual(self.seen("host"), {
             "TPETRA_ASSUME_GPU_AWARE_MPI": "0", "PETSC_OPTIONS": "-ksp_view -use_gpu_aware_mpi 0", "OWN": "1",
             "NEKRS_GPU_MPI": "0", "JULIA_MPI_HAS_CUDA": "false", "JULIA_MPI_HAS_ROCM": "false",
-            "GMX_DISABLE_DIRECT_GPU_COMM": "1", "QUDA_ENABLE_GDR": "0", "MPI4JAX_USE_CUDA_MPI": "0"})
+            "GMX_DISABLE_DIRECT_GPU_COMM": "1", "QUDA_ENABLE_GDR": "0", "MPI4JAX_USE_CUDA_MPI": "0",
+            "JULIA_MPI_HAS_ONEAPI": "false", "MPI4JAX_USE_SYCL_MPI": "0"})
         on = {"TPETRA_ASSUME_GPU_AWARE_MPI": "1", "PETSC_OPTIONS": "-ksp_view -use_gpu_aware_mpi 1",
               "NEKRS_GPU_MPI": "1", "JULIA_MPI_HAS_CUDA": "true", "GMX_FORCE_GPU_AWARE_MPI": "1",
-              "GMX_ENABLE_DIRECT_GPU_COMM": "1", "MPI4JAX_USE_CUDA_MPI": "1"}
-        self.assertEqual(self.seen("native"), {**on, "JULIA_MPI_HAS_ROCM": "true", "QUDA_ENABLE_GDR": "1",
+              "GMX_ENABLE_DIRECT_GPU_COMM": "1", "MPI4JAX_USE_CUDA_MPI": "1", "MPI4JAX_USE_SYCL_MPI": "1",
+              "JULIA_MPI_HAS_ROCM": "true", "JULIA_MPI_HAS_ONEAPI": "true"}
+        self.assertEqual(self.seen("native"), {**on, "QUDA_ENABLE_GDR": "1",
                                                "MPICH_GPU_SUPPORT_ENABLED": "1", "OWN": "a=b c"})
-        self.assertEqual(self.seen("staged"), {**on, "JULIA_MPI_HAS_ROCM": "false", "QUDA_ENABLE_GDR": "0"})
+        self.assertEqual(self.seen("staged"), {**on, "QUDA_ENABLE_GDR": "0"})
 
         own = self.seen("native", "own")
         self.assertEqual([name for name in own if "TPETRA" in name], ["TPETRA_ASSUME_CUDA_AWARE_MPI"])

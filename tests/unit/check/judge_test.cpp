@@ -18,8 +18,9 @@ std::string verdicts_of(const Verdicts& verdicts) {
 
 // For an MPI that crashes on a device message.
 std::string layer(const std::string& mpi, const std::string& library, const std::string& place = "",
-                  const std::string& version = "") {
+                  const std::string& version = "", record::GpuVendor vendor = record::GpuVendor::nvidia) {
   Checkup checkup = two_ranks(mpi, place);
+  checkup.gpu_vendor = vendor;
   checkup.native.library = Message::parse("started " + library);
   checkup.native.version = version;
   checkup.native.table[cell_of(Operation::isend)].result = Result::crash;
@@ -55,6 +56,59 @@ TEST(LayerAtFault, TheMpichFamily) {
             "gpu-buffer-host-mpi certain");
 }
 
+TEST(LayerAtFault, SupportForOneVendorSaysNothingOfAnother) {
+  using enum record::GpuVendor;
+  EXPECT_EQ(layer("cray", "loaded=/opt/libmpi_gtl_cuda.so.0", "", "", amd), "cray-gtl-missing certain");
+  EXPECT_EQ(layer("cray", "loaded=/opt/libmpi_gtl_hsa.so.0", "", "", amd), "gpu-support-disabled likely");
+  EXPECT_EQ(layer("intel", "claims=0", "", "", intel), "gpu-support-disabled likely");
+  EXPECT_EQ(layer("intel", "claims=0", "", "", amd), "gpu-buffer-host-mpi certain");
+  EXPECT_EQ(layer("mvapich", "claims=0", "variable=MV2_USE_CUDA=1", "", amd), "gpu-support-disabled likely");
+  const std::string off = "variable=MPIR_CVAR_ENABLE_GPU=0";
+  EXPECT_EQ(layer("mpich", "", off, "MPICH configure: --with-cuda=/cuda\n", intel),
+            "gpu-buffer-host-mpi certain");
+  EXPECT_EQ(layer("mpich", "", off, "MPICH configure: --with-ze=/ze\n", intel),
+            "gpu-support-disabled certain");
+  const std::string with_rocm = "claims=0 pml=ucx loaded=/lib/ucx/libuct_rocm.so.0";
+  EXPECT_EQ(layer("openmpi", with_rocm, "variable=UCX_TLS=sm,cuda", "", amd), "ucx-no-gpu-transport certain");
+  EXPECT_EQ(layer("openmpi", with_rocm, "variable=UCX_TLS=sm,rocm", "", amd), "gpu-buffer-host-mpi possible");
+  EXPECT_EQ(layer("openmpi", "claims=0 built=1", "variable=OMPI_MCA_accelerator=cuda", "", amd),
+            "gpu-support-disabled certain");
+}
+
+TEST(LayerAtFault, MessagesThatTheCpuHasReadShowNoGpuSupport) {
+  Checkup checkup = two_ranks("mpich");
+  checkup.native.table[cell_of(Operation::isend)].result = Result::ok;
+  checkup.native.table[cell_of(Operation::isend, Memory::device, record::large_bytes)].result = Result::crash;
+  EXPECT_EQ(layer_at_fault(checkup, checkup.native.failed_cells()).cause, "gpu-unsupported-operation");
+  checkup.native.cpu_reads_gpu = true;
+  EXPECT_EQ(layer_at_fault(checkup, checkup.native.failed_cells()).cause, "gpu-buffer-host-mpi");
+}
+
+TEST(Gpus, TwoTilesOfOneCardAreTwoGpus) {
+  const auto with_masks = [](const std::string& first, const std::string& second) {
+    Checkup checkup = two_ranks("mpich");
+    checkup.gpu_vendor = record::GpuVendor::intel;
+    checkup.native.gpus[0] = checkup.native.gpus[1] =
+        Message::parse("gpu vendor=intel on_node=6 bus=1 device=0");
+    checkup.survey.places[0].add("variable", "ZE_AFFINITY_MASK=" + first);
+    checkup.survey.places[1].add("variable", "ZE_AFFINITY_MASK=" + second);
+    return verdicts_of(judge_gpus(checkup));
+  };
+  EXPECT_EQ(with_masks("0.0", "0.1"), "");
+  EXPECT_EQ(with_masks("0.0", "0.0"), "gpu-binding possible");
+}
+
+TEST(Gpus, TheProgramsVendorIsTriedAloneAndOtherwiseThoseOfTheNodeFirst) {
+  using enum record::GpuVendor;
+  const auto order = [](const std::string& fields) {
+    return two_ranks("mpich", fields).survey.gpu_candidates({});
+  };
+  EXPECT_EQ(order(""), (std::vector{nvidia, amd, intel}));
+  EXPECT_EQ(order("program_gpus=2 gpus_on_node=1"), std::vector{amd});
+  EXPECT_EQ(order("gpus_on_node=4 mpi_gpus=2"), (std::vector{intel, nvidia, amd}));
+  EXPECT_EQ(order("gpus_on_node=3 mpi_gpus=2"), (std::vector{amd, nvidia, intel}));
+}
+
 TEST(Surroundings, LockedMemoryMattersOnlyWithRdma) {
   EXPECT_EQ(verdicts_of(judge_surroundings(two_ranks("mpich", "limit=memlock=65536 rdma=0"))), "");
   EXPECT_EQ(verdicts_of(judge_surroundings(two_ranks("mpich", "limit=memlock=8388608 rdma=1"))),
@@ -76,8 +130,9 @@ TEST(Surroundings, RanksCompeteOnlyWithinTheirCpus) {
 
 TEST(Gpus, WhatTheRanksSee) {
   const auto seeing = [](const std::string& first, const std::string& second, const std::string& present) {
-    Checkup checkup = two_ranks("mpich", "gpus_on_node=" + present);
-    checkup.native.gpus = {{0, Message::parse("gpu " + first)}, {1, Message::parse("gpu " + second)}};
+    Checkup checkup = two_ranks("mpich");
+    const std::string start = "gpu vendor=nvidia on_node=" + present + ' ';
+    checkup.native.gpus = {{0, Message::parse(start + first)}, {1, Message::parse(start + second)}};
     return verdicts_of(judge_gpus(checkup));
   };
   EXPECT_EQ(seeing("bus=1", "bus=2", "4"), "");

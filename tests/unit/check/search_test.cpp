@@ -91,6 +91,24 @@ TEST_F(Search, ATransportIsTriedOnlyOnCellsThatJustMoveData) {
   EXPECT_EQ(tried, std::vector{put});
 }
 
+TEST(Remedies, AreForTheVendorAtHand) {
+  const auto tried = [](const std::string& mpi, const std::string& gpu) {
+    const Circumstances known{{mpi, gpu, "ucx", "gpu-built", "gpu-on"}, {}};
+    std::string text;
+    for (const Remedy& remedy : remedies_for(Topic::gpu, known)) text += changes_text(remedy.changes) + '\n';
+    return text;
+  };
+  for (const char* mpi : {"openmpi", "mpich", "intel", "mvapich", "cray"}) {
+    for (const char* gpu : {"gpu:amd", "gpu:intel"}) {
+      EXPECT_EQ(tried(mpi, gpu).find("cuda"), std::string::npos) << mpi;
+      EXPECT_EQ(tried(mpi, gpu).find("CUDA"), std::string::npos) << mpi;
+    }
+  }
+  EXPECT_TRUE(tried("intel", "gpu:intel").starts_with("export I_MPI_OFFLOAD=1\n"));
+  EXPECT_EQ(tried("intel", "gpu:amd").find("I_MPI_OFFLOAD"), std::string::npos);
+  EXPECT_TRUE(tried("mvapich", "gpu:amd").starts_with("export MV2_USE_ROCM=1"));
+}
+
 TEST(ShellLine, KeepsAValueAsText) {
   EXPECT_EQ(shell_line({Change::Kind::set, "TMPDIR", "/a b/$(c)"}), "export TMPDIR='/a b/$(c)'");
 }

@@ -51,6 +51,17 @@ TEST(ProfileText, NothingOfADamagedOneIsTrusted) {
   }
 }
 
+TEST(ProfileText, NamesAnyVendorButTheFirst) {
+  Checkup checkup = two_ranks("mpich");
+  EXPECT_TRUE(profile_of(checkup, "key").text("").starts_with("mpimedic-profile 2\n"));
+  for (const record::GpuVendor vendor : record::gpu_vendors) {
+    checkup.gpu_vendor = vendor;
+    EXPECT_EQ(Profile::parse(profile_of(checkup, "key").text("")).value().vendor(), vendor);
+  }
+  std::string text = profile_of(checkup, "key").text("");
+  EXPECT_FALSE(Profile::parse(text.replace(text.find("intel"), 5, "other")));
+}
+
 TEST(ProfileOf, PassesASizeOnlyIfItIsRightAndFasterEverywhere) {
   Checkup checkup = two_ranks("mpich");
   const Cell small = cell_of(Operation::isend);
@@ -190,6 +201,16 @@ TEST(SavedCheck, OpensAndFindsWhatIsMuchSlower) {
   EXPECT_EQ(slower_cells(baseline, {{cell, {Result::ok, "", {1, 2'500'000'000}}}}).size(), 1U);
   // A driver that has gone leaves its cells untested.
   EXPECT_EQ(regressions(baseline, two_ranks("mpich")).size(), 1U);
+}
+
+TEST(SavedCheck, AnotherVendorsCellsDoNotStandInForItsOwn) {
+  const Baseline baseline = parse_baseline(saved_version_1, "night.json");
+  Checkup checkup = two_ranks("mpich");
+  checkup.native.table = baseline.table;
+  EXPECT_TRUE(regressions(baseline, checkup).empty());
+  checkup.gpu_vendor = record::GpuVendor::intel;
+  EXPECT_EQ(regressions(baseline, checkup).size(), 1U);
+  EXPECT_TRUE(regressions(parse_baseline(checkup_json(checkup), "x"), checkup).empty());
 }
 
 TEST(SavedCheck, OtherTextIsRefusedByItsCause) {

@@ -82,6 +82,44 @@ TEST(Fixes, ASitesComeFirst) {
   EXPECT_EQ(fixes_for(rules, {"two", "", "other"}), "module; other; rebuild; ");
 }
 
+TEST(Fixes, TakeTheirWordsFromTheGpu) {
+  const Rules rules = Rules::parse({{"site", R"(version = 1
+gpu = {one = "One", two = "Two", third = "Third"}
+gpu_words = {tool = {one = "a", two = "b"}}
+setup = [{gpu = "one", match = "first"}, {gpu = "two", match = "second"}]
+cause = [{id = "a", summary = "s", fix = [{text = "run {gpu:tool} now"}, {text = "only", gpu = "two"}]}]
+)"}});
+  EXPECT_EQ(fixes_for(rules, {}), "run a or b now; Two: only; ");
+  EXPECT_EQ(fixes_for(rules, {.gpu = "two", .gpu_at_hand = "one"}), "run b now; only; ");
+  EXPECT_EQ(fixes_for(rules, {.gpu_at_hand = "one"}), "run a now; ");
+  EXPECT_EQ(fixes_for(rules, {.gpu = "third"}), "");
+  EXPECT_EQ(diagnose(rules, "second").setup.gpu, "two");
+  EXPECT_EQ(diagnose(rules, "first\nsecond").setup.gpu, "");
+  EXPECT_PRED2(has, error_of("version = 1\ncause = [{id = 'a', summary = 's', confirm = '{gpu:tool}'}]"),
+               "no [gpu_words] table has 'tool'");
+}
+
+TEST(Fixes, NoneThatIsBuiltInSpeaksOfAnotherVendor) {
+  const Rules rules = Rules::parse(Rules::built_in_files());
+  const std::map<std::string, Pattern> foreign{
+      {"nvidia", Pattern(R"(rocm|\bhsa|\bhip|\bze_|level zero|sycl|xpu)")},
+      {"amd", Pattern(R"(nvidia|cuda|gdr|compute-sanitizer|\bze_|level zero|sycl|xpu|I_MPI_OFFLOAD)")},
+      {"intel", Pattern(R"(nvidia|cuda|gdr|compute-sanitizer|\bhsa|\bhip|rocm-|ROCR_)")}};
+  for (const auto& [gpu, words] : foreign) {
+    const mpimedic::diagnose::Setup setup{.signs = {"julia", "ucx", "slingshot", "kernel-fault"}, .gpu = gpu};
+    for (const auto& [id, cause] : rules.book().causes) {
+      // Only NVIDIA's GPUs have that MPI.
+      if (id == "spectrum-gpu-hooks") continue;
+      std::vector<Fix> advice = rules.fixes(id, setup);
+      EXPECT_FALSE(advice.empty()) << id << ' ' << gpu;
+      advice.push_back({rules.confirm(id, setup)});
+      EXPECT_EQ(advice.back().text.empty(), cause.confirm.empty()) << id << ' ' << gpu;
+      for (const Clue& clue : cause.clues) advice.push_back({rules.for_gpu(clue.confirm, setup)});
+      for (const Fix& fix : advice) EXPECT_FALSE(words.find(fix.text)) << gpu << ": " << fix.text;
+    }
+  }
+}
+
 TEST(SetupRules, ReadALogOrAnyText) {
   const Rules rules = Rules::parse({{"built-in", fix_rules, false}});
   EXPECT_EQ(rules.describe(rules.setup_from("One  MPI v4.1.2, package")), "One MPI 4.1.2");

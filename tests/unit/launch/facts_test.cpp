@@ -121,6 +121,14 @@ TEST_F(Facts, TheMpisOwnSwitchIsNamedOnlyIfNoGpuBufferWasPassed) {
   EXPECT_FALSE(contains(summary(), "own switch"));
 }
 
+TEST_F(Facts, AClaimAndASwitchCountOnlyForTheGpusInUse) {
+  send("attach", 0, "size=1 abi=mpich claims_gpu=1 | MPI");
+  send("summary", 0, "mpi=1 gpu=1 gpus=2 | ");
+  EXPECT_FALSE(fold.facts().mpi_claims_gpu());
+  EXPECT_TRUE(contains(summary(), "AMD's managed memory"));
+  EXPECT_TRUE(summary().ends_with("switch: MPICH_GPU_SUPPORT_ENABLED=1 for LAMMPS"));
+}
+
 TEST_F(Facts, NativeCallsSurviveACrash) {
   send("attach", 0, "size=2");
   send("native", 0, "call=MPI_Send memory=device");

@@ -55,6 +55,18 @@ TEST_F(Deaths, TheClockAndNotTheOrderOfArrivalSaysWhoWasFirst) {
   EXPECT_EQ(causes(), "stack-overflow/certain/0,2 first=2");
 }
 
+TEST_F(Deaths, TheKernelRefusesIntelsSharedMemoryAsItDoesDeviceMemory) {
+  hear("native rank=1 call=MPI_Send memory=managed gpus=4");
+  output_says("mpi-usage-error", diagnose::Confidence::possible, "process_vm_readv: Bad address");
+  EXPECT_EQ(causes(), "gpu-buffer-host-mpi/likely/1 ");
+}
+
+TEST_F(Deaths, ABadAddressMayBeAmdsManagedMemory) {
+  hear("summary rank=1 mpi=1 gpu=1 gpus=2");
+  output_says("gpu-buffer-host-mpi", diagnose::Confidence::possible, "process_vm_readv: Bad address");
+  EXPECT_EQ(causes(), "mpi-usage-error/possible/ ");
+}
+
 TEST_F(Deaths, ACrashAfterAnotherRankHasGoneIsAConsequence) {
   hear("ended rank=1 signal=9 time=10 oom=1");
   crashes(0, 20, "application-bug", "likely");
