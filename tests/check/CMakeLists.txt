@@ -48,6 +48,10 @@ add_check_test(proof FaultyMpi CI mpich4)
 add_check_test(proof SoundMpi CI mpich4)
 add_check_test(effort GpuAwareMpi CI mpich4)
 
+add_check_test(vendor Choice CI mpich4 FULL ompi5)
+add_check_test(vendor ReadableMemory CI mpich4 FULL ompi4 ompi5 mpich5 impi)
+add_check_test(vendor PlainMpi FULL ompi4 ompi5 mpich4 mpich5 impi)
+
 ask_mpis(mpi_root root)
 set(interpreter COMMAND ${MPIMEDIC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/identity_test.py -v Interpreter)
 add_program_test(check.Python MPIS ompi4 NEEDS /usr/lib/python3/dist-packages/mpi4py ${interpreter}

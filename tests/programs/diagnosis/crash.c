@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -110,6 +111,45 @@ static void fill_mapped_file(void) {
 static void read_gpu_memory(void) {
   use_memory("device");
   zero = *(int*)allocate(page);  // gpu
+}
+
+// A copy moves it to the GPU, from where the driver's handler of SIGSEGV brings it back.
+static volatile int* shared_memory_on_gpu(void) {
+  use_memory("managed");
+  return new_buffer(pattern(0));
+}
+
+static long faults_of_children(void) {
+  struct rusage usage;
+  CHECK(getrusage(RUSAGE_CHILDREN, &usage) == 0);
+  return usage.ru_minflt;
+}
+
+// The guard examines a fault in a child process.
+static void read_shared_memory(void) {
+  volatile int* shared = shared_memory_on_gpu();
+  const long before = faults_of_children();
+  CHECK(shared[1] == pattern(0).at[1]);
+  CHECK(faults_of_children() == before);
+}
+
+static void read_shared_memory_then_crash(void) {
+  read_shared_memory();
+  store_nowhere();
+}
+
+static void take_signal_from_driver(void) {
+  volatile int* shared = shared_memory_on_gpu();
+  signal(SIGSEGV, SIG_DFL);
+  zero = *shared;  // shared
+}
+
+// As ROCm's runtime does.
+static void fault_on_gpu(void) {
+  use_memory("device");
+  fputs("Memory access fault by GPU node-2 (Agent handle: 0x5d1e20) on address 0x1000. Reason: Unknown.\n",
+        stderr);
+  abort();
 }
 
 // Rank 0 receives it, into host memory.
@@ -274,6 +314,10 @@ static const struct {
             WAY(truncate_mapped_file),
             WAY(fill_mapped_file),
             WAY(read_gpu_memory),
+            WAY(read_shared_memory),
+            WAY(read_shared_memory_then_crash),
+            WAY(take_signal_from_driver),
+            WAY(fault_on_gpu),
             WAY(send_small_gpu_buffer),
             WAY(send_large_gpu_buffer),
             WAY(send_small_bad_buffer),
