@@ -35,7 +35,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
                    COMMAND ${vendor_test} ${newest-headers_include})
   if(EXISTS ${debian_include}/hsa)
     # Only so that lint knows how to compile them.
-    add_library(gpu_header_checks OBJECT EXCLUDE_FROM_ALL gpu_api_check.cpp)
+    add_library(gpu_header_checks OBJECT EXCLUDE_FROM_ALL gpu_api_check.cpp gpu_sim_check.cpp)
     target_compile_options(gpu_header_checks PRIVATE -idirafter${debian_include} -idirafter${debian_include}/level_zero)
   endif()
 endif()

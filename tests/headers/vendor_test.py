@@ -4,11 +4,13 @@ Holds our declarations against one release of AMD's and Intel's headers, and the
 up against its libraries.
 """
 
+import functools
 import re
 import subprocess
 import sys
 import unittest
 from pathlib import Path
+from typing import Iterator
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -24,6 +26,10 @@ RUNTIMES = (
 OPTIONAL = {"zeDeviceSynchronize"}
 # Intel's driver hands these out, and the loader has no header for them.
 EXTENSIONS = {"zexDriverImportExternalPointer", "zexDriverReleaseImportedPointer"}
+OVERLOADED = {"hipMallocAsync"}  # so it has a check of its own
+NEWER_STRUCTURES = {"ze_init_driver_type_desc_t"}
+# The first was renamed in ROCm 6, and the second stands for several.
+OTHER_FIELDS = {("hipPointerAttribute_t", "type"), ("hsa_ven_amd_loader_1_03_pfn_t", "not_simulated")}
 
 
 def looked_up(file: str) -> dict[str, str]:
@@ -32,9 +38,39 @@ def looked_up(file: str) -> dict[str, str]:
     return {name: variable for variable, name in re.findall(r'(\w+)\(\s*"(\w+)"\);', text)}
 
 
+@functools.cache
 def declared(folder: str) -> set[str]:
+    """Every word in the code of those headers."""
     headers = [*(INCLUDE / folder).glob("*.h"), *(INCLUDE / folder).glob("loader/*.h")]
-    return {name for header in headers for name in re.findall(r"(\w+) ?\(", header.read_text(errors="replace"))}
+    text = "".join(header.read_text(errors="replace") for header in headers)
+    return set(re.findall(r"\w+", re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", text)))
+
+
+def table_checks(text: str, macro: str, names: set[str]) -> Iterator[str]:
+    """A table whose name has NEWER holds what old headers lack."""
+    for table, rows in re.findall(r"#define (\w+)\(X\)((?:.*\\\n)+.*)", text):
+        for name in re.findall(r"\bX\((\w+)", rows):
+            if name not in EXTENSIONS | OVERLOADED and (name in names or "NEWER" not in table):
+                yield f"{macro}({name})"
+
+
+def structure_checks(text: str, names: set[str]) -> Iterator[str]:
+    for structure, body in re.findall(r"(?ms)^struct (\w+) \{$(.*?)^\};", re.sub(r"//.*", "", text)):
+        if structure in names or structure not in NEWER_STRUCTURES:
+            yield f"SAME_SIZE({structure})"
+            for field in re.findall(r"(\w+)(?:\[\d+\])?[,;]", re.sub(r"\(\*(\w+)\).*;", r"\1;", body)):
+                if (structure, field) not in OTHER_FIELDS:
+                    yield f"SAME_FIELD({structure}, {field})"
+
+
+def slot_checks(names: set[str]) -> Iterator[str]:
+    """The simulated driver fills a real loader's tables by number."""
+    text = (ROOT / "tests/sim/level_zero/tables.cpp").read_text()
+    for table, body in re.findall(r"(?ms)^ze_result_t zeGet(\w+)ProcAddrTable\((.*?)^\}", text):
+        structure = f"ze{re.sub('([A-Z])', lambda letter: '_' + letter[1].lower(), table)}_dditable_t"
+        for slot, call in re.findall(r"\{(\d+), (ze\w+)", body):
+            if call in names:
+                yield f"SAME_SLOT({structure}, pfn{call[2:].removeprefix(table)}, {slot})"
 
 
 class Declarations(unittest.TestCase):
@@ -49,6 +85,18 @@ class Declarations(unittest.TestCase):
                  for name, variable in looked_up(file).items() if name in names or name not in OPTIONAL]
         self.assertIn("X(rocm::initialise, hsa_init)", calls)
         self.compile("gpu_api_check.cpp", f"-DLOOKED_UP(X)={' '.join(calls)}")
+
+    def test_the_simulators_agree_with_the_headers(self) -> None:
+        checks = list(slot_checks(declared("level_zero")))
+        for stem, folder in ("hsa", "hsa"), ("hip", "hip"), ("ze", "level_zero"):
+            if names := declared(folder):
+                types, calls = ((ROOT / f"tests/sim/{stem}_{part}.hpp").read_text() for part in ("types", "calls"))
+                checks += [*table_checks(types, "SAME_VALUE", names), *structure_checks(types, names),
+                           *table_checks(calls, "SAME_CALL", names)]
+        self.assertLessEqual({"SAME_VALUE(HSA_STATUS_SUCCESS)", "SAME_FIELD(hsa_dim3_t, y)", "SAME_CALL(hsa_init)"},
+                             set(checks))
+        print(f"{len(checks)} checks", file=sys.stderr)
+        self.compile("gpu_sim_check.cpp", f"-DLISTED={' '.join(checks)}")
 
     def test_no_function_is_looked_up_elsewhere(self) -> None:
         named = {name for folder in ("rocm", "level_zero") for file in (ROOT / "src/device" / folder).iterdir()
