@@ -66,7 +66,8 @@ std::optional<Allocation> current_device() {
 }
 
 Allocation locate(std::uintptr_t address) {
-  if (surely_host(address)) return {};
+  // Some runtimes refuse to be asked about null.
+  if (address == 0 || surely_host(address)) return {};
   Allocation found;
   std::optional<Error> failure;
   const bool is_on_gpu = any_attached([&](Backend& backend) {

@@ -82,10 +82,10 @@ def differential(mpi: str, *setups: str) -> Step:
                 [f"mpi/{mpi}/differential"])
 
 
-def check(mpi: str, limit: int, real_env: dict[str, str]) -> Step:
+def check(mpi: str, vendor: str, limit: int, real_env: dict[str, str]) -> Step:
     return Step(f"{mpi}.check", limit,
                 on(mpi, "python3", "-B", "@ROOT@/tests/gpu/judge_check.py", "@BUILD@", f"@OUT@/{mpi}.check"),
-                [], real_env=real_env)
+                [], {"MPIMEDIC_GPU_VENDOR": vendor}, real_env)
 
 
 def benchmark() -> Step:
@@ -115,8 +115,8 @@ def plan_for(vendor: str, tests: dict[str, list[str]]) -> Plan:
         *suites(tests, UCX_MPI, "guarded-staged"),
         differential(UCX_MPI, "guarded-direct", "mixed"),
         benchmark(),
-        check(PLAIN_MPI, 75, {}),
-        check(UCX_MPI, 60, {**UCX_SETTINGS, "MPIMEDIC_TEST_CHECK_SECONDS": "30"}),
+        check(PLAIN_MPI, vendor, 75, {}),
+        check(UCX_MPI, vendor, 60, {**UCX_SETTINGS, "MPIMEDIC_TEST_CHECK_SECONDS": "30"}),
     ]
     left_out = [step.name for step in steps if vendor != "nvidia" and step.name in ONLY_FOR_CUDA]
     return Plan([step for step in steps if step.name not in left_out], left_out)

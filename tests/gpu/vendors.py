@@ -46,18 +46,18 @@ def level_zero_gpus(loader: ctypes.CDLL) -> str:
 class Vendor:
     name: str  # as in MPIMEDIC_TEST_VENDOR
     libraries: tuple[str, ...]  # any will do, and the simulator is the first
-    simulator_mark: str
     gpus_of: Callable[[ctypes.CDLL], str]
     folder: str = ""  # where the runtime is installed without the loader's knowing
 
     def real_gpus(self) -> str:
-        """Their names, or nothing. The simulator does not count."""
+        """Their names, or nothing. The simulator does not count, also not beneath a real loader."""
         for library in (os.path.join(folder, name) for folder in ("", self.folder) for name in self.libraries):
             try:
                 runtime = ctypes.CDLL(library)
             except OSError:
                 continue
-            return "" if hasattr(runtime, self.simulator_mark) else self.gpus_of(runtime)
+            gpus = self.gpus_of(runtime)
+            return "" if gpus.startswith("Simulated") else gpus
         return ""
 
     def simulated_gpus(self, build: Path) -> str:
@@ -65,8 +65,8 @@ class Vendor:
 
 
 VENDORS = {vendor.name: vendor for vendor in (
-    Vendor("nvidia", ("libcuda.so.1",), "cudaSimGetCounters", cuda_gpus),
-    Vendor("amd", ("libamdhip64.so.6", "libamdhip64.so.7", "libamdhip64.so.5"), "hipSimGetCounters", hip_gpus,
+    Vendor("nvidia", ("libcuda.so.1",), cuda_gpus),
+    Vendor("amd", ("libamdhip64.so.6", "libamdhip64.so.7", "libamdhip64.so.5"), hip_gpus,
            os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib")),
-    Vendor("intel", ("libze_loader.so.1",), "zeSimGetCounters", level_zero_gpus),
+    Vendor("intel", ("libze_loader.so.1",), level_zero_gpus),
 )}

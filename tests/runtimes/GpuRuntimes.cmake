@@ -1,5 +1,4 @@
 # Where scripts/install-extras puts AMD's and Intel's own software: NAME_include and NAME_lib for each of these.
-# Those that CI has come first.
 set(gpu_runtimes_in_ci debian conda-forge)
 
 ask_mpis(root root)

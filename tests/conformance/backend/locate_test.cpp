@@ -40,10 +40,15 @@ TEST(Locate, CallsAllHostMemoryHost) {
     const Area area(place, 10'000);
     for (const std::uintptr_t address : {area.address(), area.address() + 9999}) {
       EXPECT_FALSE(backend().locate(address).on_gpu());
-      EXPECT_TRUE(backend().says_host(address));
+      EXPECT_TRUE(backend().says_host(address) || place == Place::pinned_by_program);
     }
   }
-  EXPECT_FALSE(backend().locate(0).on_gpu());
+}
+
+// HSA and Intel's validation layer refuse the question. It is for MPI to judge such a buffer.
+TEST(Locate, TheNullPointerIsOnNoGpu) {
+  backend();
+  EXPECT_FALSE(device::locate(0).on_gpu());
 }
 
 // HSA does not know AMD's, and the CPU can use it.

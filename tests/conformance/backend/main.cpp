@@ -19,7 +19,8 @@ int run_suites() {
   const int status = RUN_ALL_TESTS();
   if (testing::FLAGS_gtest_list_tests) return status;
   const std::string devices = backend().visible_devices();
-  std::printf("Ran on %s %s: %s, %s", driver::simulated() ? "the SIMULATED" : "a REAL",
+  // By its name, since a real loader hides the control calls.
+  std::printf("Ran on %s %s: %s, %s", devices.starts_with("Simulated") ? "the SIMULATED" : "a REAL",
               runtime_of(vendor_under_test()), backend().driver_file().c_str(),
               devices.substr(0, devices.find('\n') + 1).c_str());
   return status;

@@ -1,6 +1,7 @@
 // Intel's GPUs through Level Zero, with a context for each device, as SYCL makes them.
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 
 #include "mpi/support/gpu/runtime.hpp"
 
@@ -9,7 +10,13 @@ namespace {
 
 // Level Zero's descriptors, as far as these calls read them.
 struct Descriptor {
-  enum Type : std::uint32_t { context = 0xd, queue = 0xe, device_memory = 0x15, host_memory = 0x16 } type;
+  enum Type : std::uint32_t {
+    context = 0xd,
+    queue = 0xe,
+    device_memory = 0x15,
+    host_memory = 0x16,
+    driver_types = 0x20021
+  } type;
   const void* next = nullptr;
   std::array<std::uint32_t, 5> fields{};
 };
@@ -29,7 +36,13 @@ class LevelZero final : public Runtime {
                   {Role::share, "zeMemGetIpcHandle"},
                   {Role::open_shared, "zeMemOpenIpcHandle"}}}) {}
 
-  void initialise() override { call("zeInit", 0U); }
+  void initialise() override {
+    if (!starts_drivers_directly_) call("zeInit", 0U);
+    std::uint32_t count = 1;
+    const Descriptor gpus{Descriptor::driver_types, nullptr, {1}};
+    starts_drivers_directly_ ? call("zeInitDrivers", &count, &driver_, &gpus)
+                             : call("zeDriverGet", &count, &driver_);
+  }
 
   bool is_initialised() override {
     std::uint32_t count = 0;
@@ -81,9 +94,7 @@ class LevelZero final : public Runtime {
 
  private:
   int start_devices() override {
-    std::uint32_t count = 1;
-    call("zeDriverGet", &count, &driver_);
-    count = 0;
+    std::uint32_t count = 0;
     call("zeDeviceGet", driver_, &count, nullptr);
     devices_.resize(count);
     call("zeDeviceGet", driver_, &count, devices_.data());
@@ -101,6 +112,8 @@ class LevelZero final : public Runtime {
   void* context() { return contexts_.at(current_device()); }
   void* device() { return devices_.at(current_device()); }
 
+  // As programs for Level Zero 1.10 and later do.
+  const bool starts_drivers_directly_ = std::getenv("MPIMEDIC_TEST_ZE_INIT_DRIVERS") != nullptr;
   void* driver_ = nullptr;
   std::vector<void*> devices_, contexts_;
   static inline thread_local std::vector<int> pushed_devices_;
