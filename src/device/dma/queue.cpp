@@ -139,23 +139,38 @@ void Queue::bounce(const Box& box, Direction direction) {
   }
 }
 
-void Queue::wait_for_links() {
-  if (links_in_use_ > 0) wait_for(links_in_use_ - 1);
+bool Queue::links_have_ended(bool wait) try {
+  if (links_in_use_ > 0 && wait) wait_for(links_in_use_ - 1);
+  if (links_in_use_ > 0 && !wait && !is_signalled(links_in_use_ - 1)) return false;
   links_in_use_ = 0;
+  return true;
+} catch (const Error&) {
+  abandon_links();
+  throw;
+}
+
+// A copy behind one that has failed would fail too. Those that still run must end before their links are used
+// again.
+void Queue::abandon_links() {
+  for (int link = 0, links = std::exchange(links_in_use_, 0); link < links; ++link) {
+    try {
+      wait_for(link);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  to_unpack_.clear();
 }
 
 void Queue::drain() {
-  wait_for_links();
+  links_have_ended(true);
   for (const Box& box : to_unpack_) copy_on_cpu(box);
   to_unpack_.clear();
   bounced_bytes_ = 0;
 }
 
 bool Queue::poll() {
-  if (!error_ && links_in_use_ > 0) {
-    if (!is_signalled(links_in_use_ - 1)) return false;
-    links_in_use_ = 0;
-  }
+  if (!error_ && !links_have_ended(false)) return false;
   wait();
   return true;
 }
@@ -169,17 +184,14 @@ void Queue::wait() {
 void Queue::release() {
   to_unpack_.clear();
   error_.reset();
-  for (int tries = 0; tries < 2; ++tries) {
-    try {
-      drain();
-    } catch (const Error&) {
-      continue;
-    }
-    const std::lock_guard lock(gpu_.idle_mutex);
-    next_idle_ = std::exchange(gpu_.first_idle, this);
+  try {
+    drain();
+  } catch (const Error&) {
+    delete this;
     return;
   }
-  delete this;
+  const std::lock_guard lock(gpu_.idle_mutex);
+  next_idle_ = std::exchange(gpu_.first_idle, this);
 }
 
 }  // namespace mpimedic::device::dma

@@ -32,7 +32,7 @@ class Queue : public device::Queue {
   // Gives what `start` does, which is 0 if there is a copy.
   template <class Start>
   int chain(const Start& start) {
-    if (links_in_use_ == max_links) wait_for_links();
+    if (links_in_use_ == max_links) links_have_ended(true);
     arm(links_in_use_);
     const int result = start(links_in_use_);
     if (result == 0) ++links_in_use_;
@@ -62,7 +62,8 @@ class Queue : public device::Queue {
   void copy_with_host(Box box, Direction direction);
   void start(const Box& box, Direction direction);
   void bounce(const Box& box, Direction direction);
-  void wait_for_links();
+  bool links_have_ended(bool wait);
+  void abandon_links();
   void drain();
 
   Backend& backend_;
