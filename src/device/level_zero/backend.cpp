@@ -81,8 +81,9 @@ Allocation Backend::locate(std::uintptr_t address) {
                       properties.type == memory_shared ? MemoryKind::managed : MemoryKind::device);
     std::size_t bytes = 0;
     const int result = address_range.try_twice(driver->context(), address, &found.begin, &bytes);
-    // So the driver answers for a part of its own pool that has been freed.
-    if (result == unknown_error) return {};
+    // So the driver answers for a part of its own pool that has been freed. One that fails as a whole throws
+    // here.
+    if (result == unknown_error) return properties_at(address, *driver, nullptr), Allocation{};
     address_range.check(result);
     found.end = found.begin + bytes;
     found.id = properties.id + 1;
