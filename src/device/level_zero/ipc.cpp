@@ -21,13 +21,15 @@ std::uint64_t inode_of(int descriptor) {
   return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
-// A handle's descriptor stays open until the memory is freed. Half of them are left to the program.
+// A handle's descriptor stays open until the memory is freed. Half of them are left to the program,
+// and so is a standard one that it has closed.
 bool has_descriptors_to_spare() {
   const int lowest_free = open("/", O_PATH | O_CLOEXEC);
   if (lowest_free < 0) return false;
   close(lowest_free);
   rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(lowest_free) < limit.rlim_cur / 2;
+  return lowest_free > STDERR_FILENO && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(lowest_free) < limit.rlim_cur / 2;
 }
 
 // Negative if that is not allowed.
