@@ -66,7 +66,9 @@ SharedContents::SharedContents(size_t bytes, int device) : name_{0, bytes, getpi
   require(file_bytes(bytes) <= limit_of(RLIMIT_FSIZE), kOutOfMemory,
           "shared memory counts as a file, and `ulimit -f` is too low");
   require(getrandom(&name_.token, sizeof name_.token, 0) > 0, kOperatingSystem, "no random bytes");
-  Descriptor file(memfd_create(file_name(name_).c_str(), MFD_CLOEXEC));
+  // A program may reopen a standard stream that it has closed.
+  const Descriptor lowest(memfd_create(file_name(name_).c_str(), MFD_CLOEXEC));
+  Descriptor file(fcntl(lowest.number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   require(file.number >= 0 && std::cmp_less(file.number, limit_of(RLIMIT_NOFILE) / 2), kOutOfMemory,
           "each shared allocation needs a descriptor, and half of all are in use");
   require(ftruncate(file.number, static_cast<off_t>(file_bytes(bytes))) == 0, kOutOfMemory,
