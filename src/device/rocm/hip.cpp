@@ -50,7 +50,8 @@ class Proxy {
 
 // Gives `work` the thread's current device, or the last one seen if an error keeps us from asking. It may
 // choose another device, and breaks no graph capture.
-void leaving_no_trace(const std::function<void(int current)>& work) {
+template <class Work>
+void leaving_no_trace(const Work& work) {
   static constinit thread_local int last_seen = 0;
   int& current = last_seen;
   const bool has_error = peek_at_last_error.try_call() != success;
@@ -108,13 +109,13 @@ bool is_in_use() {
 }
 
 DefaultStreams::~DefaultStreams() {
-  if (overdue_.empty()) return;
+  if (markers_.empty()) return;
   try {
     leaving_no_trace([&](int /*current*/) {
-      for (auto& [device, marker] : overdue_) marker.destroy();
+      for (auto& [device, marker] : markers_) marker.destroy();
     });
   } catch (const Error&) {
-    overdue_.clear();
+    markers_.clear();
   }
 }
 
@@ -122,10 +123,9 @@ DefaultStreams::~DefaultStreams() {
 bool DefaultStreams::wait_for_writes_to(std::uintptr_t address) {
   const auto wait_on = [&](int device) {
     choose_device(device);
-    DefaultStreamMarker<stream_calls>& marker = overdue_[device];
+    DefaultStreamMarker<stream_calls>& marker = markers_[device];
     if (!marker.wait()) return false;
     marker.destroy();
-    overdue_.erase(device);
     return true;
   };
   bool has_ended = true;

@@ -59,7 +59,7 @@ class DefaultStreams {
   bool wait_for_writes_to(std::uintptr_t address);
 
  private:
-  std::map<int, DefaultStreamMarker<stream_calls>> overdue_;  // by device
+  std::map<int, DefaultStreamMarker<stream_calls>> markers_;  // by device; empty unless overdue
 };
 
 // For the memory's device, or with 0 for the thread's. False if a graph capture forbids it.
