@@ -31,6 +31,8 @@ inline constinit Uses<Agent, AgentAttribute, void*> agent_info("hsa_agent_get_in
 inline constinit Uses<Agent, int (*)(Pool, void*), void*> iterate_pools("hsa_amd_agent_iterate_memory_pools");
 inline constinit Uses<Pool, PoolAttribute, void*> pool_info("hsa_amd_memory_pool_get_info");
 inline constinit Uses<Pool, std::size_t, std::uint32_t, void**> pool_allocate("hsa_amd_memory_pool_allocate");
+inline constinit Uses<std::uint32_t, const Agent*, const std::uint32_t*, std::uintptr_t> allow_access(
+    "hsa_amd_agents_allow_access");
 inline constinit Uses<std::uintptr_t> pool_free("hsa_amd_memory_pool_free");
 inline constinit Uses<std::uintptr_t, PointerInfo*, void* (*)(std::size_t), std::uint32_t*, Agent**>
     pointer_info("hsa_amd_pointer_info");

@@ -1,9 +1,6 @@
 #include "device/rocm/queue.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <new>
 
 #include "device/rocm/hip.hpp"
 
@@ -27,9 +24,7 @@ class SignalQueue final : public dma::Queue {
 
   ~SignalQueue() override {
     for (const Signal signal : signals_) signal_destroy.try_call(signal);
-    if (bounce_buffer_ != nullptr &&
-        memory_unlock.try_twice(reinterpret_cast<std::uintptr_t>(bounce_buffer_)) == success)
-      munmap(bounce_buffer_, bounce_bytes);
+    if (bounce_buffer_ != 0) pool_free.try_twice(bounce_buffer_);
   }
 
   // Once for a device, however many buffers the call has there.
@@ -111,20 +106,24 @@ class SignalQueue final : public dma::Queue {
     }
   }
 
+  // From a pool of the host's, since it is needed most where locking is refused.
   dma::Pinned make_bounce_buffer() override {
-    void* memory = mmap(nullptr, bounce_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw std::bad_alloc();
-    madvise(memory, bounce_bytes, MADV_DONTFORK);
-    dma::Pinned pinned{.on_host = reinterpret_cast<std::uintptr_t>(memory), .bytes = bounce_bytes};
-    const int result = memory_lock.try_twice(memory, bounce_bytes, &gpu_.agent, 1, &pinned.on_gpu);
-    result == success ? void(bounce_buffer_ = memory) : void(munmap(memory, bounce_bytes));
-    memory_lock.check(result);
-    return pinned;
+    void* memory = nullptr;
+    for_each_handle(
+        [&](auto callback, void* data) { return iterate_pools.try_twice(gpu_.cpu, callback, data); },
+        [&](Pool pool) { return pool_allocate.try_twice(pool, bounce_bytes, 0, &memory) == success; });
+    if (memory == nullptr) throw Error{pool_allocate.name(), 1, "no host memory that the GPU can reach"};
+    const auto address = reinterpret_cast<std::uintptr_t>(memory);
+    const int result = allow_access.try_twice(1, &gpu_.agent, nullptr, address);
+    if (result != success) pool_free.try_twice(address);
+    allow_access.check(result);
+    bounce_buffer_ = address;
+    return {address, address, bounce_bytes};
   }
 
   Gpu& gpu_;
   std::vector<Signal> signals_;
-  void* bounce_buffer_ = nullptr;
+  std::uintptr_t bounce_buffer_ = 0;
   hip::DefaultStreams default_streams_;
   bool has_followed_ = false;
 };
