@@ -15,7 +15,8 @@ constexpr std::string_view mask = "USER";
 
 // These are masked where they are a user's name, but are ordinary words elsewhere.
 constexpr std::string_view common_words =
-    " root user users admin runner ubuntu test tests tmp temp data work build run job jobs mpi cuda gpu lib "
+    " root user users admin runner ubuntu test tests tmp temp data work build run job jobs mpi cuda rocm gpu "
+    "lib "
     "bin "
     "src opt app apps local shared project projects software home scratch the id error name ";
 

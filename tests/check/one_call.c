@@ -11,9 +11,6 @@
 #include "buffers.h"
 #include "check.h"
 
-#define DRIVER(name, parameters, ...) \
-  CHECK(((int(*) parameters)dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__) == 0)
-
 enum { page = 2 << 20, pinned = 1, on_device = 1, read_write = 3, as_descriptor = 1 };
 
 static int is(const char* word, const char* other) { return strcmp(word, other) == 0; }

@@ -34,7 +34,7 @@ class Choice(CheckTest):
         self.assertEqual((report["gpu_vendor"], causes(report)), ("intel", []))
 
     def test_a_rank_whose_gpu_is_hidden_takes_no_other_vendors(self) -> None:
-        script = self.script(f'[ ${{PMI_RANK:-$OMPI_COMM_WORLD_RANK}} = 0 ] || export CUDA_VISIBLE_DEVICES=-1\nexec {WORKER}')
+        script = self.script(f'[ ${{PMI_RANK:-$OMPI_COMM_WORLD_RANK}} = 0 ] || export CUDA_SIM_DEVICES=0\nexec {WORKER}')
         report = self.check(job=(MPIEXEC, "-n", "2", script))
         self.assertEqual(report["gpu_vendor"], "nvidia")
         self.assertEqual(self.finding(report, "gpu-binding")["ranks"], "1")
@@ -72,13 +72,13 @@ class ReadableMemory(CheckTest):
 
         # Which cells are faster depends on the machine.
         [profile] = map(Path, report["profiles"])
-        passes = "".join(f"pass {call} device {size}\n" for call in ("isend", "iallreduce") for size in (8, 1024, 8192))
-        profile.write_text(profile.read_text().replace("\nend\n", f"\n{passes}end\n"))
-        run = (MPIMEDIC, "run", "--", *JOB, "device", "isend")
-        self.assertIn("straight to MPI in 4 calls", self.execute(*run, MPIMEDIC_TEST_VENDOR="amd").stderr)
-        # ROCm runs in this process too.
-        beside_amd = self.execute(*run, LD_PRELOAD=str(BUILD / "sim/libamdhip64.so.6"))
-        self.assertIn("staged 4 MPI calls", beside_amd.stderr)
+        heading = [line for line in profile.read_text().splitlines() if not line.startswith(("pass", "end"))]
+        passes = [f"pass alltoall device {size}" for size in (8, 1 << 10, 8 << 10, 64 << 10, 1 << 20, 8 << 20)]
+        profile.write_text("\n".join([*heading, *passes, "end"]))
+        transfers = (MPIMEDIC, "run", "--", MPIEXEC, "-n", "2", str(BUILD / "mpi" / MPI / "transfers"))
+        for vendors in ("amd", "amd"), ("nvidia", "nvidia"), ("amd", "nvidia"):
+            done = self.execute(*transfers, *vendors, "collectives")
+            self.assertEqual((done.returncode, "straight to MPI" in done.stderr), (0, "nvidia" not in vendors))
 
 
 if __name__ == "__main__":

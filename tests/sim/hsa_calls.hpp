@@ -11,6 +11,7 @@
   X(hsa_status_string, hsa_status_t, const char**) \
   X(hsa_system_get_info, unsigned, void*) \
   X(hsa_system_get_major_extension_table, std::uint16_t, std::uint16_t, size_t, void*) \
+  X(hsa_executable_create_alt, unsigned, unsigned, const char*, hsa_executable_t*) \
   X(hsa_executable_get_symbol_by_name, hsa_executable_t, const char*, const hsa_agent_t*, hsa_executable_symbol_t*) \
   X(hsa_iterate_agents, HsaAgentVisitor, void*) \
   X(hsa_agent_get_info, hsa_agent_t, unsigned, void*) \

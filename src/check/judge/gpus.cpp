@@ -100,11 +100,11 @@ Verdicts judge_readable_memory(const Checkup& checkup) {
     if (checkup.native.table.at(cell).nanoseconds.back() > staged.nanoseconds.back()) ++slower;
   }
   if (timed == 0) return {};
-  return {{},
-          {fmt::format(
-              "the CPU can read this GPU's memory, so cells pass that prove no GPU support, and {} claims "
-              "none for {}. Of {} such cells that were timed, {} are faster under `mpimedic run`",
-              checkup.mpi_name, record::runtime_of(checkup.vendor()), timed, slower)}};
+  return {
+      {},
+      {fmt::format("the CPU can read this GPU's memory, so cells can pass without GPU support, and {} claims "
+                   "none for {}. Of the {} device cells that were timed, {} are faster under `mpimedic run`",
+                   checkup.mpi_name, record::runtime_of(checkup.vendor()), timed, slower)}};
 }
 
 Verdicts judge_gpus(const Checkup& checkup) {

@@ -24,6 +24,9 @@ int main(int argc, char** argv) {
   enum { cuda, level_zero, hip };
   use_memory(argc > 1 ? argv[1] : "host");
   MPI_Init(&argc, &argv);
+  // So that no line of the guard's comes in between.
+  static char line[256];
+  setvbuf(stdout, line, _IOLBF, sizeof line);
   printf("ANSWERS");
   for (const char* const* runtime = (const char*[]){"cuda", "rocm", "hip", "ze", NULL}; *runtime != NULL;
        ++runtime)

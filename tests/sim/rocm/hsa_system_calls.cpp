@@ -11,6 +11,7 @@ namespace sim {
 namespace {
 
 constexpr std::uint64_t kFirstBlitExecutable = 0xe000;
+constexpr std::uint64_t kOwnExecutable = 0xd000;
 
 void store_name(void* data, const char* name) { std::strncpy(&pointee(static_cast<char*>(data)), name, 64); }
 
@@ -117,6 +118,7 @@ hsa_status_t hsa_ven_amd_loader_iterate_executables(HsaExecutableVisitor visitor
     for (const int device : state.hip_devices) {
       if (state.devices_with_queue & bit_of(device)) loaded.push_back({kFirstBlitExecutable + device});
     }
+    if (state.has_own_executable) loaded.push_back({kOwnExecutable});
     return loaded;
   });
 }
@@ -166,9 +168,19 @@ hsa_status_t hsa_system_get_major_extension_table(std::uint16_t extension, std::
   });
 }
 
+// It stays empty.
+hsa_status_t hsa_executable_create_alt(unsigned /*profile*/, unsigned /*rounding*/, const char* /*options*/,
+                                       hsa_executable_t* executable) {
+  return hsa_call(__func__, [&](Runtime& state) {
+    pointee(executable) = {kOwnExecutable};
+    state.has_own_executable = true;
+  });
+}
+
 hsa_status_t hsa_executable_get_symbol_by_name(hsa_executable_t executable, const char* name,
                                                const hsa_agent_t* agent, hsa_executable_symbol_t* symbol) {
   return hsa_call(__func__, [&](Runtime& state) {
+    require(executable.handle != kOwnExecutable, HSA_STATUS_ERROR_INVALID_SYMBOL_NAME, "it has no symbols");
     const std::uint64_t device = executable.handle - kFirstBlitExecutable;
     require(device < kMaxDevices && (state.devices_with_queue >> device & 1) != 0,
             HSA_STATUS_ERROR_INVALID_EXECUTABLE, "no such executable");

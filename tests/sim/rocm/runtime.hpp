@@ -77,6 +77,7 @@ struct Runtime final : State {
 
   bool hip_started = false;
   std::uint64_t devices_with_queue = 0;
+  bool has_own_executable = false;                   // the program's, without HIP
   std::vector<int> hip_devices;                      // by ordinal
   std::map<int, std::shared_ptr<Context>> contexts;  // by device
   HandleTable<hipStream_t, StreamRef> streams{{hipErrorContextIsDestroyed, "no such stream, or no longer"}};
