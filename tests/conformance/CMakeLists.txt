@@ -7,7 +7,9 @@ add_executable(driver_conformance
   overlay_test.cpp running_kernel_test.cpp stream_test.cpp)
 add_executable(simulator_test
   simulator/control_test.cpp simulator/ipc_test.cpp simulator/model_test.cpp simulator/ptx_test.cpp
-  simulator/strictness_test.cpp ../sim/cuda/costs.cpp ../sim/core/timeline.cpp)
+  simulator/strictness_test.cpp simulator/rocm_test.cpp simulator/level_zero_test.cpp ../sim/cuda/costs.cpp
+  ../sim/core/timeline.cpp)
+target_link_libraries(simulator_test PRIVATE hip_sim hsa_sim ze_sim)
 
 compile_as_one(driver_fixture driver_conformance simulator_test)
 

@@ -59,6 +59,7 @@ add_simulator(cuda_sim NAME cuda VERSION 1 EXPORTS cuda/exports.map LIBRARIES si
 add_simulator(hsa_sim NAME hsa-runtime64 VERSION 1 EXPORTS rocm/hsa_exports.map LIBRARIES sim_core SOURCES
   rocm/hip_copy_calls.cpp
   rocm/hip_device_calls.cpp
+  rocm/hip_mapping_calls.cpp
   rocm/hip_memory_calls.cpp
   rocm/hip_stream_calls.cpp
   rocm/hsa_copy_calls.cpp
@@ -82,5 +83,8 @@ add_simulator(ze_sim NAME ze_loader VERSION 1 EXPORTS level_zero/loader_exports.
 # The same as a driver for a real loader, in a folder where it does not hide that loader.
 add_simulator(ze_sim_driver NAME ze_sim VERSION 1 FOLDER driver EXPORTS level_zero/driver_exports.map
   LIBRARIES sim_core ze_sim_calls)
+
+add_custom_target(simulators)
+add_dependencies(simulators cuda_sim hip_sim ze_sim ze_sim_driver)
 
 compile_as_one(sim_core cuda_sim hsa_sim ze_sim_calls)

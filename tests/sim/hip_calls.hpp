@@ -98,9 +98,22 @@
   X(hipEventQuery, hipEvent_t) \
   X(hipEventElapsedTime, float*, hipEvent_t, hipEvent_t)
 
-// The headers of ROCm 5.2 lack these.
+// The headers of ROCm 5.2 lack these, or give them other structures.
 #define HIP_SIM_NEWER_CALLS(X) \
-  X(hipPointerSetAttribute, const void*, unsigned, void*)
+  X(hipPointerSetAttribute, const void*, unsigned, void*) \
+  X(hipMemGetAllocationGranularity, size_t*, const hipMemAllocationProp*, unsigned) \
+  X(hipMemAddressReserve, void**, size_t, size_t, void*, unsigned long long) \
+  X(hipMemAddressFree, void*, size_t) \
+  X(hipMemCreate, hipMemGenericAllocationHandle_t*, size_t, const hipMemAllocationProp*, unsigned long long) \
+  X(hipMemRelease, hipMemGenericAllocationHandle_t) \
+  X(hipMemMap, void*, size_t, size_t, hipMemGenericAllocationHandle_t, unsigned long long) \
+  X(hipMemUnmap, void*, size_t) \
+  X(hipMemSetAccess, void*, size_t, const hipMemAccessDesc*, size_t)
+
+// They fill in hipDeviceProp_t. From ROCm 6 on, the headers turn the first name into the second.
+#define HIP_SIM_PROPERTY_CALLS(X) \
+  X(hipGetDeviceProperties, void*, int) \
+  X(hipGetDevicePropertiesR0600, void*, int)
 
 // These return const char*, start nothing, and cannot be made to fail.
 #define HIP_SIM_TEXT_CALLS(X) \

@@ -45,6 +45,10 @@
   X(hipMemcpyDeviceToHost, 2)                     \
   X(hipMemcpyDeviceToDevice, 3)                   \
   X(hipMemcpyDefault, 4)                          \
+  X(hipMemAllocationTypePinned, 1)                \
+  X(hipMemLocationTypeDevice, 1)                  \
+  X(hipMemAccessFlagsProtNone, 0)                 \
+  X(hipMemAccessFlagsProtReadWrite, 3)            \
   X(hipStreamCaptureModeGlobal, 0)                \
   X(hipStreamCaptureModeThreadLocal, 1)           \
   X(hipStreamCaptureModeRelaxed, 2)               \
@@ -88,6 +92,7 @@ enum HipConstant : unsigned { HIP_SIM_CONSTANTS(HIP_SIM_ENUMERATOR) };
 using std::size_t;
 using hipStream_t = struct OpaqueHipStream*;
 using hipEvent_t = struct OpaqueHipEvent*;
+using hipMemGenericAllocationHandle_t = struct OpaqueHipMemory*;
 using hipGraph_t = struct OpaqueHipGraph*;
 
 // The headers have macros for these: hipStreamPerThread, hipStreamNonBlocking, hipEventDisableTiming,
@@ -130,6 +135,24 @@ struct hipExtent {
 struct hipPitchedPtr {
   void* ptr;
   size_t pitch, xsize, ysize;
+};
+
+// These three are as from ROCm 6.
+struct hipMemLocation {
+  unsigned type;
+  int id;
+};
+
+struct hipMemAllocationProp {
+  unsigned type, requestedHandleType;
+  hipMemLocation location;
+  void* win32HandleMetaData;
+  unsigned char allocFlags[4];
+};
+
+struct hipMemAccessDesc {
+  hipMemLocation location;
+  unsigned flags;
 };
 
 struct hipMemcpy3DParms {

@@ -91,6 +91,9 @@ enum HsaConstant : unsigned {
 #undef HSA_SIM_ENUMERATOR
 
 using std::size_t;
+// HSA_EXT_POINTER_TYPE_HSA_VMEM, of ROCm 7.
+constexpr unsigned kHsaPointerTypeMapped = 6;
+
 using hsa_signal_value_t = std::int64_t;
 
 // NOLINTBEGIN(readability-identifier-naming)

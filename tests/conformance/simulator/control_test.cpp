@@ -8,6 +8,7 @@
 #include "../kernel.hpp"
 #include "../peer.hpp"
 #include "control_calls.hpp"
+#include "fresh_runtime.hpp"
 
 namespace conformance {
 namespace {
@@ -190,18 +191,9 @@ TEST_F(Control, AKernelsStoresAreObservedOrCounted) {
   EXPECT_EQ(counters().kernel_launches - before.kernel_launches, 2);
 }
 
-void with_variable(const char* name, const char* value, const std::function<void()>& body,
-                   const char* output = "") {
-  const auto set_and_run = [&] {
-    setenv(name, value, 1);
-    body();
-  };
-  in_fresh_process(set_and_run, output);
-}
-
 TEST(Variables, SetTheNumberOfDevices) {
-  with_variable("CUDA_SIM_DEVICES", "0", [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_NO_DEVICE); });
-  with_variable("CUDA_SIM_DEVICES", "5", [] {
+  with_variables({{"CUDA_SIM_DEVICES", "0"}}, [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_NO_DEVICE); });
+  with_variables({{"CUDA_SIM_DEVICES", "5"}}, [] {
     int count = 0;
     must(cuInit(0));
     must(cuDeviceGetCount(&count));
@@ -210,7 +202,7 @@ TEST(Variables, SetTheNumberOfDevices) {
 }
 
 TEST(Variables, SetTheSizeOfADevice) {
-  with_variable("CUDA_SIM_MEMORY_MIB", "3", [] {
+  with_variables({{"CUDA_SIM_MEMORY_MIB", "3"}}, [] {
     CUcontext context = nullptr;
     CUdeviceptr address = 0;
     must(cuInit(0));
@@ -223,8 +215,8 @@ TEST(Variables, SetTheSizeOfADevice) {
 }
 
 TEST(Variables, InjectAFailure) {
-  with_variable("CUDA_SIM_FAIL", "cuInit", [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_UNKNOWN); });
-  with_variable("CUDA_SIM_FAIL", "cuInit:2:304", [] {
+  with_variables({{"CUDA_SIM_FAIL", "cuInit"}}, [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_UNKNOWN); });
+  with_variables({{"CUDA_SIM_FAIL", "cuInit:2:304"}}, [] {
     EXPECT_EQ(cuInit(0), CUDA_SUCCESS);
     EXPECT_EQ(cuInit(0), CUDA_ERROR_OPERATING_SYSTEM);
     EXPECT_EQ(cuInit(0), CUDA_SUCCESS);
@@ -232,10 +224,10 @@ TEST(Variables, InjectAFailure) {
 }
 
 TEST(Variables, PrintCountersAndReasons) {
-  with_variable(
-      "CUDA_SIM_STATS", "1", [] { must(cuInit(0)); }, "cuda-sim: pid=[0-9]+ calls=1 ");
-  with_variable(
-      "CUDA_SIM_EXPLAIN", "1", [] { cuCtxSynchronize(); }, "cuCtxSynchronize returns 3: cuInit has not");
+  with_variables(
+      {{"CUDA_SIM_STATS", "1"}}, [] { must(cuInit(0)); }, "cuda-sim: pid=[0-9]+ calls=1 ");
+  with_variables(
+      {{"CUDA_SIM_EXPLAIN", "1"}}, [] { cuCtxSynchronize(); }, "cuCtxSynchronize returns 3: cuInit has not");
 }
 
 TEST(Variables, TheProcessesOfOneJobTakeTheComputeEngineFromEachOther) {
@@ -269,10 +261,10 @@ TEST(Variables, TheProcessesOfOneJobTakeTheComputeEngineFromEachOther) {
 
 TEST(Variables, AMalformedOneIsNamedAndStopsInit) {
   const auto refused = [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_INVALID_VALUE); };
-  with_variable("CUDA_SIM_DEVICES", "-1", refused, "CUDA_SIM_DEVICES is '-1'");
-  with_variable("CUDA_SIM_FAIL", "cuMemAlloc_v2", refused, "without _v2");
-  with_variable("CUDA_SIM_JOB_FILE", "/", refused, "CUDA_SIM_JOB_FILE is '/'");
-  with_variable("CUDA_SIM_FAIL", "cuInit:x", refused, "CUDA_SIM_FAIL is 'cuInit:x'");
+  with_variables({{"CUDA_SIM_DEVICES", "-1"}}, refused, "CUDA_SIM_DEVICES is '-1'");
+  with_variables({{"CUDA_SIM_FAIL", "cuMemAlloc_v2"}}, refused, "without _v2");
+  with_variables({{"CUDA_SIM_JOB_FILE", "/"}}, refused, "CUDA_SIM_JOB_FILE is '/'");
+  with_variables({{"CUDA_SIM_FAIL", "cuInit:x"}}, refused, "CUDA_SIM_FAIL is 'cuInit:x'");
 }
 
 }  // namespace

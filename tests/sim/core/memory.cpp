@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "error.hpp"
+#include "vendor.hpp"
 
 namespace sim {
 namespace {
@@ -89,7 +90,8 @@ const IpcName& Memory::share(Allocation& allocation) const {
 }
 
 Memory::Memory(const Settings& settings, SimCounters& counters)
-    : open_to_cpu_(settings.cpu_access),
+    : page_bytes_(settings.layout.page_bytes),
+      open_to_cpu_(settings.cpu_access),
       high_addresses_(settings.high_addresses),
       reserved_(settings.layout, Visibility::no_access),
       aliases_(kWholePages, Visibility::no_access),
@@ -203,8 +205,25 @@ void Memory::release_all_of(ContextHandle context) {
   }
 }
 
-Address Memory::reserve(size_t bytes) {
-  const Arena::Block block = reserved_.take(bytes);
+Range Memory::whole_pages(Address start, size_t bytes) const {
+  require_argument(bytes > 0 && start % page_bytes_ == 0 && bytes % page_bytes_ == 0,
+                   "an address or a size is not a multiple of the granularity");
+  return {start, bytes};
+}
+
+PhysicalMemory Memory::create_physical(size_t bytes, int device, unsigned handle_types) const {
+  require(whole_pages(0, bytes).bytes <= free_bytes(device), kOutOfMemory, "the device is full");
+  auto file = std::make_shared<Descriptor>(memfd_create(vendor().label, MFD_CLOEXEC));
+  const std::vector<unsigned char> page(page_bytes_, kSimPoison);
+  for (size_t done = 0; done < bytes; done += page.size()) {
+    require(std::cmp_equal(write(file->number, page.data(), page.size()), page.size()), kOutOfMemory,
+            "the host has no memory or no descriptor left");
+  }
+  return {std::move(file), bytes, device, handle_types};
+}
+
+Address Memory::reserve(size_t bytes, size_t alignment) {
+  const Arena::Block block = reserved_.take(bytes, alignment);
   reservations_[block.address] = {bytes, block.contents};
   return block.address;
 }
@@ -219,6 +238,7 @@ void Memory::free_reservation(Range range) {
 }
 
 void Memory::map(Range range, const PhysicalMemory& physical) {
+  require_argument(range.bytes <= physical.bytes, "the range is larger than the memory");
   require_argument(reserved_.covers(range.start), "the address is not reserved");
   const auto& [start, reservation] = *std::prev(reservations_.upper_bound(range.start));
   const size_t offset = range.start - start;
@@ -250,7 +270,10 @@ void Memory::set_access(Range range, int device, bool allowed) {
   const std::vector<Allocation*> mappings = mappings_in(range);
   require(std::ranges::all_of(mappings, [&](const Allocation* mapping) { return mapping->device == device; }),
           kNotSupported, "access from another device is not simulated");
-  for (Allocation* mapping : mappings) mapping->usable_bytes = allowed ? mapping->bytes : 0;
+  for (Allocation* mapping : mappings) {
+    mapping->usable_bytes = allowed ? mapping->bytes : 0;
+    mapping->peers = allowed ? std::uint64_t{1} << device : 0;
+  }
   join_usable_mappings(mappings.front()->reservation);
 }
 
@@ -298,8 +321,9 @@ Allocation& Memory::starting_at(Address base, int otherwise) {
 
 void Memory::set_cpu_access(Address address, bool allowed) {
   Allocation* allocation = find(address);
-  if (allocation == nullptr || !allocation->hidden() || open_to_cpu_ || high_addresses_) return;
+  if (allocation == nullptr || !allocation->hidden()) return;
   if (allocation->kind == Kind::mapped) return open_mapping_to_cpu(*allocation, allowed);
+  if (open_to_cpu_ || high_addresses_) return;
   allocation->reach(allocation->base, allocation->bytes);
   Arena& arena = devices_[allocation->device].arena(allocation->kind);
   if (allocation->shared) {

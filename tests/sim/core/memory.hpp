@@ -78,7 +78,9 @@ class Memory {
   void release_all_of(ContextHandle context);
 
   // Virtual memory management. All sizes are whole GPU pages.
-  Address reserve(size_t bytes);
+  Range whole_pages(Address start, size_t bytes) const;
+  PhysicalMemory create_physical(size_t bytes, int device, unsigned handle_types) const;
+  Address reserve(size_t bytes, size_t alignment = 0);
   void free_reservation(Range range);
   void map(Range range, const PhysicalMemory& physical);
   void unmap(Range range);
@@ -115,6 +117,7 @@ class Memory {
     std::byte* contents;
   };
 
+  size_t page_bytes_;
   bool open_to_cpu_, high_addresses_;
   Arena reserved_, aliases_;
   std::map<Address, Reservation> reservations_;

@@ -61,7 +61,8 @@ void Settings::read_switch(const char* suffix, bool& on) {
 
 void Settings::read_quirk(Quirk last) {
   static constexpr std::string_view names[] = {"ignores-offset",   "ignores-pitch", "ignores-slice-pitch",
-                                               "early-completion", "wrong-range",   "own-context"};
+                                               "early-completion", "wrong-range",   "own-context",
+                                               "repeats-ids"};
   const auto known = std::span(names).first(static_cast<size_t>(last));
   std::string expected = "one of";
   for (const std::string_view name : known) expected.append(" ").append(name);

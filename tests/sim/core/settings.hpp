@@ -19,7 +19,8 @@ enum class Quirk {
   ignores_slice_pitch,
   early_completion,
   wrong_range,
-  own_context
+  own_context,
+  repeats_ids
 };
 
 struct Settings {

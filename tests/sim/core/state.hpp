@@ -74,4 +74,20 @@ int run_call(Front& state, const char* call, Body body, Abandon abandon, int (*t
   return report(call, {translate != nullptr ? translate(failure.code) : failure.code, failure.reason});
 }
 
+inline void leave_as_is(State& /*state*/) {}
+
+// The same for a call that gives `too_early` until `state.is_started()`. A program may ask very often before
+// that, so this answer costs no exception.
+template <class Front, class Body, class Abandon>
+int run_call_once_started(Front& state, const char* call, const Error& too_early, Body body, Abandon abandon,
+                          int (*translate)(int) = nullptr) {
+  bool started = true;
+  const auto checked_body = [&](Front&) {
+    started = state.is_started();
+    if (started) body(state);
+  };
+  const int result = run_call(state, call, checked_body, abandon, translate);
+  return started ? result : report(call, too_early);
+}
+
 }  // namespace sim

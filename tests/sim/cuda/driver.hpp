@@ -50,6 +50,7 @@ struct PrimaryContext {
 struct Driver final : State {
   Driver();
   size_t live_streams() override { return streams.size(); }
+  bool is_started() const { return initialised; }
 
   bool initialised = false;
   Job* job = nullptr;
@@ -109,21 +110,11 @@ CUresult early_driver_call(const char* call, Body body, Abandon abandon) {
   return static_cast<CUresult>(run_call(driver(), call, body, abandon));
 }
 
-inline void leave_as_is(Driver& /*state*/) {}
-
 // The same for a call that needs cuInit first, as nearly all do.
 template <class Body, class Abandon = decltype(&leave_as_is)>
 CUresult driver_call(const char* call, Body body, Abandon abandon = leave_as_is) {
-  // A program may ask very often before cuInit, so that answer costs no exception.
-  bool initialised = true;
-  const auto checked_body = [&](Driver& state) {
-    initialised = state.initialised;
-    if (initialised) body(state);
-  };
-  const CUresult result = early_driver_call(call, checked_body, abandon);
-  if (initialised) return result;
-  report(call, {CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called"});
-  return CUDA_ERROR_NOT_INITIALIZED;
+  constexpr Error too_early{CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called"};
+  return static_cast<CUresult>(run_call_once_started(driver(), call, too_early, body, abandon));
 }
 
 }  // namespace sim

@@ -1,16 +1,8 @@
 // Virtual memory management: addresses and physical memory, made apart and then mapped.
-#include <sys/mman.h>
-
 #include "driver.hpp"
 
 namespace sim {
 namespace {
-
-Range whole_pages(CUdeviceptr start, size_t bytes) {
-  require_argument(bytes > 0 && start % kGpuPageBytes == 0 && bytes % kGpuPageBytes == 0,
-                   "an address or a size is not a multiple of the granularity");
-  return {start, bytes};
-}
 
 CUdevice device_at(const Driver& state, const CUmemLocation& location) {
   require(location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED,
@@ -22,16 +14,6 @@ CUdevice device_at(const Driver& state, const CUmemLocation& location) {
 CUdevice device_for(const Driver& state, const CUmemAllocationProp* properties) {
   require_argument(pointee(properties).type == CU_MEM_ALLOCATION_TYPE_PINNED, "the type must be PINNED");
   return device_at(state, properties->location);
-}
-
-std::shared_ptr<Descriptor> poisoned_file(size_t bytes) {
-  auto file = std::make_shared<Descriptor>(memfd_create("cuda-sim", MFD_CLOEXEC));
-  const std::vector<unsigned char> page(kGpuPageBytes, kCudaSimPoison);
-  for (size_t done = 0; done < bytes; done += page.size()) {
-    require(std::cmp_equal(write(file->number, page.data(), page.size()), page.size()),
-            CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory or no descriptor left");
-  }
-  return file;
 }
 
 }  // namespace
@@ -53,7 +35,7 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, size_t bytes, size_t alignmen
     require(alignment <= kGpuPageBytes, CUDA_ERROR_NOT_SUPPORTED,
             "an alignment above a page is not simulated");
     CUdeviceptr& result = pointee(address);
-    result = state.memory.reserve(whole_pages(hint, bytes).bytes);
+    result = state.memory.reserve(state.memory.whole_pages(hint, bytes).bytes);
   });
 }
 
@@ -66,11 +48,9 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
   return driver_call(__func__, [&](Driver& state) {
     require_argument(flags == 0, "the flags must be 0");
     const CUdevice device = device_for(state, properties);
-    require(whole_pages(0, bytes).bytes <= state.memory.free_bytes(device), CUDA_ERROR_OUT_OF_MEMORY,
-            "the device is full");
     CUmemGenericAllocationHandle& result = pointee(handle);
-    result = address_of(
-        state.physical_memory.add({poisoned_file(bytes), bytes, device, properties->requestedHandleTypes}));
+    result = address_of(state.physical_memory.add(
+        state.memory.create_physical(bytes, device, properties->requestedHandleTypes)));
   });
 }
 
@@ -83,13 +63,13 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGeneric
   return driver_call(__func__, [&](Driver& state) {
     const PhysicalMemory& physical = state.physical_memory.at(pointer_to(handle));
     require_argument(flags == 0 && offset == 0, "the flags and the offset must be 0");
-    require_argument(bytes <= physical.bytes, "the range is larger than the memory");
-    state.memory.map(whole_pages(address, bytes), physical);
+    state.memory.map(state.memory.whole_pages(address, bytes), physical);
   });
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
-  return driver_call(__func__, [&](Driver& state) { state.memory.unmap(whole_pages(address, bytes)); });
+  return driver_call(__func__,
+                     [&](Driver& state) { state.memory.unmap(state.memory.whole_pages(address, bytes)); });
 }
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc* access, size_t count) {
@@ -99,7 +79,8 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
       const bool allowed = access[i].flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
       require(allowed || access[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE, CUDA_ERROR_NOT_SUPPORTED,
               "read-only access is not simulated");
-      state.memory.set_access(whole_pages(address, bytes), device_at(state, access[i].location), allowed);
+      state.memory.set_access(state.memory.whole_pages(address, bytes), device_at(state, access[i].location),
+                              allowed);
     }
   });
 }

@@ -16,7 +16,7 @@ Settings level_zero_settings() {
     settings.high_addresses = text == "1";
     return text == "0" || (settings.high_addresses && !settings.cpu_access);
   });
-  settings.read_quirk(Quirk::own_context);
+  settings.read_quirk(Quirk::repeats_ids);
   return settings;
 }
 

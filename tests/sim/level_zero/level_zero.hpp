@@ -5,15 +5,9 @@
 
 #include "../core/handle_table.hpp"
 #include "../core/signal.hpp"
-#include "../ze_calls.hpp"
+#include "ze_api.hpp"
 
 namespace sim {
-
-#define ZE_SIM_DECLARE(name, ...) extern "C" ze_result_t name(__VA_ARGS__);
-ZE_SIM_CALLS(ZE_SIM_DECLARE)
-ZE_SIM_NEWER_CALLS(ZE_SIM_DECLARE)
-ZE_SIM_EXTENSION_CALLS(ZE_SIM_DECLARE)
-#undef ZE_SIM_DECLARE
 
 constexpr uint32_t kApiVersion = 0x1000e;
 constexpr uint64_t kForever = UINT64_MAX;
@@ -89,6 +83,7 @@ struct Fence {
 struct LevelZero final : State {
   LevelZero();
   size_t live_streams() override;
+  bool is_started() const { return started; }
 
   bool started = false;
   bool has_opaque_handles = false;
@@ -137,8 +132,6 @@ T& given(T* argument) {
 
 int ze_result_from(int code);
 
-inline void leave_as_is(LevelZero& /*state*/) {}
-
 template <class Body>
 ze_result_t early_ze_call(const char* call, Body body) {
   return static_cast<ze_result_t>(run_call(level_zero(), call, body, leave_as_is, ze_result_from));
@@ -146,15 +139,9 @@ ze_result_t early_ze_call(const char* call, Body body) {
 
 template <class Body, class Abandon = decltype(&leave_as_is)>
 ze_result_t ze_call(const char* call, Body body, Abandon abandon = leave_as_is) {
-  // A program may ask very often before zeInit, so that answer costs no exception.
-  bool started = true;
-  const auto checked_body = [&](LevelZero& state) {
-    started = state.started;
-    if (started) body(state);
-  };
-  const int result = run_call(level_zero(), call, checked_body, abandon, ze_result_from);
+  constexpr Error too_early{ZE_RESULT_ERROR_UNINITIALIZED, "zeInit has not been called"};
   return static_cast<ze_result_t>(
-      started ? result : report(call, {ZE_RESULT_ERROR_UNINITIALIZED, "zeInit has not been called"}));
+      run_call_once_started(level_zero(), call, too_early, body, abandon, ze_result_from));
 }
 
 }  // namespace sim

@@ -105,7 +105,7 @@ ze_result_t zeMemGetAllocProperties(ze_context_handle_t context, const void* poi
     given(properties).type = type_of(found);
     // Intel's driver then leaves the other answers as they were.
     if (properties->type == ZE_MEMORY_TYPE_UNKNOWN) return;
-    properties->id = found->buffer_id;
+    properties->id = state.settings.quirk == Quirk::repeats_ids ? found->base : found->buffer_id;
     properties->pageSize = kHostPageBytes;
     if (device != nullptr)
       *device = found->hidden() || found->peers != 0 ? handle_of(found->device) : nullptr;

@@ -4,18 +4,19 @@
 namespace sim {
 namespace {
 
-// When a call returns.
-enum class Return { at_once, unless_within_device, when_done };
-
 struct Queueing {
-  Return returns = Return::unless_within_device;
+  bool is_async = false;
   hipStream_t stream = nullptr;
 };
 
-Queueing async(hipStream_t stream) { return {Return::at_once, stream}; }
+Queueing async(hipStream_t stream) { return {true, stream}; }
 
-bool may_stay_queued(const Allocation* memory) {
-  return memory != nullptr && memory->hidden() && !memory->sync_memops;
+bool stays_queued(const Ends& ends, Queueing how) {
+  // HIP documents that a copy with pageable memory is never asynchronous.
+  if (ends.to == nullptr || ends.from == nullptr) return false;
+  // SYNC_MEMOPS counts only if both ends have it.
+  return how.is_async ||
+         (ends.to->hidden() && ends.from->hidden() && !(ends.to->sync_memops && ends.from->sync_memops));
 }
 
 // A real HIP looks the addresses up, whatever the direction says.
@@ -32,18 +33,13 @@ void check_direction(unsigned kind, const Ends& ends) {
 
 void run_copy(Runtime& state, const Copy& copy, unsigned kind, Queueing how) {
   const StreamRef queue = state.stream(how.stream);
-  if (how.returns != Return::at_once) state.captures.admit_unsafe_call();
+  if (!how.is_async) state.captures.admit_unsafe_call();
   if (is_empty(copy)) return;
   locate_ends(state, copy);
   const Ends pinned{state.find_or_lock(copy.to.start), state.find_or_lock(copy.from.start)};
   check_direction(kind, pinned);
   queue.enqueue(work_of(state, copy, admit(state, copy, is_default_stream(how.stream))));
-  // HIP documents that a copy with pageable memory is never asynchronous.
-  const bool stays_queued = how.returns == Return::at_once
-                                ? pinned.to != nullptr && pinned.from != nullptr
-                                : how.returns == Return::unless_within_device && may_stay_queued(pinned.to) &&
-                                      may_stay_queued(pinned.from);
-  if (!stays_queued && !queue.stream->capture) queue.context->finish(*queue.stream);
+  if (!stays_queued(pinned, how) && !queue.stream->capture) queue.context->finish(*queue.stream);
 }
 
 hipError_t copy_flat(const char* call, void* to, const void* from, size_t bytes, unsigned kind,
@@ -95,7 +91,7 @@ hipError_t fill(const char* call, void* start, Element value, size_t count, Queu
                 Rows rows = {}) {
   return hip_call(call, [&](Runtime& state) {
     const StreamRef queue = state.stream(how.stream);
-    if (how.returns != Return::at_once) state.captures.admit_unsafe_call();
+    if (!how.is_async) state.captures.admit_unsafe_call();
     if (count == 0 || rows.count == 0) return;
     const size_t bytes = checked_multiply_add(count, sizeof value, 0);
     require_argument(rows.count == 1 || rows.pitch >= bytes, "a pitch is below the width");
@@ -103,7 +99,7 @@ hipError_t fill(const char* call, void* start, Element value, size_t count, Queu
         fill_target(state, address_of(start), checked_multiply_add(rows.count - 1, rows.pitch, bytes));
     for (size_t row = 0; row < rows.count; ++row)
       queue.enqueue(work_of_fill(state, address_of(start) + row * rows.pitch, bytes, &value, sizeof value));
-    if (how.returns != Return::at_once && !may_stay_queued(&target)) queue.context->finish(*queue.stream);
+    if (!how.is_async && (!target.hidden() || target.sync_memops)) queue.context->finish(*queue.stream);
   });
 }
 
@@ -120,7 +116,7 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, unsigned kin
 }
 
 hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, unsigned kind, hipStream_t stream) {
-  return copy_flat(__func__, to, from, bytes, kind, {Return::when_done, stream});
+  return copy_flat(__func__, to, from, bytes, kind, {false, stream});
 }
 
 hipError_t hipMemcpyHtoD(void* to, void* from, size_t bytes) {

@@ -43,6 +43,33 @@ int attribute_of(const Runtime& state, int device, unsigned attribute) {
   }
 }
 
+// Where a version of hipDeviceProp_t has the fields that are simulated. Its name comes first.
+struct PropertyOffsets {
+  size_t total_memory, architecture, end;
+  size_t warp_size, threads_per_block, major, multiprocessors, bus, maps_host_memory, managed_memory;
+};
+
+hipError_t tell_properties(const char* call, void* properties, int ordinal, const PropertyOffsets& at) {
+  return hip_call(call, [&](Runtime& state) {
+    const int device = state.device_at(ordinal);
+    char* fields = &pointee(static_cast<char*>(properties));
+    std::memset(fields, 0, at.end);
+    std::snprintf(fields, 256, "%s", kProductName);
+    std::snprintf(fields + at.architecture, 256, "%s", kArchitecture);
+    store(fields + at.total_memory, state.settings.bytes_per_device);
+    const auto fill_in = [&](size_t offset, unsigned attribute) {
+      store(fields + offset, attribute_of(state, device, attribute));
+    };
+    fill_in(at.warp_size, hipDeviceAttributeWarpSize);
+    fill_in(at.threads_per_block, hipDeviceAttributeMaxThreadsPerBlock);
+    fill_in(at.major, hipDeviceAttributeComputeCapabilityMajor);
+    fill_in(at.multiprocessors, hipDeviceAttributeMultiprocessorCount);
+    fill_in(at.bus, hipDeviceAttributePciBusId);
+    fill_in(at.maps_host_memory, hipDeviceAttributeCanMapHostMemory);
+    fill_in(at.managed_memory, hipDeviceAttributeManagedMemory);
+  });
+}
+
 hipError_t tell_version(const char* call, int* version) {
   return hip_call(call, [&](Runtime& state) { pointee(version) = state.version * 10'000'000 + 2 * 100'000; });
 }
@@ -122,6 +149,14 @@ hipError_t hipDeviceGetAttribute(int* value, unsigned attribute, int ordinal) {
   return hip_call(__func__, [&](Runtime& state) {
     pointee(value) = attribute_of(state, state.device_at(ordinal), attribute);
   });
+}
+
+hipError_t hipGetDeviceProperties(void* properties, int ordinal) {
+  return tell_properties(__func__, properties, ordinal, {256, 396, 792, 276, 280, 328, 336, 368, 388, 772});
+}
+
+hipError_t hipGetDevicePropertiesR0600(void* properties, int ordinal) {
+  return tell_properties(__func__, properties, ordinal, {288, 1160, 1472, 308, 320, 360, 388, 584, 400, 652});
 }
 
 hipError_t hipDeviceTotalMem(size_t* bytes, int ordinal) {

@@ -1,10 +1,18 @@
 // HIP's allocations, registrations, pointer queries and IPC.
 #include <algorithm>
+#include <bit>
 
 #include "runtime.hpp"
 
 namespace sim {
 namespace {
+
+// It opens at the address that it was made for.
+struct HipIpcHandle {
+  IpcName name;
+  size_t offset;
+  char unused[24];
+};
 
 void* allocate(Runtime& state, Kind kind, size_t bytes, const Context& context) {
   if (kind != Kind::pool) state.captures.admit_unsafe_call();
@@ -31,7 +39,7 @@ hipPitchedPtr allocate_rows(Runtime& state, const hipExtent& extent) {
 // HIP does not know what was allocated or locked through HSA.
 Allocation* known_to_hip(Runtime& state, const void* pointer) {
   Allocation* found = state.find_or_lock(address_of(pointer));
-  return found != nullptr && found->context != nullptr ? found : nullptr;
+  return found != nullptr && (found->context != nullptr || found->kind == Kind::mapped) ? found : nullptr;
 }
 
 Allocation& known(Runtime& state, const void* pointer, int otherwise = kInvalidValue) {
@@ -48,14 +56,16 @@ void free_when_idle(Runtime& state, const Allocation& allocation) {
 }
 
 // hipFree and hipHostFree take each other's memory.
+const Allocation& freeable(Runtime& state, const void* pointer) {
+  const Allocation& found = known(state, pointer);
+  require_argument(found.base == address_of(pointer) && (is_from_pool(&found) || found.kind == Kind::managed),
+                   "no allocation starts at this address");
+  return found;
+}
+
 hipError_t free_call(const char* call, void* pointer) {
   return hip_call(call, [&](Runtime& state) {
-    if (pointer == nullptr) return;
-    const Allocation& found = known(state, pointer);
-    require_argument(
-        found.base == address_of(pointer) && found.kind != Kind::imported && found.kind != Kind::registered,
-        "no allocation starts at this address");
-    free_when_idle(state, found);
+    if (pointer != nullptr) free_when_idle(state, freeable(state, pointer));
   });
 }
 
@@ -68,7 +78,8 @@ unsigned memory_type_of(const Runtime& state, const Allocation& found) {
 
 hipPointerAttribute_t attributes_of(const Runtime& state, const Allocation& found, const void* pointer) {
   const Address address = address_of(pointer);
-  const size_t offset = address - (found.holds(address, 1) ? found.base : address_of(found.contents));
+  const size_t offset =
+      address - (address - found.base < found.bytes ? found.base : address_of(found.contents));
   const auto ordinal = std::ranges::find(state.hip_devices, found.device) - state.hip_devices.begin();
   return {memory_type_of(state, found),        static_cast<int>(ordinal),
           pointer_to(found.base + offset),     found.hidden() ? nullptr : found.contents + offset,
@@ -148,8 +159,7 @@ hipError_t hipFree(void* pointer) { return free_call(__func__, pointer); }
 hipError_t hipFreeAsync(void* pointer, hipStream_t stream) {
   return hip_call(__func__, [&](Runtime& state) {
     const StreamRef queue = state.stream(stream);
-    const Address base = state.memory.starting_at(address_of(pointer)).base;
-    require_argument(known(state, pointer).on_gpu(), "this is host memory");
+    const Address base = freeable(state, pointer).base;
     queue.enqueue([&state, base] { state.free_soon(state.memory.starting_at(base)); });
   });
 }
@@ -264,7 +274,7 @@ hipError_t hipIpcGetMemHandle(hipIpcMemHandle_t* handle, void* pointer) {
     pointee(handle) = {};
     Allocation& found = known(state, pointer);
     require_argument(found.kind == Kind::device, "only memory from hipMalloc can be shared");
-    store(handle, state.memory.share(found));
+    store(handle, HipIpcHandle{state.memory.share(found), address_of(pointer) - found.base, {}});
     ++state.counters.ipc_exports;
   });
 }
@@ -273,19 +283,18 @@ hipError_t hipIpcOpenMemHandle(void** pointer, hipIpcMemHandle_t handle, unsigne
   return hip_call(__func__, [&](Runtime& state) {
     void*& result = pointee(pointer);
     require_argument(flags <= kHipIpcMemLazyEnablePeerAccess, "unknown flags");
-    IpcName name{};
-    std::memcpy(static_cast<void*>(&name), handle.reserved, sizeof name);
+    const auto fields = std::bit_cast<HipIpcHandle>(handle);
     const Context& context = *state.current_context();
-    const Address base = state.attach(name, context.device, context.handle);
+    const Address base = state.attach(fields.name, context.device, context.handle);
     state.memory.find(base)->peers = kAllDevices;
-    result = pointer_to(base);
+    result = pointer_to(base + fields.offset);
   });
 }
 
 hipError_t hipIpcCloseMemHandle(void* pointer) {
   return hip_call(__func__, [&](Runtime& state) {
     state.wait_for_device(state.current_context()->device);
-    state.detach(address_of(pointer));
+    state.detach(known(state, pointer).base);
   });
 }
 

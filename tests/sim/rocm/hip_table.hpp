@@ -6,15 +6,15 @@
 
 namespace sim {
 
+#define HIP_SIM_ERROR_CALLS(X) HIP_SIM_CALLS(X) HIP_SIM_NEWER_CALLS(X) HIP_SIM_PROPERTY_CALLS(X)
+#define HIP_SIM_ALL_CALLS(X) HIP_SIM_ERROR_CALLS(X) HIP_SIM_TEXT_CALLS(X)
+
 #define HIP_SIM_DECLARE(name, ...) extern "C" hipError_t name(__VA_ARGS__);
 #define HIP_SIM_DECLARE_TEXT(name, ...) extern "C" const char* name(__VA_ARGS__);
-HIP_SIM_CALLS(HIP_SIM_DECLARE)
-HIP_SIM_NEWER_CALLS(HIP_SIM_DECLARE)
+HIP_SIM_ERROR_CALLS(HIP_SIM_DECLARE)
 HIP_SIM_TEXT_CALLS(HIP_SIM_DECLARE_TEXT)
 #undef HIP_SIM_DECLARE
 #undef HIP_SIM_DECLARE_TEXT
-
-#define HIP_SIM_ALL_CALLS(X) HIP_SIM_CALLS(X) HIP_SIM_NEWER_CALLS(X) HIP_SIM_TEXT_CALLS(X)
 
 struct HipTable {
 #define HIP_SIM_ENTRY(name, ...) decltype(&sim::name) name;  // NOLINT(bugprone-macro-parentheses)

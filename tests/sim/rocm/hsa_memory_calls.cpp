@@ -17,11 +17,6 @@ std::uint64_t devices_among(const Runtime& state, const hsa_agent_t* agents, siz
   return devices;
 }
 
-bool is_from_pool(const Allocation* found) {
-  return found != nullptr &&
-         (found->kind == Kind::device || found->kind == Kind::pool || found->kind == Kind::pinned);
-}
-
 Allocation& from_pool(Runtime& state, const void* pointer, int otherwise) {
   Allocation* found = state.memory.find(address_of(pointer));
   if (!is_from_pool(found)) throw Error{otherwise, "this is not memory from a pool"};
@@ -43,21 +38,27 @@ hsa_agent_t owner_of(const Runtime& state, const Allocation& found) {
   return std::ranges::count(state.hsa_devices, device) > 0 ? agent_of(device) : hsa_agent_t{};
 }
 
-hsa_amd_pointer_info_t describe(const Runtime& state, const Allocation* found) {
-  hsa_amd_pointer_info_t info{};
-  if (found == nullptr || (found->kind == Kind::managed && state.version < 7)) return info;
-  info.sizeInBytes = found->hidden() ? state.reported_range(*found).bytes : found->bytes;
-  if (found->kind == Kind::managed) {
-    info.type = HSA_EXT_POINTER_TYPE_RESERVED_ADDR;
-    info.hostBaseAddress = found->contents;
-    return info;
+unsigned pointer_type_of(const Runtime& state, const Allocation& found) {
+  switch (found.kind) {
+    case Kind::managed:
+      return state.version < 7 ? HSA_EXT_POINTER_TYPE_UNKNOWN : HSA_EXT_POINTER_TYPE_RESERVED_ADDR;
+    case Kind::mapped: return state.version < 7 ? +HSA_EXT_POINTER_TYPE_UNKNOWN : kHsaPointerTypeMapped;
+    case Kind::imported: return HSA_EXT_POINTER_TYPE_IPC;
+    case Kind::registered: return HSA_EXT_POINTER_TYPE_LOCKED;
+    default: return HSA_EXT_POINTER_TYPE_HSA;
   }
-  info.type = is_from_pool(found) ? HSA_EXT_POINTER_TYPE_HSA
-              : found->on_gpu()   ? HSA_EXT_POINTER_TYPE_IPC
-                                  : HSA_EXT_POINTER_TYPE_LOCKED;
-  info.agentBaseAddress = pointer_to(found->base);
-  if (!found->hidden() || state.settings.cpu_access)
-    info.hostBaseAddress = found->hidden() ? info.agentBaseAddress : found->contents;
+}
+
+hsa_amd_pointer_info_t describe(const Runtime& state, const Allocation* found, Address address) {
+  hsa_amd_pointer_info_t info{};
+  if (found != nullptr) info.type = pointer_type_of(state, *found);
+  if (info.type == HSA_EXT_POINTER_TYPE_UNKNOWN) return info;
+  info.sizeInBytes = found->hidden() ? state.reported_range(*found).bytes : found->bytes;
+  // Any address in a mapping is called its base. The host address does not tell whether the CPU may use it.
+  std::byte* base = pointer_to(found->kind == Kind::mapped ? address : found->base);
+  info.hostBaseAddress = found->kind == Kind::registered ? found->contents : base;
+  if (found->kind == Kind::managed) return info;
+  info.agentBaseAddress = base;
   info.agentOwner = owner_of(state, *found);
   info.global_flags = found->on_gpu() ? HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED
                                       : HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
@@ -106,7 +107,7 @@ hsa_status_t hsa_amd_agents_allow_access(std::uint32_t count, const hsa_agent_t*
     require_argument(count > 0 && flags == nullptr && pointer != nullptr,
                      "it needs agents, no flags and an address");
     Allocation* found = state.memory.find(address_of(pointer));
-    require(found != nullptr && found->kind != Kind::managed, HSA_STATUS_ERROR,
+    require(found != nullptr && found->kind != Kind::managed && found->kind != Kind::mapped, HSA_STATUS_ERROR,
             "HSA does not know this address");
     found->peers = devices_among(state, agents, count);
   });
@@ -119,7 +120,7 @@ hsa_status_t hsa_amd_pointer_info(const void* pointer, hsa_amd_pointer_info_t* i
     require_argument(pointer != nullptr && pointee(info).size > 0,
                      "it needs an address, and the size of the answer");
     const Allocation* found = state.find_or_lock(address_of(pointer));
-    hsa_amd_pointer_info_t answer = describe(state, found);
+    hsa_amd_pointer_info_t answer = describe(state, found, address_of(pointer));
     answer.size = std::min<std::uint32_t>(info->size, sizeof answer);
     std::memcpy(info, &answer, answer.size);
     if (allocate == nullptr || count == nullptr || agents == nullptr) return;

@@ -50,7 +50,7 @@ void answer_for_cpu(unsigned attribute, void* data) {
 
 void answer_for_gpu(Runtime& state, int device, unsigned attribute, void* data) {
   switch (attribute) {
-    case HSA_AGENT_INFO_NAME: return store_name(data, "gfx90a");
+    case HSA_AGENT_INFO_NAME: return store_name(data, kArchitecture);
     case HSA_AGENT_INFO_VENDOR_NAME: return store_name(data, "AMD");
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME: return store_name(data, kProductName);
     case HSA_AMD_AGENT_INFO_UUID:

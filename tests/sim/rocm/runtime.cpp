@@ -57,8 +57,8 @@ auto under_lock(Read read) {
 }  // namespace
 
 const Vendor& vendor() {
-  static constexpr std::string_view calls[] = {HSA_SIM_CALLS(SIM_CALL_NAME) HSA_SIM_VALUE_CALLS(
-      SIM_CALL_NAME) HIP_SIM_CALLS(SIM_CALL_NAME) HIP_SIM_NEWER_CALLS(SIM_CALL_NAME)};
+  static constexpr std::string_view calls[] = {HSA_SIM_CALLS(SIM_CALL_NAME) HSA_SIM_VALUE_CALLS(SIM_CALL_NAME)
+                                                   HIP_SIM_ERROR_CALLS(SIM_CALL_NAME)};
   static constexpr Vendor amd{"hip-sim", "HIP_SIM_", calls, 9999};
   return amd;
 }
@@ -185,8 +185,8 @@ void Runtime::detach(Address base) {
   ++counters.ipc_closes;
 }
 
-void Runtime::free_doomed() {
-  for (const Address base : std::exchange(doomed, {})) {
+void Runtime::finish_frees() {
+  for (const Address base : std::exchange(pending_frees, {})) {
     while (const auto entry = callbacks.extract(base)) {
       mutex.unlock();
       entry.mapped().function(entry.mapped().pointer, entry.mapped().user);

@@ -9,29 +9,24 @@
 #include "../core/capture.hpp"
 #include "../core/handle_table.hpp"
 #include "../core/signal.hpp"
-#include "../hsa_calls.hpp"
 #include "hip_table.hpp"
+#include "hsa_api.hpp"
 
 namespace sim {
-
-#define HSA_SIM_DECLARE(name, ...) extern "C" hsa_status_t name(__VA_ARGS__);
-#define HSA_SIM_DECLARE_VALUE(name, ...) extern "C" hsa_signal_value_t name(__VA_ARGS__);
-#define HSA_SIM_DECLARE_VOID(name, ...) extern "C" void name(__VA_ARGS__);
-HSA_SIM_CALLS(HSA_SIM_DECLARE)
-HSA_SIM_VALUE_CALLS(HSA_SIM_DECLARE_VALUE)
-HSA_SIM_VOID_CALLS(HSA_SIM_DECLARE_VOID)
-#undef HSA_SIM_DECLARE
-#undef HSA_SIM_DECLARE_VALUE
-#undef HSA_SIM_DECLARE_VOID
 
 constexpr int kCpu = -1;
 constexpr std::uint64_t kAllDevices = ~std::uint64_t{0};
 constexpr size_t kHipAlignment = 256;
+constexpr const char* kArchitecture = "gfx90a";
 constexpr const char* kProductName = "Simulated AMD GPU (mpimedic test double)";
 
 inline std::uint64_t bit_of(int device) { return device == kCpu ? 0 : std::uint64_t{1} << device; }
 inline hsa_agent_t agent_of(int device) { return {0xa000 + static_cast<std::uint64_t>(device + 1) * 0x100}; }
 inline int pci_bus_of(int device) { return device + 0x41; }
+inline bool is_from_pool(const Allocation* found) {
+  return found != nullptr &&
+         (found->kind == Kind::device || found->kind == Kind::pool || found->kind == Kind::pinned);
+}
 inline bool can_reach(int device, const Allocation& memory) {
   const bool owns = memory.device == device && (memory.kind == Kind::device || memory.kind == Kind::pool);
   return owns || (memory.peers & bit_of(device)) != 0;
@@ -62,6 +57,7 @@ struct HipGraph {};
 struct Runtime final : State {
   Runtime();
   size_t live_streams() override { return streams.size(); }
+  bool is_started() const { return hsa_references > 0; }
 
   int version = 6;
 
@@ -73,7 +69,7 @@ struct Runtime final : State {
   Tasks tasks{Tasks::Sending::decrements, settings.quirk};
   std::multimap<Address, Address> locks;                   // the agent addresses, by host address
   std::multimap<Address, DeallocationCallback> callbacks;  // by base
-  std::vector<Address> doomed;                             // until the call ends
+  std::vector<Address> pending_frees;                      // until the call ends
 
   bool hip_started = false;
   std::uint64_t devices_with_queue = 0;
@@ -82,6 +78,8 @@ struct Runtime final : State {
   HandleTable<hipStream_t, StreamRef> streams{{hipErrorContextIsDestroyed, "no such stream, or no longer"}};
   HandleTable<hipEvent_t, HipEvent> events{{kInvalidHandle, "no such event, or no longer"}};
   HandleTable<hipGraph_t, HipGraph> graphs{{kInvalidValue, "no such graph, or no longer"}};
+  HandleTable<hipMemGenericAllocationHandle_t, PhysicalMemory> physical_memory{
+      {kInvalidValue, "no such memory handle"}};
   Captures captures;
 
   void start_hsa();
@@ -99,8 +97,8 @@ struct Runtime final : State {
   Address attach(const IpcName& name, int device, ContextHandle context);
   void detach(Address base);
   // Memory is freed when the call ends, since its callbacks run without the lock.
-  void free_soon(const Allocation& allocation) { doomed.push_back(allocation.base); }
-  void free_doomed();
+  void free_soon(const Allocation& allocation) { pending_frees.push_back(allocation.base); }
+  void finish_frees();
 
   void start_hip();
   int device_at(int ordinal) const;
@@ -127,21 +125,15 @@ inline bool is_default_stream(hipStream_t handle) { return address_of(handle) <=
 
 int hsa_status_from(int code);
 
-inline void leave_as_is(Runtime& /*state*/) {}
-
 template <class Body, class Abandon = decltype(&leave_as_is)>
 hsa_status_t hsa_call(const char* call, Body body, Abandon abandon = leave_as_is) {
-  // A program may ask very often before hsa_init, so that answer costs no exception.
-  bool started = true;
-  const auto checked_body = [&](Runtime& state) {
-    started = state.hsa_references > 0;
-    if (!started) return;
+  constexpr Error too_early{HSA_STATUS_ERROR_NOT_INITIALIZED, "hsa_init has not been called"};
+  const auto whole_body = [&](Runtime& state) {
     body(state);
-    state.free_doomed();
+    state.finish_frees();
   };
-  const int result = run_call(runtime(), call, checked_body, abandon, hsa_status_from);
   return static_cast<hsa_status_t>(
-      started ? result : report(call, {HSA_STATUS_ERROR_NOT_INITIALIZED, "hsa_init has not been called"}));
+      run_call_once_started(runtime(), call, too_early, whole_body, abandon, hsa_status_from));
 }
 
 // Makes it the thread's last error, as far as this version of HIP does.
@@ -152,7 +144,7 @@ int unremembered_hip_call(const char* call, Body body, Abandon abandon = leave_a
   const auto started_body = [&](Runtime& state) {
     state.start_hip();
     body(state);
-    state.free_doomed();
+    state.finish_frees();
   };
   return run_call(runtime(), call, started_body, abandon);
 }
