@@ -81,7 +81,7 @@ add_library(ze_sim_calls OBJECT
 add_simulator(ze_sim NAME ze_loader VERSION 1 EXPORTS level_zero/loader_exports.map
   LIBRARIES sim_core ze_sim_calls)
 # The same as a driver for a real loader, in a folder where it does not hide that loader.
-add_simulator(ze_sim_driver NAME ze_sim VERSION 1 FOLDER driver EXPORTS level_zero/driver_exports.map
+add_simulator(ze_sim_driver NAME ze_intel_gpu VERSION 1 FOLDER driver EXPORTS level_zero/driver_exports.map
   LIBRARIES sim_core ze_sim_calls)
 
 add_custom_target(simulators)

@@ -100,9 +100,12 @@ Gpu& Driver::gpu_with(void* device) {
 }
 
 // hwloc starts only the management interface. Asked then, the loader would take the driver for broken, and
-// fail the program's own zeInit later. So the driver is asked first.
+// fail the program's own zeInit later. So the driver is asked first. And a loader may unload a driver that
+// has found no GPU, but still pass calls on to it. So it is asked only while the driver is loaded.
 bool loader_is_started() {
   static constinit std::atomic<std::uint64_t> libraries_searched{0};
+  // The simulator, like other libraries that stand in for the loader, is its own driver.
+  static const bool needs_driver = loader.find(translate_handle.name()) != nullptr;
   if (const std::uint64_t libraries = libraries_ever_loaded(); libraries != libraries_searched) {
     intel_driver.attach();
     libraries_searched = libraries;
@@ -112,6 +115,8 @@ bool loader_is_started() {
     const bool can_ask =
         driver_table.try_twice(any_version_1, &table) == success && table.get_drivers != nullptr;
     if (can_ask && !lists_a_driver(table.get_drivers)) return false;
+  } else if (needs_driver) {
+    return false;
   }
   return lists_a_driver([](std::uint32_t* count, void** list) { return get_drivers.try_call(count, list); });
 }
