@@ -43,10 +43,16 @@ void* context_in(std::atomic<void*>& slot, std::mutex& mutex, void* driver) {
   return slot;
 }
 
+// Older drivers list themselves also when they have not started, with a null handle.
 bool lists_a_driver(int (*get)(std::uint32_t*, void**)) {
   std::uint32_t count = 0;
-  const int result = get(&count, nullptr);
-  return (result == success || (result != uninitialized && get(&count, nullptr) == success)) && count > 0;
+  void* first = nullptr;
+  const auto ask = [&] {
+    const int result = get(&(count = 0), nullptr);
+    return result == success && count > 0 ? get(&(count = 1), &first) : result;
+  };
+  const int result = ask();
+  return (result == success || (result != uninitialized && ask() == success)) && first != nullptr;
 }
 
 std::vector<Driver*> find_drivers() {
