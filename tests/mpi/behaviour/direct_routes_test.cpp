@@ -122,9 +122,8 @@ struct OutOfReach {
 };
 
 TEST_F(DirectRoutes, WhatIpcCannotReachGoesThroughASpareBufferThatIsKeptAndThenFreed) {
-  const auto free_bytes = [] {
-    return driver::has(driver::Capability::free_memory_query) ? driver::runtime().free_bytes() : 0;
-  };
+  NEEDS(free_memory_query);
+  const auto free_bytes = [] { return driver::runtime().free_bytes(); };
   const OutOfReach message(9 * mebibyte / 2 + 3);
   const std::size_t before = free_bytes();
   std::uint64_t allocations = 0;
@@ -158,7 +157,7 @@ TEST_F(DirectRoutes, MappedMemoryAndAShortStridedReceiveGoThroughASpareBuffer) {
     MPI_Send(between, size, MPI_BYTE, next_rank(), 0, comm);
     EXPECT_EQ(received_bytes(wait_for(receive)), size);
   });
-  EXPECT_EQ(cost.bytes_to_host, 0);
+  EXPECT_EQ(cost.bytes_to_host, driver::has(driver::Capability::free_memory_query) ? 0 : size);
 
   Bytes packed = incoming(size, 1);
   MPI_Sendrecv_replace(packed.data(), size, MPI_BYTE, next_rank(), 0, previous_rank(), 0, MPI_COMM_WORLD,

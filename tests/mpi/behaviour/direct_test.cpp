@@ -556,9 +556,7 @@ TEST_F(Direct, AFailedCopyIsMadeUpForByAnOrdinaryMessage) {
   const Message message(0);
   MPI_Request receive = post(message);
   barrier();
-  // Each wait is tried twice.
-  const driver::InjectedFailure first(driver::Role::copy, 1, driver::Fault::passing);
-  const driver::InjectedFailure second(driver::Role::copy, 2, driver::Fault::passing);
+  const driver::FailedCopy failure;
   EXPECT_EQ(cost_of([&] { send(message); }).bytes_to_host, medium);
   wait_for(receive);
   EXPECT_TRUE(message.arrived());

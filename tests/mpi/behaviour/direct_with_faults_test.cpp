@@ -149,9 +149,7 @@ TEST_F(DirectWithFaults, AnExchangeWhoseSendFailsDeliversOrLeavesTheMessageThatC
   if (rank() == 0) send(messages[0]), send(messages[1]);
   if (rank() != 1) return;
   {
-    // Each copy is tried twice.
-    const driver::InjectedFailure first(driver::Role::copy, 1, driver::Fault::passing);
-    const driver::InjectedFailure second(driver::Role::copy, 2, driver::Fault::passing);
+    const driver::FailedCopy failure;
     EXPECT_NE(MPI_Sendrecv(messages[0].out.data(), medium, MPI_BYTE, 0, 1, messages[0].in.data(), medium,
                            MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE),
               MPI_SUCCESS);

@@ -173,11 +173,8 @@ bool run_with_failure(std::vector<Stage>& stages, const Group& group, driver::Fa
     }
     injected = failure.happened() ? 1 : 0;
   }
-  // Popping the context is a driver call too.
-  while (driver::has(driver::Capability::contexts) && driver::runtime().current_device() != 0) {
-    EXPECT_EQ(fault, driver::Fault::lasting) << "driver call " << nth;
-    driver::runtime().pop_device();
-  }
+  // Going back to the program's device is a driver call too.
+  if (fault == driver::Fault::lasting) driver::runtime().return_to_first_device();
   EXPECT_EQ(driver::runtime().current_device(), 0) << "driver call " << nth;
 
   int errors = 0;

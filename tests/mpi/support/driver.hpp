@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 
 #include "mpi/support/gpu/cuda.hpp"
 #include "mpi/support/gpu/runtime.hpp"
@@ -119,6 +120,18 @@ class InjectedFailure {
 
  private:
   std::uint64_t earlier_failures_;
+};
+
+// Makes the guard's next copy fail as often as it tries, for a scope.
+class FailedCopy {
+ public:
+  FailedCopy() {
+    for (int nth = 1; nth <= runtime().tries_of_a_copy(); ++nth)
+      tries_.emplace_back(Role::copy, nth, Fault::passing);
+  }
+
+ private:
+  std::list<InjectedFailure> tries_;
 };
 
 }  // namespace mpimedic::test::driver

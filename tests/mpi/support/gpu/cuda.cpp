@@ -21,14 +21,15 @@ class Cuda final : public Runtime {
                  "cudaSim",
                  {Capability::kernels, Capability::contexts, Capability::current_device,
                   Capability::default_stream, Capability::pool_memory, Capability::mapped_memory,
-                  Capability::free_memory_query, Capability::address_granule},
+                  Capability::free_memory_query, Capability::pageable_copies},
                  {{Role::copy, "cuMemcpyAsync"},
                   {Role::small_upload, "cuMemcpy2DAsync"},
                   {Role::wait, "cuStreamSynchronize"},
                   {Role::poll, "cuStreamQuery"},
                   {Role::pin, "cuMemHostRegister"},
                   {Role::share, "cuIpcGetMemHandle"},
-                  {Role::open_shared, "cuIpcOpenMemHandle"}}}) {}
+                  {Role::open_shared, "cuIpcOpenMemHandle"}},
+                 2}) {}
 
   void initialise() override { call("cuInit", 0U); }
 
@@ -48,6 +49,10 @@ class Cuda final : public Runtime {
   void pop_device() override {
     void* popped = nullptr;
     attempt("cuCtxPopCurrent_v2", &popped);
+  }
+
+  void return_to_first_device() override {
+    while (current_device() > 0) pop_device();
   }
 
   void reset(int device) override {

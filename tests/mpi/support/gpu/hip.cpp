@@ -19,7 +19,8 @@ class Hip final : public Runtime {
                   {Role::poll, "hsa_signal_load_scacquire"},
                   {Role::pin, "hsa_amd_memory_lock"},
                   {Role::share, "hsa_amd_ipc_memory_create"},
-                  {Role::open_shared, "hsa_amd_ipc_memory_attach"}}}) {}
+                  {Role::open_shared, "hsa_amd_ipc_memory_attach"}},
+                 4}) {}
 
   void initialise() override { call("hipInit", 0U); }
 
@@ -46,6 +47,8 @@ class Hip final : public Runtime {
     earlier_devices_.pop_back();
   }
 
+  void return_to_first_device() override { call("hipSetDevice", 0); }
+
   void reset(int device) override {
     push_device(device);
     call("hipDeviceReset");
@@ -59,6 +62,11 @@ class Hip final : public Runtime {
       call("hipHostMalloc", &start, bytes, 0U);
     } else if (memory == Memory::managed) {
       call("hipMallocManaged", &start, bytes, attach_global);
+    } else if (memory == Memory::pool) {
+      void* stream = create_stream();
+      call("hipMallocAsync", &start, bytes, stream);
+      wait(stream);
+      destroy_stream(stream);
     } else {
       call("hipMalloc", &start, bytes);
     }

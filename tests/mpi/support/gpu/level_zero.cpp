@@ -27,7 +27,8 @@ class LevelZero final : public Runtime {
                   {Role::poll, "zeEventQueryStatus"},
                   {Role::pin, "zexDriverImportExternalPointer"},
                   {Role::share, "zeMemGetIpcHandle"},
-                  {Role::open_shared, "zeMemOpenIpcHandle"}}}) {}
+                  {Role::open_shared, "zeMemOpenIpcHandle"}},
+                 4}) {}
 
   void initialise() override { call("zeInit", 0U); }
 
@@ -39,6 +40,7 @@ class LevelZero final : public Runtime {
   int current_device() override { return pushed_devices_.empty() ? 0 : pushed_devices_.back(); }
   void push_device(int device) override { pushed_devices_.push_back(device); }
   void pop_device() override { pushed_devices_.pop_back(); }
+  void return_to_first_device() override {}
 
   void reset(int device) override {
     call("zeContextDestroy", contexts_.at(device));

@@ -21,8 +21,8 @@ enum class Capability {
   default_stream,  // and calls on it return with their writes still in flight
   pool_memory,     // which IPC cannot share; without it, Memory::pool is device memory
   mapped_memory,
-  free_memory_query,
-  address_granule,  // GPU and host memory never lie close, so one query speaks for many addresses
+  free_memory_query,  // without it the guard has no spare buffers
+  pageable_copies,    // without them the guard has a bounce buffer for each transfer in flight
 };
 
 // What the guard calls the runtime for.
@@ -38,6 +38,7 @@ class Runtime {
     const char* control_prefix;          // of the simulator's control calls
     std::vector<Capability> capabilities;
     std::vector<std::pair<Role, const char*>> calls;
+    int tries_of_a_copy;  // before the guard gives it up
   };
 
   Runtime(const Runtime&) = delete;
@@ -46,6 +47,7 @@ class Runtime {
   const char* name() const { return description_.name; }
   bool has(Capability capability) const;
   const char* call_for(Role role) const;
+  int tries_of_a_copy() const { return description_.tries_of_a_copy; }
 
   // Neither of these initialises the runtime. `find` gives null if there is no such function.
   void* find(const char* function);
@@ -81,6 +83,8 @@ class Runtime {
   virtual int current_device() = 0;
   virtual void push_device(int device) = 0;
   virtual void pop_device() = 0;
+  // After a fault that has kept the guard from doing so.
+  virtual void return_to_first_device() = 0;
   // The device's memory and streams are gone.
   virtual void reset(int device) = 0;
 
