@@ -180,6 +180,23 @@ TEST(LevelZero, TheHostWaitsOnlyForEventsThatItCanSee) {
   });
 }
 
+TEST(LevelZero, AWaitThatFailsOnPurposeDropsItsWholeChainAndAQueryNothing) {
+  with_variables({{"ZE_SIM_FAIL", "zeEventQueryStatus:1,zeEventHostSynchronize:2:700"}}, [] {
+    const Gpu gpu;
+    void* memory = gpu.holding("0");
+    ze_command_list_handle_t list = gpu.immediate();
+    ze_event_handle_t kept = gpu.event(), first = gpu.event(), second = gpu.event();
+    fill(list, memory, '1', kept);
+    EXPECT_EQ(zeEventQueryStatus(kept), ZE_RESULT_ERROR_UNKNOWN);
+    ok(zeEventHostSynchronize(kept, UINT64_MAX));
+    fill(list, memory, '2', first);
+    fill(list, memory, '3', second, first);
+    EXPECT_EQ(zeEventHostSynchronize(second, UINT64_MAX), ZE_RESULT_ERROR_DEVICE_LOST);
+    EXPECT_EQ(zeEventHostSynchronize(first, UINT64_MAX), ZE_RESULT_ERROR_DEVICE_LOST);
+    EXPECT_EQ(gpu.text_at(memory, 1), "1");
+  });
+}
+
 TEST(LevelZero, FreeingDoesNotWait) {
   in_fresh_process([] {
     const Gpu gpu;

@@ -37,8 +37,16 @@ void Tasks::add(std::vector<SignalRef> awaited, Work work, std::vector<SignalRef
   }
 }
 
-void Tasks::drop_work(Signal& signal) {
-  while (!signal.senders.empty()) fail_task(std::shared_ptr(signal.senders.back()));
+void Tasks::drop_work(const SignalRef& signal) {
+  for (std::vector left{signal}; !left.empty();) {
+    if (left.back()->senders.empty()) {
+      left.pop_back();
+      continue;
+    }
+    const std::shared_ptr<Task> task = left.back()->senders.back();
+    fail_task(task);
+    left.insert(left.end(), task->awaited.begin(), task->awaited.end());
+  }
 }
 
 void Tasks::run(const std::shared_ptr<Task>& task) {

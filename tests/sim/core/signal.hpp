@@ -38,8 +38,8 @@ class Tasks {
   bool wait(const SignalRef& signal, const Condition& holds, std::uint64_t nanoseconds);
   // The first query finds the work unfinished, and the next runs it, so that polling ends.
   void poll(const SignalRef& signal);
-  // The signal's senders never run, and leave their signals at -1.
-  static void drop_work(Signal& signal);
+  // All that a wait for the signal would run never runs, and leaves its signals at -1.
+  static void drop_work(const SignalRef& signal);
 
  private:
   void advance(Signal& signal, const Condition& holds);

@@ -26,12 +26,15 @@ SignalRef signal_for_host(LevelZero& state, ze_event_handle_t handle) {
   return event.signal;
 }
 
-// Waits for `find(state)`, or drops its work if a failure is injected. NOT_READY is no error to explain.
+// Waits for `find(state)`. An injected failure drops the work, unless this is only a query. NOT_READY is no
+// error to explain.
 template <class Find>
 ze_result_t wait_call(const char* call, uint64_t nanoseconds, Find find) {
   bool ready = true;
   const auto wait = [&](LevelZero& state) { ready = state.wait(find(state), nanoseconds); };
-  const ze_result_t result = ze_call(call, wait, [&](LevelZero& state) { Tasks::drop_work(*find(state)); });
+  const ze_result_t result = ze_call(call, wait, [&](LevelZero& state) {
+    if (nanoseconds != 0) Tasks::drop_work(find(state));
+  });
   return ready ? result : ZE_RESULT_NOT_READY;
 }
 

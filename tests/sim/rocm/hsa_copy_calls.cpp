@@ -84,7 +84,7 @@ hsa_signal_value_t read_signal(const char* call, hsa_signal_t handle, Body body)
     body(state, signal);
     value = signal->value;
   };
-  run_call(runtime(), call, read, [&](Runtime& state) { Tasks::drop_work(*signal_at(state, handle)); });
+  run_call(runtime(), call, read, [&](Runtime& state) { Tasks::drop_work(signal_at(state, handle)); });
   return value;
 }
 
