@@ -26,8 +26,9 @@ RUNTIMES = (
 OPTIONAL = {"zeDeviceSynchronize"}
 # Intel's driver hands these out, and the loader has no header for them.
 EXTENSIONS = {"zexDriverImportExternalPointer", "zexDriverReleaseImportedPointer"}
-OVERLOADED = {"hipMallocAsync"}  # so it has a check of its own
-NEWER_STRUCTURES = {"ze_init_driver_type_desc_t"}
+OWN_CHECKS = {"hipMallocAsync", "hipGetDeviceProperties", "hipGetDevicePropertiesR0600"}
+# By a word that the headers have from then on. ROCm 5.2 laid the second out in another way.
+NEWER_STRUCTURES = {"ze_init_driver_type_desc_t": "zeInitDrivers", "hipMemAllocationProp": "hipMemoryTypeManaged"}
 # The first was renamed in ROCm 6, and the second stands for several.
 OTHER_FIELDS = {("hipPointerAttribute_t", "type"), ("hsa_ven_amd_loader_1_03_pfn_t", "not_simulated")}
 
@@ -50,13 +51,13 @@ def table_checks(text: str, macro: str, names: set[str]) -> Iterator[str]:
     """A table whose name has NEWER holds what old headers lack."""
     for table, rows in re.findall(r"#define (\w+)\(X\)((?:.*\\\n)+.*)", text):
         for name in re.findall(r"\bX\((\w+)", rows):
-            if name not in EXTENSIONS | OVERLOADED and (name in names or "NEWER" not in table):
+            if name not in EXTENSIONS | OWN_CHECKS and (name in names or "NEWER" not in table):
                 yield f"{macro}({name})"
 
 
 def structure_checks(text: str, names: set[str]) -> Iterator[str]:
     for structure, body in re.findall(r"(?ms)^struct (\w+) \{$(.*?)^\};", re.sub(r"//.*", "", text)):
-        if structure in names or structure not in NEWER_STRUCTURES:
+        if structure not in NEWER_STRUCTURES or NEWER_STRUCTURES[structure] in names:
             yield f"SAME_SIZE({structure})"
             for field in re.findall(r"(\w+)(?:\[\d+\])?[,;]", re.sub(r"\(\*(\w+)\).*;", r"\1;", body)):
                 if (structure, field) not in OTHER_FIELDS:
@@ -71,6 +72,18 @@ def slot_checks(names: set[str]) -> Iterator[str]:
         for slot, call in re.findall(r"\{(\d+), (ze\w+)", body):
             if call in names:
                 yield f"SAME_SLOT({structure}, pfn{call[2:].removeprefix(table)}, {slot})"
+
+
+def property_checks(names: set[str]) -> Iterator[str]:
+    """The simulator fills in either version of hipDeviceProp_t by offsets."""
+    text = (ROOT / "tests/sim/rocm/hip_device_calls.cpp").read_text()
+    call = "hipGetDevicePropertiesR0600" if "hipDeviceProp_tR0600" in names else "hipGetDeviceProperties"
+    offsets = re.search(rf"{call}\(.*\n.*\{{([\d, ]+)\}}", text)[1].split(",")
+    fields = ("totalGlobalMem", "gcnArchName", None, "warpSize", "maxThreadsPerBlock", "major",
+              "multiProcessorCount", "pciBusID", "canMapHostMemory", "managedMemory")
+    for field, offset in zip(fields, offsets, strict=True):
+        place = f"offsetof(hipDeviceProp_t, {field})" if field else "sizeof(hipDeviceProp_t)"
+        yield f"static_assert({place} == {offset});"
 
 
 class Declarations(unittest.TestCase):
@@ -88,6 +101,7 @@ class Declarations(unittest.TestCase):
 
     def test_the_simulators_agree_with_the_headers(self) -> None:
         checks = list(slot_checks(declared("level_zero")))
+        checks += property_checks(declared("hip")) if declared("hip") else []
         for stem, folder in ("hsa", "hsa"), ("hip", "hip"), ("ze", "level_zero"):
             if names := declared(folder):
                 types, calls = ((ROOT / f"tests/sim/{stem}_{part}.hpp").read_text() for part in ("types", "calls"))
@@ -95,7 +109,6 @@ class Declarations(unittest.TestCase):
                            *table_checks(calls, "SAME_CALL", names)]
         self.assertLessEqual({"SAME_VALUE(HSA_STATUS_SUCCESS)", "SAME_FIELD(hsa_dim3_t, y)", "SAME_CALL(hsa_init)"},
                              set(checks))
-        print(f"{len(checks)} checks", file=sys.stderr)
         self.compile("gpu_sim_check.cpp", f"-DLISTED={' '.join(checks)}")
 
     def test_no_function_is_looked_up_elsewhere(self) -> None:
