@@ -38,3 +38,6 @@ if(NOT MPIMEDIC_SANITIZE)
   add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)
   add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 endif()
+
+# After mpi, which names the variants of the simulators.
+add_subdirectory(conformance/backend)

@@ -1,22 +1,9 @@
 # driver_conformance runs on whichever libcuda.so.1 is on the library path; simulator_test needs the simulator.
-# backend_conformance runs on the runtime of the vendor that MPIMEDIC_TEST_VENDOR names.
 add_library(conformance_support OBJECT second_process.cpp ../mpi/support/driver.cpp ../mpi/support/gpu/cuda.cpp
   ../mpi/support/gpu/hip.cpp ../mpi/support/gpu/level_zero.cpp ../mpi/support/gpu/runtime.cpp)
 target_link_libraries(conformance_support PUBLIC GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
 add_library(driver_fixture OBJECT fixture.cpp loaded_driver.cpp main.cpp peer.cpp)
 target_link_libraries(driver_fixture PUBLIC conformance_support)
-
-add_executable(backend_conformance
-  backend/area.cpp backend/hip_test.cpp backend/hsa_test.cpp backend/level_zero_test.cpp backend/locate_test.cpp
-  backend/main.cpp backend/owner.cpp backend/queue_test.cpp backend/share_test.cpp)
-target_link_libraries(backend_conformance PRIVATE conformance_support device)
-compile_as_one(conformance_support backend_conformance)
-foreach(vendor nvidia amd intel)
-  add_test(NAME backend_conformance.${vendor} COMMAND backend_conformance)
-  set_tests_properties(backend_conformance.${vendor} PROPERTIES LABELS simulator TIMEOUT 600
-    ENVIRONMENT "MPIMEDIC_TEST_VENDOR=${vendor};CUDA_SIM_DEVICES=2;HIP_SIM_DEVICES=2;ZE_SIM_DEVICES=2"
-    ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/sim)
-endforeach()
 
 add_executable(driver_conformance
   capture_test.cpp context_test.cpp copy_test.cpp ipc_test.cpp kernel_test.cpp mapping_test.cpp memory_test.cpp
@@ -27,7 +14,7 @@ add_executable(simulator_test
   ../sim/core/timeline.cpp)
 target_link_libraries(simulator_test PRIVATE hip_sim hsa_sim ze_sim)
 
-compile_as_one(driver_fixture driver_conformance simulator_test)
+compile_as_one(conformance_support driver_fixture driver_conformance simulator_test)
 
 foreach(suite driver_conformance simulator_test)
   target_link_libraries(${suite} PRIVATE driver_fixture conformance_support)
