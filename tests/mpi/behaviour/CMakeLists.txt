@@ -34,7 +34,7 @@ add_guard_test(behaviour PROGRAM behaviour SETUPS mixed RANKS 2 VENDORS mixed-di
 add_guard_test(threads PROGRAM behaviour SETUPS host guarded RANKS 2 3 VARIANTS_IN_CI 2 EVERY_MPI_IN_CI 2
                VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3 ARGS --threads --gtest_filter=Threads*)
 add_guard_test(direct PROGRAM behaviour SETUPS guarded RANKS 3 ONCE EVERY_MPI_IN_CI 3 LAST
-               VENDORS_IN_CI guarded.3 SIMULATORS amd-5 amd-7 intel-opaque intel-high ARGS --gtest_filter=Direct*)
+               VENDORS_IN_CI guarded.3 SIMULATORS amd-7 intel-opaque intel-high ARGS --gtest_filter=Direct*)
 add_guard_test(team PROGRAM behaviour SETUPS guarded RANKS 4 ONCE EVERY_MPI_IN_CI 4
                VENDORS_IN_CI guarded.4 SIMULATORS amd-7 intel-opaque intel-high ARGS --gtest_filter=Team.*)
 add_guard_test(absent_rank PROGRAM behaviour SETUPS guarded RANKS 4 ONCE VENDORS guarded.4

@@ -92,6 +92,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   // The behaviour tests start the GPU after MPI, so this program does it before.
+  catch_crashes();
   on_host ? driver::do_without_gpu() : driver::start();
   MPI_Init(&argc, &argv);
   // Under a user's error handler, most MPIs' messages would not go direct.

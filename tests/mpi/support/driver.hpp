@@ -8,6 +8,7 @@
 #include <list>
 
 #include "mpi/support/gpu/cuda.hpp"
+#include "mpi/support/gpu/mapped_memory.hpp"
 #include "mpi/support/gpu/runtime.hpp"
 #include "sim/control.hpp"
 

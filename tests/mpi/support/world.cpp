@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "record/writing.hpp"
 
@@ -138,9 +139,15 @@ void abort_job(const std::string& reason) {
   std::_Exit(EXIT_FAILURE);
 }
 
+void catch_crashes() {
+  static bool is_done = false;
+  if (std::exchange(is_done, true)) return;
+  for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) std::signal(signal, report_and_die);
+}
+
 void watch(const std::string& activity) {
   static const int own_rank = [] {
-    for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) std::signal(signal, report_and_die);
+    catch_crashes();
     std::atexit(report_early_exit);
     return rank();
   }();

@@ -75,5 +75,8 @@ class AttachedBuffer {
 // Ends the job, naming `activity`, if this process crashes or if it is not called again within a minute
 // (or MPIMEDIC_TEST_PATIENCE seconds).
 void watch(const std::string& activity);
+// The first `watch` does this. It must come before Level Zero starts, whose handler of SIGSEGV has to be the
+// later one.
+void catch_crashes();
 
 }  // namespace mpimedic::test

@@ -142,27 +142,6 @@ void* primary_context(int device) {
   return primary_contexts.at(device);
 }
 
-MappedMemory::MappedMemory(std::size_t bytes) : bytes_((bytes + page_bytes - 1) / page_bytes * page_bytes) {
-  const sim::CUmemAccessDesc access{{sim::CU_MEM_LOCATION_TYPE_DEVICE, 0},
-                                    sim::CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  const sim::CUmemAllocationProp properties{
-      sim::CU_MEM_ALLOCATION_TYPE_PINNED, 0, access.location, nullptr, {}};
-  cuda().call("cuMemAddressReserve", &start_, bytes_ + spare_bytes, 0ULL, 0ULL, 0ULL);
-  for (std::size_t offset = 0; offset < bytes_; offset += page_bytes) {
-    sim::CUmemGenericAllocationHandle page = 0;
-    cuda().call("cuMemCreate", &page, page_bytes, &properties, 0ULL);
-    cuda().call("cuMemMap", start_ + offset, page_bytes, 0ULL, page, 0ULL);
-    cuda().call("cuMemRelease", page);
-  }
-  cuda().call("cuMemSetAccess", start_, bytes_, &access, 1ULL);
-}
-
-MappedMemory::~MappedMemory() {
-  for (std::size_t offset = 0; offset < bytes_; offset += page_bytes)
-    cuda().attempt("cuMemUnmap", start_ + offset, page_bytes);
-  cuda().attempt("cuMemAddressFree", start_, bytes_ + spare_bytes);
-}
-
 struct RunningKernel::Flags {
   std::atomic<std::uint32_t> started, released, gave_up;
 };

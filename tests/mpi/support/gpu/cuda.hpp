@@ -1,32 +1,12 @@
-// What tests use of CUDA alone: its contexts, mapped memory and kernels.
+// What tests use of CUDA alone: its contexts and kernels.
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 
 namespace mpimedic::test::driver {
 
 void* current_context();
 void* primary_context(int device);
-
-// Memory of device 0 from cuMemMap, as a growing allocator makes it: one mapping for each page, at the start
-// of a larger reservation.
-class MappedMemory {
- public:
-  static constexpr std::size_t page_bytes = 2 << 20;
-  static constexpr std::size_t spare_bytes = 8 * page_bytes;
-
-  explicit MappedMemory(std::size_t bytes);
-  MappedMemory(const MappedMemory&) = delete;
-  MappedMemory& operator=(const MappedMemory&) = delete;
-  ~MappedMemory();
-
-  void* data() const { return start_; }
-
- private:
-  std::byte* start_ = nullptr;
-  std::size_t bytes_;
-};
 
 // A kernel in the current context that runs until it is released, or gives up after `patience`. The
 // constructor and the destructor wait for the whole device, so two cannot overlap.

@@ -19,7 +19,7 @@ enum class Capability {
   contexts,        // a thread has a stack of them, and a reset of one unpins host memory
   current_device,  // the runtime keeps one for each thread
   default_stream,  // and calls on it return with their writes still in flight
-  pool_memory,     // which IPC cannot share; without it, Memory::pool is device memory
+  pool_memory,     // which IPC cannot share; without it, Memory::pool is much like device memory
   mapped_memory,
   free_memory_query,  // without it the guard has no spare buffers
   pageable_copies,    // without them the guard has a bounce buffer for each transfer in flight
