@@ -42,6 +42,7 @@ add_library(launch STATIC
   system/warden.cpp
   watch/adviser.cpp
   watch/closing_lines.cpp
+  watch/conclusion.cpp
   watch/death_fold.cpp
   watch/fold.cpp
   watch/hang_killer.cpp

@@ -18,7 +18,6 @@
 #include "launch/system/shell_quote.hpp"
 #include "launch/system/text.hpp"
 #include "record/escape.hpp"
-#include "record/format.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -111,7 +110,7 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
   // The runtime passes LD_PRELOAD on, to an image in which that path is missing or cannot be loaded.
   const std::optional<ContainerPlan> container = plan_container(command);
   if (!container) preload_guard();
-  if (container && !container->note.empty()) write_record(record::event::note, "", container->note);
+  if (container && !container->note.empty()) write_record(event::Note{container->note});
   return keep_rank(file, container ? container->command : command);
 }
 

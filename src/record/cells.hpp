@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "record/gpu_vendor.hpp"
+#include "record/names.hpp"
 
 namespace mpimedic::record {
 
@@ -143,17 +144,5 @@ constexpr const auto& names_of(Operation /*tag*/) { return operation_names; }
 constexpr const auto& names_of(Memory /*tag*/) { return memory_names; }
 constexpr const auto& names_of(Scope /*tag*/) { return scope_names; }
 constexpr const auto& names_of(Result /*tag*/) { return result_names; }
-
-template <class Enum>
-constexpr auto name_of(Enum value) -> std::remove_cvref_t<decltype(names_of(value)[0])> {
-  return names_of(value)[static_cast<std::size_t>(value)];
-}
-
-template <class Enum>
-constexpr std::optional<Enum> named(std::string_view name) {
-  const auto& names = names_of(Enum{});
-  const auto found = std::find(names.begin(), names.end(), name);
-  return found != names.end() ? std::optional(static_cast<Enum>(found - names.begin())) : std::nullopt;
-}
 
 }  // namespace mpimedic::record

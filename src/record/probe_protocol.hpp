@@ -10,6 +10,7 @@
 #include <span>
 
 #include "record/cells.hpp"
+#include "record/codec.hpp"
 #include "record/message.hpp"
 
 namespace mpimedic::record::probe {
@@ -18,9 +19,12 @@ namespace mpimedic::record::probe {
 inline constexpr const char* scout_socket_variable = "MPIMEDIC_SCOUT_SOCKET";
 inline constexpr const char* scout_child_variable = "MPIMEDIC_SCOUT_CHILD";
 
-// The step wraps each message in records of this event. Keys: last (1 on its last piece). TEXT is the piece
-// and a $.
-inline constexpr std::string_view piece_event = "check";
+// The step wraps each message in records of this event.
+struct Piece {
+  bool last = false;
+  std::string_view text{};  // the piece, and a $
+  MPIMEDIC_EVENT("check", last, text)
+};
 
 // Tasks for the step, and from it for the probe.
 

@@ -6,7 +6,7 @@
 
 #include "launch/system/failure.hpp"
 #include "launch/system/text.hpp"
-#include "record/format.hpp"
+#include "record/events.hpp"
 #include "record/probe_protocol.hpp"
 
 namespace mpimedic::check {
@@ -88,7 +88,7 @@ struct Prober::Attempt {
       run.version = message.text("version");
     if (kind == protocol::cpu_reads) run.cpu_reads_gpu = true;
     if (kind == protocol::locks) run.locks = message;
-    if (kind == record::event::setup) run.keys[message.text("key")] = message;
+    if (kind == record::event::Setup::event_name) run.keys[message.text("key")] = message;
     if (kind == protocol::outcome && cell >= 0 && cell < std::ssize(cells))
       outcomes[cells[cell]] = outcome_in(message);
     if (kind == protocol::started) return hear_start(rank, message);

@@ -17,10 +17,9 @@ void Reporter::send(const Message& message) const {
   constexpr std::size_t piece_bytes = 800;
   const std::string line = message.line();
   for (std::size_t at = 0; at < line.size(); at += piece_bytes) {
-    launch::write_last_words(fmt::format("{}{} rank={} last={:d}{}{}$\n", launch::record_start(run_id_),
-                                         record::probe::piece_event, rank_, at + piece_bytes >= line.size(),
-                                         record::text_separator,
-                                         std::string_view(line).substr(at, piece_bytes)));
+    const std::string text = line.substr(at, piece_bytes) + '$';
+    const record::probe::Piece piece{.last = at + piece_bytes >= line.size(), .text = text};
+    launch::write_last_words(record::OutputLine(run_id_, rank_, {}, piece).view());
   }
 }
 
@@ -36,14 +35,11 @@ std::vector<Message> MessageReader::read() {
 }
 
 std::optional<Message> Assembler::add(const launch::RankRecord& record) {
-  if (record.event == record::event::setup) {
-    Message setup(record.event);
-    for (const auto& [key, value] : record.fields) setup.add(key, value);
-    return setup;
-  }
-  if (record.event != record::probe::piece_event || !record.text.ends_with('$')) return std::nullopt;
-  std::string& line = pieces_[record.rank].append(record.text.substr(0, record.text.size() - 1));
-  return record.number("last") != 0 ? std::optional(Message::parse(std::exchange(line, {}))) : std::nullopt;
+  if (record.is<record::event::Setup>()) return Message::parse(record.body());
+  const auto piece = record.as<record::probe::Piece>();
+  if (!piece || !piece->text.ends_with('$')) return std::nullopt;
+  std::string& line = pieces_[record.rank].append(piece->text.substr(0, piece->text.size() - 1));
+  return piece->last ? std::optional(Message::parse(std::exchange(line, {}))) : std::nullopt;
 }
 
 std::map<std::string, std::string> variables_in(const Message& place) {

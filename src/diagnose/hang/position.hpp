@@ -1,10 +1,12 @@
-// Where the ranks are: the `wait` records of record/format.hpp as data.
+// Where the ranks are: the `wait` records of record/events.hpp as data.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
+
+#include "record/events.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -13,7 +15,7 @@ using CommunicatorId = std::uint32_t;
 // A peer counts within its communicator, and a peer or a tag may be record::any. The peer of a collective is
 // its root.
 struct PendingOperation {
-  enum class Role : char { receive = 'r', send = 's', collective = 'c', unknown = 'u' };
+  using Role = record::OperationRole;
 
   std::string call;
   Role role = Role::unknown;
@@ -40,8 +42,8 @@ struct ChannelCount {
 };
 
 struct Position {
-  enum class State : std::uint8_t { waiting, polling, outside, busy };
-  enum class Occasion : std::uint8_t { stall, signal, precaution };
+  using State = record::RankState;
+  using Occasion = record::Occasion;
 
   State state = State::busy;
   Occasion occasion = Occasion::stall;

@@ -11,7 +11,7 @@
 
 namespace mpimedic::diagnose {
 
-// The keys of an `ended` record, which record/format.hpp explains.
+// The keys of an `ended` record, which record/events.hpp explains.
 struct RankEnding {
   int rank = -1;
   int status = 0;

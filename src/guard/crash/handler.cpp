@@ -9,7 +9,6 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <cinttypes>
 #include <cstdlib>
 
 #include "abi/loaded_object.hpp"
@@ -241,10 +240,10 @@ void watch_mpi_process() {
 void report_abort(const char* call, std::optional<int> code) {
   if (report_fault_being_handled() || std::getenv(record::variable::run_id) == nullptr) return;
   const CallSite site = code ? CallSite::here() : CallSite::returning_to(ledger::own_call().caller.get());
-  write_record(record::event::abort,
-               Line("call=%s time=%" PRId64 "%s", call, record::epoch_ns(),
-                    code ? Line(" code=%d", *code).c_str() : ""),
-               site.file_and_address());
+  write_record(event::Abort{.call = call,
+                            .time = static_cast<std::uint64_t>(record::epoch_ns()),
+                            .code = code,
+                            .text = site.file_and_address()});
 }
 
 }  // namespace mpimedic::guard::crash

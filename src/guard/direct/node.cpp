@@ -42,8 +42,7 @@ bool Node::join(bool quietly) {
   if (job_ && !std::exchange(has_decided_, true)) untold_obstacle_ = set_up();
   const char* obstacle = quietly ? nullptr : std::exchange(untold_obstacle_, nullptr);
   if (obstacle != nullptr && record::is_first_on_node())
-    write_record(record::event::note, {},
-                 Line("direct messages are off, so GPU messages are staged: %s", obstacle));
+    write_note(Line("direct messages are off, so GPU messages are staged: %s", obstacle));
   return has_joined();
 }
 

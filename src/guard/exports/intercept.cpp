@@ -35,8 +35,7 @@ void* find_definition(const Call& call, Entry entry) {
 int nothing_to_call(const Call& call) {
   if (call.kind == Kind::gpu_query && call.arity == 0) return 0;
   if (CallSite::here().first_time(call.name, 0)) {
-    write_record(record::event::note, {},
-                 Line("%s was called, but no library in this process defines it", call.name));
+    write_note(Line("%s was called, but no library in this process defines it", call.name));
   }
   return abi::standard.error.other;
 }

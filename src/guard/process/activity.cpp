@@ -41,8 +41,7 @@ void report_site(const Call& call, device::MemoryKind kind) {
   static constinit std::array<std::atomic<std::uintptr_t>, 512> seen{};
   const CallSite site = CallSite::here();
   if (!site.first_time_in(seen, call.name, static_cast<int>(kind))) return;
-  write_record(record::event::site, Line("call=%s memory=%s", call.name, name_of(kind)),
-               site.file_and_address());
+  write_record(event::Site{.call = call.name, .memory = name_of(kind), .text = site.file_and_address()});
 }
 
 GpuVendors vendors_that(bool (device::Backend::*holds)() const) {
@@ -53,14 +52,13 @@ GpuVendors vendors_that(bool (device::Backend::*holds)() const) {
   });
 }
 
-Line gpu_keys() {
+event::GpuUse gpu_use() {
   if (!settings().under_run) return {};
   GpuVendors at_hand = used_gpus();
   if (at_hand.empty()) at_hand = record::vendors_on_node();
   if (at_hand.empty() && device::driver_loaded())
     at_hand = GpuVendors::where([](GpuVendor vendor) { return device::attached_backend(vendor) != nullptr; });
-  return Line("gpus=%u gpus_at_hand=%u other_gpu=%d", used_vendors.load(), at_hand.bits(),
-              device::has_library({"libigdrcl"}));
+  return {.gpus = used_gpus(), .gpus_at_hand = at_hand, .other_gpu = device::has_library({"libigdrcl"})};
 }
 
 bool has_reader() { return std::getenv(record::variable::run_id) != nullptr; }
@@ -103,7 +101,7 @@ void detail::note_first_gpu_use() {
 }
 
 void announce_init() {
-  if (settings().under_run) write_record(record::event::init, process_keys(), library_version());
+  if (settings().under_run) write_record(event::Init{own_process_fields(), library_version()});
 }
 
 void announce() {
@@ -114,11 +112,10 @@ void announce() {
 
   const abi::Library& library = *abi::find_library();
   if (library.abi == nullptr) {
-    write_record(record::event::note, {},
-                 Line("%s has none of the MPI ABIs that mpimedic knows; all calls pass through unguarded",
-                      library.path));
+    write_note(Line("%s has none of the MPI ABIs that mpimedic knows; all calls pass through unguarded",
+                    library.path));
     if (settings().under_run) {
-      write_record(record::event::attach, Line("size=0 abi=unknown claims_gpu=0"), Line("%s", library.path));
+      write_record(event::Attach{.abi = "unknown", .text = library.path});
     }
     return;
   }
@@ -134,10 +131,12 @@ void announce() {
   correct_launch(size);
   if (has_world != 0) claimed_vendors = GpuVendors::where(pmpi::claims_gpu).bits();
   if (!settings().under_run) return;
-  write_record(record::event::attach,
-               Line("size=%d abi=%s claims_gpu=%u %s %s", size, library.abi->name.data(),
-                    claimed_vendors.load(), gpu_keys().c_str(), process_keys().c_str()),
-               library_version());
+  write_record(event::Attach{.size = size,
+                             .abi = library.abi->name,
+                             .claims_gpu = claimed_gpus(),
+                             .use = gpu_use(),
+                             .who = own_process_fields(),
+                             .text = library_version()});
 }
 
 void count_staged_call() { staged_calls.fetch_add(1, std::memory_order_relaxed); }
@@ -159,9 +158,10 @@ void count_native_call(const Call& call, const device::Allocation& memory) {
   if (kind != device::MemoryKind::managed || record::migrates_by_signal(vendor))
     passed_vendors |= GpuVendors(vendor).bits();
   if (settings().quiet && !settings().under_run) return;
-  write_record(record::event::native,
-               Line("call=%s memory=%s gpus=%u", call.name, name_of(kind), GpuVendors(vendor).bits()),
-               Line("%s passes %s memory to MPI", call.name, name_of(kind)));
+  write_record(event::Native{.call = call.name,
+                             .memory = name_of(kind),
+                             .gpus = vendor,
+                             .text = Line("%s passes %s memory to MPI", call.name, name_of(kind))});
   wait_until_output_is_read();
 }
 
@@ -172,21 +172,26 @@ void check_process_for_gpu_use() {
 void summarise() {
   if (summarised.exchange(true)) return;
   check_process_for_gpu_use();
-  const std::int64_t staged = staged_calls;
-  const std::int64_t bytes = staged_bytes;
-  const std::int64_t native = native_calls;
-  const std::int64_t direct = direct_calls;
+  const std::uint64_t staged = staged_calls;
+  const std::uint64_t bytes = staged_bytes;
+  const std::uint64_t native = native_calls;
+  const std::uint64_t direct = direct_calls;
   if (!settings().under_run && (settings().quiet || staged + native + direct == 0)) return;
   const GpuVendors drivers = used_gpu ? used_gpus() : vendors_that(&device::Backend::is_initialised);
-  const Line directly = direct > 0 ? Line(", and copied them directly in %" PRId64, direct) : Line();
-  write_record(record::event::summary,
-               Line("mpi=%d gpu=%d driver=%u staged_calls=%" PRId64 " staged_bytes=%" PRId64
-                    " native_calls=%" PRId64 " direct_calls=%" PRId64 " %s",
-                    announced.load(), used_gpu.load(), drivers.bits(), staged, bytes, native, direct,
-                    gpu_keys().c_str()),
-               native > 0 ? Line("passed GPU buffers to MPI in %" PRId64 " calls%s", native, directly.c_str())
-                          : Line("staged GPU buffers in %" PRId64 " calls (%" PRId64 " bytes)%s", staged,
-                                 bytes, directly.c_str()));
+  const Line directly = direct > 0 ? Line(", and copied them directly in %" PRIu64, direct) : Line();
+  const Line text = native > 0
+                        ? Line("passed GPU buffers to MPI in %" PRIu64 " calls%s", native, directly.c_str())
+                        : Line("staged GPU buffers in %" PRIu64 " calls (%" PRIu64 " bytes)%s", staged, bytes,
+                               directly.c_str());
+  write_record(event::Summary{.mpi = announced,
+                              .gpu = used_gpu,
+                              .driver = drivers,
+                              .staged_calls = staged,
+                              .staged_bytes = bytes,
+                              .native_calls = native,
+                              .direct_calls = direct,
+                              .use = gpu_use(),
+                              .text = text});
 }
 
 }  // namespace mpimedic::guard::activity

@@ -1,7 +1,7 @@
 #include "guard/process/launch_key.hpp"
 
 #include <atomic>
-#include <cinttypes>
+#include <cerrno>
 
 #include "guard/process/hash.hpp"
 #include "record/processes.hpp"
@@ -71,9 +71,14 @@ void correct_launch(int world_size) {
 std::uint64_t launch_key() { return key_of_launch; }
 bool is_child_of_rank() { return started_by_rank; }
 
-Line process_keys() {
-  return Line("process=%d started=%" PRIu64 " program=%" PRIu64, getpid(), own_process().started,
-              Digest().add(record::link_target("/proc/self/exe")).value());
+event::Process own_process_fields() {
+  static utsname system{};
+  uname(&system);
+  return {.process = getpid(),
+          .started = own_process().started,
+          .program = Digest().add(record::link_target("/proc/self/exe")).value(),
+          .command = std::string_view(program_invocation_short_name).substr(0, NAME_MAX),
+          .host = system.nodename};
 }
 
 }  // namespace mpimedic::guard

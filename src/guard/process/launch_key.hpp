@@ -16,7 +16,7 @@ void correct_launch(int world_size);
 std::uint64_t launch_key();
 bool is_child_of_rank();
 
-// The keys of an `init` or `attach` record that say who this process is.
-Line process_keys();
+// Who this process is, for an `init` or `attach` record.
+event::Process own_process_fields();
 
 }  // namespace mpimedic::guard

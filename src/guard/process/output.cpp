@@ -6,10 +6,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <cinttypes>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -28,26 +26,6 @@ constinit std::atomic<int> world_rank{unknown_rank};
 
 constinit std::atomic<int> kept_descriptor{-1};
 struct stat kept_file {};
-
-int length_of(std::string_view text) { return static_cast<int>(text.size()); }
-
-__attribute__((format(printf, 1, 2))) void write_line(const char* format, ...) {
-  const int saved_errno = errno;
-  std::array<char, record::max_line> line{};
-  std::va_list values;
-  va_start(values, format);
-  const int length = std::vsnprintf(line.data(), line.size(), format, values);
-  va_end(values);
-  const std::size_t end = std::min<std::size_t>(length, line.size() - 1);
-  std::replace_if(
-      line.begin(), line.begin() + end, [](unsigned char letter) { return letter < ' '; }, ' ');
-  record::fill_in_sum({line.data(), end});
-  line[end] = '\n';
-  const int file = open_record_file();
-  record::write_unnoticed(file >= 0 ? file : record_descriptor(), line.data(), end + 1);
-  if (file >= 0) close(file);
-  errno = saved_errno;
-}
 
 // -1 where standard error leads there anyway, and where the keeper is out of reach, as on another node.
 int open_keeper_stream() {
@@ -118,21 +96,19 @@ int own_rank() {
   return unknown_rank;
 }
 
-void write_record_as(const char* id, std::string_view event, const Line& keys, const Line& text) {
-  write_line("%s%s %.*s rank=%d%s%s%s launch=%" PRIu64 "%s%s%s", record::marker.data(), id, length_of(event),
-             event.data(), own_rank(), record::blank_sum.data(), *keys.c_str() != '\0' ? " " : "",
-             keys.c_str(), launch_key(), is_child_of_rank() ? " child=1" : "", record::text_separator.data(),
-             text.c_str());
+record::LaunchId own_launch() { return record::LaunchId::of(launch_key(), is_child_of_rank()); }
+
+const char* run_id() {
+  const char* id = std::getenv(record::variable::run_id);
+  return id != nullptr && *id != '\0' ? id : nullptr;
 }
 
-void write_record(std::string_view event, const Line& keys, const Line& text) {
-  if (const char* id = std::getenv(record::variable::run_id); id != nullptr && *id != '\0') {
-    write_record_as(id, event, keys, text);
-  } else if (own_rank() != unknown_rank) {
-    write_line("mpimedic: rank %d: %s", own_rank(), text.c_str());
-  } else {
-    write_line("mpimedic: %s", text.c_str());
-  }
+void write_line(const record::OutputLine& line) {
+  const int saved_errno = errno;
+  const int file = open_record_file();
+  record::write_unnoticed(file >= 0 ? file : record_descriptor(), line.view().data(), line.view().size());
+  if (file >= 0) close(file);
+  errno = saved_errno;
 }
 
 void wait_until_output_is_read() { record::wait_until_read(record_descriptor()); }

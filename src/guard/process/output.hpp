@@ -5,7 +5,11 @@
 #include <cstdint>
 #include <string_view>
 
+#include "record/events.hpp"
+
 namespace mpimedic::guard {
+
+namespace event = record::event;
 
 class Line {
  public:
@@ -13,6 +17,7 @@ class Line {
   explicit Line(const char* format, ...) __attribute__((format(printf, 2, 3)));
 
   const char* c_str() const { return text_.data(); }
+  operator std::string_view() const { return c_str(); }
 
  private:
   std::array<char, 1024> text_{};
@@ -29,13 +34,28 @@ int record_descriptor();
 // Under `test`: a new descriptor of the file that takes the records instead. Else -1. As safe.
 int open_record_file();
 
-// A record under `run`, and otherwise the text alone.
-void write_record(std::string_view event, const Line& keys, const Line& text);
-// A record in any case.
-void write_record_as(const char* id, std::string_view event, const Line& keys, const Line& text);
-
 // The rank that records name, or -1.
 int own_rank();
+record::LaunchId own_launch();
+// That of the `run` which reads this process's records, or null.
+const char* run_id();
+
+void write_line(const record::OutputLine& line);
+
+// A record in any case.
+template <class Event>
+void write_record_as(const char* id, const Event& event) {
+  write_line({id, own_rank(), own_launch(), event});
+}
+
+// A record under `run`, and otherwise the text alone.
+template <class Event>
+void write_record(const Event& event) {
+  if (const char* id = run_id()) return write_record_as(id, event);
+  write_line({own_rank(), record::text_of(event)});
+}
+
+inline void write_note(std::string_view text) { write_record(event::Note{text}); }
 
 // Before this process aborts or dies, so that its records are not lost.
 void wait_until_output_is_read();

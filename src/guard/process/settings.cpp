@@ -22,7 +22,7 @@ void read_setting(Value& setting, const char* variable, std::optional<Value> (*p
   if (const std::optional<Value> value = parse(text)) {
     setting = *value;
   } else {
-    write_record(record::event::note, {}, Line("%s=%s is ignored: it must be %s", variable, text, valid));
+    write_note(Line("%s=%s is ignored: it must be %s", variable, text, valid));
   }
 }
 

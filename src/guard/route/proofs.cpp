@@ -41,8 +41,7 @@ const record::Profile* read_profile(const device::Backend& backend) {
     if (profile && profile->key() == *digest && profile->vendor() == backend.vendor())
       return new record::Profile(*std::move(profile));
     if (record::is_first_on_node()) {
-      write_record(
-          record::event::note, {},
+      write_note(
           Line("the profile %s is unreadable, damaged or from a newer mpimedic, so all GPU buffers are "
                "staged; `mpimedic check` writes it anew",
                path.c_str()));
@@ -201,10 +200,7 @@ void tell_setup_key(const GpuBuffers& gpu) {
   static constinit std::atomic<bool> told{false};
   if (told.exchange(true)) return;
   if (const std::optional<start::SetupKey> key = start::setup_key(*gpu.memory[gpu.first()]->backend))
-    write_record(record::event::setup,
-                 Line("key=%s one_node=%d alone=%d", key->digests.front().c_str(), key->on_one_node,
-                      key->alone_on_node),
-                 {});
+    write_record(event::Setup{key->digests.front(), key->on_one_node, key->alone_on_node});
 }
 
 }  // namespace mpimedic::guard

@@ -81,8 +81,7 @@ bool follow_earlier_writes(device::Queue& queue, const device::Allocation& alloc
   static constinit std::atomic<bool> has_told{false};
   if (queue.follow_earlier_writes(allocation)) return true;
   if (!has_told.exchange(true)) {
-    write_record(
-        record::event::note, {},
+    write_note(
         Line("a message has gone ahead of work that kept the GPU's default stream busy for over a second; if "
              "that work writes the buffer, as a %s may, run with --wait-for-gpu",
              allocation.backend->vendor() == record::GpuVendor::amd ? "hipMemset" : "cudaMemset"));
@@ -97,10 +96,10 @@ bool can_copy(const device::Allocation& allocation) {
   const char* fault = device::self_test_fault(allocation);
   const record::GpuVendor vendor = allocation.backend->vendor();
   if (fault != nullptr && !has_told[static_cast<int>(vendor)].exchange(true)) {
-    write_record(record::event::note, {},
-                 Line("the test of mpimedic's own copies with %s failed (%s), so these GPU buffers go to MPI "
-                      "as they are",
-                      record::runtime_of(vendor), fault));
+    write_note(
+        Line("the test of mpimedic's own copies with %s failed (%s), so these GPU buffers go to MPI "
+             "as they are",
+             record::runtime_of(vendor), fault));
   }
   return fault == nullptr;
 }

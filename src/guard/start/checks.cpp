@@ -19,7 +19,7 @@ const char* name_of(Family family) { return family == Family::open_mpi ? "Open M
 
 void report(std::string_view cause, const char* call, const Line& text, const char* fix) {
   if (settings().under_run) {
-    write_record(record::event::error, Line("cause=%s call=%s", cause.data(), call), text);
+    write_record(event::Error{.cause = cause, .call = call, .text = text});
   } else {
     const Line rank = own_rank() >= 0 ? Line(", rank %d", own_rank()) : Line();
     dprintf(STDERR_FILENO,
@@ -69,10 +69,10 @@ void check_before_init(const char* call, const Launch& launch, const abi::Loaded
     return;
   const abi::Implementation& library = libraries.implementations().front();
   if (library.family == launch.family) return;
-  write_record(record::event::start,
-               Line("launcher=%s abi=%s", launch.family == Family::open_mpi ? "openmpi" : "hydra",
-                    abi::constants().name.data()),
-               Line("launcher %s, library %s", launch.launcher.c_str(), library.path.c_str()));
+  write_record(
+      event::Start{.launcher = launch.family == Family::open_mpi ? "openmpi" : "hydra",
+                   .abi = abi::constants().name,
+                   .text = Line("launcher %s, library %s", launch.launcher.c_str(), library.path.c_str())});
   wait_until_output_is_read();
 }
 
@@ -94,8 +94,7 @@ void check_after_init(const char* call, const Launch& launch) {
   }
   // A task farm looks the same.
   if (launch.rank != 0) return;
-  write_record(
-      record::event::note, {},
+  write_note(
       Line("%s started %d processes, but with the MPI library %s each runs alone as rank 0 of 1; if they "
            "should be one job, %s",
            launch.by_srun ? "srun" : "a launcher", launch.size, library,

@@ -19,7 +19,7 @@ bool node_has_gpu() { return record::count_files("/dev/{nvidiactl,dxg,dri/render
 void withdraw(const char* variable, const char* reason) {
   if (environment_value(variable).empty()) return;
   unsetenv(variable);
-  write_record(record::event::note, {}, Line("%s was left off, since %s", variable, reason));
+  write_note(Line("%s was left off, since %s", variable, reason));
 }
 
 }  // namespace

@@ -134,11 +134,10 @@ class Remedy {
   // The free space is left out, so that the nodes' texts fold.
   void tell() const {
     if (changes_.empty() && remark_.empty()) return;
-    write_record(record::event::note, {},
-                 Line("--fix found /dev/shm (%s) too %s for %d rank%s%s%s%s%s", size_text(shm_.size).c_str(),
-                      shm_.size < need_ ? "small" : "full", launch_.size_on_node,
-                      launch_.size_on_node == 1 ? "" : "s", changes_.empty() ? "" : ", and set",
-                      changes_.c_str(), remark_.empty() ? "" : "; ", remark_.c_str()));
+    write_note(Line("--fix found /dev/shm (%s) too %s for %d rank%s%s%s%s%s", size_text(shm_.size).c_str(),
+                    shm_.size < need_ ? "small" : "full", launch_.size_on_node,
+                    launch_.size_on_node == 1 ? "" : "s", changes_.empty() ? "" : ", and set",
+                    changes_.c_str(), remark_.empty() ? "" : "; ", remark_.c_str()));
   }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "guard/ledger/ledger.hpp"
 #include "guard/ledger/thread_calls.hpp"
+#include "record/events.hpp"
 
 namespace mpimedic::guard::watch {
 
@@ -13,7 +14,7 @@ using ledger::Communicator;
 using ledger::ThreadCall;
 
 struct Pending {
-  enum class Role : char { receive = 'r', send = 's', collective = 'c', unknown = 'u' };
+  using Role = record::OperationRole;
 
   const Call* call = nullptr;  // the one that started it
   Role role = Role::unknown;

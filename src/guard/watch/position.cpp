@@ -1,7 +1,5 @@
 #include "guard/watch/position.hpp"
 
-#include <cinttypes>
-#include <cstdlib>
 #include <cstring>
 
 #include "guard/process/settings.hpp"
@@ -20,34 +18,41 @@ constexpr int most_channels_in_a_report = 1024;
 // Joins list items into as few records as hold them.
 class Lists {
  public:
-  Lists(const char* id, int most_parts) : id_(id), most_parts_(most_parts) {}
+  Lists(const char* id, unsigned most_parts) : id_(id), most_parts_(most_parts) {}
 
-  void add(const char* key, const Line& item) {
-    constexpr std::size_t room = 750;
-    if (std::strlen(text_.c_str()) > room) {
-      if (parts_ == most_parts_) return void(complete_ = false);
-      write_record_as(id_, record::event::traffic, Line("part=%d%s", ++parts_, text_.c_str()), {});
-      text_ = {};
-      key_ = nullptr;
-    }
-    text_ = key == key_ ? Line("%s,%s", text_.c_str(), item.c_str())
-                        : Line("%s %s=%s", text_.c_str(), key, item.c_str());
-    key_ = key;
-  }
+  void add(const event::Pending& item) { add_to(pending_, item); }
+  void add(const event::Membership& item) { add_to(comms_, item); }
+  void add(const event::Channel& item) { add_to(channels_, item); }
 
   bool complete() const { return complete_; }
 
-  void finish(const Line& keys, const Line& text) const {
-    write_record_as(id_, record::event::wait, Line("%s%s parts=%d", keys.c_str(), text_.c_str(), parts_),
-                    text);
+  void finish(event::Wait wait) const {
+    wait.lists = lists();
+    wait.parts = parts_;
+    write_record_as(id_, wait);
   }
 
  private:
+  // Of the three together, before the last item. srun cuts a line at 1 KiB.
+  static constexpr std::size_t room = 725;
+  using Items = record::FixedText<2 * room>;
+
+  template <class Item>
+  void add_to(Items& items, const Item& item) {
+    if (pending_.size() + comms_.size() + channels_.size() > room) {
+      if (parts_ == most_parts_) return void(complete_ = false);
+      write_record_as(id_, event::Traffic{++parts_, lists()});
+      pending_ = comms_ = channels_ = {};
+    }
+    record::append_item(items, item);
+  }
+
+  event::Lists lists() const { return {{pending_.view()}, {comms_.view()}, {channels_.view()}}; }
+
   const char* id_;
-  int most_parts_;
-  int parts_ = 0;
-  const char* key_ = nullptr;
-  Line text_;
+  unsigned most_parts_;
+  unsigned parts_ = 0;
+  Items pending_, comms_, channels_;
   bool complete_ = true;
 };
 
@@ -56,28 +61,27 @@ std::uint32_t id_of(const Communicator* communicator) {
   if (communicator->maker.get() == nullptr) return record::world_id;
   return std::max(static_cast<std::uint32_t>(communicator->id.get() >> 32), record::world_id + 1);
 }
-const char* name_of(const Call* call) { return call != nullptr ? call->name : ""; }
+const char* call_name(const Call* call) { return call != nullptr ? call->name : ""; }
 
 void list_pending(const PendingList& pending, Lists& lists) {
   for (const Pending& item : pending.items()) {
-    lists.add("pending", Line("%s:%c:%u:%d:%d:%" PRIu64, name_of(item.call), static_cast<char>(item.role),
-                              id_of(item.communicator), item.peer, item.tag, item.number));
+    lists.add(event::Pending{call_name(item.call), item.role, id_of(item.communicator), item.peer, item.tag,
+                             item.number});
   }
 }
 
 // Gives whether there was room for all.
 bool list_traffic(Lists& lists) {
   ledger::for_each_communicator([&](const Communicator& communicator) {
-    lists.add("comms", Line("%u:%d:%d:%" PRIu64 ":%s", id_of(&communicator), communicator.rank.get(),
-                            communicator.size.get(), communicator.collectives.get(),
-                            name_of(communicator.maker.get())));
+    lists.add(event::Membership{id_of(&communicator), communicator.rank.get(), communicator.size.get(),
+                                communicator.collectives.get(), call_name(communicator.maker.get())});
   });
   int channels = 0;
   ledger::for_each_communicator([&](const Communicator& communicator) {
     communicator.channels.for_each([&](const ledger::Channel& channel) {
       if (++channels > most_channels_in_a_report) return;
-      lists.add("channels", Line("%u:%d:%d:%" PRIu64 ":%" PRIu64, id_of(&communicator), channel.peer(),
-                                 channel.tag(), channel.sent.count(), channel.posted.count()));
+      lists.add(event::Channel{id_of(&communicator), channel.peer(), channel.tag(), channel.sent.count(),
+                               channel.posted.count()});
     });
   });
   return channels <= most_channels_in_a_report && lists.complete();
@@ -149,14 +153,12 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms, bool
   const CallSite site = program_site(*thread);
   Line place = under_run ? site.file_and_address() : site.describe();
   if (!under_run) {
-    write_record(record::event::note, {},
-                 sentence(occasion, state, still_ms, call, arguments_text(pending), place));
+    write_note(sentence(occasion, state, still_ms, call, arguments_text(pending), place));
     if (occasion == Occasion::signal && still_ms < worth_logging_ms) return;
     place = Line("%s", place.c_str() + std::min(std::strlen(" at "), std::strlen(place.c_str())));
   }
 
-  Lists lists(under_run ? std::getenv(record::variable::run_id) : record::log_id,
-              under_run ? INT32_MAX : most_parts_in_a_log);
+  Lists lists(under_run ? run_id() : record::log_id, under_run ? INT32_MAX : most_parts_in_a_log);
   if (state != State::outside) list_pending(pending, lists);
   const bool all_listed = lists.complete() && !pending.is_cut_short();
   const bool is_exact = list_traffic(lists) && ledger::counts_are_complete();
@@ -165,13 +167,16 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms, bool
   const Progress after = Progress::now();
   if (after.calls != before.calls || (state == State::waiting && !after.inside)) state = State::busy;
 
-  constexpr std::array occasion_names{"stall", "signal", "precaution"};
-  constexpr std::array state_names{"waiting", "polling", "outside", "busy"};
-  lists.finish(Line("why=%s state=%s ms=%" PRId64 " call=%s needs=%s more=%d exact=%d threads=%d works=%d",
-                    occasion_names[static_cast<int>(occasion)], state_names[static_cast<int>(state)],
-                    still_ms, call.name, pending.any_will_do() ? "any" : "all", !all_listed, is_exact,
-                    ledger::others_may_call(call), may_work),
-               place);
+  lists.finish({.why = occasion,
+                .state = state,
+                .ms = static_cast<std::uint64_t>(still_ms),
+                .call = call.name,
+                .needs = pending.any_will_do() ? record::Needs::any : record::Needs::all,
+                .more = !all_listed,
+                .exact = is_exact,
+                .threads = ledger::others_may_call(call),
+                .works = may_work,
+                .text = place});
 }
 
 }  // namespace mpimedic::guard::watch

@@ -1,4 +1,4 @@
-// Writes where this rank is: the `wait` record of record/format.hpp, and without `run` a line for people.
+// Writes where this rank is: the `wait` record of record/events.hpp, and without `run` a line for people.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +8,8 @@
 
 namespace mpimedic::guard::watch {
 
-enum class State { waiting, polling, outside, busy };
-enum class Occasion { stall, signal, precaution };
+using State = record::RankState;
+using record::Occasion;
 
 // Calls that threads have entered so far.
 struct Progress {

@@ -71,7 +71,7 @@ class Watch {
     if (was_starting_ && !starting) precaution_ms_ = std::min(precaution_ms_, longest_tick_ms);
     was_starting_ = starting;
     if (moved_ && (reported_ || (limit_ms_ > 0 && since_heartbeat_ms_ >= limit_ms_ / 2))) {
-      if (settings().under_run) write_record(record::event::moving, {}, {});
+      if (settings().under_run) write_record(event::Moving{});
       moved_ = reported_ = stalled_ = false;
       since_heartbeat_ms_ = 0;
     } else if (limit_ms_ > 0 && (!stalled_ || effort_ != reported_effort_) &&
@@ -83,7 +83,7 @@ class Watch {
       report(Occasion::precaution);
       precaution_ms_ *= 2;
     } else if (limit_ms_ > 0 && still_ms_ >= limit_ms_ / 2 && since_heartbeat_ms_ >= limit_ms_ / 2) {
-      if (settings().under_run) write_record(record::event::alive, {}, {});
+      if (settings().under_run) write_record(event::Alive{});
       since_heartbeat_ms_ = 0;
     }
     // `run` hears from all ranks, and decides better.
@@ -138,7 +138,7 @@ class Watch {
     }
     unclaimed_ = is_stuck && !NodeProgress::is_claimed() ? unclaimed_ + 1 : 0;
     if (unclaimed_ < unclaimed_ticks || state() == State::outside) return;
-    write_record(record::event::note, {}, Line("ending this rank, as --kill-on-hang asks"));
+    write_note("ending this rank, as --kill-on-hang asks");
     // The others get the time to report, before the launcher kills them.
     usleep(2 * longest_tick_ms * 1000);
     wait_until_output_is_read();

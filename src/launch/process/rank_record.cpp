@@ -6,22 +6,18 @@
 #include "record/format.hpp"
 
 namespace mpimedic::launch {
+namespace {
 
-std::string_view RankRecord::value(std::string_view key) const {
-  for (const auto& field : fields) {
-    if (field.first == key) return field.second;
-  }
-  return {};
-}
+struct Sender {
+  std::optional<int> rank{};
+  record::LaunchId id{};
+  MPIMEDIC_FIELDS(rank, id)
+};
 
-std::uint64_t RankRecord::number(std::string_view key) const {
-  return parse_number<std::uint64_t>(value(key)).value_or(0);
-}
+}  // namespace
 
 std::string RankRecord::body() const {
-  std::string line(event);
-  for (const auto& [key, value] : fields) line.append(" ").append(key).append("=").append(value);
-  return line.append(record::text_separator).append(text);
+  return std::string(event).append(" ").append(words).append(record::text_separator).append(text);
 }
 
 std::optional<RankRecord> parse_record(std::string_view body) {
@@ -35,16 +31,17 @@ std::optional<RankRecord> parse_record(std::string_view body) {
     record.text = body.substr(separator + record::text_separator.size());
     body = body.substr(0, separator);
   }
-  const std::vector<std::string_view> words = split(body, " ");
-  record.event = words.front();
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    const auto [key, value] = assignment_in(words[i]);
-    if (key.size() == words[i].size()) return std::nullopt;
-    record.fields.emplace_back(key, value);
-  }
-  const std::optional<int> rank = parse_number<int>(record.value("rank"));
-  if (!rank) return std::nullopt;
-  record.rank = *rank;
+  record.event = body.substr(0, body.find(' '));
+  record.words = body.substr(std::min(record.event.size() + 1, body.size()));
+  bool has_stray_word = false;
+  record::for_each_piece(record.words, " ", [&](std::string_view word) {
+    has_stray_word = has_stray_word || !contains(word, "=");
+  });
+  const auto sender = record::read_fields<Sender>(record.words);
+  if (has_stray_word || !sender.rank) return std::nullopt;
+  record.rank = *sender.rank;
+  record.launch = sender.id.launch.value_or(0);
+  record.is_child = sender.id.child.value_or(false);
   return record;
 }
 

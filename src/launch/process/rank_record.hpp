@@ -5,21 +5,35 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
+
+#include "record/events.hpp"
 
 namespace mpimedic::launch {
 
-// A view into the line that it was parsed from.
+namespace event = record::event;
+
+// A view into the line that it was parsed from, and so are the events that it gives.
 struct RankRecord {
   std::string_view event;
   int rank = -1;
-  std::vector<std::pair<std::string_view, std::string_view>> fields;
+  std::uint64_t launch = 0;  // see record::LaunchId
+  bool is_child = false;
+  std::string_view words;  // KEY=VALUE ...
   std::string_view text;
 
-  // Empty, or 0, where the key is missing.
-  std::string_view value(std::string_view key) const;
-  std::uint64_t number(std::string_view key) const;
+  // Whether it is any of these.
+  template <class... Events>
+  bool is() const {
+    return ((event == Events::event_name) || ...);
+  }
+
+  template <class Event>
+  std::optional<Event> as() const {
+    if (!is<Event>()) return std::nullopt;
+    auto value = record::read_fields<Event>(words);
+    if constexpr (requires { value.text; }) value.text = text;
+    return value;
+  }
 
   // What `parse_record` takes.
   std::string body() const;

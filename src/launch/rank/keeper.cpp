@@ -1,7 +1,5 @@
 #include "launch/rank/keeper.hpp"
 
-#include <fmt/core.h>
-
 #include "diagnose/job/ending.hpp"
 #include "diagnose/job/job_facts.hpp"
 #include "launch/process/job_process.hpp"
@@ -20,19 +18,18 @@ namespace {
 // Hydra kills all ranks as soon as one's connection closes, and would then report its own SIGKILL.
 int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")).value_or(-1); }
 
-// A record's value holds no space.
-std::string host_word() {
-  std::string name = record::host_name();
-  std::replace(name.begin(), name.end(), ' ', '_');
-  return name;
-}
-
 void report_to_run(const diagnose::RankEnding& ending) {
-  const std::string keys = fmt::format(
-      "status={} signal={} core={:d} time={} host={} told={}{} limit={} peak={} rss={}", ending.status,
-      ending.signal, ending.core, ending.time, ending.host, ending.told,
-      ending.oom ? fmt::format(" oom={:d}", *ending.oom) : "", ending.limit, ending.peak, ending.rss);
-  write_last_record(record::event::ended, keys, diagnose::ending_text(ending));
+  write_last_record(event::Ended{.status = ending.status,
+                                 .signal = ending.signal,
+                                 .core = ending.core,
+                                 .time = ending.time,
+                                 .host = ending.host,
+                                 .told = ending.told,
+                                 .oom = ending.oom,
+                                 .limit = ending.limit,
+                                 .peak = ending.peak,
+                                 .rss = ending.rss,
+                                 .text = diagnose::ending_text(ending)});
   // The record wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one
   // before it has seen the connection close, it never ends the other ranks.
   if (ending.signal == 0 && launcher_connection() >= 0) usleep(100'000);
@@ -53,7 +50,7 @@ int report_start_failure(const std::string& name, int error) {
   if (!is_under_run()) throw Failure(start_failure_text(name, error), status);
   const std::string_view cause = status == exit_status::not_found ? diagnose::cause::program_not_found
                                                                   : diagnose::cause::program_not_executable;
-  write_last_record(record::event::error, fmt::format("cause={}", cause), start_failure_text(name, error));
+  write_last_record(event::Error{.cause = cause, .text = start_failure_text(name, error)});
   return status;
 }
 
@@ -84,7 +81,7 @@ int keep_rank(const std::string& file, const Command& command) {
                                    .signal = ending.signal,
                                    .core = ending.dumped_core,
                                    .time = time,
-                                   .host = host_word(),
+                                   .host = record::host_name(),
                                    .told = rank.told(),
                                    .oom = watch.explains(ending),
                                    .limit = memory.limit,

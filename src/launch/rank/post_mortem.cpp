@@ -1,7 +1,5 @@
 #include "launch/rank/post_mortem.hpp"
 
-#include <fmt/core.h>
-
 #include <csignal>
 
 #include "diagnose/crash/crash_finding.hpp"
@@ -24,8 +22,8 @@ bool is_child_of_rank(const record::Incident& incident) {
                               : record::is_child_of_rank(record::ancestors_of(incident.process));
 }
 
-std::string launch_keys(const record::Incident& incident) {
-  return fmt::format("launch={}{}", incident.launch, is_child_of_rank(incident) ? " child=1" : "");
+record::LaunchId launch_id(const record::Incident& incident) {
+  return record::LaunchId::of(incident.launch, is_child_of_rank(incident));
 }
 
 record::GpuVendors gpus_at_hand(const diagnose::CrashFacts& facts) {
@@ -34,16 +32,18 @@ record::GpuVendors gpus_at_hand(const diagnose::CrashFacts& facts) {
 
 void write_records(const diagnose::Finding& finding, const diagnose::CrashFacts& facts) {
   const record::Incident& incident = facts.incident;
-  const std::string launch = launch_keys(incident);
+  const record::LaunchId launch = launch_id(incident);
   for (const diagnose::Evidence& evidence : finding.evidence)
-    write_record(record::event::evidence, launch, evidence.text);
-  write_record(
-      record::event::crash,
-      fmt::format(
-          "cause={} confidence={} signal={} time={} examined={} fatal={:d} gpus={} gpus_at_hand={} {}",
-          finding.cause, name_of(finding.confidence), incident.signal, incident.time_ns, record::epoch_ns(),
-          incident.fate == record::Fate::fatal, facts.gpus().bits(), gpus_at_hand(facts).bits(), launch),
-      finding.summary);
+    write_record(event::Evidence{evidence.text}, launch);
+  write_record(event::Crash{.cause = finding.cause,
+                            .confidence = name_of(finding.confidence),
+                            .signal = incident.signal,
+                            .time = static_cast<std::uint64_t>(incident.time_ns),
+                            .examined = static_cast<std::uint64_t>(record::epoch_ns()),
+                            .fatal = incident.fate == record::Fate::fatal,
+                            .use = {.gpus = facts.gpus(), .gpus_at_hand = gpus_at_hand(facts)},
+                            .text = finding.summary},
+               launch);
 }
 
 void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts) {
@@ -62,7 +62,7 @@ int hold_post_mortem() {
   // The records name the rank as a launcher's variable does.
   if (incident.rank >= 0) setenv(record::variable::rank.front(), std::to_string(incident.rank).c_str(), 1);
   if (incident.fate == record::Fate::survived) {
-    write_record(record::event::survived, launch_keys(incident), "");
+    write_record(event::Survived{}, launch_id(incident));
     return 0;
   }
   const diagnose::CrashFacts facts = diagnose::examine(process);

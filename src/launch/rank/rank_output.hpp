@@ -2,7 +2,12 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+
+#include "launch/process/rank_record.hpp"
+#include "launch/system/posix.hpp"
+#include "record/settings.hpp"
 
 namespace mpimedic::launch {
 
@@ -13,12 +18,26 @@ std::optional<int> rank_from_launcher();
 bool is_under_run();
 
 // A record under `run`, and otherwise the text alone.
-std::string record_line(std::string_view event, std::string_view keys, std::string_view text);
-void write_record(std::string_view event, std::string_view keys, std::string_view text);
+template <class Event>
+std::string record_line(const Event& event, const record::LaunchId& launch = {}) {
+  if (!is_under_run()) return std::string(record::OutputLine(-1, record::text_of(event)).view());
+  const std::string_view id = environment_value(record::variable::run_id);
+  return std::string(record::OutputLine(id, rank_from_launcher().value_or(-1), launch, event).view());
+}
 
+void write_lines(std::string_view lines);
 // For a process that is about to end. A launcher that ends the job may drop what it has not yet read, so this
 // waits for it, but for a second at most.
-void write_last_record(std::string_view event, std::string_view keys, std::string_view text);
 void write_last_words(std::string_view lines);
+
+template <class Event>
+void write_record(const Event& event, const record::LaunchId& launch = {}) {
+  write_lines(record_line(event, launch));
+}
+
+template <class Event>
+void write_last_record(const Event& event) {
+  write_last_words(record_line(event));
+}
 
 }  // namespace mpimedic::launch

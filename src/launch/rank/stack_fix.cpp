@@ -8,7 +8,6 @@
 
 #include "launch/rank/rank_output.hpp"
 #include "launch/system/posix.hpp"
-#include "record/format.hpp"
 #include "record/settings.hpp"
 #include "record/size_text.hpp"
 
@@ -48,7 +47,7 @@ bool is_set(const char* variable) { return !environment_value(variable).empty();
 // One rank speaks for its node, and without `run`, which would fold the lines, for the job.
 void note(const std::string& text) {
   if (is_under_run() ? record::is_first_on_node() : rank_from_launcher().value_or(0) == 0) {
-    write_record(record::event::note, "", "--fix " + text);
+    write_record(event::Note{"--fix " + text});
   }
 }
 

@@ -14,10 +14,6 @@ using diagnose::RankEnding;
 constexpr std::size_t most_evidence = 4;
 constexpr std::uint64_t longest_handler_ns = 2'000'000'000;
 
-int small_number(const RankRecord& record, std::string_view key) {
-  return static_cast<int>(record.number(key));
-}
-
 Confidence confidence_named(std::string_view name) {
   for (const Confidence confidence : {Confidence::certain, Confidence::likely}) {
     if (name == name_of(confidence)) return confidence;
@@ -25,18 +21,18 @@ Confidence confidence_named(std::string_view name) {
   return Confidence::possible;
 }
 
-RankEnding ending_of(const RankRecord& record) {
-  return {.rank = record.rank,
-          .status = small_number(record, "status"),
-          .signal = small_number(record, "signal"),
-          .core = record.number("core") != 0,
-          .time = record.number("time"),
-          .host = std::string(record.value("host")),
-          .told = small_number(record, "told"),
-          .oom = record.value("oom").empty() ? std::nullopt : std::optional(record.number("oom") != 0),
-          .limit = record.number("limit"),
-          .peak = record.number("peak"),
-          .rss = record.number("rss")};
+RankEnding ending_of(int rank, const event::Ended& ended) {
+  return {.rank = rank,
+          .status = ended.status,
+          .signal = ended.signal,
+          .core = ended.core,
+          .time = ended.time,
+          .host = std::string(ended.host),
+          .told = ended.told,
+          .oom = ended.oom,
+          .limit = ended.limit,
+          .peak = ended.peak,
+          .rss = ended.rss};
 }
 
 // Returns whether there is a group of its kind.
@@ -64,42 +60,39 @@ void add_to(std::vector<Crash>& groups, const Crash& crash) {
 }  // namespace
 
 void DeathFold::add(const RankRecord& record) {
-  if (record.event == record::event::evidence) {
+  if (const auto line = record.as<event::Evidence>()) {
     std::vector<diagnose::Evidence>& evidence = evidence_by_rank_[record.rank];
-    if (evidence.size() < most_evidence) evidence.push_back({{}, 0, std::string(record.text)});
-  } else if (record.event == record::event::crash) {
-    add_crash(record);
-  } else if (record.event == record::event::abort) {
-    add_abort(record);
-  } else if (record.event == record::event::ended) {
-    deaths_.endings.push_back(ending_of(record));
-  } else if (record.event == record::event::survived || record.event == record::event::attach ||
-             record.event == record::event::summary) {
+    if (evidence.size() < most_evidence) evidence.push_back({{}, 0, std::string(line->text)});
+  } else if (const auto crash = record.as<event::Crash>()) {
+    add_crash(record.rank, *crash);
+  } else if (const auto abort = record.as<event::Abort>()) {
+    add_abort(record.rank, *abort);
+  } else if (const auto ended = record.as<event::Ended>()) {
+    deaths_.endings.push_back(ending_of(record.rank, *ended));
+  } else if (record.is<event::Survived, event::Attach, event::Summary>()) {
     handled_by_rank_.erase(record.rank);
   }
 }
 
-void DeathFold::add_crash(const RankRecord& record) {
-  Crash crash{{}, record.rank, small_number(record, "signal"), record.number("time")};
-  crash.finding.cause = record.value("cause");
-  crash.finding.confidence = confidence_named(record.value("confidence"));
+void DeathFold::add_crash(int rank, const event::Crash& record) {
+  Crash crash{{}, rank, record.signal, record.time};
+  crash.finding.cause = record.cause;
+  crash.finding.confidence = confidence_named(record.confidence);
   crash.finding.summary = record.text;
-  crash.finding.ranks.insert(record.rank);
-  if (auto evidence = evidence_by_rank_.extract(record.rank))
-    crash.finding.evidence = std::move(evidence.mapped());
-  if (record.number("fatal") == 0) {
-    const std::uint64_t since = std::max(crash.time, record.number("examined"));
-    handled_by_rank_[record.rank] = {std::move(crash), since};
-  } else {
-    handled_by_rank_.erase(record.rank);
+  crash.finding.ranks.insert(rank);
+  if (auto evidence = evidence_by_rank_.extract(rank)) crash.finding.evidence = std::move(evidence.mapped());
+  if (record.fatal) {
+    handled_by_rank_.erase(rank);
     add_to(deaths_.crashes, crash);
+  } else {
+    handled_by_rank_[rank] = {std::move(crash), std::max(record.time, record.examined)};
   }
 }
 
-void DeathFold::add_abort(const RankRecord& record) {
-  if (deaths_.first_abort && deaths_.first_abort->time <= record.number("time")) return;
-  deaths_.first_abort = {record.rank, record.number("time"), std::string(record.value("call")),
-                         std::string(record.value("code")), std::string(record.text)};
+void DeathFold::add_abort(int rank, const event::Abort& abort) {
+  if (deaths_.first_abort && deaths_.first_abort->time <= abort.time) return;
+  deaths_.first_abort = {rank, abort.time, std::string(abort.call),
+                         abort.code ? std::to_string(*abort.code) : "", std::string(abort.text)};
 }
 
 diagnose::Deaths DeathFold::deaths() const {

@@ -32,8 +32,8 @@ class DeathFold {
     std::uint64_t since = 0;  // the end of the post-mortem, which may take long
   };
 
-  void add_crash(const RankRecord& record);
-  void add_abort(const RankRecord& record);
+  void add_crash(int rank, const event::Crash& record);
+  void add_abort(int rank, const event::Abort& abort);
 
   diagnose::Deaths deaths_;
   std::map<int, std::vector<diagnose::Evidence>> evidence_by_rank_;

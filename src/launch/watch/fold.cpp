@@ -26,25 +26,19 @@ std::optional<std::string> add_message(diagnose::MessageGroup& group, const Rank
   return diagnose::attributed_text(message);
 }
 
-record::GpuVendors vendors_in(const RankRecord& record, std::string_view key) {
-  return record::GpuVendors::of_bits(record.number(key));
-}
-
 }  // namespace
 
 std::optional<std::string> Fold::add(const RankRecord& record) {
   positions_.add(record);
   deaths_.add(record);
-  facts_.used_gpus |= vendors_in(record, "gpus");
-  facts_.gpus_at_hand |= vendors_in(record, "gpus_at_hand");
-  if (record.number("other_gpu") != 0) facts_.has_other_gpu = true;
-  if (record.event == record::event::error) return add_message(errors_of(record.value("cause")), record);
-  if (record.event == record::event::note) return add_message(facts_.notes, record);
-  if (record.event == record::event::init) add_init(record);
-  if (record.event == record::event::start) facts_.foreign_launcher = record.text;
-  if (record.event == record::event::attach) add_attach(record);
-  if (record.event == record::event::native) add_native(record);
-  if (record.event == record::event::summary) add_summary(record);
+  if (const auto error = record.as<event::Error>()) return add_message(errors_of(error->cause), record);
+  if (record.is<event::Note>()) return add_message(facts_.notes, record);
+  if (const auto init = record.as<event::Init>()) add_init(*init);
+  if (const auto start = record.as<event::Start>()) facts_.foreign_launcher = start->text;
+  if (const auto attach = record.as<event::Attach>()) add_attach(record.rank, *attach);
+  if (const auto native = record.as<event::Native>()) add_native(record.rank, *native);
+  if (const auto crash = record.as<event::Crash>()) add_gpu_use(crash->use);
+  if (const auto summary = record.as<event::Summary>()) add_summary(record.rank, *summary);
   return std::nullopt;
 }
 
@@ -65,43 +59,52 @@ diagnose::JobFacts Fold::facts() const {
   return facts;
 }
 
-void Fold::add_init(const RankRecord& record) {
+void Fold::add_gpu_use(const event::GpuUse& use) {
+  facts_.used_gpus |= use.gpus;
+  facts_.gpus_at_hand |= use.gpus_at_hand;
+  if (use.other_gpu) facts_.has_other_gpu = true;
+}
+
+void Fold::add_init(const event::Init& init) {
   facts_.reached_init = true;
-  facts_.library = record.text;
+  facts_.library = init.text;
 }
 
-void Fold::add_attach(const RankRecord& record) {
+void Fold::add_attach(int rank, const event::Attach& attach) {
   ++facts_.attached;
-  facts_.library = record.text;
-  ++running_by_rank_[record.rank];
-  attached_ranks_.insert(record.rank);
-  largest_size_ = std::max(largest_size_, record.number("size"));
-  if (record.value("abi") == "mpich") facts_.mpi_has_mpich_abi = true;
-  facts_.claimed_gpus |= vendors_in(record, "claims_gpu");
+  facts_.library = attach.text;
+  ++running_by_rank_[rank];
+  attached_ranks_.insert(rank);
+  largest_size_ = std::max<std::uint64_t>(largest_size_, std::max(attach.size, 0));
+  if (attach.abi == "mpich") facts_.mpi_has_mpich_abi = true;
+  facts_.claimed_gpus |= attach.claims_gpu;
+  add_gpu_use(attach.use);
 }
 
-void Fold::add_native(const RankRecord& record) {
+void Fold::add_native(int rank, const event::Native& native) {
   ++native_records_;
-  facts_.passed_gpus |= vendors_in(record, "gpus");
-  facts_.native_ranks.insert(record.rank);
-  facts_.native_calls_by_memory[std::string(record.value("memory"))].emplace(record.value("call"));
+  facts_.used_gpus |= native.gpus;
+  facts_.passed_gpus |= native.gpus;
+  facts_.native_ranks.insert(rank);
+  facts_.native_calls_by_memory[std::string(native.memory)].emplace(native.call);
 }
 
-void Fold::add_summary(const RankRecord& record) {
-  const auto running = running_by_rank_.find(record.rank);
-  if (record.number("mpi") != 0 && running != running_by_rank_.end()) {
+void Fold::add_summary(int rank, const event::Summary& summary) {
+  const auto running = running_by_rank_.find(rank);
+  if (summary.mpi && running != running_by_rank_.end()) {
     if (--running->second == 0) running_by_rank_.erase(running);
-    facts_.reporting_ranks.insert(record.rank);
+    facts_.reporting_ranks.insert(rank);
   }
-  if (record.number("gpu") != 0) facts_.gpu_used = true;
-  facts_.initialised_gpus |= vendors_in(record, "driver");
-  if (record.number("staged_calls") != 0) facts_.staging_ranks.insert(record.rank);
-  if (record.number("direct_calls") != 0) facts_.direct_ranks.insert(record.rank);
-  if (record.number("native_calls") != 0) facts_.native_ranks.insert(record.rank);
-  facts_.gpu.staged_calls += record.number("staged_calls");
-  facts_.gpu.staged_bytes += record.number("staged_bytes");
-  facts_.gpu.native_calls += record.number("native_calls");
-  facts_.gpu.direct_calls += record.number("direct_calls");
+  if (summary.gpu) facts_.gpu_used = true;
+  facts_.initialised_gpus |= summary.driver;
+  add_gpu_use(summary.use);
+  if (summary.staged_calls != 0) facts_.staging_ranks.insert(rank);
+  if (summary.direct_calls != 0) facts_.direct_ranks.insert(rank);
+  if (summary.native_calls != 0) facts_.native_ranks.insert(rank);
+  facts_.gpu.staged_calls += summary.staged_calls;
+  facts_.gpu.staged_bytes += summary.staged_bytes;
+  facts_.gpu.native_calls += summary.native_calls;
+  facts_.gpu.direct_calls += summary.direct_calls;
 }
 
 diagnose::MessageGroup& Fold::errors_of(std::string_view cause) {

@@ -26,10 +26,11 @@ class Fold {
   const DeathFold& deaths() const { return deaths_; }
 
  private:
-  void add_init(const RankRecord& record);
-  void add_attach(const RankRecord& record);
-  void add_native(const RankRecord& record);
-  void add_summary(const RankRecord& record);
+  void add_gpu_use(const event::GpuUse& use);
+  void add_init(const event::Init& init);
+  void add_attach(int rank, const event::Attach& attach);
+  void add_native(int rank, const event::Native& native);
+  void add_summary(int rank, const event::Summary& summary);
   diagnose::MessageGroup& errors_of(std::string_view cause);
 
   diagnose::JobFacts facts_;

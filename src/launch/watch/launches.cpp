@@ -12,13 +12,7 @@
 namespace mpimedic::launch {
 namespace {
 
-namespace event = record::event;
-
 constexpr std::size_t most_history_lines = 8;
-
-bool tells_position(std::string_view name) {
-  return name == event::wait || name == event::traffic || name == event::moving || name == event::alive;
-}
 
 // By its guards' word. A keeper may speak of the script around it.
 bool has_failed(const diagnose::JobFacts& facts) {
@@ -68,8 +62,9 @@ std::optional<std::string> Launches::add(const RankRecord& record, std::uint64_t
   launch.last_record = ++records_;
   launch.output_at_last_record = output_so_far;
   if (!launch.is_child) last_heard_ = index;
-  if (record.event == event::init || record.event == event::attach) add_process(index, record);
-  if (tells_position(record.event)) return std::nullopt;
+  if (const auto init = record.as<event::Init>()) add_starting(index, init->who);
+  if (const auto attach = record.as<event::Attach>()) add_attached(index, attach->who);
+  if (record.is<event::Wait, event::Traffic, event::Moving, event::Alive>()) return std::nullopt;
 
   if (kept_bytes_ <= most_kept_bytes) kept_bytes_ += kept_.emplace_back(index, record.body()).second.size();
   return whole_.add(record);
@@ -77,15 +72,15 @@ std::optional<std::string> Launches::add(const RankRecord& record, std::uint64_t
 
 std::size_t Launches::launch_of(const RankRecord& record, std::uint64_t output_so_far) {
   // A keeper does not know what its program has started.
-  if (record.event == event::ended && last_heard_) return *last_heard_;
-  const std::pair key(record.number("launch"), record.number("child") != 0);
+  if (record.is<event::Ended>() && last_heard_) return *last_heard_;
+  const std::pair key(record.launch, record.is_child);
   const auto [entry, is_new] = by_key_.try_emplace(key, launches_.size());
   if (!is_new) {
     const Launch& known = launches_[entry->second];
     // A launcher's name for a launch may come again.
     const bool starts_again =
         key.first == 0 ? is_followed(known)
-                       : record.event == event::init && known.fold.positions().has_attached(record.rank) &&
+                       : record.is<event::Init>() && known.fold.positions().has_attached(record.rank) &&
                              (known.fold.deaths().any() || known.fold.positions().all_finished());
     if (!starts_again) return entry->second;
     entry->second = launches_.size();
@@ -96,17 +91,19 @@ std::size_t Launches::launch_of(const RankRecord& record, std::uint64_t output_s
   return entry->second;
 }
 
-void Launches::add_process(std::size_t index, const RankRecord& record) {
+void Launches::add_starting(std::size_t index, const event::Process& who) {
+  const record::ProcessId process{who.process, who.started};
+  starting_[process] = index;
+  launches_[index].processes.insert(process);
+}
+
+void Launches::add_attached(std::size_t index, const event::Process& who) {
   Launch& launch = launches_[index];
-  const record::ProcessId process{static_cast<pid_t>(record.number("process")), record.number("started")};
-  if (record.event == event::init) {
-    starting_[process] = index;
-  } else {
-    // It may know its launch better now.
-    if (auto before = starting_.extract(process)) launches_[before.mapped()].processes.erase(process);
-    launch.programs.insert(record.number("program"));
-    if (launch.first_attach == 0 && !launch.is_child) newest_attach_ = launch.first_attach = records_;
-  }
+  const record::ProcessId process{who.process, who.started};
+  // It may know its launch better now.
+  if (auto before = starting_.extract(process)) launches_[before.mapped()].processes.erase(process);
+  launch.programs.insert(who.program);
+  if (launch.first_attach == 0 && !launch.is_child) newest_attach_ = launch.first_attach = records_;
   launch.processes.insert(process);
 }
 
@@ -186,7 +183,7 @@ Outcome Launches::outcome(bool job_failed, const diagnose::SiteLookup& look_up) 
   for (const auto& [index, body] : kept_) {
     const std::optional<RankRecord> record = parse_record(body);
     // What a launch has done with GPUs counts in any case.
-    if (record && (!is_history[index] || record->event == event::summary)) outcome.fold.add(*record);
+    if (record && (!is_history[index] || record->is<event::Summary>())) outcome.fold.add(*record);
   }
   return outcome;
 }

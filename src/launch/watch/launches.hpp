@@ -58,7 +58,8 @@ class Launches {
   static constexpr std::size_t most_kept_bytes = std::size_t{256} << 20;
 
   std::size_t launch_of(const RankRecord& record, std::uint64_t output_so_far);
-  void add_process(std::size_t index, const RankRecord& record);
+  void add_starting(std::size_t index, const event::Process& who);
+  void add_attached(std::size_t index, const event::Process& who);
   std::vector<bool> history(bool job_failed) const;
   std::uint64_t fresh_start(const std::vector<bool>& is_history) const;
 

@@ -15,13 +15,14 @@ void LoggedPositions::add(std::string_view line) {
   const std::optional<RankRecord> record = parse_record(line.substr(at + start.size()));
   if (!record || record->rank >= PositionFold::most_ranks) return;
 
-  const auto [entry, is_new] = by_launch_.try_emplace(record->number("launch"));
+  const auto [entry, is_new] = by_launch_.try_emplace(record->launch);
   if (is_new) bytes_ += sizeof(Logged);
   Logged& logged = entry->second;
   // A rank that is somewhere else later has gone on, or belongs to another job in the same log.
   const diagnose::Positions& known = logged.fold.facts().positions;
-  const auto earlier = record->event == record::event::wait ? known.find(record->rank) : known.end();
-  if (earlier != known.end() && (earlier->second.at_signal() || record->value("why") != "signal"))
+  const auto wait = record->as<event::Wait>();
+  const auto earlier = wait ? known.find(record->rank) : known.end();
+  if (earlier != known.end() && (earlier->second.at_signal() || wait->why != record::Occasion::signal))
     logged.contradicts = true;
   logged.fold.add(*record);
 }

@@ -32,8 +32,8 @@ class PositionFold {
     bool intact = true;
   };
 
-  void add_lists(const RankRecord& record);
-  void add_wait(const RankRecord& record);
+  void add_lists(int rank, const event::Lists& more);
+  void add_wait(int rank, const event::Wait& wait);
   void forget(int rank);
 
   diagnose::HangFacts facts_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "diagnose/printable.hpp"
 #include "launch/line/job_plan.hpp"
 #include "launch/line/launcher_identity.hpp"
 #include "launch/process/job_process.hpp"
@@ -14,7 +15,6 @@
 #include "launch/system/program_search.hpp"
 #include "launch/system/text.hpp"
 #include "record/escape.hpp"
-#include "record/format.hpp"
 #include "suite/hook/protocol.hpp"
 #include "suite/modes/switches.hpp"
 #include "suite/step/step_files.hpp"
@@ -71,8 +71,7 @@ class Step {
     std::vector<std::string> renamings;
     for (const Setting& setting : settings_) {
       if (const std::optional<std::string> own = yield_to_test(setting))
-        files_.add_event(record::event::note,
-                         fmt::format("the test sets {} itself, and no mode overrides that", *own));
+        files_.add_note(fmt::format("the test sets {} itself, and no mode overrides that", *own));
       if (!setting.renaming.empty()) renamings.push_back(setting.renaming);
     }
     setenv(variable::renamings, fmt::format("{}", fmt::join(renamings, "/")).c_str(), 1);
@@ -121,12 +120,11 @@ class Step {
       if (launcher == nullptr) return plan_bare_program(command, step);
       step.launcher = launch::launcher_path(command, launcher);
       launch::JobPlan plan = launch::plan_job(command, launcher, step);
-      if (!plan.note.empty()) files_.add_event(record::event::note, plan.note);
+      if (!plan.note.empty()) files_.add_note(plan.note);
       return plan;
     } catch (const launch::Failure& failure) {
       const std::string_view reason = failure.what();
-      files_.add_event(
-          record::event::note,
+      files_.add_note(
           fmt::format("the launcher's line was left as it is, so that it got no flag and the guard went in "
                       "the environment: {}",
                       reason.substr(0, reason.find("; "))));
@@ -138,7 +136,7 @@ class Step {
     if (plan.command == command) {
       const int error = launch::execute(command.front(), command);
       const std::string reason = launch::start_failure_text(command.front(), error);
-      files_.add_event(step_event::not_started, reason);
+      files_.add_event(step_event::NotStarted{diagnose::printable(reason)});
       throw launch::Failure(reason, launch::start_failure_status(error));
     }
     launch::reserve_standard_descriptors();
@@ -153,7 +151,7 @@ class Step {
     relays.emplace_back(streams, filter);
     launch::JobProcess job(plan.command, std::move(relays), SIGTERM);
     const launch::Ending ending = job.wait();
-    if (job.told() != 0) files_.add_event(step_event::told);
+    if (job.told() != 0) files_.add_event(step_event::Told{});
     plan.files.clear();
     job.leave();
     return launch::end_like(ending);
@@ -209,7 +207,7 @@ launch::RunListener release_own_run() {
   for (const char* name : {variable::test, record::variable::run_id, record::variable::record_file})
     unsetenv(name);
   return {[files](const launch::RankRecord& record) { files.add_record(record); },
-          [files] { files.add_event(step_event::unseen); }};
+          [files] { files.add_event(step_event::Unseen{}); }};
 }
 
 }  // namespace mpimedic::suite

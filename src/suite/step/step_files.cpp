@@ -38,14 +38,17 @@ void StepFiles::forget_last_attempt() const {
 }
 
 void StepFiles::add_record(const launch::RankRecord& record) const {
-  const std::string line = launch::record_start(step_run_id) + record.body() + '\n';
+  append(launch::record_start(step_run_id) + record.body() + '\n');
+}
+
+void StepFiles::append(std::string_view line) const {
   const launch::Descriptor file(open(fmt::format("{}.{}", record_file(), record::host_name()).c_str(),
                                      O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (file) launch::write_all(file.get(), line);
 }
 
-void StepFiles::add_event(std::string_view event, std::string_view text) const {
-  add_record({event, -1, {{"rank", "-1"}}, diagnose::printable(text)});
+void StepFiles::add_note(std::string_view text) const {
+  add_event(record::event::Note{diagnose::printable(text)});
 }
 
 std::map<std::string, RecordFiles> list_record_files(const fs::path& ctest_folder) {
@@ -64,12 +67,11 @@ StepFacts read_step_facts(const RecordFiles& files) {
   for (const fs::path& file : files) {
     for_each_record(file, [&](const launch::RankRecord& record) {
       facts.launches.add(record);
-      facts.was_told_to_end |= record.event == step_event::told;
-      facts.has_unseen_job |= record.event == step_event::unseen;
-      if (record.event == step_event::not_started) facts.start_failure = record.text;
-      if (record.event != record::event::site) return;
-      sites.insert(
-          {std::string(record.text), std::string(record.value("call")), std::string(record.value("memory"))});
+      facts.was_told_to_end |= record.is<step_event::Told>();
+      facts.has_unseen_job |= record.is<step_event::Unseen>();
+      if (record.is<step_event::NotStarted>()) facts.start_failure = record.text;
+      if (const auto site = record.as<record::event::Site>())
+        sites.insert({std::string(site->text), std::string(site->call), std::string(site->memory)});
     });
   }
   facts.sites.assign(sites.begin(), sites.end());

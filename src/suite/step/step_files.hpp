@@ -20,9 +20,20 @@ inline constexpr const char* steps_folder = "steps";
 
 // A step's own records.
 namespace step_event {
-inline constexpr std::string_view told = "told";      // a signal from outside asked the launcher to end
-inline constexpr std::string_view unseen = "unseen";  // the test's own `mpimedic run` hears no rank
-inline constexpr std::string_view not_started = "not_started";  // the text says why
+// A signal from outside asked the launcher to end.
+struct Told {
+  MPIMEDIC_EVENT("told", )
+};
+
+// The test's own `mpimedic run` hears no rank.
+struct Unseen {
+  MPIMEDIC_EVENT("unseen", )
+};
+
+struct NotStarted {
+  std::string_view text{};  // why
+  MPIMEDIC_EVENT("not_started", text)
+};
 }  // namespace step_event
 
 // Of the last attempt, under ctest's --repeat.
@@ -45,9 +56,15 @@ class StepFiles {
   // For record::variable::record_file.
   std::string record_file() const { return folder_ / number_; }
   void add_record(const launch::RankRecord& record) const;
-  void add_event(std::string_view event, std::string_view text = "") const;
+  template <class Event>
+  void add_event(const Event& event) const {
+    append(record::OutputLine(step_run_id, -1, {}, event).view());
+  }
+  void add_note(std::string_view text) const;
 
  private:
+  void append(std::string_view line) const;
+
   std::filesystem::path folder_;
   std::string number_;
 };

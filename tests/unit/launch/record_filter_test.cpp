@@ -69,13 +69,58 @@ TEST(RecordFilter, KeepsOutputThatALauncherHasPutInsideARecord) {
 }
 
 TEST(RankRecord, HasEventRankFieldsAndText) {
-  const RankRecord record = parse_record("error rank=3 cause=x bytes=12 | a=b | c\r").value_or(RankRecord{});
-  EXPECT_EQ(record.event, "error");
+  const RankRecord record =
+      parse_record("error rank=3 cause=x bytes=12 launch=7 | a=b | c\r").value_or(RankRecord{});
   EXPECT_EQ(record.rank, 3);
-  EXPECT_EQ(record.value("cause"), "x");
-  EXPECT_EQ(record.number("bytes"), 12U);
-  EXPECT_EQ(record.number("missing"), 0U);
-  EXPECT_EQ(record.text, "a=b | c");
+  EXPECT_EQ(record.launch, 7U);
+  EXPECT_FALSE(record.as<event::Note>());
+  const event::Error error = record.as<event::Error>().value_or(event::Error{});
+  EXPECT_EQ(error.cause, "x");
+  EXPECT_FALSE(error.call);
+  EXPECT_EQ(error.text, "a=b | c");
+}
+
+template <class Event>
+std::string line_of(const Event& event) {
+  std::string line(record::OutputLine("id7", 3, record::LaunchId::of(9, true), event).view());
+  EXPECT_FALSE(record::has_wrong_sum(line.substr(0, line.size() - 1)));
+  return line.erase(line.find(record::sum_key), record::blank_sum.size());
+}
+
+// Logs of earlier releases hold these.
+TEST(RankRecord, AWaitKeepsItsForm) {
+  std::string pending;
+  record::append_item(pending, event::Pending{"MPI_Irecv", record::OperationRole::receive, 1, -1, 7, 4});
+  record::append_item(pending, event::Pending{});
+  EXPECT_EQ(
+      line_of(event::Wait{.why = record::Occasion::stall,
+                          .state = record::RankState::waiting,
+                          .ms = 400,
+                          .call = "MPI_Waitall",
+                          .lists = {.pending = {pending}},
+                          .parts = 0,
+                          .text = "a.c:9"}),
+      "mpimedic@id7 wait rank=3 why=stall state=waiting ms=400 call=MPI_Waitall needs=any more=1 exact=0 "
+      "threads=1 works=0 pending=MPI_Irecv:r:1:-1:7:4,:u:0:0:0:0 parts=0 launch=9 child=1 | a.c:9\n");
+}
+
+TEST(RankRecord, NoValueOrTextBreaksTheLine) {
+  EXPECT_EQ(line_of(event::Error{.cause = "a | b\n", .text = "c\nd"}),
+            "mpimedic@id7 error rank=3 cause=a_|_b_ launch=9 child=1 | c d\n");
+  EXPECT_EQ(line_of(event::Note{std::string(5000, 'x')}).size() + record::blank_sum.size(), record::max_line);
+}
+
+TEST(RankRecord, AMalformedValueLeavesTheDefault) {
+  const RankRecord record = parse_record("wait rank=0 state=asleep ms=-4 more=no parts=1x comms=1:0:2:5:,1:0")
+                                .value_or(RankRecord{});
+  const event::Wait wait = record.as<event::Wait>().value_or(event::Wait{.more = false});
+  EXPECT_EQ(wait.state, record::RankState::busy);
+  EXPECT_EQ(wait.ms, 0U);
+  EXPECT_TRUE(wait.more);
+  EXPECT_FALSE(wait.parts);
+  std::vector<std::uint64_t> counts;
+  EXPECT_FALSE(read_items(wait.lists.comms, [&](const auto& item) { counts.push_back(item.collectives); }));
+  EXPECT_EQ(counts, std::vector<std::uint64_t>{5});
 }
 
 TEST(RankRecord, RefusesWhatTheGuardNeverWrites) {

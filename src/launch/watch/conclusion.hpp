@@ -1,0 +1,29 @@
+// The diagnosis of a job that has ended: its exit status, the last lines and the report.
+#pragma once
+
+#include <string>
+
+#include "launch/line/job_plan.hpp"
+#include "launch/watch/adviser.hpp"
+#include "launch/watch/job_watch.hpp"
+
+namespace mpimedic::launch {
+
+struct EndedJob {
+  const JobPlan& plan;
+  const Grammar* launcher;  // null for a script
+  const Launches& launches;
+  const OutputSample& output;
+  const WatchedEnd& end;
+  bool is_one_rank = false;  // of somebody else's job, so the others are not missed
+};
+
+struct Conclusion {
+  Ending ending;
+  std::string lines;
+  std::string report;  // JSON, if one is asked for
+};
+
+Conclusion conclude(const EndedJob& job, const Options& options, Adviser& adviser);
+
+}  // namespace mpimedic::launch

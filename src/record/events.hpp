@@ -1,0 +1,267 @@
+// What a rank can say: one struct for each event of record/format.hpp. A member's name is its key on the
+// line, and logs of older releases have these keys, so none may be renamed. Times are nanoseconds of the
+// epoch. A site is "FILE+0xADDRESS", or the source line where that has been looked up.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "record/codec.hpp"
+#include "record/format.hpp"
+
+namespace mpimedic::record {
+
+// Why a rank says where it is: it has stood still for --hang-after, it has got SIGTERM, or it may get no
+// later chance.
+enum class Occasion : std::uint8_t { stall, signal, precaution };
+inline constexpr std::array<std::string_view, 3> occasion_names{"stall", "signal", "precaution"};
+constexpr const auto& names_of(Occasion /*tag*/) { return occasion_names; }
+
+enum class RankState : std::uint8_t { waiting, polling, outside, busy };
+inline constexpr std::array<std::string_view, 4> rank_state_names{"waiting", "polling", "outside", "busy"};
+constexpr const auto& names_of(RankState /*tag*/) { return rank_state_names; }
+
+// How many of its pending operations a call waits for.
+enum class Needs : std::uint8_t { any, all };
+inline constexpr std::array<std::string_view, 2> needs_names{"any", "all"};
+constexpr const auto& names_of(Needs /*tag*/) { return needs_names; }
+
+enum class OperationRole : std::uint8_t { receive, send, collective, unknown };
+inline constexpr std::array<std::string_view, 4> operation_role_names{"r", "s", "c", "u"};
+constexpr const auto& names_of(OperationRole /*tag*/) { return operation_role_names; }
+
+namespace event {
+
+// Parts of several events.
+
+struct Process {
+  int process = 0;             // its id
+  std::uint64_t started = 0;   // in clock ticks since boot
+  std::uint64_t program = 0;   // a hash of its path
+  std::string_view command{};  // the program's name, for people
+  std::string_view host{};
+  MPIMEDIC_FIELDS(process, started, program, command, host)
+};
+
+struct GpuUse {
+  GpuVendors gpus{};          // in use
+  GpuVendors gpus_at_hand{};  // failing that those of the node, or of the loaded runtimes
+  bool other_gpu = false;     // Intel's OpenCL, which the guard does not see
+  MPIMEDIC_FIELDS(gpus, gpus_at_hand, other_gpu)
+};
+
+// In these three, ranks count within `comm`. guard/ledger/ledger.hpp explains the numbers.
+struct Pending {
+  std::string_view call{};
+  OperationRole role = OperationRole::unknown;
+  std::uint32_t comm = 0;
+  int peer = 0;
+  int tag = 0;
+  std::uint64_t number = 0;
+  MPIMEDIC_FIELDS(call, role, comm, peer, tag, number)
+};
+
+struct Membership {
+  std::uint32_t comm = 0;
+  int rank = 0;
+  int size = 0;
+  std::uint64_t collectives = 0;
+  std::string_view maker{};
+  MPIMEDIC_FIELDS(comm, rank, size, collectives, maker)
+};
+
+struct Channel {
+  std::uint32_t comm = 0;
+  int peer = 0;
+  int tag = 0;
+  std::uint64_t sent = 0;
+  std::uint64_t posted = 0;
+  MPIMEDIC_FIELDS(comm, peer, tag, sent, posted)
+};
+
+struct Lists {
+  List<Pending> pending{};
+  List<Membership> comms{};
+  List<Channel> channels{};
+  MPIMEDIC_FIELDS(pending, comms, channels)
+};
+
+// The start of MPI.
+
+// MPI_Init is about to run.
+struct Init {
+  Process who{};
+  std::string_view text{};  // names the library
+  MPIMEDIC_EVENT("init", who, text)
+};
+
+// MPI_Init is about to run under a launcher of another family, and may die of it. An `attach` after it shows
+// that the two did work together.
+struct Start {
+  std::string_view launcher{};  // openmpi or hydra
+  std::string_view abi{};
+  std::string_view text{};  // names both paths
+  MPIMEDIC_EVENT("start", launcher, abi, text)
+};
+
+// MPI has started.
+struct Attach {
+  int size = 0;  // 0 if unknown
+  std::string_view abi{};
+  GpuVendors claims_gpu{};  // those that the MPI claims to support
+  GpuUse use{};
+  Process who{};
+  std::string_view text{};  // names the library
+  MPIMEDIC_EVENT("attach", size, abi, claims_gpu, use, who, text)
+};
+
+// Words for the user.
+
+// No error, but worth knowing.
+struct Note {
+  std::string_view text{};
+  MPIMEDIC_EVENT("note", text)
+};
+
+// The guard is about to fail a call with an MPI error, or the program cannot start.
+struct Error {
+  std::string_view cause{};
+  std::optional<std::string_view> call{};
+  std::string_view text{};
+  MPIMEDIC_EVENT("error", cause, call, text)
+};
+
+// GPU buffers.
+
+// One is about to reach MPI, for the first time with this call, kind and vendor.
+struct Native {
+  std::string_view call{};
+  std::string_view memory{};
+  GpuVendors gpus{};
+  std::string_view text{};
+  MPIMEDIC_EVENT("native", call, memory, gpus, text)
+};
+
+// The same for the first time at this site, where those are asked for.
+struct Site {
+  std::string_view call{};
+  std::string_view memory{};
+  std::string_view text{};  // the site
+  MPIMEDIC_EVENT("site", call, memory, text)
+};
+
+// For `check`, at the first one.
+struct Setup {
+  std::string key{};  // the name of this rank's profile
+  bool one_node = false;
+  bool alone = false;  // on its node
+  MPIMEDIC_EVENT("setup", key, one_node, alone)
+};
+
+// Where the rank is.
+
+// The start of the lists of the next `wait`.
+struct Traffic {
+  std::uint64_t part = 0;  // from 1
+  Lists lists{};
+  MPIMEDIC_EVENT("traffic", part, lists)
+};
+
+// A launcher may cut the line, so the defaults prove nothing.
+struct Wait {
+  Occasion why = Occasion::precaution;
+  RankState state = RankState::busy;
+  std::uint64_t ms = 0;  // since the rank last made progress
+  std::string_view call{};
+  Needs needs = Needs::any;
+  bool more = true;     // not all pending operations are listed
+  bool exact = false;   // its channels are complete
+  bool threads = true;  // another thread or a callback may call MPI
+  bool works = false;   // it may be working between its polls, or in another thread
+  Lists lists{};
+  std::optional<std::uint64_t> parts{};  // the `traffic` records just before
+  std::string_view text{};               // the site of the call
+  MPIMEDIC_EVENT("wait", why, state, ms, call, needs, more, exact, threads, works, lists, parts, text)
+};
+
+// The rank has made progress lately, so its last `wait` is over.
+struct Moving {
+  MPIMEDIC_EVENT("moving", )
+};
+
+// It has not, but it is still there. Under --hang-after, one of the two comes within that time.
+struct Alive {
+  MPIMEDIC_EVENT("alive", )
+};
+
+// How it ends.
+
+// Once for each process that called MPI or used a GPU.
+struct Summary {
+  bool mpi = false;
+  bool gpu = false;
+  GpuVendors driver{};  // those whose runtime was initialised
+  std::uint64_t staged_calls = 0;
+  std::uint64_t staged_bytes = 0;
+  std::uint64_t native_calls = 0;
+  std::uint64_t direct_calls = 0;
+  GpuUse use{};
+  std::string_view text{};
+  MPIMEDIC_EVENT("summary", mpi, gpu, driver, staged_calls, staged_bytes, native_calls, direct_calls, use,
+                 text)
+};
+
+// The process ends from inside an MPI call.
+struct Abort {
+  std::string_view call{};
+  std::uint64_t time = 0;
+  std::optional<int> code{};  // MPI_Abort's
+  std::string_view text{};    // the site of the call
+  MPIMEDIC_EVENT("abort", call, time, code, text)
+};
+
+// One line of evidence for this rank's next `crash`.
+struct Evidence {
+  std::string_view text{};
+  MPIMEDIC_EVENT("evidence", text)
+};
+
+// A fatal signal, diagnosed.
+struct Crash {
+  std::string_view cause{};
+  std::string_view confidence{};
+  int signal = 0;
+  std::uint64_t time = 0;
+  std::uint64_t examined = 0;  // the time after the post-mortem
+  bool fatal = false;          // not while the program's own handler may still save it
+  GpuUse use{};
+  std::string_view text{};  // the same on ranks that died alike
+  MPIMEDIC_EVENT("crash", cause, confidence, signal, time, examined, fatal, use, text)
+};
+
+// The handler has returned, so the last `crash` of this rank was none.
+struct Survived {
+  MPIMEDIC_EVENT("survived", )
+};
+
+// From the keeper, the rank's parent: the rank has failed.
+struct Ended {
+  int status = 0;
+  int signal = 0;  // 0 for none
+  bool core = false;
+  std::uint64_t time = 0;
+  std::string_view host{};
+  int told = 0;               // the signal from outside that had asked it to end, or 0
+  std::optional<bool> oom{};  // whether the kernel killed it for memory, if that is known
+  // In bytes, or 0: its cgroup's limit and peak, and its own peak.
+  std::uint64_t limit = 0;
+  std::uint64_t peak = 0;
+  std::uint64_t rss = 0;
+  std::string_view text{};
+  MPIMEDIC_EVENT("ended", status, signal, core, time, host, told, oom, limit, peak, rss, text)
+};
+
+}  // namespace event
+}  // namespace mpimedic::record
