@@ -12,11 +12,13 @@
 //     std::vector               the key once for each element
 //     a struct with fields      its own keys, among the others
 //
-// A reader skips unknown keys. A member keeps its default if its key is missing or its value is malformed.
+// A reader skips unknown keys, and takes the first of a repeated one. A member keeps its default if its key
+// is missing or its value is malformed.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <charconv>
 #include <concepts>
 #include <optional>
@@ -73,6 +75,18 @@ template <class Struct, class Visit>
 void for_each_field(Struct& value, const Visit& visit) {
   [[maybe_unused]] std::size_t index = 0;
   std::apply([&](auto&... members) { (visit(Struct::field_names[index++], members), ...); }, value.fields());
+}
+
+// The same as `for_each_field`, with the members of inner structs in their place.
+template <class Struct, class Visit>
+void for_each_key(Struct& value, const Visit& visit) {
+  for_each_field(value, [&]<class Member>(std::string_view key, Member& member) {
+    if constexpr (HasFields<Member>) {
+      for_each_key(member, visit);
+    } else {
+      visit(key, member);
+    }
+  });
 }
 
 // Text that is cut where its room ends.
@@ -159,14 +173,9 @@ bool read_value(std::string_view text, Value& value) {
   return true;
 }
 
-template <class Output, HasFields Struct>
-void write_fields(Output& output, const Struct& value);
-
 template <class Output, class Value>
 void write_field(Output& output, std::string_view key, const Value& value) {
-  if constexpr (HasFields<Value>) {
-    write_fields(output, value);
-  } else if constexpr (is_a<Value, std::optional>) {
+  if constexpr (is_a<Value, std::optional>) {
     if (value) write_field(output, key, *value);
   } else if constexpr (is_a<Value, std::vector>) {
     for (const auto& element : value) write_field(output, key, element);
@@ -183,26 +192,26 @@ void write_field(Output& output, std::string_view key, const Value& value) {
 // Each word comes after a space.
 template <class Output, HasFields Struct>
 void write_fields(Output& output, const Struct& value) {
-  for_each_field(value, [&](std::string_view key, const auto& member) {
+  for_each_key(value, [&](std::string_view key, const auto& member) {
     if (key != text_field) write_field(output, key, member);
-  });
-}
-
-template <HasFields Struct>
-void read_field(const Assignment& word, Struct& value) {
-  for_each_field(value, [&]<class Member>(std::string_view key, Member& member) {
-    if constexpr (HasFields<Member>) {
-      read_field(word, member);
-    } else if (key == word.name) {
-      read_value(word.value, member);
-    }
   });
 }
 
 template <HasFields Struct>
 Struct read_fields(std::string_view words) {
   Struct value{};
-  for_each_piece(words, " ", [&](std::string_view word) { read_field(assignment_in(word), value); });
+  std::bitset<64> seen;
+  for_each_piece(words, " ", [&](std::string_view text) {
+    const Assignment word = assignment_in(text);
+    std::size_t index = 0;
+    for_each_key(value, [&]<class Member>(std::string_view key, Member& member) {
+      if (key == word.name && (is_a<Member, std::vector> || !seen.test(index))) {
+        seen.set(index);
+        read_value(word.value, member);
+      }
+      ++index;
+    });
+  });
   return value;
 }
 

@@ -12,7 +12,7 @@ std::vector<SpeltOption> spelt_options(const GuardOptions& options) {
   const auto as_switch = [](bool on) { return on ? "1" : "0"; };
   const auto as_bytes = [](std::size_t bytes) { return std::to_string(bytes); };
   const auto as_seconds = [](std::int64_t ms) { return fmt::format("{}.{:03}", ms / 1000, ms % 1000); };
-  add(option::gpu, options.gpu, record::name_of);
+  add(option::gpu, options.gpu, [](record::GpuMode mode) { return name_of(mode); });
   add(option::pinned_limit, options.pinned_limit, as_bytes);
   add(option::direct, options.direct, as_switch);
   add(option::wait_for_gpu, options.wait_for_gpu, as_switch);
