@@ -4,6 +4,7 @@ include_directories(.)
 # Tests are compiled once per MPI; optimising them would only slow the build.
 add_compile_options(-O0 -g1)
 
+add_subdirectory(mpi/support/gpu)
 add_subdirectory(conformance)
 add_subdirectory(fuzz)
 add_subdirectory(unit)

@@ -34,7 +34,7 @@ struct Allocation {
   std::uintptr_t end = 0;
   void* context = nullptr;  // null for memory that belongs to the device as a whole
   int ordinal = 0;
-  std::uint64_t id = 0;  // tells it from a later one at the same addresses
+  std::uint64_t id = 0;  // tells it from a later one at the same addresses; 0 if nothing does
 
   // Not by its kind: a failing driver may not tell pool from mapped memory, and it would seem freed.
   bool operator==(const Allocation& other) const {

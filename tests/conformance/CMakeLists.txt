@@ -1,7 +1,6 @@
 # driver_conformance runs on whichever libcuda.so.1 is on the library path; simulator_test needs the simulator.
-add_library(conformance_support OBJECT second_process.cpp ../mpi/support/driver.cpp ../mpi/support/gpu/cuda.cpp
-  ../mpi/support/gpu/hip.cpp ../mpi/support/gpu/level_zero.cpp ../mpi/support/gpu/runtime.cpp)
-target_link_libraries(conformance_support PUBLIC GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
+add_library(conformance_support OBJECT second_process.cpp)
+target_link_libraries(conformance_support PUBLIC GTest::gtest gpu_test_driver)
 add_library(driver_fixture OBJECT fixture.cpp loaded_driver.cpp main.cpp peer.cpp)
 target_link_libraries(driver_fixture PUBLIC conformance_support)
 

@@ -91,7 +91,8 @@ Allocation Backend::locate(std::uintptr_t address) {
     if (result == unknown_error) return properties_at(address, *driver, nullptr), Allocation{};
     address_range.check(result);
     found.end = found.begin + bytes;
-    found.id = properties.id + 1;
+    // Early drivers give the address, which comes again. Later ones count, in 32 bits.
+    found.id = properties.id <= UINT32_MAX ? properties.id + 1 : 0;
     return found;
   }
   return {};

@@ -48,7 +48,7 @@ bool names_its_owner(const IpcHandle& handle, int owner) { return handle.words[4
 
 std::optional<SharedAllocation> export_memory(const Allocation& allocation, const Gpu& gpu) {
   IpcHandle handle{};
-  if (allocation.kind != MemoryKind::device || !has_descriptors_to_spare() ||
+  if (allocation.kind != MemoryKind::device || allocation.id == 0 || !has_descriptors_to_spare() ||
       ipc_export.try_call(gpu.its_driver().context(), allocation.begin, &handle) != success)
     return std::nullopt;
   const SharedAllocation shared{.handle = std::bit_cast<decltype(SharedAllocation::handle)>(handle),

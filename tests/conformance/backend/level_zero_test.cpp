@@ -137,6 +137,16 @@ TEST_F(LevelZero, AHandleBeginsWithADescriptorThatStaysOpenUntilTheMemoryIsFreed
   EXPECT_TRUE(handle.words[4] == getpid() || handle.words[4] == 0) << handle.words[4];
 }
 
+TEST(LevelZeroDriver, SharesNothingIfItsIdsRepeat) {
+  in_fresh_process([] {
+    setenv("ZE_SIM_QUIRK", "repeats-ids", 1);
+    if (!driver::simulated()) return;
+    const Area area(Place::device, 32 << 20);
+    EXPECT_TRUE(area.allocation().on_gpu());
+    EXPECT_FALSE(backend().share(area.allocation()));
+  });
+}
+
 TEST_F(LevelZero, EachGpuHasItsOwnUuidAndAnEngineThatCopies) {
   std::vector<std::uint64_t> ids;
   for (const ze::Gpu* each : gpu.its_driver().gpus) {

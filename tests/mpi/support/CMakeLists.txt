@@ -31,11 +31,10 @@ while(simulators)
 endwhile()
 
 # The code that needs no MPI is compiled once. It touches every byte of every buffer, so it is optimised.
-add_library(gpu_test_support STATIC buffer.cpp bytes.cpp driver.cpp write_log.cpp
-  gpu/cuda.cpp gpu/hip.cpp gpu/level_zero.cpp gpu/mapped_memory.cpp gpu/runtime.cpp)
+add_library(gpu_test_support STATIC buffer.cpp bytes.cpp write_log.cpp)
 compile_as_one(gpu_test_support)
 target_compile_options(gpu_test_support PRIVATE -O2)
-target_link_libraries(gpu_test_support PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
+target_link_libraries(gpu_test_support PUBLIC gpu_test_driver)
 
 add_library(yield_when_idle MODULE yield_when_idle.cpp)
 target_link_libraries(yield_when_idle PRIVATE ${CMAKE_DL_LIBS})

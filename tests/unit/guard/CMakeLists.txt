@@ -1,9 +1,7 @@
 add_executable(guard_test board_test.cpp layout_test.cpp ledger_test.cpp memory_test.cpp pack_test.cpp reduction_test.cpp
-  settings_test.cpp
-  window_board_test.cpp
-  ${PROJECT_SOURCE_DIR}/tests/mpi/support/driver.cpp)
+  settings_test.cpp window_board_test.cpp)
 compile_as_one(guard_test)
-target_link_libraries(guard_test PRIVATE guard_core GTest::gtest_main)
+target_link_libraries(guard_test PRIVATE guard_core gpu_test_driver GTest::gtest_main)
 add_dependencies(guard_test cuda_sim)
 add_test(NAME unit.guard COMMAND guard_test)
 set_tests_properties(unit.guard PROPERTIES LABELS unit ENVIRONMENT_MODIFICATION
