@@ -47,6 +47,7 @@ add_library(launch STATIC
   watch/fold.cpp
   watch/hang_killer.cpp
   watch/hang_watch.cpp
+  watch/heartbeats.cpp
   watch/job_watch.cpp
   watch/launches.cpp
   watch/logged_positions.cpp

@@ -13,8 +13,8 @@
 
 namespace mpimedic::record {
 
-// Why a rank says where it is: it has stood still for --hang-after, it has got SIGTERM, or it may get no
-// later chance.
+// Why a rank says where it is: it has stood still for --hang-after, it has got SIGTERM, or unasked, since its
+// wait is long or it may get no later chance.
 enum class Occasion : std::uint8_t { stall, signal, precaution };
 inline constexpr std::array<std::string_view, 3> occasion_names{"stall", "signal", "precaution"};
 constexpr const auto& names_of(Occasion /*tag*/) { return occasion_names; }
@@ -186,14 +186,23 @@ struct Wait {
   MPIMEDIC_EVENT("wait", why, state, ms, call, needs, more, exact, threads, works, lists, parts, text)
 };
 
-// The rank has made progress lately, so its last `wait` is over.
-struct Moving {
-  MPIMEDIC_EVENT("moving", )
+// Under --hang-after, a `moving` or an `alive` comes after about half that time at the latest.
+struct Heartbeat {
+  std::uint64_t clock_ms = 0;  // how long the rank has run, without the time that it was suspended
+  std::uint64_t limit_ms = 0;  // its --hang-after, or 0
+  MPIMEDIC_FIELDS(clock_ms, limit_ms)
 };
 
-// It has not, but it is still there. Under --hang-after, one of the two comes within that time.
+// The rank has made progress lately, so its last `wait` is over.
+struct Moving {
+  Heartbeat beat{};
+  MPIMEDIC_EVENT("moving", beat)
+};
+
+// It has not, but it is still there.
 struct Alive {
-  MPIMEDIC_EVENT("alive", )
+  Heartbeat beat{};
+  MPIMEDIC_EVENT("alive", beat)
 };
 
 // How it ends.

@@ -65,6 +65,9 @@ inline constexpr int any = -1;
 // The call in an `abort` record of a process that exits outside MPI, without MPI_Finalize.
 inline constexpr const char* plain_exit = "exit";
 
+// With no option, a rank says where it is once it has waited for so long, and `run` shows a proven deadlock.
+inline constexpr std::int64_t long_wait_ms = 60'000;
+
 // The exit status of a job that --kill-on-hang has ended, as timeout(1) has it.
 inline constexpr int hang_status = 124;
 

@@ -48,8 +48,8 @@ void print() {
               << " |\n";
   }
   std::cout << "\n## Other intercepted calls\n\n"
-               "These start or complete staged operations, free handles, synchronise ranks, or start and end "
-               "MPI.\n";
+               "These start or complete staged operations, free handles, start and end MPI, or can wait for "
+               "another process.\n";
   std::size_t column = 0;
   for (const Call& call : calls) {
     if (call.large || !call.buffers().empty()) continue;

@@ -59,6 +59,29 @@ bool takes_no_data(const std::string& name) {
   return std::any_of(parts.begin(), parts.end(), [&](const char* part) { return contains(name, part); });
 }
 
+// The standard's local functions, which never wait for another process. A * stands for any end.
+bool is_local(const std::string& name) {
+  std::istringstream patterns(
+      "T_* Aint_* Abi_* Type_* Group_* Info_* Status_* Op_* Errhandler_* Error_* Add_error_* Remove_error_* "
+      "Attr_* "
+      "Keyval_* Get_address Get_count* Get_elements* Get_hw_resource_info Get_library_version "
+      "Get_processor_name Get_version Address Alloc_mem Free_mem Initialized Finalized Is_thread_main "
+      "Query_thread Pcontrol Open_port Close_port Pack_size* Pack_external_size* Register_datarep* "
+      "Grequest_complete Test_cancelled Topo_test Dims_create Cart_coords Cart_get Cart_map Cart_rank "
+      "Cart_shift Cartdim_get Graph_get Graph_map Graph_neighbors* Graphdims_get Dist_graph_neighbors* "
+      "Comm_compare Comm_get_info Comm_get_parent Comm_group Comm_rank Comm_remote_* Comm_size "
+      "Comm_test_inter File_get_amode File_get_atomicity File_get_byte_offset File_get_group File_get_info "
+      "File_get_position File_get_type_extent* File_get_view File_seek Win_get_group Win_get_info "
+      "Win_shared_query* Session_init Session_get_* Session_set_info");
+  for (std::string pattern; patterns >> pattern;) {
+    const bool is_start = pattern.ends_with('*');
+    const std::string own = "MPI_" + pattern.substr(0, pattern.find('*'));
+    if (is_start ? name.starts_with(own) : name == own) return true;
+  }
+  const auto ends = {"_c2f", "_toint", "_errhandler", "_keyval", "_attr", "_get_name", "_set_name", "_FN"};
+  return std::any_of(ends.begin(), ends.end(), [&](const char* end) { return name.ends_with(end); });
+}
+
 bool is_wide(const std::string& parameter) {
   return contains(parameter, "MPI_Count") || contains(parameter, "MPI_Aint");
 }
@@ -99,6 +122,14 @@ TEST(CallTable, HasEveryBufferOfEveryFunction) {
   EXPECT_GT(buffers_seen, 150);
 }
 
+// A rank in any other would seem to be outside MPI.
+TEST(CallTable, HasEveryFunctionThatCanWait) {
+  const auto prototypes = read_prototypes();
+  for (const auto& [name, parameters] : prototypes)
+    EXPECT_TRUE(row_for(name) != nullptr || is_local(name)) << name << " needs a row, or is local";
+  EXPECT_TRUE(prototypes.contains("MPI_File_set_size"));
+}
+
 TEST(CallTable, AgreesWithThePrototypes) {
   int rows_seen = 0;
   for (const auto& [name, parameters] : read_prototypes()) {
@@ -120,6 +151,8 @@ TEST(CallTable, AgreesWithThePrototypes) {
                                       {at.requests, "MPI_Request"},
                                       {at.polled, "MPI_Request"},
                                       {at.message, "MPI_Message*"},
+                                      {at.new_fh, "MPI_File*"},
+                                      {at.new_win, "MPI_Win*"},
                                       {at.flag, "int*"}}) {
       EXPECT_TRUE(index == none || contains(parameters[index], type)) << type;
     }

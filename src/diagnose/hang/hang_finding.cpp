@@ -57,9 +57,15 @@ std::optional<Finding> deadlock_finding(const HangFacts& facts, const Matching& 
                 ", unless another thread or a callback of one of them calls MPI"}}) {
     const Deadlock deadlock = find_deadlock(facts.positions, matching, assuming);
     if (deadlock.cycle.empty()) continue;
+    const auto slow = std::ranges::find_if(deadlock.cycle, [](const Deadlock::Step& step) {
+      return step.operation != nullptr && may_only_be_slow(*step.operation);
+    });
+    const std::string unless = assuming == Assuming::no_message_in_flight && slow != deadlock.cycle.end()
+                                   ? fmt::format(", unless {} is only slow", slow->operation->call)
+                                   : doubt;
     return Finding{std::string(cause::deadlock),
                    facts.several_worlds ? Confidence::possible : confidence,
-                   cycle_text(deadlock, facts.positions, matching) + doubt,
+                   cycle_text(deadlock, facts.positions, matching) + unless,
                    deadlock.stuck,
                    {},
                    {}};
@@ -78,6 +84,7 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
     if (group != nullptr && silent.contains(rank)) group->insert(rank);
     silent.erase(rank);
   };
+  for (const int rank : facts.not_responding.members()) take(rank, nullptr);
   for (const int rank : facts.finished.members()) take(rank, &finished);
   for (const auto& [rank, position] : facts.positions)
     take(rank, position.is_stalled()                        ? nullptr
@@ -95,7 +102,15 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
   return text;
 }
 
+std::string not_responding_text(const HangFacts& facts, const Matching& matching) {
+  const std::string others = never_arrived_text(facts, awaited_ranks(facts.positions, matching));
+  return fmt::format("{} {} not responding (stopped, or on a node that is frozen or cut off){}{}",
+                     facts.not_responding.phrase(), facts.not_responding.size() == 1 ? "is" : "are",
+                     others.empty() ? "" : "; ", others);
+}
+
 std::string stall_text(const HangFacts& facts, const Matching& matching) {
+  if (!facts.not_responding.empty()) return not_responding_text(facts, matching);
   if (std::ranges::all_of(facts.positions,
                           [](const auto& entry) { return entry.second.call.starts_with("MPI_Init"); }))
     return "MPI_Init does not return: any rank that is not listed has not reached it, or else the launcher "
@@ -104,10 +119,16 @@ std::string stall_text(const HangFacts& facts, const Matching& matching) {
   if (std::string text = never_arrived_text(facts, awaited); !text.empty()) return text;
   if (!awaited.empty()) return "ranks wait for each other, but no cycle is proven";
 
-  const auto has_started = [](const auto& entry) {
-    return std::ranges::any_of(entry.second.pending,
-                               [](const PendingOperation& one) { return one.number != 0; });
+  const auto has_started = [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.pending, [&](const PendingOperation& one) {
+      return one.number != 0 &&
+             (one.role != PendingOperation::Role::collective || matching.knows_all_members(one.comm));
+    });
   };
+  if (std::ranges::all_of(facts.positions, [](const auto& entry) {
+        return !entry.second.is_stalled() || entry.second.call.starts_with("MPI_File_");
+      }))
+    return "ranks make no progress in calls on a file: the file system may be slow or stuck";
   if (std::ranges::any_of(facts.positions, has_started)) {
     return "every rank has started its part, so there is no wait cycle: the ranks may disagree on a count or "
            "a datatype, "

@@ -13,6 +13,7 @@ struct HangFacts {
   int world_size = 0;
   RankSet finished;             // have left MPI_Finalize, or exited
   RankSet moving;               // were making MPI calls when last heard of
+  RankSet not_responding;       // have stopped sending heartbeats, so all else about them is old news
   bool several_worlds = false;  // a rank number stands for more than one process
 };
 

@@ -90,6 +90,16 @@ std::vector<int> Matching::members(CommunicatorId comm) const {
   return ranks;
 }
 
+bool Matching::knows_all_members(CommunicatorId comm) const {
+  const auto found = communicators_.find(comm);
+  return found != communicators_.end() && std::ssize(found->second.world_ranks) == found->second.size;
+}
+
+bool Matching::has_whole_world(CommunicatorId comm) const {
+  const auto found = communicators_.find(comm);
+  return found != communicators_.end() && found->second.size == communicators_.at(record::world_id).size;
+}
+
 RankSet Matching::without_position() const {
   RankSet ranks = RankSet::below(communicators_.at(record::world_id).size);
   for (const auto& [rank, position] : positions_) ranks.erase(rank);

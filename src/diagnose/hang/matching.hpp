@@ -28,6 +28,8 @@ class Matching {
   int world_rank(CommunicatorId comm, int rank_there) const;
   // The world ranks of those that have a position, with `unknown_rank` once if any has none.
   std::vector<int> members(CommunicatorId comm) const;
+  bool knows_all_members(CommunicatorId comm) const;
+  bool has_whole_world(CommunicatorId comm) const;
   // Of MPI_COMM_WORLD.
   RankSet without_position() const;
 

@@ -20,6 +20,10 @@ std::string communicator_text(int rank, CommunicatorId comm, const Matching& mat
   if (comm == record::world_id) return "MPI_COMM_WORLD";
   const Membership* membership = matching.membership(rank, comm);
   if (membership == nullptr) return "another communicator";
+  if (membership->maker == "MPI_File_open")
+    return fmt::format("the {} that opened the file", counted(membership->size, "rank"));
+  if (membership->maker.starts_with("MPI_Win_"))
+    return fmt::format("the {} that made the window", counted(membership->size, "rank"));
   return fmt::format("a communicator of {} from {}", counted(membership->size, "rank"), membership->maker);
 }
 

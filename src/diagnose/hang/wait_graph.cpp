@@ -24,10 +24,11 @@ GroupKey key_of(const PendingOperation& collective) {
   return {collective.number, collective.call, collective.peer};
 }
 
-// Any other collective may finish without some of the members.
+// Any other collective may finish without some of the members. ROMIO and OMPIO both compare the new size of a
+// file among all ranks.
 bool needs_every_member(std::string_view call) {
-  return record::starts_with_any(
-      call, {"MPI_Barrier", "MPI_Ibarrier", "MPI_Allreduce", "MPI_Iallreduce", "MPI_Comm_split"});
+  return record::starts_with_any(call, {"MPI_Barrier", "MPI_Ibarrier", "MPI_Allreduce", "MPI_Iallreduce",
+                                        "MPI_Comm_split", "MPI_File_set_size"});
 }
 
 // Its being unmatched is enough. A standard send may have been buffered, and be over.
@@ -157,7 +158,8 @@ class Search {
   }
 
   Graph::Id blocker_of(int rank, const PendingOperation& operation) {
-    if (operation.role == Role::unknown) return Graph::never_stuck;
+    if (operation.role == Role::unknown || (assuming_ == Assuming::nothing && may_only_be_slow(operation)))
+      return Graph::never_stuck;
     if (operation.role == Role::collective) {
       return group(operation.comm, key_of(operation), needs_every_member(operation.call),
                    [&] { return matching_.absent_from(operation); });
@@ -203,6 +205,13 @@ class Search {
 
 }  // namespace
 
+bool may_only_be_slow(const PendingOperation& operation) {
+  return operation.role == Role::collective && !needs_every_member(operation.call) &&
+         operation.call != "MPI_File_open" &&
+         record::starts_with_any(operation.call,
+                                 {"MPI_File_", "MPI_Win_fence", "MPI_Win_free", "MPI_Win_set_info"});
+}
+
 Deadlock find_deadlock(const Positions& positions, const Matching& matching, Assuming assuming) {
   return Search(positions, matching, assuming).result();
 }
@@ -216,7 +225,7 @@ RankSet awaited_ranks(const Positions& positions, const Matching& matching) {
     for (const int rank : list()) awaited.insert(rank);
     // Of a collective without a number, it is not known who is missing.
     awaits_whole_world |=
-        comm == record::world_id && (std::get<0>(key) != 0 || key == anyone || key == finalizing);
+        matching.has_whole_world(comm) && (std::get<0>(key) != 0 || key == anyone || key == finalizing);
   };
   for (const auto& [rank, position] : positions) {
     if (!position.is_stalled()) continue;

@@ -14,7 +14,7 @@ namespace mpimedic::diagnose {
 // What is taken on trust.
 enum class Assuming : std::uint8_t {
   nothing,
-  no_message_in_flight,  // where the counts do not tell
+  no_message_in_flight,  // where the counts do not tell, and no call that is only slow
   no_other_thread,       // and also that no other thread of a waiting rank will call MPI
 };
 
@@ -29,6 +29,9 @@ struct Deadlock {
 };
 
 Deadlock find_deadlock(const Positions& positions, const Matching& matching, Assuming assuming);
+
+// A collective on a file or a window that an MPI may finish without the other ranks, but after any time.
+bool may_only_be_slow(const PendingOperation& operation);
 
 // The ranks that a stalled one waits for. Operations that have all that they need add none.
 RankSet awaited_ranks(const Positions& positions, const Matching& matching);

@@ -25,7 +25,7 @@ class Narrowed {
     const Roles& at = large.call->at;
     if (at.target_count != none && !fits(large.arguments[at.target_count]))
       fold_count(at.target_count, at.target_datatype);
-    if (large.call->kind == Kind::window_create) narrow(large.arguments[2]);  // disp_unit
+    if (at.disp_unit != none) narrow(large.arguments[at.disp_unit]);
   }
 
   Invocation& small() { return small_; }

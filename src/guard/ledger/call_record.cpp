@@ -10,6 +10,18 @@ namespace {
 // It counts only if it finds a message, which it takes.
 bool is_improbe(const Call& call) { return call.contact == Contact::probe && call.polls; }
 
+// MPI_File_close and MPI_Win_free take the handle's address.
+bool ends_file_or_window(const Call& call) {
+  return is_collective_on_file_or_window(call) && call.at.fh == none && call.at.win == none;
+}
+
+bool makes_file_or_window(const Call& call) { return call.at.new_fh != none || call.at.new_win != none; }
+
+Word file_at(const Invocation& invocation, Index index) {
+  const Word* address = invocation.pointer<Word>(index);
+  return address != nullptr ? *address : 0;
+}
+
 void copy_request(const Request& from, Request& to) {
   to.call.set(from.call.get());
   to.peer.set(from.peer.get());
@@ -34,6 +46,8 @@ void CallRecord::enter(const Call& call, Caller caller) {
       case Contact::message: enter_messages(call); break;
       case Contact::probe: enter_probe(call); break;
       case Contact::collective: enter_collective(call); break;
+      case Contact::file_collective:
+      case Contact::window_collective: enter_file_or_window(call); break;
       case Contact::completion: remember_requests(call); break;
       case Contact::start: enter_starts(call); break;
       case Contact::cancel: enter_cancel(); break;
@@ -123,12 +137,24 @@ void CallRecord::enter_collective(const Call& call) {
     abi::store_handle(invocation_.pointer(made), 0, abi::predefined().comm_null);
   if (communicator_ == nullptr) return;
   if (!is_inner_) thread_.number.set(communicator_->collectives.add_one());
+  if (!is_inner_ && makes_file_or_window(call)) communicator_->files_and_windows.add_one();
   if (is_counted_for_team(call, invocation_)) enter_team_call(call);
   if (made == none) return;
   // Collective calls on one communicator never overlap, so one inside another is the way to make the outer.
   is_deriving_ = !communicator_->is_deriving.get();
   communicator_->is_deriving.set(true);
   if (is_deriving_ || !is_inner_) communicator_->derivations.add_one();
+}
+
+void CallRecord::enter_file_or_window(const Call& call) const {
+  if (is_inner_) return;
+  const Roles& at = call.at;
+  const Word handle = call.contact == Contact::file_collective
+                          ? (at.fh != none ? invocation_.arguments[at.fh] : file_at(invocation_, 0))
+                          : (at.win != none ? invocation_.handle(at.win) : invocation_.handle_at(0, 0));
+  Group* group = find_file_or_window(call, handle);
+  thread_.file_or_window.set(group);
+  if (group != nullptr) thread_.number.set(group->collectives.add_one());
 }
 
 void CallRecord::remember_requests(const Call& call) {
@@ -173,7 +199,10 @@ void CallRecord::succeeded(const Call& call) {
   has_succeeded_ = true;
   if (!is_open()) return;
   if (makes_request(call)) return note_request(call);
+  if (ends_file_or_window(call) && !is_inner_ && thread_.file_or_window.get() != nullptr)
+    thread_.file_or_window.get()->is_alive.set(false);
   if (communicator_ == nullptr) return;
+  if (makes_file_or_window(call) && !is_inner_) return note_new_file_or_window(call);
   if (call.contact == Contact::collective && call.at.newcomm != none) return note_derivation(call);
   if (call.kind == Kind::comm_info) communicator_->has_unread_hints.set(true);
   if (call.kind == Kind::comm_error_handler) note_error_handler(*communicator_, invocation_.handle(1));
@@ -225,6 +254,13 @@ void CallRecord::note_derivation(const Call& call) {
     note_communicator(*communicator_, is_counted && communicator_->is_agreed.get(), call, made);
 }
 
+void CallRecord::note_new_file_or_window(const Call& call) const {
+  const Roles& at = call.at;
+  note_file_or_window(
+      *communicator_, call,
+      at.new_fh != none ? file_at(invocation_, at.new_fh) : invocation_.handle_at(at.new_win, 0));
+}
+
 void CallRecord::leave_message(const Call& call, const MessageNumber& message) const {
   if (message.channel == nullptr || call.kind == Kind::persistent) return;
   const int* found = is_improbe(call) && has_succeeded_ ? invocation_.pointer<int>(call.at.flag) : nullptr;
@@ -256,7 +292,8 @@ void CallRecord::leave(const Call& call) {
   if (call.at.dest != none) leave_message(call, send_);
   if (call.at.source != none) leave_message(call, receive_);
   if (call.contact == Contact::completion || call.contact == Contact::start) leave_requests(call);
-  if (!has_succeeded_ && call.contact != Contact::none && call.contact != Contact::completion && !is_inner_)
+  if (!has_succeeded_ && call.contact != Contact::none && call.contact != Contact::completion &&
+      !is_collective_on_file_or_window(call) && !is_inner_)
     note_missed_messages();
   if (is_inner_) return;
   thread_.frame.set(0);

@@ -50,12 +50,14 @@ class CallRecord {
   void enter_probe(const Call& call);
   void enter_team_call(const Call& call) const;
   void enter_collective(const Call& call);
+  void enter_file_or_window(const Call& call) const;
   void remember_requests(const Call& call);
   void enter_starts(const Call& call);
   void enter_cancel() const;
 
   void note_request(const Call& call);
   void note_derivation(const Call& call);
+  void note_new_file_or_window(const Call& call) const;
   void leave_message(const Call& call, const MessageNumber& message) const;
   void leave_requests(const Call& call) const;
 

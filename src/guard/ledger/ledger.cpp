@@ -46,6 +46,7 @@ void add_communicator(Handle handle, std::uint64_t id, bool is_agreed, bool hide
   entry->counts_team_calls.set(is_agreed);
   entry->derivations.set(0);
   entry->is_deriving.set(false);
+  entry->files_and_windows.set(0);
   entry->channels.clear();
   entry->is_alive.set_last(true);
 }
@@ -204,6 +205,27 @@ void note_communicator(const Communicator& parent, bool is_agreed, const Call& m
   const std::uint64_t id =
       Digest().add(parent.id.get()).add(parent.derivations.get()).add(pmpi::world_rank(made, 0)).value();
   add_communicator(made, id, is_agreed, parent.hides_errors.get(), &maker);
+}
+
+void note_file_or_window(const Communicator& parent, const Call& maker, Word made) {
+  HashTable<Group>& table = maker.at.new_fh != none ? ledger.files : ledger.windows;
+  const std::lock_guard lock(writing);
+  Group* entry = table.find(made);
+  if (entry == nullptr) entry = table.add(made, [](Group& /*fresh*/) {});
+  if (entry == nullptr) return;
+  entry->is_alive.set(false);
+  entry->id.set(Digest().add(parent.id.get()).add(parent.files_and_windows.get()).value());
+  entry->rank.set(parent.rank.get());
+  entry->size.set(parent.size.get());
+  entry->maker.set(&maker);
+  entry->collectives.set(0);
+  entry->is_alive.set_last(true);
+}
+
+Group* find_file_or_window(const Call& collective, Word handle) {
+  Group* group =
+      (collective.contact == Contact::file_collective ? ledger.files : ledger.windows).find(handle);
+  return group != nullptr && group->is_alive.get_first() ? group : nullptr;
 }
 
 void note_error_handler(Communicator& communicator, Handle handler) {

@@ -83,23 +83,28 @@ struct Channel {
   Relaxed<Reach> last_reach_of_peer;
 };
 
-struct Communicator {
+// A communicator, a file or a window: processes that make their collective calls on it in one order.
+struct Group {
+  Relaxed<bool> is_alive;
+  // Its members agree on it without a message.
+  Relaxed<std::uint64_t> id;
+  Relaxed<int> rank, size;
+  Relaxed<const Call*> maker;
+  Relaxed<std::uint64_t> collectives;
+};
+
+struct Communicator : Group {
   // A program that takes a new tag for each message must not fill the memory.
   static constexpr std::size_t max_channels = 1 << 14;
 
-  Relaxed<bool> is_alive;
   Relaxed<Handle> handle;
-  // Its members agree on it without a message, if `is_agreed`.
-  Relaxed<std::uint64_t> id;
-  // Cleared for whatever could make its members number messages differently.
+  // Cleared for whatever could make its members number messages differently, or disagree on its id.
   Relaxed<bool> is_agreed;
   // After a user's error handler MPICH 5 returns success, so a send that failed would be counted.
   Relaxed<bool> hides_errors;
   Relaxed<bool> has_unread_hints;
-  Relaxed<int> rank, size;
-  Relaxed<const Call*> maker;
-  Relaxed<std::uint64_t> collectives;
-  // Of those, the ones that `is_counted_for_team` takes; and whether its members agree on that count.
+  // Of its collectives, the ones that `is_counted_for_team` takes; and whether its members agree on that
+  // count.
   Relaxed<std::uint64_t> team_calls;
   Relaxed<bool> counts_team_calls;
   // Of their patterns. It differs from the others' once this rank has made a call that they have not.
@@ -107,6 +112,7 @@ struct Communicator {
   // Of calls that make a communicator of this one. The flag stays set once the count is in doubt.
   Relaxed<std::uint64_t> derivations;
   Relaxed<bool> is_deriving;
+  Relaxed<std::uint64_t> files_and_windows;  // calls that make one
   HashTable<Channel> channels;
 
   // Null if there is no room for it.
@@ -171,6 +177,7 @@ namespace detail {
 struct Ledger {
   Relaxed<bool> is_open;
   HashTable<Communicator> communicators;
+  HashTable<Group> files, windows;
   HashTable<Request> requests;
   // Saves a message the two look-ups, which wait for each other.
   std::array<Relaxed<Channel*>, 1024> recent_channels;
@@ -225,6 +232,24 @@ void for_each_communicator(const Visit& visit) {
   detail::ledger.communicators.for_each([&](const Communicator& communicator) {
     if (communicator.is_alive.get_first()) visit(communicator);
   });
+}
+
+// ---- Files and windows of those communicators
+
+// Of the parent's latest such call. A file's handle is a pointer in every ABI.
+void note_file_or_window(const Communicator& parent, const Call& maker, Word made);
+// Null if it is not known.
+Group* find_file_or_window(const Call& collective, Word handle);
+
+// Communicators too.
+template <class Visit>
+void for_each_group(const Visit& visit) {
+  for_each_communicator(visit);
+  for (const HashTable<Group>* table : {&detail::ledger.files, &detail::ledger.windows}) {
+    table->for_each([&](const Group& group) {
+      if (group.is_alive.get_first()) visit(group);
+    });
+  }
 }
 
 // ---- Requests

@@ -12,6 +12,8 @@
 
 namespace mpimedic::guard::ledger {
 
+struct Group;
+
 struct alignas(64) ThreadCall {
   Relaxed<std::uintptr_t> frame;  // of the wrapper; 0 outside MPI
   Relaxed<std::uint64_t> calls, polls;
@@ -24,6 +26,8 @@ struct alignas(64) ThreadCall {
   std::array<Relaxed<Word>, max_parameters> arguments{};
   // Where polls are timed: the time spent in them, and when the last began.
   Relaxed<std::int64_t> polling_ns, poll_start_ns;
+  // Only for a collective on one, and null if it is not known.
+  Relaxed<Group*> file_or_window;
   std::atomic<pid_t> thread{0};  // 0 while the slot is free
 
   bool inside() const { return frame.get_first() != 0; }

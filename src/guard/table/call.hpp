@@ -67,6 +67,8 @@ enum class Contact : std::uint8_t {
   message,     // sends one, receives one, or both
   probe,       // waits for a message, and takes it if it has a `message` parameter
   collective,  // over `comm`
+  file_collective,
+  window_collective,
   start,
   completion,  // ends requests, or frees one
   cancel,
@@ -166,7 +168,7 @@ struct Roles {
   Index requests;  // the address of `count` handles
   Index polled;    // one handle, by value
   Index count, flag, index, outcount, indices, status, statuses;
-  Index dest, source, send_tag, receive_tag, newcomm;
+  Index dest, source, send_tag, receive_tag, newcomm, new_fh, new_win, disp_unit;
 };
 
 struct Call {
@@ -197,6 +199,10 @@ constexpr bool is_persistent(const Call& call) {
 
 constexpr bool makes_request(const Call& call) {
   return call.at.request != none && call.contact != Contact::start && call.contact != Contact::completion;
+}
+
+constexpr bool is_collective_on_file_or_window(const Call& call) {
+  return call.contact == Contact::file_collective || call.contact == Contact::window_collective;
 }
 
 // By a receive, as opposed to a collective, a window or a file.
@@ -231,11 +237,22 @@ constexpr Roles find_roles(const Call& call) {
           at("status"),       at("statuses"),
           at("dest"),         at("source"),
           tag("sendtag"),     tag("recvtag"),
-          at("newcomm")};
+          at("newcomm"),      at("new_fh"),
+          at("new_win"),      at("disp_unit")};
+}
+
+constexpr bool is_file_collective(const Call& call) {
+  const std::string_view name = call.name;
+  if (!name.starts_with("MPI_File_") || call.at.comm != none) return false;
+  return call.kind == Kind::synchronising || name.find("_all") != std::string_view::npos ||
+         name.find("_ordered") != std::string_view::npos;
 }
 
 constexpr Contact find_contact(const Call& call) {
   const std::string_view name = call.name;
+  if (is_file_collective(call)) return Contact::file_collective;
+  if (name == "MPI_Win_fence" || name == "MPI_Win_free" || name == "MPI_Win_set_info")
+    return Contact::window_collective;
   switch (call.kind) {
     case Kind::blocking:
     case Kind::nonblocking:

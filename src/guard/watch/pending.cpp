@@ -75,6 +75,9 @@ void PendingList::add_own(const ThreadCall& thread, const Call& call) {
   }
   if (call.contact == Contact::collective)
     add({&call, Role::collective, communicator, at.root != none ? thread.integer(at.root) : 0, 0, number});
+  if (const ledger::Group* group =
+          is_collective_on_file_or_window(call) ? thread.file_or_window.get() : nullptr)
+    add({&call, Role::collective, group, 0, 0, number});
 }
 
 void PendingList::add_requests(const ThreadCall& thread, const Call& call) {

@@ -18,7 +18,7 @@ struct Pending {
 
   const Call* call = nullptr;  // the one that started it
   Role role = Role::unknown;
-  const Communicator* communicator = nullptr;
+  const ledger::Group* group = nullptr;
   int peer = 0;
   int tag = 0;
   std::uint64_t number = 0;

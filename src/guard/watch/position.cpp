@@ -25,6 +25,7 @@ class Lists {
   void add(const event::Channel& item) { add_to(channels_, item); }
 
   bool complete() const { return complete_; }
+  int records() const { return static_cast<int>(parts_) + 1; }
 
   void finish(event::Wait wait) const {
     wait.lists = lists();
@@ -56,25 +57,26 @@ class Lists {
   bool complete_ = true;
 };
 
-std::uint32_t id_of(const Communicator* communicator) {
-  if (communicator == nullptr) return 0;
-  if (communicator->maker.get() == nullptr) return record::world_id;
-  return std::max(static_cast<std::uint32_t>(communicator->id.get() >> 32), record::world_id + 1);
+std::uint32_t id_of(const ledger::Group* group) {
+  if (group == nullptr) return 0;
+  if (group->maker.get() == nullptr) return record::world_id;
+  return std::max(static_cast<std::uint32_t>(group->id.get() >> 32), record::world_id + 1);
 }
+
 const char* call_name(const Call* call) { return call != nullptr ? call->name : ""; }
 
 void list_pending(const PendingList& pending, Lists& lists) {
   for (const Pending& item : pending.items()) {
-    lists.add(event::Pending{call_name(item.call), item.role, id_of(item.communicator), item.peer, item.tag,
-                             item.number});
+    lists.add(
+        event::Pending{call_name(item.call), item.role, id_of(item.group), item.peer, item.tag, item.number});
   }
 }
 
 // Gives whether there was room for all.
 bool list_traffic(Lists& lists) {
-  ledger::for_each_communicator([&](const Communicator& communicator) {
-    lists.add(event::Membership{id_of(&communicator), communicator.rank.get(), communicator.size.get(),
-                                communicator.collectives.get(), call_name(communicator.maker.get())});
+  ledger::for_each_group([&](const ledger::Group& group) {
+    lists.add(event::Membership{id_of(&group), group.rank.get(), group.size.get(), group.collectives.get(),
+                                call_name(group.maker.get())});
   });
   int channels = 0;
   ledger::for_each_communicator([&](const Communicator& communicator) {
@@ -105,8 +107,9 @@ Line number_or_any(int number) { return number == record::any ? Line("any") : Li
 Line arguments_text(const PendingList& pending) {
   if (pending.items().empty() || pending.items().front().role == Pending::Role::unknown) return {};
   const Pending& first = pending.items().front();
+  if (is_collective_on_file_or_window(*first.call)) return {};
   const char* communicator =
-      id_of(first.communicator) == record::world_id ? "MPI_COMM_WORLD" : "another communicator";
+      id_of(first.group) == record::world_id ? "MPI_COMM_WORLD" : "another communicator";
   const char* others = pending.items().size() > 1 ? ", and more" : "";
   if (first.role == Pending::Role::collective) return Line(" (%s%s)", communicator, others);
   return Line(" (%s %s, tag %s, %s%s)", first.role == Pending::Role::send ? "destination" : "source",
@@ -141,10 +144,10 @@ Progress Progress::now() {
   return progress;
 }
 
-void report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work) {
+int report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work) {
   const ThreadCall* thread = most_telling_thread();
   const bool under_run = settings().under_run;
-  if (thread == nullptr || (!under_run && occasion == Occasion::signal && settings().quiet)) return;
+  if (thread == nullptr || (!under_run && occasion == Occasion::signal && settings().quiet)) return 0;
 
   const Progress before = Progress::now();
   if (state == State::waiting && has_jumped_out(*thread)) state = State::outside;
@@ -154,7 +157,7 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms, bool
   Line place = under_run ? site.file_and_address() : site.describe();
   if (!under_run) {
     write_note(sentence(occasion, state, still_ms, call, arguments_text(pending), place));
-    if (occasion == Occasion::signal && still_ms < worth_logging_ms) return;
+    if (occasion == Occasion::signal && still_ms < worth_logging_ms) return 0;
     place = Line("%s", place.c_str() + std::min(std::strlen(" at "), std::strlen(place.c_str())));
   }
 
@@ -177,6 +180,7 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms, bool
                 .threads = ledger::others_may_call(call),
                 .works = may_work,
                 .text = place});
+  return lists.records();
 }
 
 }  // namespace mpimedic::guard::watch

@@ -31,6 +31,10 @@ constexpr std::int64_t start_patience_ms = 10'000;
 constexpr int report_patience_ms = 700;
 // Time for another rank to take over the claim of one that has stalled.
 constexpr int unclaimed_ticks = 4;
+// A healthy job may wait for long again and again. So on average a rank writes one record in this time about
+// such waits, and can save up for a hundred.
+constexpr std::int64_t ms_per_record = 15'000;
+constexpr std::int64_t most_saved_ms = 100 * ms_per_record;
 
 constinit std::atomic<pid_t> watched_process{0};
 constinit std::atomic<int> asked{0}, answered{0};
@@ -65,13 +69,15 @@ class Watch {
   void tick() {
     look(tick_ms_);
     if (limit_ms_ > 0) measure_effort();
+    if (still_ms_ == 0) told_long_wait_ = false;
+    clock_ms_ += tick_ms_;
     since_heartbeat_ms_ += tick_ms_;
     // A slow MPI_Init must not use up the early precautions.
     const bool starting = is_starting();
     if (was_starting_ && !starting) precaution_ms_ = std::min(precaution_ms_, longest_tick_ms);
     was_starting_ = starting;
     if (moved_ && (reported_ || (limit_ms_ > 0 && since_heartbeat_ms_ >= limit_ms_ / 2))) {
-      if (settings().under_run) write_record(event::Moving{});
+      if (settings().under_run) write_record(event::Moving{heartbeat()});
       moved_ = reported_ = stalled_ = false;
       since_heartbeat_ms_ = 0;
     } else if (limit_ms_ > 0 && (!stalled_ || effort_ != reported_effort_) &&
@@ -82,8 +88,10 @@ class Watch {
     } else if (!stalled_ && precaution_ms_ > 0 && still_ms_ >= precaution_ms_) {
       report(Occasion::precaution);
       precaution_ms_ *= 2;
+    } else if (!stalled_ && is_long_wait_due()) {
+      report_long_wait();
     } else if (limit_ms_ > 0 && still_ms_ >= limit_ms_ / 2 && since_heartbeat_ms_ >= limit_ms_ / 2) {
-      if (settings().under_run) write_record(event::Alive{});
+      if (settings().under_run) write_record(event::Alive{heartbeat()});
       since_heartbeat_ms_ = 0;
     }
     // `run` hears from all ranks, and decides better.
@@ -123,20 +131,32 @@ class Watch {
     return polling_ ? State::polling : State::outside;
   }
 
-  void report(Occasion occasion) {
+  event::Heartbeat heartbeat() const {
+    return {static_cast<std::uint64_t>(clock_ms_), static_cast<std::uint64_t>(limit_ms_)};
+  }
+
+  int report(Occasion occasion) {
     reported_ = true;
     moved_ = false;
-    report_position(occasion, state(), still_ms_, effort_ != Effort::none);
+    return report_position(occasion, state(), still_ms_, effort_ != Effort::none);
+  }
+
+  // Once for each wait. Only a rank inside a call can be part of a proven deadlock.
+  bool is_long_wait_due() const {
+    return settings().under_run && last_.inside && still_ms_ >= record::long_wait_ms && !told_long_wait_ &&
+           clock_ms_ >= paid_until_ms_;
+  }
+
+  void report_long_wait() {
+    told_long_wait_ = true;
+    paid_until_ms_ =
+        std::max(paid_until_ms_, clock_ms_ - most_saved_ms) + report(Occasion::precaution) * ms_per_record;
   }
 
   void end_if_node_is_stuck() {
     const bool is_stuck = stalled_ && effort_ == Effort::none;
-    if (is_stuck) {
-      node_.withdraw();
-    } else {
-      node_.claim();
-    }
-    unclaimed_ = is_stuck && !NodeProgress::is_claimed() ? unclaimed_ + 1 : 0;
+    node_.tick(!is_stuck);
+    unclaimed_ = is_stuck && !node_.is_claimed() ? unclaimed_ + 1 : 0;
     if (unclaimed_ < unclaimed_ticks || state() == State::outside) return;
     write_note("ending this rank, as --kill-on-hang asks");
     // The others get the time to report, before the launcher kills them.
@@ -150,17 +170,20 @@ class Watch {
   std::int64_t precaution_ms_ = needs_precaution() ? longest_tick_ms : 0;
   Progress last_;
   std::int64_t still_ms_ = 0;
+  std::int64_t clock_ms_ = 0;
   std::int64_t since_heartbeat_ms_ = 0;
+  std::int64_t paid_until_ms_ = -most_saved_ms;
   EffortMeter meter_;
   std::int64_t measured_ms_ = 0;
   Effort effort_ = Effort::none, reported_effort_ = Effort::none;
-  NodeProgress node_;
+  NodeProgress node_{limit_ms_};
   int unclaimed_ = 0;
   bool was_starting_ = false;
   bool polling_ = false;
   bool moved_ = false;
   bool reported_ = false;
   bool stalled_ = false;
+  bool told_long_wait_ = false;
 };
 
 void* watch(void* /*unused*/) {

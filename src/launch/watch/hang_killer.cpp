@@ -61,7 +61,10 @@ void HangKiller::finish() {
 
 void HangKiller::ask(const record::ProcessId& process) {
   const Clock::time_point deadline = job_asked_at_.value_or(Clock::now()) + launcher_patience;
-  if (deadlines_.try_emplace(process, deadline).second) descendants_.send(process, SIGTERM);
+  if (!deadlines_.try_emplace(process, deadline).second) return;
+  descendants_.send(process, SIGTERM);
+  // A stopped process takes no signal but SIGKILL.
+  descendants_.send(process, SIGCONT);
 }
 
 void HangKiller::kill_overdue() const {

@@ -7,6 +7,7 @@ namespace mpimedic::launch {
 using diagnose::Position;
 
 void PositionFold::add(const RankRecord& record) {
+  add_sign_of_life(record);
   if (const auto traffic = record.as<event::Traffic>()) {
     if (traffic->part == 1) unfinished_.erase(record.rank);
     add_lists(record.rank, traffic->lists);
@@ -40,6 +41,27 @@ bool PositionFold::has_unseen_ranks() const {
   const auto seen = std::ssize(running_) + static_cast<std::ptrdiff_t>(facts_.finished.size()) +
                     std::ranges::count_if(facts_.positions, unattached);
   return seen < facts_.world_size;
+}
+
+void PositionFold::add_sign_of_life(const RankRecord& record) {
+  const auto moving = record.as<event::Moving>();
+  const auto alive = record.as<event::Alive>();
+  const event::Heartbeat beat = moving ? moving->beat : alive ? alive->beat : event::Heartbeat{};
+  if (beat.limit_ms > 0) {
+    for (const int rank : heartbeats_.hear(record.rank, beat)) {
+      facts_.not_responding.insert(rank);
+      ++changes_;
+    }
+  } else if (record.is<event::Attach, event::Wait>()) {
+    heartbeats_.hear(record.rank);
+  } else if (record.is<event::Summary>()) {
+    heartbeats_.forget(record.rank);
+  } else {
+    return;
+  }
+  if (!facts_.not_responding.contains(record.rank)) return;
+  facts_.not_responding.erase(record.rank);
+  ++changes_;
 }
 
 void PositionFold::forget(int rank) {

@@ -6,6 +6,7 @@
 
 #include "diagnose/hang/hang_finding.hpp"
 #include "launch/process/rank_record.hpp"
+#include "launch/watch/heartbeats.hpp"
 
 namespace mpimedic::launch {
 
@@ -22,7 +23,8 @@ class PositionFold {
   bool all_finished() const { return running_.empty() && !facts_.finished.empty(); }
   // Such as those that run without the guard.
   bool has_unseen_ranks() const;
-  // Rises whenever a rank stalls, goes on or finishes.
+  bool has_overdue_rank() const { return heartbeats_.is_any_overdue(); }
+  // Rises whenever a rank stalls, goes on, stops responding or finishes.
   std::uint64_t changes() const { return changes_; }
 
  private:
@@ -34,11 +36,13 @@ class PositionFold {
 
   void add_lists(int rank, const event::Lists& more);
   void add_wait(int rank, const event::Wait& wait);
+  void add_sign_of_life(const RankRecord& record);
   void forget(int rank);
 
   diagnose::HangFacts facts_;
   std::map<int, Lists> unfinished_;
   std::set<int> running_;
+  Heartbeats heartbeats_;
   std::uint64_t changes_ = 0;
 };
 

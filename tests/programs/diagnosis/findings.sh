@@ -74,6 +74,15 @@ await() {
   done
 }
 
+ranks_of_job() { grep -oP 'READY \K[0-9]+' "$scratch/log"; }
+
+is_running() { grep -qs '^State:.[^Z]' "/proc/$1/status"; }
+
+expect_ranks_gone() {
+  local process
+  for process in $(ranks_of_job); do ! is_running "$process" || fail "process $process is left"; done
+}
+
 # ticks_of PID: how often the guard's watchdog has slept there. It counts time that way too.
 ticks_of() { grep -l '^Name:.mpimedic$' /proc/"$1"/task/*/status | xargs -r sed -n 's/^voluntary_ctxt_switches:\s*//p'; }
 
@@ -81,7 +90,7 @@ ticks_of() { grep -l '^Name:.mpimedic$' /proc/"$1"/task/*/status | xargs -r sed 
 await_ticks() {
   local deadline=$((SECONDS + 100)) rank
   local -A goals
-  for rank in $(grep -oP 'READY \K[0-9]+' "$scratch/log"); do goals[$rank]=$(($(ticks_of "$rank") + $1)); done
+  for rank in $(ranks_of_job); do goals[$rank]=$(($(ticks_of "$rank") + $1)); done
   for rank in "${!goals[@]}"; do
     until (($(ticks_of "$rank") + 0 >= goals[$rank])); do
       [[ -e /proc/$rank ]] || fail "process $rank has ended: $(cat "$scratch/log")"

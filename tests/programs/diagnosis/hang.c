@@ -4,6 +4,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <string.h>
 #include <threads.h>
 #include <unistd.h>
@@ -220,6 +221,59 @@ static void callback_will_send(void) {
   finalize_early();
 }
 
+static MPI_File open_file(void) {
+  char name[4096];
+  snprintf(name, sizeof name, "%s.data", release);
+  MPI_File file;
+  CHECK(MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file) ==
+        MPI_SUCCESS);
+  return file;
+}
+
+static void resize(MPI_File file) {
+  MPI_File_set_size(file, 512);  // resize
+}
+
+static void resize_alone(int lonely) {
+  MPI_File file = open_file();
+  resize(file);
+  if (rank == lonely) resize(file);
+  barrier();
+}
+
+// The first rank leads the call in all MPIs.
+static void first_resizes(void) { resize_alone(0); }
+static void second_resizes(void) { resize_alone(1); }
+
+static void resize_late(void) {
+  MPI_File file = open_file();
+  MPI_File_close(&file);
+  file = open_file();
+  if (rank == 1) be_late();
+  resize(file);
+  MPI_File_close(&file);
+}
+
+static void fence_alone(void) {
+  MPI_Win window;
+  void* memory = NULL;
+  MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+  if (rank == 1) MPI_Win_fence(0, window);
+  barrier();
+}
+
+static void freeze(void) {
+  if (rank == 1) raise(SIGSTOP);
+  barrier();
+}
+
+// Rank 1 joins the cycle late, and rank 2 works on.
+static void deadlock_beside_work(void) {
+  if (rank == 1) sleep(5);
+  if (rank < 2) receive(1 - rank, 7, MPI_COMM_WORLD);
+  for (;; MPI_Barrier(MPI_COMM_SELF)) usleep(10000);
+}
+
 static jmp_buf* recovery;
 
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the type
@@ -285,6 +339,12 @@ static const struct {
             WAY(write_results),
             WAY(first_works),
             WAY(second_works),
+            WAY(first_resizes),
+            WAY(second_resizes),
+            WAY(resize_late),
+            WAY(fence_alone),
+            WAY(freeze),
+            WAY(deadlock_beside_work),
             WAY(reuse_a_handle)};
 
 int main(int argc, char** argv) {

@@ -153,6 +153,131 @@ TEST_F(Hang, AnUnguardedRankMayBeAtWork) {
   EXPECT_FALSE(watch.is_hung(fold));
 }
 
+// The file is 9.
+TEST_F(Hang, OnlyAFileCallThatNeedsEveryRankProvesACycle) {
+  const auto second_waits_in = [&](const std::string& call) {
+    waits(1, 2, call, fmt::format("pending={}:c:9:0:0:1 comms=1:1:2:0:,9:1:2:1:MPI_File_open", call));
+    return verdict();
+  };
+  waits(0, 2, "MPI_Barrier", "pending=MPI_Barrier:c:1:0:0:1 comms=1:0:2:1:,9:0:2:0:MPI_File_open");
+  EXPECT_TRUE(second_waits_in("MPI_File_set_size").starts_with("deadlock (certain)")) << verdict();
+  EXPECT_TRUE(second_waits_in("MPI_File_write_all").starts_with("deadlock (possible)")) << verdict();
+  EXPECT_TRUE(verdict().ends_with("unless MPI_File_write_all is only slow")) << verdict();
+  // The first rank has been through it.
+  waits(0, 2, "MPI_Barrier", "pending=MPI_Barrier:c:1:0:0:1 comms=1:0:2:1:,9:0:2:1:MPI_File_open");
+  EXPECT_TRUE(second_waits_in("MPI_File_set_size").starts_with("hang (possible)")) << verdict();
+  hear("moving rank=0");
+  EXPECT_NE(verdict().find("rank 0 never arrived (at work"), std::string::npos) << verdict();
+}
+
+// A job under a watch, whose clock the test sets.
+class WatchedHang : public Hang {
+ protected:
+  void start(std::chrono::seconds hang_after, int size) {
+    watch.emplace(hang_after, as_it_is);
+    for (int rank = 0; rank < size; ++rank) hear(fmt::format("attach rank={} size={}", rank, size));
+  }
+
+  void pass(std::chrono::seconds time) {
+    for (const auto end = now + time; now < end; now += 200ms) {
+      const HangWatch::News news = watch->look(fold, now);
+      if (news.finding) shown.push_back(news.is_only_a_wait ? "a wait" : finding_header(*news.finding));
+      if (news.is_over) shown.emplace_back("over");
+    }
+  }
+
+  void receives(int rank, int from, const std::string& keys) {
+    waits(rank, 3, "MPI_Recv",
+          fmt::format("{0} pending=MPI_Recv:r:1:{1}:7:1 channels=1:{1}:7:0:1", keys, from));
+  }
+
+  // As under --hang-after 10.
+  void beat_for(std::chrono::seconds time, const std::vector<std::string>& starts) {
+    for (; time > 0s; time -= 5s) {
+      ranks_clock_ms += 5000;
+      for (const std::string& start : starts)
+        hear(fmt::format("{} clock_ms={} limit_ms=10000", start, ranks_clock_ms));
+      pass(5s);
+    }
+  }
+
+  std::optional<HangWatch> watch;
+  HangWatch::Clock::time_point now;
+  int ranks_clock_ms = 0;
+  std::vector<std::string> shown;
+};
+
+TEST_F(WatchedHang, WithNoOptionADeadlockIsShownOnceItsLastRankHasWaitedForAMinute) {
+  start(0s, 3);
+  receives(0, 1, "why=precaution ms=60000");
+  receives(1, 0, "why=precaution ms=32000");
+  pass(28s);
+  EXPECT_TRUE(shown.empty());
+  receives(1, 0, "why=precaution ms=60000");
+  pass(3s);
+  ASSERT_EQ(shown.size(), 1U);
+  EXPECT_TRUE(shown[0].starts_with("deadlock (certain), ranks 0-1")) << shown[0];
+  receives(2, 0, "why=precaution ms=60000");
+  hear("moving rank=2");
+  pass(600s);
+  EXPECT_EQ(shown.size(), 1U);
+  EXPECT_FALSE(watch->is_hung(fold));
+}
+
+TEST_F(WatchedHang, WithNoOptionNothingElseIs) {
+  start(0s, 3);
+  receives(0, 2, "why=precaution ms=60000");
+  receives(1, 0, "why=precaution ms=60000");
+  pass(600s);
+  receives(2, 1, "why=precaution ms=60000 threads=1");
+  pass(600s);
+  hear("moving rank=2");
+  pass(600s);
+  EXPECT_EQ(shown, std::vector<std::string>{});
+}
+
+TEST_F(WatchedHang, ALongerLimitDelaysTheKillAndNotTheReport) {
+  start(300s, 2);
+  for (const int rank : {0, 1}) receives(rank, 1 - rank, "why=precaution ms=60000");
+  pass(240s);
+  EXPECT_TRUE(shown.size() == 1 && !watch->is_hung(fold));
+  for (const int rank : {0, 1}) receives(rank, 1 - rank, "ms=300000");
+  pass(3s);
+  EXPECT_TRUE(shown.size() == 1 && watch->is_hung(fold));
+}
+
+TEST_F(WatchedHang, ARankThatFallsSilentIsNotResponding) {
+  for (const bool was_heard : {true, false}) {
+    fold = {};
+    shown.clear();
+    start(10s, 2);
+    if (was_heard) beat_for(20s, {"moving rank=0", "moving rank=1"});
+    beat_for(5s, {"moving rank=0"});
+    beat_for(5s, {"alive rank=0"});
+    receives(0, 1, "ms=10000");
+    beat_for(20s, {"alive rank=0"});
+    ASSERT_EQ(shown.size(), 1U);
+    EXPECT_TRUE(shown[0].starts_with("hang (possible), rank 0: rank 1 is not responding")) << shown[0];
+    EXPECT_TRUE(watch->is_hung(fold));
+    beat_for(5s, {"alive rank=0", "moving rank=1"});
+    EXPECT_TRUE(fold.facts().not_responding.empty() && !watch->is_hung(fold));
+  }
+}
+
+TEST_F(WatchedHang, ASuspendedJobIsNot) {
+  start(10s, 2);
+  beat_for(10s, {"alive rank=0", "moving rank=1"});
+  receives(0, 1, "ms=10000");
+  for (const auto suspension : {3s, 20s, 9s, 9s, 9s, 3600s}) {
+    pass(suspension);
+    hear(fmt::format("alive rank=0 clock_ms={} limit_ms=10000", ranks_clock_ms + 4999));
+    pass(2s);
+    EXPECT_TRUE(fold.facts().not_responding.empty() && !watch->is_hung(fold));
+    beat_for(5s, {"alive rank=0", "moving rank=1"});
+  }
+  EXPECT_EQ(shown, std::vector<std::string>{"a wait"});
+}
+
 // Ranks that run random lists of sends, receives and barriers, over a network that takes its time.
 class ModelJob {
  public:
