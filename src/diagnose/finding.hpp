@@ -44,6 +44,7 @@ struct Finding {
   std::vector<Fix> fixes;
   std::string confirm{};  // the command that would decide; empty if none is needed or known
   std::vector<Harmless> harmless{};
+  int launch = 0;  // which of a job's several launches it is about, from 1
 };
 
 }  // namespace mpimedic::diagnose

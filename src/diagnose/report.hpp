@@ -18,8 +18,19 @@ struct GpuCounters {
   std::uint64_t copied_calls() const { return staged_calls + direct_calls; }
 };
 
+// One failed launch of a job that has several.
+struct LaunchReport {
+  int number = 0;
+  std::string program{};
+  std::string summary{};  // "rank 1 got SIGSEGV"
+  bool outlived = false;  // it is not taken for the cause of the job's end
+  std::optional<int> first_failed_rank{};
+  std::vector<Finding> findings{};
+};
+
 // Bytes that are not UTF-8 become U+FFFD.
 std::string report_json(const std::vector<Finding>& findings, const GpuCounters& gpu,
-                        std::optional<int> first_failed_rank = std::nullopt);
+                        std::optional<int> first_failed_rank = std::nullopt,
+                        const std::vector<LaunchReport>& failed_launches = {});
 
 }  // namespace mpimedic::diagnose

@@ -24,7 +24,14 @@ class OutputSample {
   // Of all that was added.
   std::uint64_t size() const { return size_; }
 
-  // What is kept of the bytes from `start` on.
+  // What is kept of the bytes from `start` up to `end`.
+  std::string text(std::uint64_t start, std::uint64_t end) const {
+    std::string rest = text(start);
+    if (end < size_) rest.resize(rest.size() - std::min(rest.size(), text(end).size()));
+    return rest;
+  }
+
+  // And from `start` on.
   std::string text(std::uint64_t start = 0) const {
     if (start < head_.size()) return head_.substr(start) + (has_gap_ ? "\n" : "") + tail_;
     return tail_.substr(tail_.size() - std::min<std::uint64_t>(tail_.size(), size_ - start));

@@ -16,6 +16,11 @@ std::string history_lines(const Outcome& outcome, const GuardOptions& options) {
   return options.quiet.value_or(false) ? "" : lines;
 }
 
+std::string launch_line(const diagnose::LaunchReport& launch, int launches) {
+  return own_line(fmt::format("launch {} of {} ({}) failed{}: {}", launch.number, launches, launch.program,
+                              launch.outlived ? ", and the job went on" : "", launch.summary));
+}
+
 std::string summary_lines(const diagnose::JobFacts& facts, const JobPlan& plan, const GuardOptions& options,
                           bool started) {
   std::string lines;

@@ -3,14 +3,18 @@
 
 #include <string>
 
+#include "diagnose/report.hpp"
 #include "launch/line/job_plan.hpp"
 #include "launch/watch/adviser.hpp"
 #include "launch/watch/job_watch.hpp"
 
 namespace mpimedic::launch {
 
-// The failures that the job has outlived.
+// The crashes of tools, which the job has outlived.
 std::string history_lines(const Outcome& outcome, const GuardOptions& options);
+
+// "launch 2 of 4 (solver) failed: rank 1 got SIGSEGV"
+std::string launch_line(const diagnose::LaunchReport& launch, int launches);
 
 // The ranks' folded messages, and for a job that has started what became of its GPU buffers.
 std::string summary_lines(const diagnose::JobFacts& facts, const JobPlan& plan, const GuardOptions& options,

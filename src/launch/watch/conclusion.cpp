@@ -1,9 +1,13 @@
 #include "launch/watch/conclusion.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "diagnose/job/job_findings.hpp"
+#include "diagnose/printable.hpp"
 #include "diagnose/report.hpp"
+#include "diagnose/wording.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/watch/closing_lines.hpp"
 #include "launch/watch/site_lookup.hpp"
@@ -12,6 +16,8 @@ namespace mpimedic::launch {
 namespace {
 
 constexpr int gpu_not_used_status = 1;
+// A sweep over parameters may fail a thousand times alike.
+constexpr std::size_t most_launches_shown = 8, most_launches_reported = 200;
 
 // Launchers differ in what they make of a rank's 126 or 127.
 Ending with_start_failure(const Ending& ending, const diagnose::JobFacts& facts) {
@@ -52,35 +58,144 @@ std::string telling_output(const Outcome& outcome, const OutputSample& output, c
   return !plan.has_launcher && adviser.tells_of_failure(before) ? last : all;
 }
 
+void learn_setup(const diagnose::JobFacts& facts, Adviser& adviser) {
+  adviser.learn_mpi(diagnose::library_text(facts));
+  adviser.learn_gpus(facts.gpus(), facts.gpus_at_hand);
+}
+
+diagnose::JobDiagnosis diagnosis_of(const diagnose::JobFacts& facts, const diagnose::HangFacts& hang,
+                                    const diagnose::JobEnd& end, const std::string& log, Adviser& adviser) {
+  diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
+      facts, hang, end, adviser.findings_in(log, diagnose::no_rank_has_crashed(facts)), local_site_lookup());
+  for (diagnose::Finding& finding : diagnosis.findings) adviser.complete(finding);
+  return diagnosis;
+}
+
+std::optional<int> first_rank_of(const diagnose::JobDiagnosis& diagnosis) {
+  return diagnosis.first_failure ? std::optional(diagnosis.first_failure->rank) : std::nullopt;
+}
+
+// Also marks the findings as this launch's.
+diagnose::LaunchReport report_of(const FailedLaunch& failed, diagnose::JobDiagnosis& diagnosis) {
+  for (diagnose::Finding& finding : diagnosis.findings) finding.launch = failed.number;
+  const diagnose::JobFacts facts = failed.launch->fold.facts();
+  const auto& first = diagnosis.first_failure;
+  std::string summary = first ? fmt::format("rank {} {}", std::max(first->rank, 0), first->deed)
+                        : facts.attached == 0
+                            ? "MPI did not start"
+                            : diagnose::counted(facts.unfinished, "rank") + " never finished";
+  return {.number = failed.number,
+          .program = diagnose::printable(fmt::format("{}", fmt::join(failed.launch->commands, ", "))),
+          .summary = std::move(summary),
+          .outlived = failed.is_outlived,
+          .first_failed_rank = first_rank_of(diagnosis),
+          .findings = diagnosis.findings};
+}
+
+struct Outlived {
+  std::vector<diagnose::LaunchReport> reports;
+  std::string lines;
+};
+
+Outlived diagnose_outlived(const EndedJob& job, const Outcome& outcome, const GuardOptions& options,
+                           Adviser& adviser) {
+  Outlived outlived;
+  std::size_t count = 0;
+  for (const FailedLaunch& failed : outcome.failed) {
+    if (!failed.is_outlived || failed.launch == job.end.killed_launch || ++count > most_launches_reported)
+      continue;
+    const Fold& fold = failed.launch->fold;
+    const diagnose::JobFacts facts = fold.facts();
+    learn_setup(facts, adviser);
+    diagnose::JobDiagnosis diagnosis =
+        diagnosis_of(facts, fold.positions().facts(), {.failed = true},
+                     job.output.text(failed.output_start, failed.output_end), adviser);
+    const diagnose::LaunchReport& report = outlived.reports.emplace_back(report_of(failed, diagnosis));
+    if (count > most_launches_shown || (options.quiet.value_or(false) && report.findings.empty())) continue;
+    // The launch's line says which rank was first.
+    diagnosis.first_failure.reset();
+    outlived.lines +=
+        launch_line(report, outcome.launches) + diagnosis_lines(diagnosis, facts, {}, options, adviser);
+  }
+  if (count > most_launches_shown)
+    outlived.lines += own_line(fmt::format("the job outlived the failures of {} launches in all", count));
+  return outlived;
+}
+
+// The launch that the job's own diagnosis is about.
+std::optional<FailedLaunch> launch_at_fault(const EndedJob& job, const Outcome& outcome) {
+  for (FailedLaunch failed : outcome.failed) {
+    const Launch* killed = job.end.killed_launch;
+    if (killed != nullptr ? failed.launch != killed : failed.is_outlived) continue;
+    failed.is_outlived = false;
+    return failed;
+  }
+  return std::nullopt;
+}
+
+// Readers take the first finding for the cause of the job's failure, and an outlived one may be that at most.
+std::vector<diagnose::Finding> with_outlived(std::vector<diagnose::Finding> findings,
+                                             const std::vector<diagnose::LaunchReport>& outlived,
+                                             bool job_failed) {
+  const auto is_confident = [](const diagnose::Finding& finding) {
+    return finding.confidence != diagnose::Confidence::possible;
+  };
+  const bool lacks_cause = job_failed && std::ranges::none_of(findings, is_confident);
+  for (const diagnose::LaunchReport& launch : outlived) {
+    for (const diagnose::Finding& finding : launch.findings) {
+      findings.push_back(finding);
+      if (lacks_cause) findings.back().confidence = diagnose::Confidence::possible;
+    }
+  }
+  std::ranges::stable_partition(findings, is_confident);
+  return findings;
+}
+
 }  // namespace
 
 Conclusion conclude(const EndedJob& job, const Options& options, Adviser& adviser) {
   const WatchedEnd& end = job.end;
-  const Outcome outcome = job.launches.outcome(end.circumstances.failed, local_site_lookup());
+  const bool is_script = !job.plan.has_launcher && !job.is_one_rank;
+  const Outcome outcome = job.launches.outcome(end.circumstances.failed, is_script);
+  const Outlived outlived = diagnose_outlived(job, outcome, options.guard, adviser);
+  const std::optional<FailedLaunch> at_fault = launch_at_fault(job, outcome);
+
   diagnose::JobFacts facts = outcome.fold.facts();
   if (job.is_one_rank) facts.unseen = 0;
   Ending ending = with_start_failure(
       job.launcher == &mpich_hydra ? without_survivors(end.ending, facts) : end.ending, facts);
   const bool started = !failed_to_start(ending, facts);
-  adviser.learn_mpi(diagnose::library_text(facts));
-  adviser.learn_gpus(facts.gpus(), facts.gpus_at_hand);
-  const std::string log =
-      end.circumstances.failed ? telling_output(outcome, job.output, job.plan, adviser) : "";
-  diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
-      facts, end.at_kill.value_or(outcome.hang), end.circumstances,
-      adviser.findings_in(log, diagnose::no_rank_has_crashed(facts)), local_site_lookup());
+  learn_setup(facts, adviser);
+  diagnose::JobEnd circumstances = end.circumstances;
+  // A script's status is that of its last command.
+  if (is_script && at_fault) circumstances.failed = true;
+  const std::string log = circumstances.failed ? telling_output(outcome, job.output, job.plan, adviser) : "";
+  diagnose::JobDiagnosis diagnosis =
+      diagnosis_of(facts, end.at_kill.value_or(outcome.hang), circumstances, log, adviser);
+
+  std::vector<diagnose::LaunchReport> launches = outlived.reports;
+  std::string heading;
+  if (at_fault && outcome.launches > 1) {
+    heading = launch_line(launches.emplace_back(report_of(*at_fault, diagnosis)), outcome.launches);
+    if (options.guard.quiet.value_or(false) && diagnosis.findings.empty()) heading.clear();
+    std::ranges::sort(launches, {}, &diagnose::LaunchReport::number);
+  }
   if (const auto unused = diagnose::unused_gpu_finding(facts); unused && options.require_gpu && started) {
-    diagnosis.findings.push_back(*unused);
+    adviser.complete(diagnosis.findings.emplace_back(*unused));
     if (ending.succeeded()) ending.exit_status = gpu_not_used_status;
   }
-  for (diagnose::Finding& finding : diagnosis.findings) adviser.complete(finding);
 
-  const std::optional<int> first_rank =
-      diagnosis.first_failure ? std::optional(diagnosis.first_failure->rank) : std::nullopt;
-  return {ending,
-          history_lines(outcome, options.guard) + summary_lines(facts, job.plan, options.guard, started) +
-              diagnosis_lines(diagnosis, facts, end, options.guard, adviser),
-          options.report.empty() ? "" : diagnose::report_json(diagnosis.findings, facts.gpu, first_rank)};
+  Conclusion conclusion{ending,
+                        history_lines(outcome, options.guard) + outlived.lines +
+                            summary_lines(facts, job.plan, options.guard, started) + heading +
+                            diagnosis_lines(diagnosis, facts, end, options.guard, adviser),
+                        ""};
+  if (!options.report.empty()) {
+    conclusion.report =
+        diagnose::report_json(with_outlived(diagnosis.findings, outlived.reports, end.circumstances.failed),
+                              facts.gpu, first_rank_of(diagnosis), launches);
+  }
+  return conclusion;
 }
 
 }  // namespace mpimedic::launch

@@ -146,7 +146,9 @@ class Watch {
   void note_kill(LaunchWatch& watch, std::string_view words) {
     job_.say(own_line(words));
     watch.is_killed = true;
-    if (!end_.at_kill) end_.at_kill = watch.positions().facts();
+    if (end_.at_kill) return;
+    end_.at_kill = watch.positions().facts();
+    end_.killed_launch = &watch.launch;
   }
 
   JobProcess& job_;

@@ -22,6 +22,7 @@ struct WatchedEnd {
   Ending ending;
   diagnose::JobEnd circumstances;
   std::optional<diagnose::HangFacts> at_kill;  // where the ranks were when --kill-on-hang struck
+  const Launch* killed_launch = nullptr;       // and whose they were
   std::string last_shown;                      // the summary of a hang that the user has seen
 };
 

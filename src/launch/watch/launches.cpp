@@ -1,7 +1,5 @@
 #include "launch/watch/launches.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -20,19 +18,49 @@ bool has_failed(const diagnose::JobFacts& facts) {
          (facts.attached == 0 && !facts.errors.empty());
 }
 
-std::optional<std::string> history_line(const Launch& launch, const diagnose::SiteLookup& look_up) {
+bool counts_as_launch(const Launch& launch) { return !launch.is_child && !launch.processes.empty(); }
+
+std::optional<diagnose::FirstFailure> first_failure_in(const Launch& launch) {
+  return diagnose::first_failure(launch.fold.facts(), [](const std::string& site) { return site; });
+}
+
+// Whatever the job's exit status. A program that leaves without MPI_Finalize may have done its work, unless
+// it has left other ranks behind.
+bool has_surely_failed(const Launch& launch, bool is_followed) {
   const diagnose::JobFacts facts = launch.fold.facts();
-  if (!facts.deaths.crashes.empty() && (launch.is_child || !facts.reached_init)) {
-    const diagnose::Crash& crash = facts.deaths.crashes.front();
-    return launch.is_child ? diagnose::child_crash_text(crash.signal, crash.finding.summary)
-                           : "the job went on after a crash outside MPI: " + crash.finding.summary;
+  const std::optional<diagnose::FirstFailure> first = first_failure_in(launch);
+  if (first && first->kind != diagnose::FirstFailure::Kind::left_early && (has_failed(facts) || is_followed))
+    return true;
+  const bool is_cut_short =
+      facts.attached == 0 ? facts.reached_init : facts.unfinished > 0 && facts.attached + facts.unseen > 1;
+  return is_cut_short && std::ranges::none_of(launch.processes, record::is_running);
+}
+
+std::optional<std::string> history_line(const Launch& tool) {
+  const diagnose::Deaths deaths = tool.fold.deaths().deaths();
+  if (deaths.crashes.empty() || counts_as_launch(tool)) return std::nullopt;
+  const diagnose::Crash& crash = deaths.crashes.front();
+  return tool.is_child ? diagnose::child_crash_text(crash.signal, crash.finding.summary)
+                       : "the job went on after a crash outside MPI: " + crash.finding.summary;
+}
+
+// Of the failures that are left, the earliest is the job's.
+void keep_one_cause(std::vector<FailedLaunch>& failed, bool is_script) {
+  std::map<const FailedLaunch*, std::uint64_t> times;
+  std::vector<const FailedLaunch*> left;
+  for (const FailedLaunch& one : failed) {
+    if (one.is_outlived) continue;
+    left.push_back(&one);
+    if (const auto first = first_failure_in(*one.launch)) times[&one] = first->time;
   }
-  const std::optional<diagnose::FirstFailure> first = diagnose::first_failure(facts, look_up);
-  if (!first || launch.is_child) return std::nullopt;
-  const bool crashed = first->kind == diagnose::FirstFailure::Kind::crash;
-  return fmt::format("the job went on after an earlier launch, in which rank {} {}{}",
-                     std::max(first->rank, 0), first->deed,
-                     crashed ? ": " + facts.deaths.crashes.front().finding.summary : "");
+  const auto earliest = std::ranges::min_element(times, {}, [](const auto& entry) { return entry.second; });
+  const FailedLaunch* cause = !times.empty() ? earliest->first : left.size() == 1 ? left.front() : nullptr;
+  std::vector<FailedLaunch> kept;
+  for (const FailedLaunch& one : failed) {
+    const bool is_apart = one.is_outlived || (is_script && &one != cause && times.contains(&one));
+    if (is_apart || &one == cause) kept.emplace_back(one).is_outlived = is_apart;
+  }
+  failed = std::move(kept);
 }
 
 // A proven deadlock says most, and a launch that never started MPI least.
@@ -87,6 +115,7 @@ std::size_t Launches::launch_of(const RankRecord& record, std::uint64_t output_s
   }
   Launch& launch = launches_.emplace_back();
   launch.is_child = key.second;
+  launch.first_record = records_ + 1;
   launch.output_at_start = output_so_far;
   return entry->second;
 }
@@ -95,6 +124,7 @@ void Launches::add_starting(std::size_t index, const event::Process& who) {
   const record::ProcessId process{who.process, who.started};
   starting_[process] = index;
   launches_[index].processes.insert(process);
+  launches_[index].commands.emplace(who.command);
 }
 
 void Launches::add_attached(std::size_t index, const event::Process& who) {
@@ -103,6 +133,7 @@ void Launches::add_attached(std::size_t index, const event::Process& who) {
   // It may know its launch better now.
   if (auto before = starting_.extract(process)) launches_[before.mapped()].processes.erase(process);
   launch.programs.insert(who.program);
+  launch.commands.emplace(who.command);
   if (launch.first_attach == 0 && !launch.is_child) newest_attach_ = launch.first_attach = records_;
   launch.processes.insert(process);
 }
@@ -114,7 +145,8 @@ std::vector<bool> Launches::history(bool job_failed) const {
   for (std::size_t index = launches_.size(); index-- > 0;) {
     const Launch& launch = launches_[index];
     const diagnose::JobFacts facts = launch.fold.facts();
-    const bool ended_badly = has_failed(facts) || !facts.deaths.endings.empty();
+    const bool ended_badly = has_failed(facts) || !facts.deaths.endings.empty() ||
+                             (counts_as_launch(launch) && has_surely_failed(launch, is_followed(launch)));
     if (launch.is_child) {
       is_history[index] = ended_badly;
       continue;
@@ -136,6 +168,32 @@ std::vector<bool> Launches::history(bool job_failed) const {
   return is_history;
 }
 
+std::vector<FailedLaunch> Launches::failed_launches(const std::vector<bool>& is_history) const {
+  std::vector<FailedLaunch> failed;
+  int number = 0;
+  std::uint64_t last_record_before = 0;
+  for (std::size_t index = 0; index < launches_.size(); ++index) {
+    const Launch& launch = launches_[index];
+    if (!counts_as_launch(launch)) continue;
+    ++number;
+    if (has_surely_failed(launch, is_followed(launch))) {
+      FailedLaunch& one = failed.emplace_back(FailedLaunch{&launch, number, is_history[index]});
+      if (last_record_before < launch.first_record) find_output(index, one);
+    }
+    last_record_before = std::max(last_record_before, launch.last_record);
+  }
+  return failed;
+}
+
+// A launcher has its say after the last record.
+void Launches::find_output(std::size_t index, FailedLaunch& failed) const {
+  const auto next = std::find_if(launches_.begin() + static_cast<std::ptrdiff_t>(index) + 1, launches_.end(),
+                                 counts_as_launch);
+  if (next != launches_.end() && next->first_record < failed.launch->last_record) return;
+  failed.output_start = failed.launch->output_at_start;
+  failed.output_end = next != launches_.end() ? next->output_at_start : UINT64_MAX;
+}
+
 std::uint64_t Launches::fresh_start(const std::vector<bool>& is_history) const {
   std::uint64_t start = 0;
   for (std::size_t index = 0; index < launches_.size(); ++index) {
@@ -147,15 +205,24 @@ std::uint64_t Launches::fresh_start(const std::vector<bool>& is_history) const {
   return start;
 }
 
-Outcome Launches::outcome(bool job_failed, const diagnose::SiteLookup& look_up) const {
+Outcome Launches::outcome(bool job_failed, bool is_script) const {
   Outcome outcome;
+  const bool has_kept_all = kept_bytes_ <= most_kept_bytes;
   const std::vector<bool> is_history =
-      kept_bytes_ <= most_kept_bytes ? history(job_failed) : std::vector<bool>(launches_.size());
+      has_kept_all ? history(job_failed) : std::vector<bool>(launches_.size());
+  outcome.launches = static_cast<int>(std::ranges::count_if(launches_, counts_as_launch));
+  outcome.failed = failed_launches(is_history);
+  keep_one_cause(outcome.failed, is_script && has_kept_all);
+  std::set<const Launch*> left_out;
+  for (const FailedLaunch& one : outcome.failed) {
+    if (one.is_outlived) left_out.insert(one.launch);
+  }
   int weight = 0;
   outcome.fresh_start = fresh_start(is_history);
   for (std::size_t index = 0; index < launches_.size(); ++index) {
     const Launch& launch = launches_[index];
     if (!is_history[index]) {
+      if (left_out.contains(&launch)) continue;
       const diagnose::HangFacts& hang = launch.fold.positions().facts();
       if (const int own = weight_of(hang); own >= weight) {
         weight = own;
@@ -163,8 +230,9 @@ Outcome Launches::outcome(bool job_failed, const diagnose::SiteLookup& look_up) 
       }
       continue;
     }
-    if (auto line = history_line(launch, look_up); line && outcome.history.size() < most_history_lines &&
-                                                   std::ranges::count(outcome.history, *line) == 0)
+    left_out.insert(&launch);
+    if (auto line = history_line(launch); line && outcome.history.size() < most_history_lines &&
+                                          std::ranges::count(outcome.history, *line) == 0)
       outcome.history.push_back(std::move(*line));
     // A launcher has its say after the last record, and a shell after a tool's crash.
     const auto next =
@@ -176,14 +244,15 @@ Outcome Launches::outcome(bool job_failed, const diagnose::SiteLookup& look_up) 
     const diagnose::Deaths deaths = launch.fold.deaths().deaths();
     for (const diagnose::Crash& crash : deaths.crashes) outcome.signals_of_tools.insert(crash.signal);
   }
-  if (std::ranges::count(is_history, true) == 0) {
+  if (left_out.empty()) {
     outcome.fold = whole_;
     return outcome;
   }
   for (const auto& [index, body] : kept_) {
     const std::optional<RankRecord> record = parse_record(body);
     // What a launch has done with GPUs counts in any case.
-    if (record && (!is_history[index] || record->is<event::Summary>())) outcome.fold.add(*record);
+    if (record && (!left_out.contains(&launches_[index]) || record->is<event::Summary>()))
+      outcome.fold.add(*record);
   }
   return outcome;
 }

@@ -22,18 +22,29 @@ struct Launch {
   bool is_child = false;                  // of a rank
   std::set<record::ProcessId> processes;  // on any node
   std::set<std::uint64_t> programs;
+  std::set<std::string> commands;  // their names
   // Numbers of records, from 1.
-  std::uint64_t first_attach = 0, last_record = 0;
+  std::uint64_t first_record = 0, first_attach = 0, last_record = 0;
   // How much output the job had written by then.
   std::uint64_t output_at_start = 0, output_at_last_record = 0;
+};
+
+struct FailedLaunch {
+  const Launch* launch = nullptr;
+  int number = 0;            // from 1, among those that reached MPI_Init
+  bool is_outlived = false;  // it is left out of the outcome, and needs a diagnosis of its own
+  // The job's output that is this launch's. None if another ran beside it.
+  std::uint64_t output_start = 0, output_end = 0;
 };
 
 // What bears on how the job has ended.
 struct Outcome {
   Fold fold;  // without positions
   diagnose::HangFacts hang;
-  std::vector<std::string> history;  // lines about failures that the job has outlived
-  std::uint64_t output_start = 0;    // the output before this tells of those
+  int launches = 0;
+  std::vector<FailedLaunch> failed;  // in order; one at most is not outlived
+  std::vector<std::string> history;  // lines about the crashes of tools, which the job has outlived too
+  std::uint64_t output_start = 0;    // the output before this tells of outlived failures
   std::uint64_t fresh_start = 0;     // of the last launch that started MPI with no failure left open
   std::set<int> signals_of_tools;    // a shell names them afterwards
 
@@ -51,7 +62,9 @@ class Launches {
   // Whether another launch has started MPI since this one was last heard of.
   bool is_followed(const Launch& launch) const { return launch.last_record < newest_attach_; }
 
-  Outcome outcome(bool job_failed, const diagnose::SiteLookup& look_up) const;
+  // One launcher's launches, such as a program and those that it spawns, may fail of each other. A script's
+  // that run side by side are told apart.
+  Outcome outcome(bool job_failed, bool is_script = false) const;
 
  private:
   // Past this, no launch is left out of the outcome.
@@ -61,6 +74,8 @@ class Launches {
   void add_starting(std::size_t index, const event::Process& who);
   void add_attached(std::size_t index, const event::Process& who);
   std::vector<bool> history(bool job_failed) const;
+  std::vector<FailedLaunch> failed_launches(const std::vector<bool>& is_history) const;
+  void find_output(std::size_t index, FailedLaunch& failed) const;
   std::uint64_t fresh_start(const std::vector<bool>& is_history) const;
 
   std::deque<Launch> launches_;

@@ -94,7 +94,7 @@ std::vector<Finding> Judge::causes_of(const TestResult& result, const diagnose::
 }
 
 void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& logged, bool needs_gpu) {
-  const launch::Outcome outcome = step.launches.outcome(is_failure(result.verdict), look_up_);
+  const launch::Outcome outcome = step.launches.outcome(is_failure(result.verdict));
   const diagnose::JobFacts facts = outcome.fold.facts();
   result.attempts = logged.attempts;
   result.gpu = facts.gpu;
