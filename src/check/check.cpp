@@ -70,11 +70,8 @@ class Check {
     if (!launcher_.has_program()) {
       if (checkup_.launcher.family.empty() && !checkup_.on_path.library.empty())
         libraries = {checkup_.on_path.library};
-      Message task(record::probe::stand_in_task);
-      for (const std::string& library : libraries) task.add("library", library);
-      for (const record::GpuVendor vendor : gpu_candidates()) task.add("vendor", name_of(vendor));
       launcher_.add_program({probe_program()});
-      launcher_.add_program(task.words());
+      launcher_.add_program(Message(record::probe::StandIn{libraries, gpu_candidates()}).words());
     }
     options_.progress("finding the MPI", 0, 0);
     checkup_.survey = survey_ranks(launcher_);
@@ -133,7 +130,7 @@ class Check {
   }
 
   std::string scratch_directory() const {
-    const std::vector<std::string> writable = checkup_.survey.first().all("writable");
+    const std::vector<std::string>& writable = checkup_.survey.first().writable;
     if (options_.io_directory.empty() && writable.empty()) return "";
     return std::filesystem::absolute(options_.io_directory.empty() ? writable.front()
                                                                    : options_.io_directory) /
@@ -145,8 +142,7 @@ class Check {
     Leftovers leftovers;
     leftovers.set_directory(directory);
     Prober prober(launcher_, checkup_.survey, directory,
-                  options_.thread_multiple || checkup_.survey.first().number("threads") != 0,
-                  options_.progress);
+                  options_.thread_multiple || checkup_.survey.first().threads, options_.progress);
     std::vector<Cell> cells = all_cells();
     std::erase_if(cells, [&](const Cell& cell) { return !can_run(cell, directory); });
     Table untested = std::move(checkup_.native.table);

@@ -46,7 +46,7 @@ struct Checkup {
   int launches = 0;
 
   record::GpuVendor vendor() const { return gpu_vendor.value_or(record::GpuVendor::nvidia); }
-  std::string library() const { return survey.places.empty() ? "" : survey.first().text("library"); }
+  std::string library() const { return survey.places.empty() ? "" : survey.first().mpi_library(); }
 };
 
 }  // namespace mpimedic::check

@@ -33,7 +33,7 @@ class Leftovers {
   void set_directory(std::string path) { directory_ = std::move(path); }
 
   void hear(const record::Message& message) {
-    if (message.kind() == record::probe::segment) segments_.push_back(message.text("name"));
+    if (const auto segment = message.as<record::probe::Segment>()) segments_.push_back(segment->name);
   }
 
  private:

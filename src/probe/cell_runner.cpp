@@ -49,17 +49,17 @@ std::string run_and_compare(Exchange exchange, const Buffer& send, const Buffer&
 }  // namespace
 
 CellRunner::CellRunner(const Topology& topology, const Buffers& buffers, const PageKernel& kernel,
-                       const record::Message& task, bool large_counts, std::function<void()> beat)
+                       const record::probe::Task& task, bool large_counts, std::function<void()> beat)
     : topology_(topology),
       buffers_(buffers),
       kernel_(kernel),
-      directory_(task.text("directory")),
-      limit_ns_(static_cast<double>(task.number("cell_ms")) * 1e6),
+      directory_(task.directory),
+      limit_ns_(static_cast<double>(task.cell_ms) * 1e6),
       large_counts_(large_counts),
-      is_staged_(task.number("staged") != 0),
+      is_staged_(task.staged),
       all_have_kernel_(largest(kernel.can_run() ? 0 : 1) == 0),
       beat_(std::move(beat)) {
-  for (const Cell& cell : record::probe::cells_in(task.text("right"))) right_.insert(cell);
+  for (const Cell& cell : record::probe::cells_in(task.right)) right_.insert(cell);
 }
 
 Verdict CellRunner::run(const Cell& cell, std::int64_t to_beat) {

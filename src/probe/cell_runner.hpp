@@ -22,7 +22,7 @@ class CellRunner {
  public:
   // `beat` is called before each piece of work that should end within the time limit.
   CellRunner(const Topology& topology, const Buffers& buffers, const PageKernel& kernel,
-             const record::Message& task, bool large_counts, std::function<void()> beat);
+             const record::probe::Task& task, bool large_counts, std::function<void()> beat);
 
   // Collective over the world, and all ranks get the same result. Throws what MPI or the driver refuse.
   // A cell that takes `to_beat` nanoseconds or more will not be passed through, unless that is 0.

@@ -18,36 +18,43 @@ std::string text_of(const device::Error& error) {
 
 // Machines have runtimes for GPUs that they lack. But a GPU that is there and cannot be used is what the user
 // needs to hear of, and not another one, such as the processor's own.
-Gpu::Gpu(const record::Message& task) {
-  for (const std::string& name : task.all("vendor")) {
-    record::Message facts =
-        try_vendor(record::named<record::GpuVendor>(name).value(), task.all("gpu_library"));
-    const bool is_final = usable() || facts.number("on_node") > 0 || record::probe::is_driver_mismatch(facts);
-    if (is_final || facts_.kind().empty() || (facts_.all("vendor").empty() && !facts.all("vendor").empty()))
+Gpu::Gpu(const record::probe::Task& task) {
+  for (const record::GpuVendor vendor : task.vendor) {
+    record::probe::GpuFacts facts = try_vendor(vendor, task.all(&record::probe::ForRanks::gpu_library));
+    const bool is_final = usable() || facts.on_node > 0 || is_driver_mismatch(facts);
+    if (is_final || vendor == task.vendor.front() || (!facts_.vendor && facts.vendor))
       facts_ = std::move(facts);
     if (is_final) return;
   }
 }
 
-record::Message Gpu::try_vendor(record::GpuVendor vendor, const std::vector<std::string>& libraries) {
-  record::Message facts(record::probe::gpu);
+record::probe::GpuFacts Gpu::try_vendor(record::GpuVendor vendor, const std::vector<std::string>& libraries) {
+  record::probe::GpuFacts facts;
   // The program's own search path found these.
   for (const std::string& path : libraries) {
     if (record::vendors_of_library(path) == vendor) dlopen(path.c_str(), RTLD_LAZY);
   }
   device::Backend& backend = **std::ranges::find(device::backends(), vendor, &device::Backend::vendor);
-  if (const char* obstacle = backend.load_driver()) return facts.add("problem", obstacle);
-  facts.add("vendor", name_of(vendor)).add("on_node", record::gpus_on_node(vendor));
+  if (const char* obstacle = backend.load_driver()) return {.problem = obstacle};
+  facts.vendor = vendor;
+  facts.on_node = record::gpus_on_node(vendor);
   try {
     const std::optional<device::StartedDevice> started = backend.start_device(record::rank_on_node());
-    if (!started) return facts.add("problem", std::string(record::runtime_of(vendor)) + " shows no device");
-    facts.add("visible", started->visible).add("device", started->ordinal);
-    facts.add("name", started->name).add("bus", started->bus);
+    if (!started) {
+      facts.problem = std::string(record::runtime_of(vendor)) + " shows no device";
+      return facts;
+    }
+    facts.visible = started->visible;
+    facts.device = started->ordinal;
+    facts.name = started->name;
+    facts.bus = started->bus;
     backend_ = &backend;
   } catch (const device::Error& error) {
-    facts.add("problem", text_of(error)).add("code", error.code);
+    facts.problem = text_of(error);
+    facts.code = error.code;
   }
-  return facts.add("driver", backend.driver_file());
+  facts.driver = backend.driver_file();
+  return facts;
 }
 
 void* Gpu::allocate(record::Memory memory, std::size_t bytes) const {

@@ -5,7 +5,7 @@
 
 #include "device/backend.hpp"
 #include "record/cells.hpp"
-#include "record/message.hpp"
+#include "record/probe_protocol.hpp"
 
 namespace mpimedic::probe {
 
@@ -14,17 +14,14 @@ std::string text_of(const device::Error& error);
 class Gpu {
  public:
   // Takes the device of this rank, as a program would. Having none is no error.
-  explicit Gpu(const record::Message& task);
+  explicit Gpu(const record::probe::Task& task);
 
   bool usable() const { return backend_ != nullptr; }
   // Only if it is usable.
   device::Backend& backend() const { return *backend_; }
   // Also of one that is not usable. NVIDIA if none has a driver.
-  record::GpuVendor vendor() const {
-    return record::named<record::GpuVendor>(facts_.text("vendor")).value_or(record::GpuVendor::nvidia);
-  }
-  // The fields of the `gpu` message.
-  const record::Message& facts() const { return facts_; }
+  record::GpuVendor vendor() const { return facts_.vendor.value_or(record::GpuVendor::nvidia); }
+  const record::probe::GpuFacts& facts() const { return facts_; }
 
   // Null if the driver has no such memory. It is never freed.
   void* allocate(record::Memory memory, std::size_t bytes) const;
@@ -32,10 +29,10 @@ class Gpu {
   void copy(void* to, const void* from, std::size_t bytes) const;
 
  private:
-  record::Message try_vendor(record::GpuVendor vendor, const std::vector<std::string>& libraries);
+  record::probe::GpuFacts try_vendor(record::GpuVendor vendor, const std::vector<std::string>& libraries);
 
   device::Backend* backend_ = nullptr;
-  record::Message facts_;
+  record::probe::GpuFacts facts_;
 };
 
 }  // namespace mpimedic::probe

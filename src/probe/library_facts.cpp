@@ -28,16 +28,16 @@ const Value* open_mpi_variable(const char* name) {
 
 }  // namespace
 
-void describe_library(record::Message& started, record::GpuVendor vendor) {
-  started.add("claims", pmpi::claims_gpu(vendor));
+void describe_library(record::probe::Started& started, record::GpuVendor vendor) {
+  started.claims = pmpi::claims_gpu(vendor);
   const std::string in_mpi(record::gpu_software[vendor].in_mpi);
   if (const bool* built = open_mpi_variable<bool>(("opal_built_with_" + in_mpi + "_support").c_str()))
-    started.add("built", *built);
+    started.built = *built;
   if (const bool* on = open_mpi_variable<bool>(("opal_" + in_mpi + "_support").c_str()))
-    started.add("switched_on", *on);
+    started.switched_on = *on;
   const auto* pml = open_mpi_variable<Component>("mca_pml_base_selected_component");
-  if (pml != nullptr && std::strcmp(pml->type, "pml") == 0) started.add("pml", pml->name);
-  for (const std::string& path : abi::LoadedLibraries().transports()) started.add("loaded", path);
+  if (pml != nullptr && std::strcmp(pml->type, "pml") == 0) started.pml = pml->name;
+  for (const std::string& path : abi::LoadedLibraries().transports()) started.loaded.emplace_back(path);
 }
 
 }  // namespace mpimedic::probe

@@ -23,7 +23,7 @@
 namespace mpimedic::probe {
 namespace {
 
-using record::Message;
+using record::probe::Place;
 
 // The program may have changed its directory, and the probe will not.
 std::string absolute(const std::string& path) {
@@ -33,7 +33,7 @@ std::string absolute(const std::string& path) {
 }
 
 // The program's own search path chose these files, and the probe does not have it.
-void add_with_needs(const char* name, std::set<const link_map*>& seen, Message& place) {
+void add_with_needs(const char* name, std::set<const link_map*>& seen, Place& place) {
   link_map* object = nullptr;
   void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
   if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, &object) != 0 || !seen.insert(object).second)
@@ -48,17 +48,17 @@ void add_with_needs(const char* name, std::set<const link_map*>& seen, Message& 
     if (entry->d_tag == DT_NEEDED)
       add_with_needs(reinterpret_cast<const char*>(strings + entry->d_un.d_val), seen, place);
   }
-  place.add("library", absolute(object->l_name));
+  place.library.emplace_back(absolute(object->l_name));
 }
 
-void add_libraries(const abi::LoadedLibraries& libraries, Message& place) {
+void add_libraries(const abi::LoadedLibraries& libraries, Place& place) {
   for (const abi::Implementation& mpi : libraries.implementations()) {
-    place.add("mpi", absolute(mpi.path))
-        .add("family", mpi.family == abi::Family::open_mpi ? "openmpi" : "mpich");
+    place.mpi.emplace_back(absolute(mpi.path));
+    place.family.emplace_back(mpi.family == abi::Family::open_mpi ? "openmpi" : "mpich");
   }
   // That is mpi4py's module, which calls the _c forms wherever the MPI has them.
-  place.add("large_counts", libraries.has_file_named("MPI."));
-  place.add("translator", libraries.has_translator());
+  place.large_counts = libraries.has_file_named("MPI.");
+  place.translator = libraries.has_translator();
   const abi::Library* called = abi::find_library();
   if (libraries.implementations().empty() && called == nullptr) return;
   std::set<const link_map*> seen;
@@ -69,29 +69,25 @@ void add_libraries(const abi::LoadedLibraries& libraries, Message& place) {
   const std::string mpi =
       libraries.implementations().empty() ? called->path : libraries.implementations().front().path;
   add_with_needs(mpi.c_str(), seen, place);
-  if (place.text("library") != absolute(mpi)) place.add("library", absolute(mpi));
+  if (place.mpi_library() != absolute(mpi)) place.library.emplace_back(absolute(mpi));
 }
 
 // After the MPI's libraries. Those may bring a runtime that the program has no use for.
-void add_gpu_libraries(Message& place) {
-  const std::vector<std::string> of_mpi = place.all("library");
-  record::GpuVendors program_gpus;
-  record::GpuVendors mpi_gpus;
+void add_gpu_libraries(Place& place) {
   abi::visit_objects([&](const dl_phdr_info& object) {
     const record::GpuVendors vendors = record::vendors_of_library(object.dlpi_name);
     if (vendors.empty()) return true;
     const std::string path = absolute(object.dlpi_name);
-    const bool is_mpis = std::ranges::count(of_mpi, path) > 0;
-    (is_mpis ? mpi_gpus : program_gpus) |= vendors;
+    const bool is_mpis = std::ranges::count(place.library, path) > 0;
+    (is_mpis ? place.mpi_gpus : place.program_gpus) |= vendors;
     if (!is_mpis &&
         record::starts_with_any(record::file_name(path), {"libhsa-runtime64", "libamdhip64", "libze_loader"}))
-      place.add("gpu_library", path);
+      place.gpu_library.emplace_back(path);
     return true;
   });
-  place.add("program_gpus", program_gpus.bits()).add("mpi_gpus", mpi_gpus.bits());
 }
 
-void add_limits(Message& place) {
+void add_limits(Place& place) {
   const auto text = [](std::string_view name, rlim_t value) {
     return std::string(name) + '=' +
            std::to_string(value == RLIM_INFINITY ? record::probe::unlimited
@@ -100,7 +96,8 @@ void add_limits(Message& place) {
   for (const auto& [name, resource] : record::probe::limits) {
     rlimit limit{};
     getrlimit(resource, &limit);
-    place.add("limit", text(name, limit.rlim_cur)).add("hard_limit", text(name, limit.rlim_max));
+    place.limit.emplace_back(text(name, limit.rlim_cur));
+    place.hard_limit.emplace_back(text(name, limit.rlim_max));
   }
 }
 
@@ -126,36 +123,36 @@ int write_error(const std::string& directory) {
   return error;
 }
 
-void add_directories(Message& place) {
+void add_directories(Place& place) {
   if (struct statvfs shm{}; statvfs("/dev/shm", &shm) == 0 && shm.f_blocks > 0) {
-    place.add("shm_size", static_cast<std::int64_t>(shm.f_blocks * shm.f_frsize));
-    place.add("shm_free", static_cast<std::int64_t>(shm.f_bavail * shm.f_frsize));
+    place.shm_size = static_cast<std::int64_t>(shm.f_blocks * shm.f_frsize);
+    place.shm_free = static_cast<std::int64_t>(shm.f_bavail * shm.f_frsize);
   }
   const char* chosen = std::getenv("TMPDIR");
   const std::string temporary = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-  place.add("temporary", temporary).add("temporary_error", write_error(temporary));
+  place.temporary = temporary;
+  place.temporary_error = write_error(temporary);
   for (const std::string& directory : {temporary, std::string("/tmp"), std::string("/var/tmp")}) {
-    if (write_error(directory) == 0) place.add("writable", absolute(directory));
+    if (write_error(directory) == 0) place.writable.emplace_back(absolute(directory));
   }
 }
 
 }  // namespace
 
-Message describe_place(const abi::LoadedLibraries& libraries) {
-  Message place(record::probe::place);
-  place.add("program", program_invocation_name).add("host", record::host_name()).add("node", node_identity());
+Place describe_place(const abi::LoadedLibraries& libraries) {
+  Place place{.program = program_invocation_name, .host = record::host_name(), .node = node_identity()};
   add_libraries(libraries, place);
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (record::shapes_a_rank(record::assignment_in(*entry).name)) place.add("variable", *entry);
+    if (record::shapes_a_rank(record::assignment_in(*entry).name)) place.variable.emplace_back(*entry);
   }
   for (const char* name : record::launcher_signs) {
-    if (std::getenv(name) != nullptr) place.add("launcher", name);
+    if (std::getenv(name) != nullptr) place.launcher.emplace_back(name);
   }
   add_limits(place);
-  place.add("cpus", allowed_cpus());
+  place.cpus = allowed_cpus();
   add_directories(place);
-  place.add("rdma", record::count_files("/dev/{infiniband/uverbs*,cxi[0-9]*,hfi1_[0-9]*}"));
-  place.add("gpus_on_node", record::vendors_on_node().bits());
+  place.rdma = record::count_files("/dev/{infiniband/uverbs*,cxi[0-9]*,hfi1_[0-9]*}");
+  place.gpus_on_node = record::vendors_on_node();
   add_gpu_libraries(place);
   return place;
 }

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "abi/loaded_libraries.hpp"
-#include "record/message.hpp"
+#include "record/probe_protocol.hpp"
 
 namespace mpimedic::probe {
 
-// The `place` message.
-record::Message describe_place(const abi::LoadedLibraries& libraries);
+record::probe::Place describe_place(const abi::LoadedLibraries& libraries);
 
 }  // namespace mpimedic::probe

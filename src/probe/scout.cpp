@@ -54,12 +54,14 @@ void remember_the_way_here() {
 }
 
 [[noreturn]] void report_and_stop(bool thread_multiple) {
-  say_and_stop(describe_place(abi::LoadedLibraries()).add("threads", thread_multiple));
+  record::probe::Place place = describe_place(abi::LoadedLibraries());
+  place.threads = thread_multiple;
+  say_and_stop(place);
 }
 
 void stop_if_mpi_is_built_in(const char* file, const char* name) {
   if (record::has_mpi_built_in(file))
-    say_and_stop(record::Message(record::probe::missed).add("detail", record::built_in_mpi_text(name)));
+    say_and_stop(record::probe::Missed{.detail = record::built_in_mpi_text(name)});
 }
 
 // A program that is linked to an MPI need not run at all. What a script starts must get as far as MPI_Init,

@@ -14,8 +14,7 @@ namespace {
 constinit const Channel* segment_channel = nullptr;
 
 void report_segment(std::string_view name) {
-  if (segment_channel != nullptr)
-    segment_channel->say(record::Message(record::probe::segment).add("name", name));
+  if (segment_channel != nullptr) segment_channel->say(record::probe::Segment{std::string(name)});
 }
 
 }  // namespace

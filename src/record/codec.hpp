@@ -10,7 +10,8 @@
 //     List<Item>                "1:2:3,4:5:6", with the members of each item in order
 //     std::optional             no key if it is empty
 //     std::vector               the key once for each element
-//     a struct with fields      its own keys, among the others
+//     a struct with fields      its own keys, among the others. In a vector, its first key starts the next
+//     one
 //
 // A reader skips unknown keys, and takes the first of a repeated one. A member keeps its default if its key
 // is missing or its value is malformed.
@@ -173,9 +174,14 @@ bool read_value(std::string_view text, Value& value) {
   return true;
 }
 
+template <class Output, HasFields Struct>
+void write_fields(Output& output, const Struct& value);
+
 template <class Output, class Value>
 void write_field(Output& output, std::string_view key, const Value& value) {
-  if constexpr (is_a<Value, std::optional>) {
+  if constexpr (HasFields<Value>) {
+    write_fields(output, value);
+  } else if constexpr (is_a<Value, std::optional>) {
     if (value) write_field(output, key, *value);
   } else if constexpr (is_a<Value, std::vector>) {
     for (const auto& element : value) write_field(output, key, element);
@@ -197,21 +203,29 @@ void write_fields(Output& output, const Struct& value) {
   });
 }
 
+// By the number of each key. Only vectors take one again.
+using SeenKeys = std::bitset<64>;
+
+template <HasFields Struct>
+void read_word(const Assignment& word, Struct& value, SeenKeys& seen) {
+  std::size_t index = 0;
+  for_each_key(value, [&]<class Member>(std::string_view key, Member& member) {
+    if constexpr (requires { Member::value_type::field_names; }) {
+      if (word.name == Member::value_type::field_names.front()) member.emplace_back();
+      if (SeenKeys none; !member.empty()) read_word(word, member.back(), none);
+    } else if (key == word.name && (is_a<Member, std::vector> || !seen.test(index))) {
+      seen.set(index);
+      read_value(word.value, member);
+    }
+    ++index;
+  });
+}
+
 template <HasFields Struct>
 Struct read_fields(std::string_view words) {
   Struct value{};
-  std::bitset<64> seen;
-  for_each_piece(words, " ", [&](std::string_view text) {
-    const Assignment word = assignment_in(text);
-    std::size_t index = 0;
-    for_each_key(value, [&]<class Member>(std::string_view key, Member& member) {
-      if (key == word.name && (is_a<Member, std::vector> || !seen.test(index))) {
-        seen.set(index);
-        read_value(word.value, member);
-      }
-      ++index;
-    });
-  });
+  SeenKeys seen;
+  for_each_piece(words, " ", [&](std::string_view word) { read_word(assignment_in(word), value, seen); });
   return value;
 }
 

@@ -1,82 +1,46 @@
-// What the scout and the probe tell `check`: one line, "KIND KEY=VALUE ...". Keys may repeat. Values are any
-// bytes, and are written as record/escape.hpp has it.
+// One of the structs of record/probe_protocol.hpp on its way: "KIND KEY=VALUE ...", as a line or as
+// arguments.
 #pragma once
 
-#include <charconv>
-#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "record/escape.hpp"
-#include "record/text.hpp"
+#include "record/codec.hpp"
 
 namespace mpimedic::record {
 
 class Message {
  public:
-  explicit Message(std::string_view kind = {}) : kind_(kind) {}
-
-  // The kind comes first.
-  static Message of_words(const std::vector<std::string>& words) {
-    Message message(words.empty() ? std::string_view() : words.front());
-    for (std::size_t at = 1; at < words.size(); ++at) {
-      const auto [key, value] = assignment_in(words[at]);
-      message.add(key, unescaped(value));
-    }
-    return message;
+  template <HasFields Event>
+  Message(const Event& event) : line_(Event::event_name) {
+    write_fields(line_, event);
+  }
+  explicit Message(std::string_view line) : line_(line) {}
+  explicit Message(const std::vector<std::string>& words) {
+    for (const std::string& word : words) line_.append(line_.empty() ? "" : " ").append(word);
   }
 
-  static Message parse(std::string_view line) {
-    const std::vector<std::string_view> words = split(line, " ");
-    return of_words({words.begin(), words.end()});
-  }
-
+  const std::string& line() const { return line_; }
   std::vector<std::string> words() const {
-    std::vector<std::string> words{kind_};
-    for (const auto& [key, value] : fields_) words.push_back(key + '=' + escaped(value));
-    return words;
+    const std::vector<std::string_view> words = split(line_, " ");
+    return {words.begin(), words.end()};
   }
 
-  std::string line() const {
-    std::string line;
-    for (const std::string& word : words()) line += word + ' ';
-    line.pop_back();
-    return line;
+  template <class Event>
+  bool is() const {
+    return std::string_view(line_).substr(0, line_.find(' ')) == Event::event_name;
   }
 
-  Message& add(std::string_view key, std::string_view value) {
-    fields_.emplace_back(key, value);
-    return *this;
-  }
-  Message& add(std::string_view key, std::int64_t value) { return add(key, std::to_string(value)); }
-
-  const std::string& kind() const { return kind_; }
-  const std::vector<std::pair<std::string, std::string>>& fields() const { return fields_; }
-
-  std::vector<std::string> all(std::string_view key) const {
-    std::vector<std::string> values;
-    for (const auto& [name, value] : fields_) {
-      if (name == key) values.push_back(value);
-    }
-    return values;
-  }
-
-  // The last value; empty or `otherwise` where there is none.
-  std::string text(std::string_view key) const {
-    const std::vector<std::string> values = all(key);
-    return values.empty() ? "" : values.back();
-  }
-  std::int64_t number(std::string_view key, std::int64_t otherwise = 0) const {
-    const std::string value = text(key);
-    std::from_chars(value.data(), value.data() + value.size(), otherwise);
-    return otherwise;
+  template <class Event>
+  std::optional<Event> as() const {
+    if (!is<Event>()) return std::nullopt;
+    return read_fields<Event>(std::string_view(line_).substr(Event::event_name.size()));
   }
 
  private:
-  std::string kind_;
-  std::vector<std::pair<std::string, std::string>> fields_;
+  std::string line_;
 };
 
 }  // namespace mpimedic::record

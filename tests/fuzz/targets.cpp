@@ -185,19 +185,23 @@ void messages(std::string_view bytes) {
   check::Survey& survey = checkup.survey;
   survey.nodes.emplace_back();
   for (const std::string_view line : launch::split(bytes, "\n")) {
-    const auto message = record::Message::parse(line);
-    require(record::Message::parse(message.line()).fields() == message.fields(),
-            "a message reads as it was written");
-    protocol::cells_in(message.text("cells"));
-    if (message.kind() == protocol::started) checkup.native.library = message;
-    if (message.kind() == protocol::gpu) checkup.native.gpus[survey.size() - 1] = message;
-    if (message.kind() != protocol::place) continue;
+    const record::Message message(line);
+    if (const auto task = message.as<protocol::Task>()) {
+      const record::Message written(*task);
+      require(record::Message(*written.as<protocol::Task>()).line() == written.line(),
+              "a message reads as it was written");
+      protocol::cells_in(task->cells);
+    }
+    if (const auto started = message.as<protocol::Started>()) checkup.native.library = *started;
+    if (const auto gpu = message.as<protocol::GpuFacts>()) checkup.native.gpus[survey.size() - 1] = *gpu;
+    const auto place = message.as<protocol::Place>();
+    if (!place) continue;
     survey.nodes.front().ranks.push_back(survey.size());
-    survey.places.emplace(survey.size(), message);
+    survey.places.emplace(survey.size(), *place);
   }
   if (survey.places.empty()) return;
   checkup.native.world_size = survey.size();
-  record::Message task;
+  protocol::Task task;
   survey.imitate_program(task);
   check::mixed_libraries(survey);
   checkup.notes = check::identity_notes(checkup);

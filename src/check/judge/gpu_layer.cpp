@@ -80,7 +80,7 @@ class LayerJudge {
       return value_of("MVP_ENABLE_GPU") == true ? "" : unless_on(mvapich_switches[checkup_.vendor()]);
     if (mpi == "intel") return variables_["I_MPI_OFFLOAD"] == "2" ? "" : unless_on("I_MPI_OFFLOAD");
     if (mpi == "mpich") return value_of("MPIR_CVAR_ENABLE_GPU") == false ? "MPIR_CVAR_ENABLE_GPU is 0" : "";
-    if (checkup_.native.library.number("switched_on", 1) == 0)
+    if (!checkup_.native.library.switched_on)
       return variables_["OMPI_MCA_opal_cuda_support"].empty() ? "a parameter file has opal_cuda_support = 0"
                                                               : "OMPI_MCA_opal_cuda_support is 0";
     const std::string& accelerator = variables_["OMPI_MCA_accelerator"];
@@ -114,7 +114,7 @@ diagnose::Finding layer_at_fault(const Checkup& checkup, const std::vector<Cell>
                             {},
                             failure_evidence(failed, checkup.native.table),
                             {}};
-  if (checkup.native.library.number("claims") != 0)
+  if (checkup.native.library.claims_gpu())
     finding.evidence.push_back(
         observed(fmt::format("the library claims {} support", record::runtime_of(checkup.vendor()))));
   return finding;

@@ -17,16 +17,15 @@ using diagnose::Finding;
 void judge_missing_gpus(const Checkup& checkup, Verdicts& verdicts) {
   Finding finding{std::string(diagnose::cause::gpu_binding), Confidence::likely, "", {}, {}, {}};
   for (const auto& [rank, gpu] : checkup.native.gpus) {
-    if (gpu.text("problem").empty()) continue;
+    if (gpu.problem.empty()) continue;
     if (finding.ranks.empty()) {
       const std::string variables = listed(visibility_of(checkup, rank), 3);
-      finding.evidence.push_back(
-          observed(gpu.text("problem") + (variables.empty() ? "" : ", with " + variables)));
+      finding.evidence.push_back(observed(gpu.problem + (variables.empty() ? "" : ", with " + variables)));
     }
     finding.ranks.insert(rank);
     if (record::probe::is_driver_mismatch(gpu)) {
       finding.cause = diagnose::cause::gpu_driver_mismatch;
-      finding.summary = fmt::format("the CUDA driver {} cannot start on this node", gpu.text("driver"));
+      finding.summary = fmt::format("the CUDA driver {} cannot start on this node", gpu.driver);
     }
   }
   if (finding.ranks.empty()) return;
@@ -42,11 +41,10 @@ void judge_missing_gpus(const Checkup& checkup, Verdicts& verdicts) {
 
 // The tiles of one of Intel's cards have the same bus.
 std::string gpu_identity(const Checkup& checkup, int rank) {
-  const Message& gpu = checkup.native.gpus.at(rank);
-  if (checkup.vendor() != record::GpuVendor::intel) return gpu.text("bus");
+  const record::probe::GpuFacts& gpu = checkup.native.gpus.at(rank);
+  if (checkup.vendor() != record::GpuVendor::intel) return gpu.bus;
   const std::string variables = listed(visibility_of(checkup, rank), 3);
-  return fmt::format("{} as device {}{}{}", gpu.text("bus"), gpu.number("device"),
-                     variables.empty() ? "" : " of ", variables);
+  return fmt::format("{} as device {}{}{}", gpu.bus, gpu.device, variables.empty() ? "" : " of ", variables);
 }
 
 // The probe shares out what its rank sees, so it meets on one GPU only where a program must.
@@ -57,9 +55,9 @@ void judge_shared_gpus(const Checkup& checkup, Verdicts& verdicts) {
     diagnose::RankSet ranks;
     for (const int rank : node.ranks) {
       const auto gpu = checkup.native.gpus.find(rank);
-      if (gpu == checkup.native.gpus.end() || gpu->second.text("bus").empty()) continue;
+      if (gpu == checkup.native.gpus.end() || gpu->second.bus.empty()) continue;
       in_use.insert(gpu_identity(checkup, rank));
-      present = static_cast<std::size_t>(gpu->second.number("on_node"));
+      present = gpu->second.on_node;
       ranks.insert(rank);
     }
     if (in_use.size() >= ranks.size() || in_use.size() >= present) continue;
@@ -79,7 +77,7 @@ void judge_shared_gpus(const Checkup& checkup, Verdicts& verdicts) {
 std::vector<std::string> visibility_of(const Checkup& checkup, int rank) {
   const auto place = checkup.survey.places.find(rank);
   std::vector<std::string> variables;
-  if (place != checkup.survey.places.end()) variables = place->second.all("variable");
+  if (place != checkup.survey.places.end()) variables = place->second.variable;
   std::erase_if(variables, [&](const std::string& variable) {
     return !record::is_listed(record::assignment_in(variable).name,
                               record::gpu_software[checkup.vendor()].visibility);

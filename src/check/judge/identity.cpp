@@ -12,12 +12,12 @@ namespace {
 using diagnose::Confidence;
 
 bool is_programs_own(const Installation& installation, const Checkup& checkup) {
-  return installation.family == checkup.survey.first().text("family") &&
+  return installation.family == checkup.survey.first().mpi_family() &&
          are_installed_together(installation.library, checkup.library());
 }
 
 const char* how_to_choose(const Checkup& checkup) {
-  const std::string program = checkup.survey.first().text("program");
+  const std::string& program = checkup.survey.first().program;
   if (launch::file_name(program).starts_with("julia"))
     return "; to make MPI.jl use it, run `julia --project -e 'using MPIPreferences; "
            "MPIPreferences.use_system_binary()'`";
@@ -31,31 +31,30 @@ const char* how_to_choose(const Checkup& checkup) {
 std::optional<diagnose::Finding> mixed_libraries(const Survey& survey) {
   diagnose::Finding finding{std::string(record::cause::mixed_libraries), Confidence::certain, "", {}, {}, {}};
   for (const auto& [rank, place] : survey.places) {
-    const std::vector<std::string> families = place.all("family");
-    if (std::set(families.begin(), families.end()).size() < 2 || place.number("translator") != 0) continue;
+    const std::vector<std::string>& families = place.family;
+    if (std::set(families.begin(), families.end()).size() < 2 || place.translator) continue;
     finding.ranks.insert(rank);
-    finding.summary = "two MPIs are loaded in one process: " + listed(place.all("mpi"));
+    finding.summary = "two MPIs are loaded in one process: " + listed(place.mpi);
   }
-  const auto families = survey.ranks_by([](const Message& place) { return place.text("family"); });
+  const auto families = survey.ranks_by([](const Place& place) { return place.mpi_family(); });
   if (finding.summary.empty() && families.contains("openmpi") && families.contains("mpich")) {
     const auto library_of = [&](const char* family) {
       const diagnose::RankSet& ranks = families.at(family);
-      return fmt::format("{} on {}", survey.places.at(ranks.members().front()).text("library"),
-                         ranks.phrase());
+      return fmt::format("{} on {}", survey.places.at(ranks.members().front()).mpi_library(), ranks.phrase());
     };
     finding.summary =
         fmt::format("the ranks load different MPIs: {}, and {}", library_of("openmpi"), library_of("mpich"));
   }
   if (finding.summary.empty()) return std::nullopt;
-  finding.evidence.push_back(observed(
-      fmt::format("the libraries of '{}' as it was about to start MPI", survey.first().text("program"))));
+  finding.evidence.push_back(
+      observed(fmt::format("the libraries of '{}' as it was about to start MPI", survey.first().program)));
   return finding;
 }
 
 std::optional<diagnose::Finding> launcher_mismatch(const Checkup& checkup) {
   const int world = checkup.native.world_size;
   const bool apart = world != 0 && world != checkup.survey.size();
-  const std::string family = checkup.survey.first().text("family");
+  const std::string family = checkup.survey.first().mpi_family();
   const bool foreign =
       !checkup.launcher.family.empty() && !family.empty() && checkup.launcher.family != family;
   if (!apart && !foreign) return std::nullopt;
@@ -90,7 +89,7 @@ std::vector<std::string> identity_notes(const Checkup& checkup) {
                     checkup.on_path.launcher, checkup.on_path.library,
                     checkup.has_program ? "the program" : "the launcher", how_to_choose(checkup)));
   }
-  const auto libraries = checkup.survey.ranks_by([](const Message& place) { return place.text("library"); });
+  const auto libraries = checkup.survey.ranks_by([](const Place& place) { return place.mpi_library(); });
   for (const auto& [library, ranks] : libraries) {
     if (library != checkup.library())
       notes.push_back(fmt::format("on {} the MPI is {}", ranks.phrase(), library));

@@ -11,7 +11,7 @@ namespace {
 // The middle of each loaded library's name: "cma" for libuct_cma.so.0.
 std::set<std::string> plugins(const Checkup& checkup, std::string_view start, std::string_view end) {
   std::set<std::string> names;
-  for (const std::string& path : checkup.native.library.all("loaded")) {
+  for (const std::string& path : checkup.native.library.loaded) {
     const std::string_view name = launch::file_name(path);
     if (name.starts_with(start) && launch::contains(name, end))
       names.emplace(name.substr(start.size(), name.find(end) - start.size()));
@@ -31,13 +31,12 @@ std::string_view version_field(std::string_view version, std::string_view label)
 
 bool has_library(const Checkup& checkup, std::string_view start) {
   const auto is_it = [start](const std::string& path) { return launch::file_name(path).starts_with(start); };
-  return std::ranges::any_of(checkup.native.library.all("loaded"), is_it) ||
-         (!checkup.survey.places.empty() &&
-          std::ranges::any_of(checkup.survey.first().all("library"), is_it));
+  return std::ranges::any_of(checkup.native.library.loaded, is_it) ||
+         (!checkup.survey.places.empty() && std::ranges::any_of(checkup.survey.first().library, is_it));
 }
 
 bool uses_ucx(const Checkup& checkup) {
-  const std::string pml = checkup.native.library.text("pml");
+  const std::string& pml = checkup.native.library.pml;
   return pml.empty() ? has_library(checkup, "libucp.") : pml == "ucx";
 }
 
@@ -54,13 +53,13 @@ std::optional<bool> is_built_for_gpu(const Checkup& checkup) {
   using enum record::GpuVendor;
   const record::GpuVendor vendor = checkup.vendor();
   const std::string& mpi = checkup.setup.mpi;
-  const Message& library = checkup.native.library;
-  if (library.number("claims") != 0) return true;
+  const record::probe::Started& library = checkup.native.library;
+  if (library.claims_gpu()) return true;
   if ((mpi == "intel" && vendor == amd) || (mpi == "spectrum" && vendor != nvidia)) return false;
   // Open MPI needs code of its own only for CUDA, and before 5 has none for the others.
   if (mpi == "openmpi" && vendor != nvidia && uses_ucx(checkup) && ucx_has_gpu_transport(checkup))
     return true;
-  if (mpi == "openmpi" && !library.all("built").empty()) return library.number("built") != 0;
+  if (mpi == "openmpi" && library.built.has_value()) return library.built;
   const std::string_view options = version_field(checkup.native.version, "MPICH configure:");
   if (mpi != "mpich" || options.empty()) return std::nullopt;
   // Its configure also finds a toolkit unasked, and then links the runtime.
@@ -71,7 +70,7 @@ std::optional<bool> is_built_for_gpu(const Checkup& checkup) {
 }
 
 bool reads_gpu_with_cpu(const Checkup& checkup) {
-  return checkup.native.cpu_reads_gpu && checkup.native.library.number("claims") == 0 &&
+  return checkup.native.cpu_reads_gpu && !checkup.native.library.claims_gpu() &&
          !(uses_ucx(checkup) && ucx_has_gpu_transport(checkup));
 }
 
@@ -82,7 +81,7 @@ std::vector<std::string> transports_of(const Checkup& checkup) {
     transports.push_back(parts.empty() ? std::string(name)
                                        : fmt::format("{} (loaded: {})", name, fmt::join(parts, ", ")));
   };
-  const std::string pml = checkup.native.library.text("pml");
+  const std::string& pml = checkup.native.library.pml;
   if (!pml.empty())
     add("pml " + pml, pml == "ob1" ? plugins(checkup, "mca_btl_", ".so") : std::set<std::string>());
   if (const auto device = version_field(checkup.native.version, "MPICH Device:"); !device.empty())

@@ -46,8 +46,7 @@ class Judge {
       if (text.empty()) continue;
       if (finding.ranks.empty()) {
         finding.summary = std::move(text);
-        finding.evidence.push_back(
-            observed(fmt::format("read inside rank {}, on {}", rank, place.text("host"))));
+        finding.evidence.push_back(observed(fmt::format("read inside rank {}, on {}", rank, place.host)));
       }
       finding.ranks.insert(rank);
     }
@@ -64,22 +63,22 @@ class Judge {
   }
 
   void limits() {
-    examine(cause::stack_overflow, Confidence::possible, [](const Message& place, const Node&) {
+    examine(cause::stack_overflow, Confidence::possible, [](const Place& place, const Node&) {
       const std::int64_t limit = limit_in(place, "stack");
       if (!is_below(limit, 8 * mebibyte)) return std::string();
       return fmt::format("the stack limit is {}, less than the 8 MiB that programs count on",
                          size_text(limit));
     });
-    examine(cause::open_files_limit, Confidence::possible, [](const Message& place, const Node& node) {
+    examine(cause::open_files_limit, Confidence::possible, [](const Place& place, const Node& node) {
       const std::int64_t limit = limit_in(place, "nofile");
       const std::int64_t need = 256 + 2 * std::ssize(node.ranks);
       if (!is_below(limit, need)) return std::string();
       return fmt::format("a rank may have {} open files, and should have {} at least", limit, need);
     });
     const auto locked_memory = [](bool rdma, std::int64_t need, const char* consequence) {
-      return [=](const Message& place, const Node&) {
+      return [=](const Place& place, const Node&) {
         const std::int64_t limit = limit_in(place, "memlock");
-        if ((place.number("rdma") > 0) != rdma || !is_below(limit, need)) return std::string();
+        if ((place.rdma > 0) != rdma || !is_below(limit, need)) return std::string();
         return fmt::format("the locked-memory limit (memlock) is {}, {}", size_text(limit), consequence);
       };
     };
@@ -92,24 +91,24 @@ class Judge {
 
   // What UCX takes, the hungriest of the transports, and a reserve for windows and collectives.
   void shared_memory() {
-    examine(cause::shm_too_small, Confidence::possible, [](const Message& place, const Node& node) {
+    examine(cause::shm_too_small, Confidence::possible, [](const Place& place, const Node& node) {
       const std::int64_t need = 10 * mebibyte + (4224 << 10) * std::ssize(node.ranks);
-      const std::int64_t free = place.number("shm_free", need);
+      const std::int64_t free = place.shm_free.value_or(need);
       if (free >= need) return std::string();
       return fmt::format("/dev/shm has {} free of {}, and {} on a node may need {}", size_text(free),
-                         size_text(place.number("shm_size")), diagnose::counted(node.ranks.size(), "rank"),
+                         size_text(place.shm_size.value_or(0)), diagnose::counted(node.ranks.size(), "rank"),
                          size_text(need));
     });
   }
 
   void temporary_directory() {
-    const bool has_session = survey_.first().text("family") == "openmpi";
+    const bool has_session = survey_.first().mpi_family() == "openmpi";
     examine(cause::session_dir, has_session ? std::optional(Confidence::likely) : std::nullopt,
-            [](const Message& place, const Node&) {
-              const auto error = static_cast<int>(place.number("temporary_error"));
+            [](const Place& place, const Node&) {
+              const int error = place.temporary_error;
               if (error == 0) return std::string();
-              return fmt::format("the temporary directory {} cannot be written to: {}",
-                                 place.text("temporary"), std::strerror(error));
+              return fmt::format("the temporary directory {} cannot be written to: {}", place.temporary,
+                                 std::strerror(error));
             });
   }
 
@@ -137,9 +136,9 @@ class Judge {
   // The ranks that can use no CPU outside a rank's own set compete with it.
   void cpus() {
     std::map<const Node*, std::map<std::string, int>> ranks_by_set;
-    for (const auto& [rank, place] : survey_.places) ++ranks_by_set[node_of_.at(rank)][place.text("cpus")];
-    examine(cause::cpu_oversubscribed, Confidence::certain, [&](const Message& place, const Node& node) {
-      const std::string own = place.text("cpus");
+    for (const auto& [rank, place] : survey_.places) ++ranks_by_set[node_of_.at(rank)][place.cpus];
+    examine(cause::cpu_oversubscribed, Confidence::certain, [&](const Place& place, const Node& node) {
+      const std::string& own = place.cpus;
       int competitors = 0;
       for (const auto& [other, ranks] : ranks_by_set.at(&node)) {
         const auto is_within = [](char theirs, char ours) { return theirs <= ours; };

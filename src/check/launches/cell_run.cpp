@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "launch/system/failure.hpp"
-#include "launch/system/text.hpp"
 #include "record/events.hpp"
 #include "record/probe_protocol.hpp"
 
@@ -14,14 +13,12 @@ namespace {
 
 using record::Memory;
 
-Outcome outcome_in(const Message& message) {
-  Outcome outcome{record::named<Result>(message.text("result")).value_or(Result::error),
-                  message.text("detail")};
-  for (const std::string& time : message.all("nanoseconds"))
-    outcome.nanoseconds.push_back(launch::parse_number<std::int64_t>(time).value_or(0));
-  outcome.with_kernel = message.number("with_kernel") != 0;
-  outcome.is_cut_short = message.number("cut_short") != 0;
-  return outcome;
+Outcome outcome_in(const record::probe::CellOutcome& told) {
+  return {.result = told.result,
+          .detail = told.detail,
+          .nanoseconds = told.nanoseconds,
+          .with_kernel = told.with_kernel,
+          .is_cut_short = told.cut_short};
 }
 
 // Each would cost the whole time limit, and could show nothing new.
@@ -81,32 +78,31 @@ struct Prober::Attempt {
 
   Next hear(int rank, const Message& message) {
     namespace protocol = record::probe;
-    const std::string& kind = message.kind();
-    const std::int64_t cell = message.number("cell", -1);
-    if (kind == protocol::gpu) run.gpus[rank] = message;
-    if (kind == protocol::library && (rank == 0 || run.version.empty()))
-      run.version = message.text("version");
-    if (kind == protocol::cpu_reads) run.cpu_reads_gpu = true;
-    if (kind == protocol::locks) run.locks = message;
-    if (kind == record::event::Setup::event_name) run.keys[message.text("key")] = message;
-    if (kind == protocol::outcome && cell >= 0 && cell < std::ssize(cells))
-      outcomes[cells[cell]] = outcome_in(message);
-    if (kind == protocol::started) return hear_start(rank, message);
-    if (kind == protocol::no_directory)
-      directory_problem = fmt::format("on rank {}: {}", rank, message.text("detail"));
-    if (kind == protocol::death && !death) {
-      death = outcome_in(message);
-      deadly_cell = cell;
+    if (const auto gpu = message.as<protocol::GpuFacts>()) run.gpus[rank] = *gpu;
+    if (const auto library = message.as<protocol::Library>(); library && (rank == 0 || run.version.empty()))
+      run.version = library->version;
+    if (message.is<protocol::CpuReads>()) run.cpu_reads_gpu = true;
+    if (const auto locks = message.as<protocol::Locks>()) run.locks = *locks;
+    if (const auto setup = message.as<record::event::Setup>()) run.keys[setup->key] = *setup;
+    if (const auto told = message.as<protocol::CellOutcome>();
+        told && told->cell >= 0 && told->cell < std::ssize(cells))
+      outcomes[cells[told->cell]] = outcome_in(*told);
+    if (const auto start = message.as<protocol::Started>()) return hear_start(rank, *start);
+    if (const auto problem = message.as<protocol::NoDirectory>())
+      directory_problem = fmt::format("on rank {}: {}", rank, problem->detail);
+    if (const auto told = message.as<protocol::Death>(); told && !death) {
+      death = Outcome{told->result, told->detail};
+      deadly_cell = told->cell;
     }
     if (death || directory_problem) return Next::end_it;
-    return kind == protocol::done ? Next::expect_the_end : Next::go_on;
+    return message.is<protocol::Done>() ? Next::expect_the_end : Next::go_on;
   }
 
-  Next hear_start(int rank, const Message& message) {
+  Next hear_start(int rank, const record::probe::Started& start) {
     started = true;
-    run.world_size = static_cast<int>(message.number("size"));
-    if (!message.all("claims").empty()) run.library = message;
-    if (message.number("cma") != 0) run.cma_errors[rank] = static_cast<int>(message.number("cma"));
+    run.world_size = start.size;
+    if (start.claims.has_value()) run.library = start;
+    if (start.cma != 0) run.cma_errors[rank] = start.cma;
     return run.world_size == ranks ? Next::go_on : Next::end_it;
   }
 
@@ -133,8 +129,7 @@ record::GpuVendors CellRun::gpu_vendors() const {
   record::GpuVendors used;
   record::GpuVendors found;
   for (const auto& [rank, gpu] : gpus) {
-    if (const auto vendor = record::named<record::GpuVendor>(gpu.text("vendor")))
-      (gpu.text("problem").empty() ? used : found) |= *vendor;
+    if (gpu.vendor) (gpu.problem.empty() ? used : found) |= *gpu.vendor;
   }
   return used.or_else(found);
 }
@@ -147,26 +142,29 @@ Prober::Prober(Launcher& launcher, const Survey& survey, std::string directory, 
       thread_multiple_(thread_multiple),
       progress_(std::move(progress)) {}
 
-Message Prober::task_for(const std::vector<Cell>& cells, const RunOptions& options,
-                         const Table& so_far) const {
+Task Prober::task_for(const std::vector<Cell>& cells, const RunOptions& options, const Table& so_far) const {
   const std::int64_t cell_ms = launcher_.limits().cell.count();
-  Message task(record::probe::cells_task);
-  task.add("cells", record::probe::cells_text(cells)).add("cell_ms", cell_ms).add("start_ms", 5 * cell_ms);
   const bool hangs = std::ranges::any_of(so_far, [](const auto& entry) {
     return is_device_memory(entry.first.memory) && entry.second.result == Result::timeout &&
            entry.second.has_ended_launch;
   });
-  task.add("gpu_cell_ms", hangs ? (cell_ms + 3) / 4 : cell_ms);
-  task.add("threads", thread_multiple_).add("staged", options.staged).add("locks", options.tries_locks);
+  Task task{.work = record::probe::Work::cells,
+            .start_ms = 5 * cell_ms,
+            .cell_ms = cell_ms,
+            .gpu_cell_ms = hangs ? (cell_ms + 3) / 4 : cell_ms,
+            .cells = record::probe::cells_text(cells),
+            .right = record::probe::cells_text(std::vector(right_.begin(), right_.end())),
+            .large_counts = survey_.first().large_counts,
+            .locks = options.tries_locks,
+            .threads = thread_multiple_,
+            .staged = options.staged,
+            .vendor = vendors_};
   if (std::ranges::any_of(cells,
                           [](const Cell& cell) { return family_of(cell.operation) == record::Family::file; }))
-    task.add("directory", directory_);
-  task.add("right", record::probe::cells_text(std::vector(right_.begin(), right_.end())));
+    task.directory = directory_;
   if (options.rival != nullptr) {
-    for (const Cell& cell : cells) task.add("to_beat", time_to_beat(cell, *options.rival));
+    for (const Cell& cell : cells) task.to_beat.push_back(time_to_beat(cell, *options.rival));
   }
-  task.add("large_counts", survey_.first().number("large_counts"));
-  for (const record::GpuVendor vendor : vendors_) task.add("vendor", name_of(vendor));
   survey_.imitate_program(task);
   return task;
 }
@@ -182,7 +180,7 @@ CellRun Prober::run(const std::string& phase, const std::vector<Cell>& cells, co
     Launched launched = launcher_.launch(task_for(pending, options, run.table), options.changes,
                                          [&](int rank, const Message& message) {
                                            const Next next = attempt.hear(rank, message);
-                                           if (message.kind() == record::probe::outcome) show();
+                                           if (message.is<record::probe::CellOutcome>()) show();
                                            return next;
                                          });
     if (attempt.directory_problem) {

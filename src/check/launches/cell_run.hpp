@@ -5,6 +5,7 @@
 
 #include "check/launches/survey.hpp"
 #include "record/cells.hpp"
+#include "record/events.hpp"
 
 namespace mpimedic::check {
 
@@ -31,12 +32,12 @@ struct CellRun {
   int world_size = 0;                    // as MPI has it
 
   std::string version;
-  Message library;                // rank 0's `started`
-  std::map<int, Message> gpus;    // by rank
-  std::map<int, int> cma_errors;  // by rank, where there is one
-  bool cpu_reads_gpu = false;     // device memory
-  Message locks;
-  std::map<std::string, Message> keys;  // the guard's `setup` records, by profile key
+  record::probe::Started library;               // rank 0's
+  std::map<int, record::probe::GpuFacts> gpus;  // by rank
+  std::map<int, int> cma_errors;                // by rank, where there is one
+  bool cpu_reads_gpu = false;                   // device memory
+  record::probe::Locks locks;
+  std::map<std::string, record::event::Setup> keys;  // the guard's, by profile key
 
   Result result(const Cell& cell) const {
     return table.contains(cell) ? table.at(cell).result : Result::not_tested;
@@ -70,7 +71,7 @@ class Prober {
 
  private:
   struct Attempt;
-  Message task_for(const std::vector<Cell>& cells, const RunOptions& options, const Table& so_far) const;
+  Task task_for(const std::vector<Cell>& cells, const RunOptions& options, const Table& so_far) const;
 
   Launcher& launcher_;
   const Survey& survey_;

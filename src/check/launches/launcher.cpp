@@ -28,16 +28,14 @@ constexpr std::string_view container_runtimes =
 
 // The variables go to the launcher, which may need them itself, and to each rank, since it may not pass them
 // on.
-void add_to_task(const Changes& changes, Message& task) {
-  task.add("on", "all");
-  std::string hints;
+void add_to_task(const Changes& changes, Task& task) {
   for (const Change& change : changes) {
-    if (change.kind == Change::Kind::set) task.add("set", change.name + '=' + change.value);
-    if (change.kind == Change::Kind::unset) task.add("unset", change.name);
-    if (change.kind == Change::Kind::limit) task.add("limit", change.name + '=' + change.value);
-    if (change.kind == Change::Kind::romio_hint) hints += change.name + ' ' + change.value + '\n';
+    if (change.kind == Change::Kind::set) task.changes.push_back({.set = {change.name + '=' + change.value}});
+    if (change.kind == Change::Kind::unset) task.changes.push_back({.unset = {change.name}});
+    if (change.kind == Change::Kind::limit)
+      task.changes.push_back({.limit = {change.name + '=' + change.value}});
+    if (change.kind == Change::Kind::romio_hint) task.hints += change.name + ' ' + change.value + '\n';
   }
-  if (!hints.empty()) task.add("hints", hints);
 }
 
 int become_launcher(const Command& command, const Changes& changes, int input, int output) {
@@ -87,7 +85,7 @@ void Launcher::add_program(const Command& program) {
   command_.insert(command_.end(), program.begin(), program.end());
 }
 
-Launched Launcher::launch(Message task, const Changes& changes, const Listener& listener) {
+Launched Launcher::launch(Task task, const Changes& changes, const Listener& listener) {
   Command command = command_;
   const launch::Grammar* grammar = grammar_;
   for (const Change& change : changes) {
@@ -101,7 +99,7 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
   }
   add_to_task(changes, task);
   launch::ExecStep step{launch::own_executable(), {}, launch::random_name()};
-  step.verb = task.words();
+  step.verb = Message(task).words();
   step.verb.insert(step.verb.begin(), step_verb);
   launch::JobPlan plan = launch::plan_job(command, grammar, step);
   plan.command.insert(plan.command.begin(), prefix_.begin(), prefix_.end());

@@ -6,11 +6,13 @@
 #include "check/interruption.hpp"
 #include "check/launches/change.hpp"
 #include "launch/line/grammar.hpp"
-#include "record/message.hpp"
+#include "record/probe_protocol.hpp"
 
 namespace mpimedic::check {
 
 using record::Message;
+using record::probe::Place;
+using record::probe::Task;
 
 struct TimeLimits {
   // For the launcher to start the ranks, which may mean a queue, and for a script to get to MPI_Init.
@@ -47,7 +49,7 @@ class Launcher {
   void add_program(const launch::Command& program);
 
   // The guard's `setup` record arrives as a message of that kind.
-  Launched launch(Message task, const Changes& changes, const Listener& listener);
+  Launched launch(Task task, const Changes& changes, const Listener& listener);
 
  private:
   launch::Command prefix_;

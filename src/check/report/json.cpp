@@ -37,7 +37,7 @@ Json cells_json(const Checkup& checkup) {
   Json cells = Json::array();
   for (const auto& [cell, outcome] : checkup.native.table) {
     Json& json = cells.emplace_back(cell_json(cell, outcome));
-    json["claimed"] = cell.memory == record::Memory::host || checkup.native.library.number("claims") != 0;
+    json["claimed"] = cell.memory == record::Memory::host || checkup.native.library.claims_gpu();
     if (cell.memory != record::Memory::host) json["passed_through"] = checkup.passed_through.contains(cell);
     if (!checkup.staged.table.contains(cell)) continue;
     const Json staged = cell_json(cell, checkup.staged.table.at(cell));
@@ -47,26 +47,26 @@ Json cells_json(const Checkup& checkup) {
   return cells;
 }
 
-Json rank_json(const Checkup& checkup, int rank, const Message& place) {
-  Json json = {{"host", place.text("host")}, {"library", place.text("library")}};
+Json rank_json(const Checkup& checkup, int rank, const Place& place) {
+  Json json = {{"host", place.host}, {"library", place.mpi_library()}};
   for (const auto& [name, resource] : record::probe::limits) {
     const std::int64_t limit = limit_in(place, name);
     json[std::string(name) + "_limit"] = limit == record::probe::unlimited ? Json() : Json(limit);
   }
-  for (const char* key : {"shm_size", "shm_free"})
-    json[key] = place.all(key).empty() ? Json() : Json(place.number(key));
-  json["temporary_directory"] = place.text("temporary");
-  json["temporary_directory_writable"] = place.number("temporary_error") == 0;
-  json["cpus"] = std::ranges::count(place.text("cpus"), '1');
+  json["shm_size"] = place.shm_size ? Json(*place.shm_size) : Json();
+  json["shm_free"] = place.shm_free ? Json(*place.shm_free) : Json();
+  json["temporary_directory"] = place.temporary;
+  json["temporary_directory_writable"] = place.temporary_error == 0;
+  json["cpus"] = std::ranges::count(place.cpus, '1');
   json["cross_memory_attach"] =
       checkup.native.world_size == 0 ? Json() : Json(!checkup.native.cma_errors.contains(rank));
   json["gpu"] = nullptr;
   if (const auto gpu = checkup.native.gpus.find(rank);
-      gpu != checkup.native.gpus.end() && gpu->second.text("problem").empty()) {
-    json["gpu"] = {{"name", gpu->second.text("name")},
-                   {"device", gpu->second.number("device")},
-                   {"visible", gpu->second.number("visible")},
-                   {"bus", gpu->second.text("bus")},
+      gpu != checkup.native.gpus.end() && gpu->second.problem.empty()) {
+    json["gpu"] = {{"name", gpu->second.name},
+                   {"device", gpu->second.device},
+                   {"visible", gpu->second.visible},
+                   {"bus", gpu->second.bus},
                    {"variables", visibility_of(checkup, rank)}};
   }
   return json;
@@ -152,7 +152,7 @@ std::string checkup_json(const Checkup& checkup) {
                  {"library", checkup.library()},
                  {"library_version", version.substr(0, version.find('\n'))},
                  {"transports", transports_of(checkup)},
-                 {"claims_gpu_support", checkup.native.library.number("claims") != 0}};
+                 {"claims_gpu_support", checkup.native.library.claims_gpu()}};
   json["launcher"] = {{"path", checkup.launcher.launcher},
                       {"kind", checkup.launcher_kind},
                       {"library", checkup.launcher.library}};

@@ -33,7 +33,7 @@ std::string row(std::string text) {
 using Columns = std::map<Memory, std::set<std::size_t>>;
 
 std::string block_of(const Checkup& checkup, record::Scope scope, const Columns& columns, bool colour) {
-  const bool claims = checkup.native.library.number("claims") != 0;
+  const bool claims = checkup.native.library.claims_gpu();
   std::string kinds =
       fmt::format("{:<{}}", scope == record::Scope::same_node ? "Same node" : "Across nodes", heading_width);
   std::string claimed = fmt::format("{:<{}}", "MPI claims", heading_width);

@@ -55,7 +55,7 @@ std::string identity_text(const Checkup& checkup) {
                                                                        : installation_text(checkup.on_path));
 }
 
-std::string limits_text(const Message& place) {
+std::string limits_text(const Place& place) {
   const auto limit = [&](const char* name, bool is_size) -> std::string {
     const std::int64_t value = limit_in(place, name);
     if (value == record::probe::unlimited) return "unlimited";
@@ -65,21 +65,19 @@ std::string limits_text(const Message& place) {
                      limit("memlock", true), limit("nofile", false));
 }
 
-std::string directories_text(const Message& place) {
-  const std::string shm =
-      place.all("shm_size").empty() ? "of no fixed size" : record::size_text(place.number("shm_size"));
-  return fmt::format("/dev/shm {}; temporary files in {}{}", shm, place.text("temporary"),
-                     place.number("temporary_error") == 0 ? "" : " (not writable)");
+std::string directories_text(const Place& place) {
+  const std::string shm = place.shm_size ? record::size_text(*place.shm_size) : "of no fixed size";
+  return fmt::format("/dev/shm {}; temporary files in {}{}", shm, place.temporary,
+                     place.temporary_error == 0 ? "" : " (not writable)");
 }
 
 std::string gpu_text(const Checkup& checkup, int rank) {
-  const Message& gpu = checkup.native.gpus.at(rank);
+  const record::probe::GpuFacts& gpu = checkup.native.gpus.at(rank);
   const std::vector<std::string> variables = visibility_of(checkup, rank);
   const std::string chosen_by = variables.empty() ? "" : fmt::format("; {}", fmt::join(variables, " "));
-  if (!gpu.text("problem").empty()) return "none" + chosen_by;
-  return fmt::format("{} ({}), device {} of {} visible{}{}{}", gpu.text("name"), runtime_of(checkup.vendor()),
-                     gpu.number("device"), gpu.number("visible"), gpu.text("bus").empty() ? "" : ", at ",
-                     gpu.text("bus"), chosen_by);
+  if (!gpu.problem.empty()) return "none" + chosen_by;
+  return fmt::format("{} ({}), device {} of {} visible{}{}{}", gpu.name, runtime_of(checkup.vendor()),
+                     gpu.device, gpu.visible, gpu.bus.empty() ? "" : ", at ", gpu.bus, chosen_by);
 }
 
 std::string surroundings_text(const Checkup& checkup) {
@@ -95,8 +93,8 @@ std::string surroundings_text(const Checkup& checkup) {
         checkup.native.cma_errors.empty() ? "; cross-memory attach works" : "; cross-memory attach is denied";
   std::map<std::string, diagnose::RankSet> gpus;
   for (const auto& [rank, gpu] : checkup.native.gpus) gpus[gpu_text(checkup, rank)].insert(rank);
-  const auto cpus = [](const Message& place) {
-    return fmt::format("{} for each rank to run on", std::ranges::count(place.text("cpus"), '1'));
+  const auto cpus = [](const Place& place) {
+    return fmt::format("{} for each rank to run on", std::ranges::count(place.cpus, '1'));
   };
   return labelled("Ranks", ranks) + by_rank("CPUs", survey.ranks_by(cpus)) +
          by_rank("Limits", survey.ranks_by(limits_text)) +

@@ -41,8 +41,8 @@ bool works(const IoTrial& trial) {
 }
 
 std::optional<diagnose::Finding> judge_file_system(const Checkup& checkup) {
-  const Message& errors = checkup.io_trials.front().run.locks;
-  if (const auto error = static_cast<int>(errors.number("write")); error == ENOSPC || error == EDQUOT) {
+  const record::probe::Locks& errors = checkup.io_trials.front().run.locks;
+  if (const int error = errors.write; error == ENOSPC || error == EDQUOT) {
     return diagnose::Finding{std::string(diagnose::cause::disk_full),
                              diagnose::Confidence::certain,
                              fmt::format("{} has no room for 8 MiB", checkup.io_directory),
@@ -57,9 +57,8 @@ std::optional<diagnose::Finding> judge_file_system(const Checkup& checkup) {
       {},
       {},
       {}};
-  for (const char* call : {"fcntl", "flock"}) {
-    if (const auto error = static_cast<int>(errors.number(call)))
-      finding.evidence.push_back(observed(fmt::format("{}: {}", call, std::strerror(error))));
+  for (const auto& [call, error] : {std::pair{"fcntl", errors.fcntl}, {"flock", errors.flock}}) {
+    if (error != 0) finding.evidence.push_back(observed(fmt::format("{}: {}", call, std::strerror(error))));
   }
   return finding.evidence.empty() ? std::nullopt : std::optional(finding);
 }

@@ -47,9 +47,8 @@ SearchResult search_start(const std::vector<Remedy>& remedies, const Table& tabl
 void Treatment::treat_launch() {
   const Survey& survey = checkup_.survey;
   const std::string what_failed =
-      survey.missed.kind().empty() ? "the launcher " + survey.launched.ending : survey.missed.text("detail");
-  if (const std::string cause = survey.missed.text("cause"); !cause.empty())
-    throw launch::Failure(what_failed);
+      survey.missed ? survey.missed->detail : "the launcher " + survey.launched.ending;
+  if (survey.missed && !survey.missed->cause.empty()) throw launch::Failure(what_failed);
   std::vector<Finding> in_output = findings_in(survey.launched.output);
   std::erase_if(in_output, [&](const Finding& finding) {
     return survey.ranks_started && finding.confidence == Confidence::possible;
@@ -58,7 +57,8 @@ void Treatment::treat_launch() {
   // The program must not run again, and only a launcher that gave up is worth another try.
   const auto starts_ranks = [&](const Changes& changes) {
     return launcher_
-        .launch(Message(record::probe::hello), changes, [](int, const Message&) { return Next::go_on; })
+        .launch({.work = record::probe::Work::hello}, changes,
+                [](int, const Message&) { return Next::go_on; })
         .succeeded;
   };
   std::optional<Cure> cure;
@@ -93,8 +93,7 @@ void Treatment::treat_start(Prober& prober) {
   if (mismatch)
     std::erase_if(remedies, [&](const Remedy& remedy) { return remedy.cause != mismatch->cause; });
   // Another launcher would not know the user's nodes.
-  const std::string own_launcher =
-      launcher_beside(checkup_.library(), checkup_.survey.first().text("family"));
+  const std::string own_launcher = launcher_beside(checkup_.library(), checkup_.survey.first().mpi_family());
   const bool is_another = !own_launcher.empty() && !is_same_file(own_launcher, launcher_.path());
   if (is_another && checkup_.survey.nodes.size() == 1 && !checkup_.launcher.family.empty()) {
     remedies.push_back({record::cause::launcher_mismatch,

@@ -66,13 +66,12 @@ Circumstances Treatment::circumstances(const std::vector<Finding>& in_output) co
   sign("ucx", uses_ucx(checkup_));
   sign(fmt::format("gpu:{}", name_of(checkup_.vendor())));
   sign("gpu-built", is_built_for_gpu(checkup_) == true);
-  sign(checkup_.native.library.number("switched_on", 1) != 0 ? "gpu-on" : "gpu-off",
-       is_built_for_gpu(checkup_) == true);
+  sign(checkup_.native.library.switched_on ? "gpu-on" : "gpu-off", is_built_for_gpu(checkup_) == true);
   sign("several-nodes", checkup_.survey.nodes.size() > 1);
   sign(diagnose::cause::cray_gtl_missing, lacks_cray_gtl(checkup_));
   known.cray_gtl = record::gpu_software[checkup_.vendor()].cray_gtl;
   known.variables = checkup_.survey.variables();
-  if (const auto writable = checkup_.survey.first().all("writable"); !writable.empty())
+  if (const auto& writable = checkup_.survey.first().writable; !writable.empty())
     known.writable_directory = writable.front();
   return known;
 }

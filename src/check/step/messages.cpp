@@ -1,6 +1,5 @@
 #include "check/step/messages.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "launch/process/record_filter.hpp"
@@ -15,7 +14,7 @@ int Reporter::own_rank() { return launch::rank_from_launcher().value_or(0); }
 // In pieces that no launcher cuts: srun's limit is 1 KiB, and the others read what a pipe holds.
 void Reporter::send(const Message& message) const {
   constexpr std::size_t piece_bytes = 800;
-  const std::string line = message.line();
+  const std::string& line = message.line();
   for (std::size_t at = 0; at < line.size(); at += piece_bytes) {
     const std::string text = line.substr(at, piece_bytes) + '$';
     const record::probe::Piece piece{.last = at + piece_bytes >= line.size(), .text = text};
@@ -30,21 +29,21 @@ std::vector<Message> MessageReader::read() {
   if (is_open_) pending_.append(block.data(), got);
   std::vector<Message> messages;
   for (std::size_t end = 0; (end = pending_.find('\n')) != std::string::npos; pending_.erase(0, end + 1))
-    messages.push_back(Message::parse(std::string_view(pending_).substr(0, end)));
+    messages.emplace_back(std::string_view(pending_).substr(0, end));
   return messages;
 }
 
 std::optional<Message> Assembler::add(const launch::RankRecord& record) {
-  if (record.is<record::event::Setup>()) return Message::parse(record.body());
+  if (const auto setup = record.as<record::event::Setup>()) return *setup;
   const auto piece = record.as<record::probe::Piece>();
   if (!piece || !piece->text.ends_with('$')) return std::nullopt;
   std::string& line = pieces_[record.rank].append(piece->text.substr(0, piece->text.size() - 1));
-  return piece->last ? std::optional(Message::parse(std::exchange(line, {}))) : std::nullopt;
+  return piece->last ? std::optional(Message(std::exchange(line, {}))) : std::nullopt;
 }
 
-std::map<std::string, std::string> variables_in(const Message& place) {
+std::map<std::string, std::string> variables_in(const record::probe::Place& place) {
   std::map<std::string, std::string> variables;
-  for (const std::string& entry : place.all("variable")) {
+  for (const std::string& entry : place.variable) {
     const auto [name, value] = record::assignment_in(entry);
     variables[std::string(name)] = value;
   }

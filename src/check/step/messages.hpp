@@ -6,7 +6,7 @@
 #include <string>
 
 #include "launch/process/rank_record.hpp"
-#include "record/message.hpp"
+#include "record/probe_protocol.hpp"
 
 namespace mpimedic::check {
 
@@ -52,7 +52,6 @@ class Assembler {
   std::map<int, std::string> pieces_;
 };
 
-// Those of a `place`.
-std::map<std::string, std::string> variables_in(const Message& place);
+std::map<std::string, std::string> variables_in(const record::probe::Place& place);
 
 }  // namespace mpimedic::check

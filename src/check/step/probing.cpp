@@ -22,7 +22,7 @@ void set_guard(const Step& step) {
   const std::string others =
       launch::without_library(launch::environment_value("LD_PRELOAD"), launch::guard_library());
   setenv("LD_PRELOAD", others.c_str(), 1);
-  if (step.task.number("staged") == 0) return;
+  if (!step.task.staged) return;
   namespace variable = record::variable;
   for (const char* name :
        {variable::hang_after, variable::kill_on_hang, variable::fix, variable::wait_for_gpu})
@@ -35,15 +35,17 @@ void set_guard(const Step& step) {
 
 int become_probe(const Step& step, const std::string& probe, int channel) {
   set_guard(step);
-  if (const std::string hints = step.task.text("hints"); !hints.empty()) {
-    const std::string file = fmt::format("{}/hints{}", step.task.text("directory"), step.reporter.rank());
-    std::ofstream(file) << hints << '\n';
+  if (!step.task.hints.empty()) {
+    const std::string file = fmt::format("{}/hints{}", step.task.directory, step.reporter.rank());
+    std::ofstream(file) << step.task.hints << '\n';
     setenv("ROMIO_HINTS", file.c_str(), 1);
   }
   // Crashes are expected here.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  launch::Command words = Message(step.task).add("channel", dup(channel)).words();
+  record::probe::Task task = step.task;
+  task.channel = dup(channel);
+  launch::Command words = Message(task).words();
   words.insert(words.begin(), probe);
   return launch::start_failure_status(launch::execute(probe, words));
 }
@@ -53,8 +55,8 @@ class ProbeWatch {
   ProbeWatch(const Step& step, Leftovers& leftovers)
       : step_(step),
         leftovers_(leftovers),
-        cells_(record::probe::cells_in(step.task.text("cells"))),
-        limit_(step.time_limit("start_ms")) {}
+        cells_(record::probe::cells_in(step.task.cells)),
+        limit_(step.start_limit()) {}
 
   bool watch(launch::Warden& probe, int channel) {
     MessageReader reader(channel);
@@ -98,23 +100,20 @@ class ProbeWatch {
   }
 
   bool take(const Message& message) {
-    if (message.kind() == record::probe::beat) {
-      cell_ = message.number("cell");
-      limit_ = step_.time_limit(is_on_device() ? "gpu_cell_ms" : "cell_ms");
+    if (const auto beat = message.as<record::probe::Beat>()) {
+      cell_ = beat->cell;
+      limit_ = std::chrono::milliseconds(is_on_device() ? step_.task.gpu_cell_ms : step_.task.cell_ms);
       extensions_ = 0;
       return true;
     }
     leftovers_.hear(message);
-    is_done_ = is_done_ || message.kind() == record::probe::done;
+    is_done_ = is_done_ || message.is<record::probe::Done>();
     step_.reporter.send(message);
-    return message.kind() != record::probe::death;
+    return !message.is<record::probe::Death>();
   }
 
   bool die(Result result, const std::string& detail) const {
-    step_.reporter.send(Message(record::probe::death)
-                            .add("cell", cell_)
-                            .add("result", name_of(result))
-                            .add("detail", detail));
+    step_.reporter.send(record::probe::Death{cell_, result, detail});
     return false;
   }
 
@@ -130,12 +129,12 @@ class ProbeWatch {
 }  // namespace
 
 bool run_probe(const Step& step) {
-  const std::string directory = step.task.text("directory");
+  const std::string& directory = step.task.directory;
   Leftovers leftovers;
   if (!directory.empty()) {
     const int error = mkdir(directory.c_str(), S_IRWXU) == 0 ? 0 : errno;
     if (!is_own_directory(directory)) {
-      step.reporter.send(Message(record::probe::no_directory).add("detail", std::strerror(error)));
+      step.reporter.send(record::probe::NoDirectory{std::strerror(error)});
       return false;
     }
     if (record::is_first_on_node()) leftovers.set_directory(directory);

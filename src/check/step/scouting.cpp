@@ -50,27 +50,27 @@ bool is_own_user(const Descriptor& peer) {
 }
 
 // What the program's script did to the environment, for the launches that go without it.
-void add_changes(Message& place, const std::string& scout) {
+void add_changes(protocol::Place& place, const std::string& scout) {
   std::map<std::string, std::string> theirs = variables_in(place);
   theirs["LD_PRELOAD"] = launch::without_library(theirs["LD_PRELOAD"], scout);
   for (const auto& [name, value] : theirs) {
     const bool is_new = std::getenv(name.c_str()) == nullptr && name != "LD_PRELOAD";
     if (is_new || launch::environment_value(name.c_str()) != value)
-      place.add("set", fmt::format("{}={}", name, value));
+      place.set.emplace_back(fmt::format("{}={}", name, value));
   }
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(launch::assignment_in(*entry).name);
-    if (record::shapes_a_rank(name) && !theirs.contains(name)) place.add("unset", name);
+    if (record::shapes_a_rank(name) && !theirs.contains(name)) place.unset.emplace_back(name);
   }
 }
 
 // The probe would then run alone, and say nothing of that launcher.
-bool has_launcher_of_its_own(const Message& place) {
-  return std::ranges::any_of(place.all("launcher"),
+bool has_launcher_of_its_own(const protocol::Place& place) {
+  return std::ranges::any_of(place.launcher,
                              [](const std::string& name) { return std::getenv(name.c_str()) == nullptr; });
 }
 
-std::optional<Message> place_from(const Descriptor& peer, const Step& step, Clock::time_point deadline) {
+std::optional<Message> message_from(const Descriptor& peer, const Step& step, Clock::time_point deadline) {
   MessageReader reader(peer.get());
   while (reader.is_open() && step.waiter.wait({peer.get()}, deadline) >= 0) {
     if (std::vector<Message> messages = reader.read(); !messages.empty()) return messages.front();
@@ -83,7 +83,7 @@ std::optional<Message> place_from(const Descriptor& peer, const Step& step, Cloc
 bool scout(const Step& step) {
   const std::string& name = step.program.front();
   const auto miss = [&](const std::string& detail, std::string_view cause = {}) {
-    step.reporter.send(Message(protocol::missed).add("detail", detail).add("cause", cause));
+    step.reporter.send(protocol::Missed{detail, std::string(cause)});
     return false;
   };
   const std::optional<std::string> file = launch::find_program(name, step.search);
@@ -110,7 +110,7 @@ bool scout(const Step& step) {
       },
       {});
 
-  const Clock::time_point deadline = Clock::now() + step.time_limit("start_ms");
+  const Clock::time_point deadline = Clock::now() + step.start_limit();
   while (Clock::now() < deadline) {
     const int ready = step.waiter.wait({listener.get(), program.descriptor()},
                                        Clock::now() + std::chrono::milliseconds(50));
@@ -120,21 +120,24 @@ bool scout(const Step& step) {
       return miss(fmt::format("'{}' loads its MPI where mpimedic cannot follow, as in a container", name));
     if (ready < 0) continue;
     peer = Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    std::optional<Message> place = is_own_user(peer) ? place_from(peer, step, deadline) : std::nullopt;
+    const std::optional<Message> message =
+        is_own_user(peer) ? message_from(peer, step, deadline) : std::nullopt;
+    if (!message) continue;
+    if (const auto missed = message->as<protocol::Missed>()) return miss(missed->detail);
+    std::optional<protocol::Place> place = message->as<protocol::Place>();
     if (!place) continue;
-    if (place->kind() == protocol::missed) return miss(place->text("detail"));
     if (has_launcher_of_its_own(*place)) {
       return miss(fmt::format(
           "'{}' starts a launcher itself, which `check` cannot use; put that launcher first, as in "
           "`mpimedic check -- mpiexec -n 2 {}`",
-          name, place->text("program")));
+          name, place->program));
     }
     add_changes(*place, scout);
     step.reporter.send(*place);
     return true;
   }
   return miss(fmt::format("'{}' did not call MPI_Init within {:g} s", name,
-                          std::chrono::duration<double>(step.time_limit("start_ms")).count()));
+                          std::chrono::duration<double>(step.start_limit()).count()));
 }
 
 }  // namespace mpimedic::check

@@ -25,49 +25,43 @@ bool includes(std::string_view ranks, int rank) {
          });
 }
 
-// Makes this rank's changes to the process, and returns the rest of the task as it applies to this rank.
-Message take_up(const Message& task, int rank) {
-  Message rest(task.kind());
-  bool applies = true;
-  for (const auto& [key, value] : task.fields()) {
-    if (key == "on") applies = includes(value, rank);
-    if (key == "on" || !applies) continue;
-    const std::string name(launch::assignment_in(value).name);
-    const std::string setting(launch::assignment_in(value).value);
-    if (key == "set") {
-      setenv(name.c_str(), setting.c_str(), 1);
-    } else if (key == "unset") {
-      unsetenv(name.c_str());
-    } else if (key == "limit") {
-      set_limit(name, setting);
-    } else {
-      rest.add(key, value);
+// Makes this rank's changes to the process, and returns the task as it applies to this rank.
+protocol::Task take_up(protocol::Task task, int rank) {
+  std::erase_if(task.changes,
+                [rank](const protocol::ForRanks& change) { return !includes(change.on, rank); });
+  for (protocol::ForRanks& change : task.changes) {
+    for (const std::string& setting : std::exchange(change.set, {})) {
+      const auto [name, value] = launch::assignment_in(setting);
+      setenv(std::string(name).c_str(), std::string(value).c_str(), 1);
     }
+    for (const std::string& name : std::exchange(change.unset, {})) unsetenv(name.c_str());
+    for (const std::string& limit : std::exchange(change.limit, {}))
+      set_limit(launch::assignment_in(limit).name, launch::assignment_in(limit).value);
   }
-  return rest;
+  return task;
 }
 
 int carry_out(const launch::Command& words) {
   const auto flags =
       std::ranges::find_if(words, [](const std::string& word) { return word.starts_with("--"); });
   const auto end = std::find(flags, words.end(), "--");
-  Message insertion;
+  std::map<std::string_view, std::string> insertion;
   for (auto word = flags; word != end; ++word) {
     const auto [flag, value] = launch::assignment_in(*word);
-    insertion.add(flag, value);
+    insertion[flag] = value;
   }
-  if (end == words.end() || end + 1 == words.end() || insertion.text(launch::flag::run_id).empty())
+  const auto task = Message(launch::Command(words.begin(), flags)).as<protocol::Task>();
+  if (!task || end == words.end() || end + 1 == words.end() || insertion[launch::flag::run_id].empty())
     throw launch::Failure(fmt::format("{} is a part of `mpimedic check`, which starts it", step_verb));
 
-  const Reporter reporter(insertion.text(launch::flag::run_id));
-  const Step step{
-      take_up(Message::of_words({words.begin(), flags}), reporter.rank()),
-      {end + 1, words.end()},
-      {insertion.text(launch::flag::search_first), !insertion.all(launch::flag::search_here).empty()},
-      reporter};
-  reporter.send(Message(protocol::hello));
-  if (step.task.kind() == protocol::hello) return 0;
-  if (step.task.kind() == protocol::scout_task ? scout(step) : run_probe(step)) return 0;
+  const Reporter reporter(insertion[launch::flag::run_id]);
+  const Step step{take_up(*task, reporter.rank()),
+                  {end + 1, words.end()},
+                  {insertion[launch::flag::search_first], insertion.contains(launch::flag::search_here)},
+                  reporter};
+  reporter.send(protocol::Hello{});
+  if (task->work == protocol::Work::hello) return 0;
+  if (task->work == protocol::Work::scout ? scout(step) : run_probe(step)) return 0;
   // A launcher that sees a rank fail may drop what the ranks have said. `check` ends the job once it has read
   // it.
   step.waiter.wait({}, Clock::now() + std::chrono::seconds(2));

@@ -11,15 +11,13 @@
 namespace mpimedic::check {
 
 struct Step {
-  Message task;
+  record::probe::Task task;
   launch::Command program;
   launch::ProgramSearch search;
   Reporter reporter;
   launch::Waiter waiter{requests_to_end()};
 
-  std::chrono::milliseconds time_limit(const char* key) const {
-    return std::chrono::milliseconds(task.number(key));
-  }
+  std::chrono::milliseconds start_limit() const { return std::chrono::milliseconds(task.start_ms); }
 };
 
 // "was killed by SIGSEGV" or "exited with status 1", from a status of wait(2).

@@ -88,7 +88,7 @@ void make_private_directories(const std::filesystem::path& directory) {
 }  // namespace
 
 record::Profile profile_of(const Checkup& checkup, std::string_view key) {
-  record::Profile profile(key, checkup.survey.size(), checkup.native.library.number("large_counts") != 0,
+  record::Profile profile(key, checkup.survey.size(), checkup.native.library.large_counts,
                           largest_message(checkup.survey), checkup.vendor());
   for (const auto& [cell, outcome] : checkup.native.table) {
     if (cell.memory == record::Memory::host || !can_be_proven(cell.operation)) continue;
@@ -105,9 +105,9 @@ void write_profiles(Checkup& checkup, const std::string& directory) {
   if (checkup.survey.size() == 1 || checkup.staged.keys.empty()) return;
   // A key must not speak for pairs of ranks that were not tried.
   const auto is_proven = [&](const auto& entry) {
-    const Message& key = entry.second;
-    return (key.number("one_node") != 0) == (checkup.survey.nodes.size() == 1) &&
-           (key.number("alone") != 0 || checkup.survey.has_pairs_on_a_node());
+    const record::event::Setup& key = entry.second;
+    return key.one_node == (checkup.survey.nodes.size() == 1) &&
+           (key.alone || checkup.survey.has_pairs_on_a_node());
   };
   if (!std::ranges::all_of(checkup.staged.keys, is_proven)) {
     checkup.notes.emplace_back(

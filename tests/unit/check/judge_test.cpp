@@ -21,7 +21,7 @@ std::string layer(const std::string& mpi, const std::string& library, const std:
                   const std::string& version = "", record::GpuVendor vendor = record::GpuVendor::nvidia) {
   Checkup checkup = two_ranks(mpi, place);
   checkup.gpu_vendor = vendor;
-  checkup.native.library = Message::parse("started " + library);
+  checkup.native.library = record::read_fields<record::probe::Started>(library);
   checkup.native.version = version;
   checkup.native.table[cell_of(Operation::isend)].result = Result::crash;
   checkup.native.table[cell_of(Operation::isend, Memory::managed)].result = Result::ok;
@@ -89,9 +89,9 @@ TEST(Gpus, TwoTilesOfOneCardAreTwoGpus) {
     Checkup checkup = two_ranks("mpich");
     checkup.gpu_vendor = record::GpuVendor::intel;
     checkup.native.gpus[0] = checkup.native.gpus[1] =
-        Message::parse("gpu vendor=intel on_node=6 bus=1 device=0");
-    checkup.survey.places[0].add("variable", "ZE_AFFINITY_MASK=" + first);
-    checkup.survey.places[1].add("variable", "ZE_AFFINITY_MASK=" + second);
+        record::read_fields<record::probe::GpuFacts>("vendor=intel on_node=6 bus=1 device=0");
+    checkup.survey.places[0].variable.push_back("ZE_AFFINITY_MASK=" + first);
+    checkup.survey.places[1].variable.push_back("ZE_AFFINITY_MASK=" + second);
     return verdicts_of(judge_gpus(checkup));
   };
   EXPECT_EQ(with_masks("0.0", "0.1"), "");
@@ -119,8 +119,8 @@ TEST(Surroundings, LockedMemoryMattersOnlyWithRdma) {
 TEST(Surroundings, RanksCompeteOnlyWithinTheirCpus) {
   const auto with_sets = [](const char* first, const char* second) {
     Checkup checkup = two_ranks("mpich");
-    checkup.survey.places[0].add("cpus", first);
-    checkup.survey.places[1].add("cpus", second);
+    checkup.survey.places[0].cpus = first;
+    checkup.survey.places[1].cpus = second;
     return verdicts_of(judge_surroundings(checkup));
   };
   EXPECT_EQ(with_sets("1", "01"), "");
@@ -131,8 +131,9 @@ TEST(Surroundings, RanksCompeteOnlyWithinTheirCpus) {
 TEST(Gpus, WhatTheRanksSee) {
   const auto seeing = [](const std::string& first, const std::string& second, const std::string& present) {
     Checkup checkup = two_ranks("mpich");
-    const std::string start = "gpu vendor=nvidia on_node=" + present + ' ';
-    checkup.native.gpus = {{0, Message::parse(start + first)}, {1, Message::parse(start + second)}};
+    const std::string start = "vendor=nvidia on_node=" + present + ' ';
+    checkup.native.gpus = {{0, record::read_fields<record::probe::GpuFacts>(start + first)},
+                           {1, record::read_fields<record::probe::GpuFacts>(start + second)}};
     return verdicts_of(judge_gpus(checkup));
   };
   EXPECT_EQ(seeing("bus=1", "bus=2", "4"), "");

@@ -20,7 +20,8 @@ inline Checkup two_ranks(const std::string& mpi, const std::string& fields = "")
   checkup.setup.mpi = mpi;
   checkup.mpi_name = "the MPI";
   for (const int rank : {0, 1})
-    checkup.survey.places[rank] = Message::parse("place host=a cpus=11 library=/lib/libmpi.so " + fields);
+    checkup.survey.places[rank] =
+        record::read_fields<Place>("host=a cpus=11 library=/lib/libmpi.so " + fields);
   checkup.survey.nodes = {{"a", {0, 1}}};
   checkup.native.world_size = 2;
   return checkup;

@@ -234,9 +234,13 @@ TEST(Messages, CarryAnyBytesAsPlainWords) {
   for (int round = 0; round < 500; ++round) {
     std::string value(random() % 20, '\0');
     for (char& byte : value) byte = static_cast<char>(random());
-    const std::string line = Message("kind").add("key", value).add("key", "").line();
+    const std::string line =
+        Message(Task{.changes = {{.set = {value, ""}}, {.on = "1", .set = {"A=1"}}}}).line();
     EXPECT_EQ(line.find_first_of("\n'\"$`\\*;&|"), std::string::npos);
-    EXPECT_EQ(Message::parse(line).all("key"), (std::vector<std::string>{value, ""}));
+    const auto changes = Message(line).as<Task>().value().changes;
+    ASSERT_EQ(changes.size(), 2U);
+    EXPECT_EQ(changes[0].set, (std::vector<std::string>{value, ""}));
+    EXPECT_EQ(changes[1].on, "1");
   }
 }
 
