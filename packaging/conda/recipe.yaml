@@ -32,6 +32,7 @@ requirements:
     - cli11
     - elfutils
     - fmt
+    - libsodium
     - nlohmann_json
     - pugixml
     - re2

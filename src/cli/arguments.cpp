@@ -106,6 +106,7 @@ Request parse_exec(const Command& words) {
   Exec exec;
   CommandLine line(exec_help);
   line.add_hidden(launch::flag::run_id, exec.insertion.run_id);
+  line.add_hidden(launch::flag::errors_elsewhere, exec.insertion.errors_elsewhere);
   line.add_hidden(launch::flag::launcher, exec.insertion.launcher);
   line.add_hidden(launch::flag::search_first, exec.insertion.search.before_path);
   line.add_hidden(launch::flag::search_here, exec.insertion.search.then_working_directory);
@@ -120,6 +121,12 @@ Request parse_locate(const Command& words) {
       return Locate{words[0], *address};
   }
   throw Failure("locate needs a file and a hexadecimal address: mpimedic locate ./app 0x11a9");
+}
+
+Request parse_keep(const Command& words) {
+  if (const auto rank = words.size() == 1 ? launch::parse_number<pid_t>(words[0]) : std::nullopt)
+    return Keep{*rank};
+  throw Failure("keep takes one process id; the guard starts it. To guard a program, use `mpimedic exec`");
 }
 
 Request parse_post_mortem(const Command& words) {
@@ -137,6 +144,7 @@ Request parse_arguments(const Command& words) {
   if (name == "run") return parse_run(rest);
   if (name == "exec") return parse_exec(rest);
   if (name == "locate") return parse_locate(rest);
+  if (name == "keep") return parse_keep(rest);
   if (name == "post-mortem") return parse_post_mortem(rest);
   throw unknown_command(name);
 }

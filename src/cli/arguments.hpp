@@ -36,7 +36,12 @@ struct Locate {
 // Started by the guard in a rank that has crashed or hangs.
 struct PostMortem {};
 
-using Request = std::variant<Print, Run, Exec, Locate, PostMortem>;
+// Started by the guard in a rank that has no keeper.
+struct Keep {
+  pid_t rank = 0;
+};
+
+using Request = std::variant<Print, Run, Exec, Locate, PostMortem, Keep>;
 
 // `words` is without the program's name. Throws a launch::Failure for bad usage.
 Request parse_arguments(const launch::Command& words);

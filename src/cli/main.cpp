@@ -10,6 +10,7 @@
 #include "diagnose/source_location.hpp"
 #include "launch/exec.hpp"
 #include "launch/line/installation.hpp"
+#include "launch/rank/keeper.hpp"
 #include "launch/rank/post_mortem.hpp"
 #include "launch/run.hpp"
 #include "launch/system/failure.hpp"
@@ -33,6 +34,8 @@ int carry_out(const Locate& locate) {
 }
 
 int carry_out(const PostMortem& /*request*/) { return launch::hold_post_mortem(); }
+
+int carry_out(const Keep& keep) { return launch::keep_running_rank(keep.rank); }
 
 int fail(const char* text, int status) {
   launch::write_all(STDERR_FILENO, launch::own_line(text));

@@ -46,8 +46,10 @@ add_library(guard_core STATIC
   process/activity.cpp
   process/call_site.cpp
   process/failure.cpp
+  process/keeper.cpp
   process/launch_key.cpp
   process/output.cpp
+  process/own_command.cpp
   process/serving_thread.cpp
   process/settings.cpp
   requests/early_delivery.cpp

@@ -1,4 +1,6 @@
 find_package(fmt REQUIRED)
+find_path(SODIUM_INCLUDE_DIR sodium.h REQUIRED)
+find_library(SODIUM_LIBRARY sodium REQUIRED)
 
 add_library(launch STATIC
   exec.cpp
@@ -11,17 +13,26 @@ add_library(launch STATIC
   line/launcher_identity.cpp
   line/line_label.cpp
   line/mpi_grammars.cpp
+  line/one_node.cpp
   line/options.cpp
   line/site_grammars.cpp
   line/spectrum.cpp
+  link/collector.cpp
+  link/contact.cpp
+  link/datagram.cpp
+  link/streams.cpp
+  link/uplink.cpp
   process/descendants.cpp
   process/destination.cpp
+  process/fallback.cpp
   process/job_process.cpp
+  process/job_records.cpp
   process/rank_record.cpp
   process/record_filter.cpp
   process/relay.cpp
   process/signal_witness.cpp
   rank/container.cpp
+  rank/forwarder.cpp
   rank/keeper.cpp
   rank/oom_watch.cpp
   rank/post_mortem.cpp
@@ -52,4 +63,5 @@ add_library(launch STATIC
   watch/logged_positions.cpp
   watch/position_fold.cpp
   watch/site_lookup.cpp)
-target_link_libraries(launch PUBLIC diagnose PRIVATE fmt::fmt)
+target_include_directories(launch SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
+target_link_libraries(launch PUBLIC diagnose PRIVATE fmt::fmt ${SODIUM_LIBRARY})

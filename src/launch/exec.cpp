@@ -1,13 +1,14 @@
 #include "launch/exec.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <cstdlib>
 #include <filesystem>
 
 #include "launch/line/job_plan.hpp"
+#include "launch/process/job_process.hpp"
 #include "launch/rank/container.hpp"
+#include "launch/rank/forwarder.hpp"
 #include "launch/rank/keeper.hpp"
 #include "launch/rank/rank_output.hpp"
 #include "launch/rank/stack_fix.hpp"
@@ -18,6 +19,7 @@
 #include "launch/system/shell_quote.hpp"
 #include "launch/system/text.hpp"
 #include "record/escape.hpp"
+#include "record/keeper_socket.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -50,22 +52,26 @@ void export_rules(const std::vector<std::string>& paths) {
 void export_step(const GuardOptions& options, const Insertion& insertion) {
   const bool inserted = !insertion.run_id.empty();
   const std::string run_id(inserted ? insertion.run_id : environment_value(record::variable::run_id));
+  // Without a launcher in `run`'s line, a script has started it, and may have redirected it.
+  const bool errors_elsewhere = insertion.errors_elsewhere || (insertion.launcher.empty() && !record::link_contact(run_id).empty());
   std::string words;
   for (const std::string& word :
-       step_words({.executable = own_executable(), .guard = options, .run_id = run_id}))
+       step_words({.executable = own_executable(), .guard = options, .run_id = run_id, .errors_elsewhere = errors_elsewhere}))
     words += (words.empty() ? "" : " ") + record::escaped(word);
   setenv(record::variable::exec_step, words.c_str(), inserted ? 0 : 1);
 }
 
-// A script may point its program's standard error at a file, where records would spoil the user's text.
-void export_keeper_stream() {
-  unsetenv(record::variable::keeper_stream);
-  struct stat stream {};
-  if (!is_under_run() || fstat(STDERR_FILENO, &stream) != 0) return;
-  // A file would be opened anew, at an offset of its own.
-  if (!S_ISFIFO(stream.st_mode) && isatty(STDERR_FILENO) == 0) return;
-  setenv(record::variable::keeper_stream,
-         fmt::format("{} {} {}", getpid(), stream.st_dev, stream.st_ino).c_str(), 1);
+void export_ways_to_run(const Insertion& insertion) {
+  if (const std::string contact(record::link_contact()); !contact.empty())
+    setenv(record::variable::link, contact.c_str(), 1);
+  if (insertion.run_id.empty()) return;
+  unsetenv(record::variable::run_stream);
+  if (!insertion.errors_elsewhere) {
+    setenv(record::variable::run_stream, std::string(record::standard_error_identity().view()).c_str(), 1);
+  } else if (record::link_contact().empty()) {
+    // The launcher has not passed the environment on, so there is none.
+    unsetenv(record::variable::run_id);
+  }
 }
 
 // The user has written `mpimedic exec` where `run` puts it too.
@@ -97,6 +103,7 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
   }
 
   export_settings(options.guard, insertion);
+  export_ways_to_run(insertion);
   prepare_for_guard();
   if (options.dry_run) {
     print_command(plan_container(command).value_or(ContainerPlan{command}).command);
@@ -104,14 +111,15 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
   }
   const std::string file = find_program(command.front(), insertion.search).value_or(command.front());
   if (is_another_exec(file, command)) execute(file, command);
+  reserve_standard_descriptors();
+  Descriptor listener = is_under_run() ? listen_as_keeper() : Descriptor();
   if (options.guard.fix.value_or(false)) fix_stack();
-  export_keeper_stream();
 
   // The runtime passes LD_PRELOAD on, to an image in which that path is missing or cannot be loaded.
   const std::optional<ContainerPlan> container = plan_container(command);
   if (!container) preload_guard();
   if (container && !container->note.empty()) write_record(event::Note{container->note});
-  return keep_rank(file, container ? container->command : command);
+  return keep_rank(file, container ? container->command : command, std::move(listener));
 }
 
 }  // namespace mpimedic::launch

@@ -7,8 +7,10 @@
 
 #include "launch/line/job_plan.hpp"
 #include "launch/line/launcher_identity.hpp"
+#include "launch/line/one_node.hpp"
 #include "launch/process/destination.hpp"
 #include "launch/process/job_process.hpp"
+#include "launch/process/job_records.hpp"
 #include "launch/process/output_sample.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/preload.hpp"
@@ -24,7 +26,7 @@ namespace {
 enum class Scope : std::uint8_t { whole_job, one_rank };
 
 JobPlan plan_run(const Command& command, const Grammar* launcher, const Options& options,
-                 const std::string& run_id, const RunListener& listener) {
+                 const std::string& run_id) {
   JobPlan plan = plan_job(
       command, launcher,
       {.executable = own_executable(),
@@ -32,13 +34,7 @@ JobPlan plan_run(const Command& command, const Grammar* launcher, const Options&
        .run_id = run_id,
        .launcher = launcher_path(command, launcher),
        .spectrum = options.no_spectrum_gpu ? SpectrumFlags::by_mode_without_gpu : SpectrumFlags::by_mode,
-       .only_reachable_records = true});
-  if (options.require_gpu && !plan.errors_diverted_by.empty()) {
-    throw Failure(
-        fmt::format("{} needs the ranks' standard error, which '{}' takes elsewhere; leave one of them out",
-                    option::require_gpu.flag, plan.errors_diverted_by));
-  }
-  if (!plan.errors_diverted_by.empty()) listener.on_records_diverted();
+       .has_link = true});
   if (!plan.note.empty() && !options.guard.quiet.value_or(false))
     write_all(STDERR_FILENO, own_line(plan.note));
   return plan;
@@ -104,7 +100,7 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   const std::string outer_id(environment_value(record::variable::run_id));
   const bool nested = !outer_id.empty();
   const Grammar* launcher = scope == Scope::whole_job ? identify_launcher(command.front()) : nullptr;
-  JobPlan plan = plan_run(command, launcher, options, nested ? outer_id : random_name(), listener);
+  JobPlan plan = plan_run(command, launcher, options, nested ? outer_id : random_name());
   if (options.dry_run) return print_plan(plan, command);
   Adviser adviser(options.rules);
   std::optional<ReportFile> report;
@@ -119,22 +115,27 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   Launches launches;
   OutputSample output;
   const auto keep_output = [&](std::string_view bytes) { output.add(bytes); };
-  const RecordFilter filter({plan.run_id, plan.labels, nested, keep_output, plan.has_launcher},
-                            [&](const RankRecord& record) {
-                              listener.on_record(record);
-                              const std::optional<std::string> news = launches.add(record, output.size());
-                              return news && !nested ? own_line(*news) : "";
-                            });
+  const bool is_local = scope == Scope::one_rank || stays_on_one_node(command, launcher);
+  JobRecords records(plan.run_id, is_local ? Collector::Reach::this_node : Collector::Reach::network,
+                     [&](const RankRecord& record, std::size_t unread_output) {
+                       listener.on_record(record);
+                       const std::optional<std::string> news = launches.add(record, output.size() + unread_output);
+                       return news && !nested ? own_line(*news) : "";
+                     });
+  const RecordFilter filter = records.filter({plan.run_id, plan.labels, keep_output, plan.has_launcher});
   std::optional<Descendants> descendants;
   if (options.guard.kill_on_hang.value_or(false)) descendants.emplace(plan.run_id);
   // A launcher needs the chance to end its ranks.
   JobProcess job(plan.command, relays_for(plan, options, filter), plan.has_launcher ? SIGTERM : SIGKILL);
-  const WatchedEnd end = watch_job({job, launches, descendants, plan.has_launcher}, options.guard,
+  records.follow(job);
+  const WatchedEnd end = watch_job({job, launches, records.keepers(), descendants, plan.has_launcher}, options.guard,
                                    [&](diagnose::Finding finding) {
                                      adviser.learn_mpi(launches.library());
                                      adviser.complete(finding);
                                      return nested ? "" : adviser.text_of({finding});
                                    });
+  records.finish();
+  if (launches.all().empty() && !plan.errors_diverted_by.empty()) listener.on_records_diverted();
   // This process may end by a signal.
   plan.files.clear();
 

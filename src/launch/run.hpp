@@ -12,6 +12,7 @@ namespace mpimedic::launch {
 // Whoever else wants the ranks' records.
 struct RunListener {
   std::function<void(const RankRecord&)> on_record = [](const RankRecord& /*record*/) {};
+  // None has come, and the launcher has kept the ranks' standard error from us too.
   std::function<void()> on_records_diverted = [] {};
 };
 

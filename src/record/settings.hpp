@@ -33,14 +33,20 @@ inline constexpr const char* site_gpu_mode = "MPIMEDIC_SITE_GPU";
 // From `check` to the guard.
 inline constexpr const char* tell_setup = "MPIMEDIC_TELL_SETUP";
 
+// From `run` to the keepers: where it listens, and its key. It must never be put on a command line. Open MPI
+// carries only variables with its own prefix to other nodes.
+inline constexpr const char* link = "MPIMEDIC_LINK";
+inline constexpr const char* link_for_open_mpi = "OMPI_MPIMEDIC_LINK";
+
 // From `exec` to the guard.
 inline constexpr const char* run_id = "MPIMEDIC_RUN_ID";
 inline constexpr const char* launcher = "MPIMEDIC_LAUNCHER";  // the one on `run`'s command line
 // The words that start `exec` as this rank's was started: escaped, with spaces between them. While it is not
 // empty, the guard follows the process into the programs that it starts.
 inline constexpr const char* exec_step = "MPIMEDIC_EXEC_STEP";
-// The process id of the nearest keeper under `run`, and the device and inode of its standard error.
-inline constexpr const char* keeper_stream = "MPIMEDIC_KEEPER_STREAM";
+// The name of the nearest keeper's socket, and the device and inode of a stream that leads to `run`.
+inline constexpr const char* keeper = "MPIMEDIC_KEEPER";
+inline constexpr const char* run_stream = "MPIMEDIC_RUN_STREAM";
 inline constexpr const char* fixed_stack_limit = "MPIMEDIC_FIXED_STACK_LIMIT";
 inline constexpr const char* thread_stack = "MPIMEDIC_THREAD_STACK";
 

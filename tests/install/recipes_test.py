@@ -11,7 +11,7 @@ SPACK = (SOURCE / "packaging/spack_repo/mpimedic/packages/mpimedic/package.py").
 NAMES = {"CLI11": ("cli11", "cli11"), "dw": ("elfutils", "elfutils"), "fmt": ("fmt", "fmt"),
          "nlohmann_json": ("nlohmann_json", "nlohmann-json"), "PkgConfig": ("pkg-config", "pkgconfig"),
          "pugixml": ("pugixml", "pugixml"), "RE2": ("re2", "re2"), "ZLIB": ("zlib", "zlib-api"),
-         "tomlplusplus": ("tomlplusplus", "tomlplusplus")}
+         "sodium": ("libsodium", "libsodium"), "tomlplusplus": ("tomlplusplus", "tomlplusplus")}
 
 
 class Recipes(unittest.TestCase):

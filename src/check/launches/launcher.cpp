@@ -123,7 +123,7 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
   Assembler assembler;
   launch::OutputSample sample;
   launch::RecordFilter filter(
-      {plan.run_id, plan.labels, false, [&](std::string_view bytes) { sample.add(bytes); }},
+      {plan.run_id, plan.labels, [&](std::string_view bytes) { sample.add(bytes); }},
       [&](const launch::RankRecord& record) {
         const std::optional<Message> message = assembler.add(record);
         if (!message) return std::string();

@@ -21,6 +21,7 @@
 #include "guard/process/call_site.hpp"
 #include "guard/process/launch_key.hpp"
 #include "guard/process/output.hpp"
+#include "guard/process/own_command.hpp"
 #include "guard/watch/watchdog.hpp"
 #include "record/format.hpp"
 #include "record/settings.hpp"
@@ -181,7 +182,7 @@ void on_termination(const Signal& arrived, const struct sigaction& action) {
 }
 
 void watch_for_crashes() {
-  prepare_post_mortem();
+  find_own_command();
   keep_handlers_off_spare_stacks();
   equip_threads();
   watched_process = getpid();
@@ -189,7 +190,6 @@ void watch_for_crashes() {
 }
 
 void note_mpi() {
-  keep_way_to_run();
   // These fault all the time, and end in ways that we do see.
   const bool managed_runtime = device::has_library({"libjvm", "libjulia"});
   reports_early = std::getenv(record::variable::run_id) != nullptr && !managed_runtime;

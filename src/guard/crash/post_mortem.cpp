@@ -1,7 +1,6 @@
 #include "guard/crash/post_mortem.hpp"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -9,18 +8,16 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <climits>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 
 #include "device/device.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/failure.hpp"
+#include "guard/process/keeper.hpp"
 #include "guard/process/output.hpp"
+#include "guard/process/own_command.hpp"
 #include "record/cells.hpp"
-#include "record/settings.hpp"
-#include "record/threads.hpp"
 
 namespace mpimedic::guard::crash {
 namespace {
@@ -28,36 +25,13 @@ namespace {
 // Debug information may lie on a slow file system.
 constexpr int patience_ms = 30'000;
 
-constinit std::array<char, PATH_MAX> command{};
-
-// Not the rest of the environment, which preloads the guard and profilers.
-bool is_passed_on(std::string_view entry) {
-  return entry.starts_with("MPIMEDIC_") || entry.starts_with("LD_LIBRARY_PATH=");
-}
-
-int become_command(void* socket) {
-  std::array<char*, 32> environment{};
-  std::size_t count = 0;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr && count + 1 < environment.size();
-       ++entry) {
-    if (is_passed_on(*entry)) environment[count++] = *entry;
-  }
-  const std::array<const char*, 3> words{command.data(), record::post_mortem_command, nullptr};
-  // Through a copy, which also works where the socket is descriptor 0 already.
-  const int copy = dup(*static_cast<int*>(socket));
-  if (copy < 0) _exit(1);
-  dup2(copy, STDIN_FILENO);
-  const int file = open_record_file();
-  dup2(file >= 0 ? file : record_descriptor(), STDERR_FILENO);
-  execve(words[0], const_cast<char* const*>(words.data()), environment.data());
-  _exit(1);
-}
-
-// fork would run the program's fork handlers, and copy the page tables of all its memory.
 pid_t start_command(int socket) {
   alignas(16) static constinit std::array<std::byte, 64 << 10> stack{};
-  const record::BlockedSignals blocked;
-  return clone(become_command, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &socket);
+  const int file = open_record_file();
+  const std::string_view keeper = file < 0 && run_id() != nullptr ? find_keeper() : "";
+  const pid_t child = OwnCommand{record::post_mortem_command, nullptr, socket, file, keeper}.start(stack);
+  if (file >= 0) close(file);
+  return child;
 }
 
 Line memory_kind_at(std::uintptr_t address) {
@@ -93,11 +67,6 @@ bool serve(int socket) {
 
 }  // namespace
 
-void prepare_post_mortem() {
-  // The program may change its directory.
-  if (command[0] == '\0' && realpath(command_path().c_str(), command.data()) == nullptr) command[0] = '\0';
-}
-
 bool started_by_command() {
   struct stat parent {};
   struct stat ours {};
@@ -108,7 +77,7 @@ bool started_by_command() {
 
 void hold_post_mortem(const record::Incident& incident) {
   std::array<int, 2> ends{};
-  if (command[0] == '\0' || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   const pid_t child = start_command(ends[1]);
   close(ends[1]);
   if (child > 0) {

@@ -5,9 +5,6 @@
 
 namespace mpimedic::guard::crash {
 
-// Does beforehand what a signal handler may not.
-void prepare_post_mortem();
-
 // Whether the mpimedic command started this very process.
 bool started_by_command();
 

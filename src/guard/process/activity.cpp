@@ -14,6 +14,7 @@
 #include "guard/process/call_site.hpp"
 #include "guard/process/launch_key.hpp"
 #include "guard/process/output.hpp"
+#include "guard/process/own_command.hpp"
 #include "guard/process/settings.hpp"
 #include "record/format.hpp"
 #include "record/gpu_software.hpp"
@@ -84,7 +85,7 @@ __attribute__((destructor)) void summarise_at_exit() {
       used_gpu = true;
     }
     if (!used_gpu) return;
-    keep_way_to_run();
+    find_own_command();
   }
   summarise();
 }
@@ -101,12 +102,14 @@ void detail::note_first_gpu_use() {
 }
 
 void announce_init() {
-  if (settings().under_run) write_record(event::Init{own_process_fields(), library_version()});
+  if (!settings().under_run) return;
+  write_record(event::Init{own_process_fields(), library_version()});
+  // `run` notes here where this launch begins in the output of a script.
+  if (std::getenv(record::variable::launcher) == nullptr) wait_until_run_has_records();
 }
 
 void announce() {
   if (announced.load(std::memory_order_relaxed) || announced.exchange(true)) return;
-  keep_way_to_run();
   // The counts are the parent's to report.
   pthread_atfork(nullptr, nullptr, [] { summarised = true; });
 
@@ -192,6 +195,8 @@ void summarise() {
                               .direct_calls = direct,
                               .use = gpu_use(),
                               .text = text});
+  if (settings().under_run && !wait_until_run_has_records() && !settings().quiet && staged + native + direct > 0)
+    write_for_people(text);
 }
 
 }  // namespace mpimedic::guard::activity

@@ -1,7 +1,6 @@
 #include "guard/process/output.hpp"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "guard/process/keeper.hpp"
 #include "guard/process/launch_key.hpp"
 #include "record/format.hpp"
 #include "record/settings.hpp"
@@ -24,25 +24,16 @@ namespace {
 constexpr int unknown_rank = -1;
 constinit std::atomic<int> world_rank{unknown_rank};
 
-constinit std::atomic<int> kept_descriptor{-1};
-struct stat kept_file {};
+void write_to(int descriptor, const record::OutputLine& line) {
+  record::write_unnoticed(descriptor, line.view().data(), line.view().size());
+}
 
-// -1 where standard error leads there anyway, and where the keeper is out of reach, as on another node.
-int open_keeper_stream() {
-  const char* text = std::getenv(record::variable::keeper_stream);
-  if (text == nullptr) return -1;
-  char* rest = nullptr;
-  const Line path("/proc/%ld/fd/2", std::strtol(text, &rest, 10));
-  const dev_t device = std::strtoull(rest, &rest, 10);
-  const ino_t inode = std::strtoull(rest, &rest, 10);
-  const auto is_that = [&](const struct stat& file) { return file.st_dev == device && file.st_ino == inode; };
-  struct stat file {};
-  if ((fstat(STDERR_FILENO, &file) == 0 && is_that(file)) || stat(path.c_str(), &file) != 0 || !is_that(file))
-    return -1;
-  // The opening must not wait for a reader, but the writes must.
-  const int stream = open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-  if (stream >= 0) fcntl(stream, F_SETFL, 0);
-  return stream;
+bool has_record_file() { return !record::environment_value(record::variable::record_file).empty(); }
+
+void write_for_run(const record::OutputLine& line, std::string_view body) {
+  if (send_to_keeper(line.view())) return;
+  if (record::standard_error_leads_to_run()) return write_to(STDERR_FILENO, line);
+  if (const auto text = record::line_for_people(own_rank(), body)) write_to(STDERR_FILENO, *text);
 }
 
 }  // namespace
@@ -52,29 +43,6 @@ Line::Line(const char* format, ...) {
   va_start(values, format);
   std::vsnprintf(text_.data(), text_.size(), format, values);
   va_end(values);
-}
-
-void keep_way_to_run() {
-  // Well above the numbers that programs choose for themselves.
-  constexpr int lowest = 200;
-  if (kept_descriptor >= 0 || std::getenv(record::variable::run_id) == nullptr) return;
-  const int keepers = open_keeper_stream();
-  const int stream = keepers >= 0 ? keepers : STDERR_FILENO;
-  if (fstat(stream, &kept_file) == 0) kept_descriptor = fcntl(stream, F_DUPFD_CLOEXEC, lowest);
-  if (keepers >= 0) close(keepers);
-  // The launcher would wait for a daemon that holds it.
-  pthread_atfork(nullptr, nullptr, [] {
-    if (record_descriptor() != STDERR_FILENO) close(kept_descriptor.exchange(-1));
-  });
-}
-
-// The program may have closed it, and the number may now be that of its data.
-int record_descriptor() {
-  const int kept = kept_descriptor;
-  struct stat now {};
-  const bool intact =
-      kept >= 0 && fstat(kept, &now) == 0 && now.st_dev == kept_file.st_dev && now.st_ino == kept_file.st_ino;
-  return intact ? kept : STDERR_FILENO;
 }
 
 // One for each host, since NFS loses appends that come from two.
@@ -105,12 +73,24 @@ const char* run_id() {
 
 void write_line(const record::OutputLine& line) {
   const int saved_errno = errno;
-  const int file = open_record_file();
-  record::write_unnoticed(file >= 0 ? file : record_descriptor(), line.view().data(), line.view().size());
-  if (file >= 0) close(file);
+  if (const int file = open_record_file(); file >= 0) {
+    write_to(file, line);
+    close(file);
+  } else if (const std::optional<std::string_view> body = record::body_for_run(line.view())) {
+    write_for_run(line, *body);
+  } else {
+    write_to(STDERR_FILENO, line);
+  }
   errno = saved_errno;
 }
 
-void wait_until_output_is_read() { record::wait_until_read(record_descriptor()); }
+bool wait_until_run_has_records() {
+  return run_id() != nullptr && (has_record_file() || record::reaches_run(await_delivery()));
+}
+
+void wait_until_output_is_read() {
+  wait_until_run_has_records();
+  record::wait_until_read(STDERR_FILENO);
+}
 
 }  // namespace mpimedic::guard

@@ -1,4 +1,5 @@
-// The guard's lines on standard error, in the form of record/format.hpp. No stdio stream, no allocation.
+// The guard's lines, in the form of record/format.hpp: records go to the keeper, and text for people to
+// standard error. No stdio stream, no allocation.
 #pragma once
 
 #include <array>
@@ -26,12 +27,7 @@ class Line {
 // The rank in MPI_COMM_WORLD. Until it is set, the launcher's variables tell.
 void set_rank(int rank);
 
-// Under `run`: keeps a copy of the keeper's standard error, since programs and scripts often point theirs at
-// a file of their own.
-void keep_way_to_run();
-// That copy while it is intact, and otherwise standard error. Safe in a signal handler.
-int record_descriptor();
-// Under `test`: a new descriptor of the file that takes the records instead. Else -1. As safe.
+// Under `test`: a new descriptor of the file that takes the records instead. Else -1. Safe in a signal handler.
 int open_record_file();
 
 // The rank that records name, or -1.
@@ -41,6 +37,7 @@ record::LaunchId own_launch();
 const char* run_id();
 
 void write_line(const record::OutputLine& line);
+inline void write_for_people(std::string_view text) { write_line({own_rank(), text}); }
 
 // A record in any case.
 template <class Event>
@@ -52,12 +49,14 @@ void write_record_as(const char* id, const Event& event) {
 template <class Event>
 void write_record(const Event& event) {
   if (const char* id = run_id()) return write_record_as(id, event);
-  write_line({own_rank(), record::text_of(event)});
+  write_for_people(record::text_of(event));
 }
 
 inline void write_note(std::string_view text) { write_record(event::Note{text}); }
 
-// Before this process aborts or dies, so that its records are not lost.
+// Returns whether it has. It does not wait long for a `run` that is late.
+bool wait_until_run_has_records();
+// Before this process aborts or dies, so that neither its records nor its own last words are lost.
 void wait_until_output_is_read();
 
 }  // namespace mpimedic::guard

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "guard/start/child_environment.hpp"
+#include "record/settings.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::guard::start {
 namespace {
@@ -29,7 +31,8 @@ std::optional<std::string> command_with_guard(const char* command) try {
   std::vector<char*> room(child.room() / sizeof(char*) + 1);
   std::string line = "export";
   for (char* const* entry = child.changed(room.data()); *entry != nullptr; ++entry) {
-    if (!child.has_entry(*entry)) line += as_shell_word(*entry);
+    // Other users can read this line.
+    if (!child.has_entry(*entry) && record::assignment_in(*entry).name != record::variable::link) line += as_shell_word(*entry);
   }
   // The last word is the shell's name in its messages, as the C library gives it.
   line += "; exec " _PATH_BSHELL " -c" + as_shell_word(command) + " sh";

@@ -141,9 +141,8 @@ Progress Progress::now() {
   return progress;
 }
 
-void report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work) {
+void report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work, bool under_run) {
   const ThreadCall* thread = most_telling_thread();
-  const bool under_run = settings().under_run;
   if (thread == nullptr || (!under_run && occasion == Occasion::signal && settings().quiet)) return;
 
   const Progress before = Progress::now();
@@ -153,7 +152,7 @@ void report_position(Occasion occasion, State state, std::int64_t still_ms, bool
   const CallSite site = program_site(*thread);
   Line place = under_run ? site.file_and_address() : site.describe();
   if (!under_run) {
-    write_note(sentence(occasion, state, still_ms, call, arguments_text(pending), place));
+    write_for_people(sentence(occasion, state, still_ms, call, arguments_text(pending), place));
     if (occasion == Occasion::signal && still_ms < worth_logging_ms) return;
     place = Line("%s", place.c_str() + std::min(std::strlen(" at "), std::strlen(place.c_str())));
   }

@@ -25,6 +25,6 @@ struct Progress {
 // program_site.cpp: where the program made another thread's call. For the watchdog only.
 CallSite program_site(const ledger::ThreadCall& thread);
 
-void report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work);
+void report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work, bool under_run);
 
 }  // namespace mpimedic::guard::watch

@@ -10,8 +10,10 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <utility>
 
 #include "guard/ledger/thread_calls.hpp"
+#include "guard/process/keeper.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/watch/effort.hpp"
@@ -86,13 +88,13 @@ class Watch {
       if (settings().under_run) write_record(event::Alive{});
       since_heartbeat_ms_ = 0;
     }
-    // `run` hears from all ranks, and decides better.
-    if (settings().kill_on_hang && !settings().under_run) end_if_node_is_stuck();
+    if (may_be_alone_) act_if_alone();
   }
 
   void report_at_signal() {
     look(0);
-    report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none);
+    report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none, settings().under_run);
+    wait_until_run_has_records();
   }
 
  private:
@@ -126,17 +128,27 @@ class Watch {
   void report(Occasion occasion) {
     reported_ = true;
     moved_ = false;
-    report_position(occasion, state(), still_ms_, effort_ != Effort::none);
+    has_told_people_ = !settings().under_run;
+    report_position(occasion, state(), still_ms_, effort_ != Effort::none, settings().under_run);
   }
 
-  void end_if_node_is_stuck() {
+  // `run` hears from all ranks, and decides better, unless it is out of reach.
+  void act_if_alone() {
+    const bool is_alone =
+        !settings().under_run || (stalled_ && await_delivery() == record::Delivery::unreachable);
+    if (is_alone && stalled_ && !std::exchange(has_told_people_, true))
+      report_position(Occasion::stall, state(), still_ms_, effort_ != Effort::none, /*under_run=*/false);
+    if (settings().kill_on_hang) end_if_node_is_stuck(is_alone);
+  }
+
+  void end_if_node_is_stuck(bool is_alone) {
     const bool is_stuck = stalled_ && effort_ == Effort::none;
     if (is_stuck) {
       node_.withdraw();
     } else {
       node_.claim();
     }
-    unclaimed_ = is_stuck && !NodeProgress::is_claimed() ? unclaimed_ + 1 : 0;
+    unclaimed_ = is_stuck && is_alone && !NodeProgress::is_claimed() ? unclaimed_ + 1 : 0;
     if (unclaimed_ < unclaimed_ticks || state() == State::outside) return;
     write_note("ending this rank, as --kill-on-hang asks");
     // The others get the time to report, before the launcher kills them.
@@ -148,6 +160,8 @@ class Watch {
   std::int64_t limit_ms_;
   std::int64_t tick_ms_;
   std::int64_t precaution_ms_ = needs_precaution() ? longest_tick_ms : 0;
+  bool may_be_alone_ = !settings().under_run || !record::standard_error_leads_to_run();
+  bool has_told_people_ = false;
   Progress last_;
   std::int64_t still_ms_ = 0;
   std::int64_t since_heartbeat_ms_ = 0;

@@ -44,7 +44,7 @@ JobPlan insert_step(const Command& command, const Grammar* launcher, const ExecS
   plan.labels.insert(plan.labels.end(), line.labels.begin(), line.labels.end());
 
   ExecStep inserted = step;
-  if (step.only_reachable_records && !line.errors_diverted_by.empty()) inserted.run_id.clear();
+  inserted.errors_elsewhere = step.has_link && !line.errors_diverted_by.empty();
   const auto words_for = [&](const ProgramSearch& search) { return exec_words(inserted, launcher, search); };
 
   // Also a file without programs is copied, since it may be a pipe that we have emptied.
@@ -72,6 +72,7 @@ Command step_words(const ExecStep& step) {
   Command words{step.executable};
   words.insert(words.end(), step.verb.begin(), step.verb.end());
   if (!step.run_id.empty()) words.push_back(fmt::format("{}={}", flag::run_id, step.run_id));
+  if (step.errors_elsewhere) words.emplace_back(flag::errors_elsewhere);
   for (const auto& [name, value] : spelt_options(step.guard))
     words.push_back(fmt::format("{}={}", name.flag, value));
   return words;

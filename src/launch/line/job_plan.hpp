@@ -34,8 +34,8 @@ struct ExecStep {
   std::string launcher{};
   Command verb{"exec"};  // `check` inserts a step of its own
   SpectrumFlags spectrum = SpectrumFlags::unchanged;
-  bool only_reachable_records =
-      false;                    // no run id where we would not see the records: ranks then write for people
+  bool has_link = false;  // so it matters to `exec` whether the launcher diverts standard error
+  bool errors_elsewhere = false;
   std::string copies_folder{};  // for the copies of job files, in the place of TMPDIR
 };
 

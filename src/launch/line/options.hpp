@@ -40,6 +40,7 @@ struct Insertion {
   std::string run_id;
   std::string launcher;  // its path, or empty
   ProgramSearch search;
+  bool errors_elsewhere = false;  // standard error may not lead to `run`
 };
 
 struct OptionName {
@@ -68,6 +69,7 @@ inline constexpr OptionName dry_run{"--dry-run", "MPIMEDIC_DRY_RUN"};
 // Those of an Insertion, which only `run` writes.
 namespace flag {
 inline constexpr const char* run_id = "--run-id";
+inline constexpr const char* errors_elsewhere = "--errors-elsewhere";
 inline constexpr const char* launcher = "--launcher";
 inline constexpr const char* search_first = "--search-first";
 inline constexpr const char* search_here = record::search_here_flag;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
+#include <span>
 
 #include "launch/process/destination.hpp"
 #include "launch/system/failure.hpp"
@@ -131,6 +132,12 @@ std::optional<Ending> JobProcess::wait_for(std::chrono::milliseconds patience) {
   return wait();
 }
 
+std::size_t JobProcess::unread_output() const {
+  std::size_t unread = 0;
+  for (const Relay& relay : relays_) unread += relay.unread();
+  return unread;
+}
+
 void JobProcess::say(std::string_view lines) {
   relays_.front().insert(lines);
   if (ending_) flush();
@@ -183,6 +190,11 @@ void JobProcess::serve_once(int timeout_ms) {
     std::ranges::copy(relay.awaited(), std::back_inserter(awaited));
     timeout = sooner(timeout, relay.timeout_ms());
   }
+  Service* const service = ending_ ? nullptr : service_;
+  const std::size_t first_of_service = awaited.size();
+  const Service::Clock::time_point due = service != nullptr ? service->due() : Service::never;
+  if (service != nullptr) service->add_awaited(awaited);
+  timeout = sooner(timeout, Service::timeout_ms(due));
   awaited.push_back({signals_.get(), POLLIN, 0});
 
   const bool timed_out = poll(awaited.data(), awaited.size(), timeout) == 0;
@@ -190,6 +202,10 @@ void JobProcess::serve_once(int timeout_ms) {
     if (impatient && timed_out && timeout == stuck_reader_patience_ms) relays_[i].postpone();
     relays_[i].advance({awaited[2 * i], awaited[2 * i + 1]});
   }
+  const auto has_happened = [](const pollfd& event) { return event.revents != 0; };
+  if (service != nullptr && (std::ranges::any_of(std::span(awaited).subspan(first_of_service), has_happened) ||
+                             Service::Clock::now() >= due))
+    service->advance();
   if (awaited.back().revents != 0) take_signals();
 }
 

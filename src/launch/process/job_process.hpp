@@ -14,6 +14,7 @@
 #include "launch/process/relay.hpp"
 #include "launch/process/signal_witness.hpp"
 #include "launch/system/posix.hpp"
+#include "launch/system/service.hpp"
 
 namespace mpimedic::launch {
 
@@ -45,6 +46,11 @@ class JobProcess {
 
   pid_t pid() const { return pid_; }
   pid_t witness_pid() const { return witness_ ? witness_->pid() : -1; }
+
+  // While the job runs, the waits below also do this work.
+  void serve_too(Service& service) { service_ = &service; }
+  // What the job has written, and no filter has seen yet.
+  std::size_t unread_output() const;
 
   // Passes on output and signals until the job has ended and its output is written.
   Ending wait();
@@ -78,6 +84,7 @@ class JobProcess {
   void check_job();
 
   std::vector<Relay> relays_;
+  Service* service_ = nullptr;
   sigset_t inherited_mask_{};
   struct sigaction inherited_child_action_ {};
   Descriptor signals_;

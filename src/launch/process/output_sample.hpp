@@ -27,7 +27,7 @@ class OutputSample {
   // What is kept of the bytes from `start` on.
   std::string text(std::uint64_t start = 0) const {
     if (start < head_.size()) return head_.substr(start) + (has_gap_ ? "\n" : "") + tail_;
-    return tail_.substr(tail_.size() - std::min<std::uint64_t>(tail_.size(), size_ - start));
+    return tail_.substr(tail_.size() - std::min<std::uint64_t>(tail_.size(), size_ - std::min(start, size_)));
   }
 
  private:

@@ -41,7 +41,7 @@ void RecordFilter::feed(std::string_view bytes, std::string& output) {
     rest.remove_prefix(start - label);
 
     // One more byte for the CR that a terminal adds.
-    const std::size_t longest = label + record::max_line + 1;
+    const std::size_t longest = label + CopyMark::longest + record::max_line + 1;
     const std::size_t body = label + start_.size();
     const std::size_t newline = rest.substr(0, longest).find('\n', body);
     inside_record_ = newline == npos && rest.size() < longest;
@@ -49,10 +49,12 @@ void RecordFilter::feed(std::string_view bytes, std::string& output) {
 
     // A launcher can cut a record in two. Its first piece is not one, but another may follow on that line.
     const std::string_view line = newline == npos ? "" : rest.substr(body, newline - body);
-    const std::optional<RankRecord> record = line.find(start_) == npos ? parse_record(line) : std::nullopt;
+    std::string_view unmarked = line;
+    const std::optional<CopyMark> mark = CopyMark::take_from(unmarked);
+    const std::optional<RankRecord> record = line.find(start_) == npos ? parse_record(unmarked) : std::nullopt;
     const std::size_t taken = record ? newline + 1 : body;
-    if (record) insert(handler_(*record), output);
-    if (!record || settings_.keep_records || has_foreign_end(line, start_.size()))
+    if (record && (!mark || !settings_.is_new || settings_.is_new(*mark))) insert(handler_(*record), output);
+    if (!record || has_foreign_end(line, start_.size()))
       pass(rest.substr(0, taken), output);
     rest.remove_prefix(taken);
   }

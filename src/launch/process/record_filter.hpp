@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "launch/link/streams.hpp"
 #include "launch/process/rank_record.hpp"
 
 namespace mpimedic::launch {
@@ -24,9 +25,9 @@ class RecordFilter {
   struct Settings {
     std::string run_id;
     std::vector<std::string> labels;  // patterns of line_label.hpp; a record's label goes with it
-    bool keep_records = false;        // read them but leave them in, for an outer `run`
     std::function<void(std::string_view)> on_output{};  // gets the job's own bytes
     bool from_launcher = false;                         // a label is then no text of the job's
+    std::function<bool(const CopyMark&)> is_new{};  // for a record that may have come over the link too
   };
 
   RecordFilter(Settings settings, Handler handler);

@@ -99,6 +99,11 @@ void Relay::resume() {
   postponed_ = false;
 }
 
+std::size_t Relay::unread() const {
+  int count = 0;
+  return ioctl(channel_.reader.get(), FIONREAD, &count) == 0 ? static_cast<std::size_t>(count) : 0;
+}
+
 int Relay::write_error() const {
   return write_error_ != 0 || filter_.passed() == 0 ? write_error_ : delayed_write_error(destination_.get());
 }

@@ -47,6 +47,9 @@ class Relay {
   bool idle() const { return !writing() && !reading(); }
   bool has_more() const { return channel_.reader || !pending_.empty(); }
 
+  // Bytes that the job has written, and that wait to be read.
+  std::size_t unread() const;
+
   // The errno with which the destination has refused bytes of the job's, or 0. Our own lines do not count.
   int write_error() const;
 

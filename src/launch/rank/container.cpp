@@ -35,6 +35,8 @@ Command bind_options(const std::string& guard) {
 
 bool is_guard_setting(std::string_view name) {
   if (name == "OMP_STACKSIZE") return !environment_value(record::variable::thread_stack).empty();
+  // Other users can read the arguments.
+  if (name == record::variable::link) return false;
   if (is_listed(name, environment_value(carried_variables))) return true;
   const bool is_identifier =
       name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string_view::npos;

@@ -3,6 +3,7 @@
 #include "diagnose/job/ending.hpp"
 #include "diagnose/job/job_facts.hpp"
 #include "launch/process/job_process.hpp"
+#include "launch/rank/forwarder.hpp"
 #include "launch/rank/oom_watch.hpp"
 #include "launch/rank/rank_output.hpp"
 #include "launch/system/failure.hpp"
@@ -15,11 +16,19 @@
 namespace mpimedic::launch {
 namespace {
 
+using namespace std::chrono_literals;
+
+// The same on all processors, and missing from the headers of old systems.
+constexpr long pidfd_open_call = 434;
+
+// What a keeper says to the questions of Collector::ask_all.
+QuestionHandler question_handler() { return {}; }
+
 // Hydra kills all ranks as soon as one's connection closes, and would then report its own SIGKILL.
 int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")).value_or(-1); }
 
-void report_to_run(const diagnose::RankEnding& ending) {
-  write_last_record(event::Ended{.status = ending.status,
+std::string ending_line(const diagnose::RankEnding& ending) {
+  return record_line(event::Ended{.status = ending.status,
                                  .signal = ending.signal,
                                  .core = ending.core,
                                  .time = ending.time,
@@ -30,9 +39,6 @@ void report_to_run(const diagnose::RankEnding& ending) {
                                  .peak = ending.peak,
                                  .rss = ending.rss,
                                  .text = diagnose::ending_text(ending)});
-  // The record wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one
-  // before it has seen the connection close, it never ends the other ranks.
-  if (ending.signal == 0 && launcher_connection() >= 0) usleep(100'000);
 }
 
 // Other deaths are the guard's to explain, which a SIGKILL leaves no time to.
@@ -45,19 +51,19 @@ void report_to_user(const diagnose::RankEnding& ending) {
 }
 
 // As a record, so that `run` says it once for all ranks.
-int report_start_failure(const std::string& name, int error) {
+int report_start_failure(Forwarder& forwarder, const std::string& name, int error) {
   const int status = start_failure_status(error);
   if (!is_under_run()) throw Failure(start_failure_text(name, error), status);
   const std::string_view cause = status == exit_status::not_found ? diagnose::cause::program_not_found
                                                                   : diagnose::cause::program_not_executable;
-  write_last_record(event::Error{.cause = cause, .text = start_failure_text(name, error)});
+  forwarder.send(record_line(event::Error{.cause = cause, .text = start_failure_text(name, error)}));
+  forwarder.finish();
   return status;
 }
 
 }  // namespace
 
-int keep_rank(const std::string& file, const Command& command) {
-  reserve_standard_descriptors();
+int keep_rank(const std::string& file, const Command& command, Descriptor listener) {
   OomWatch watch;
   Channel start_error = open_pipe();
   const auto start = [&] {
@@ -67,12 +73,17 @@ int keep_rank(const std::string& file, const Command& command) {
   };
   JobProcess rank(start, launcher_connection());
   start_error.writer = {};
+  Forwarder forwarder(std::move(listener), rank.pid(), question_handler());
+  rank.serve_too(forwarder);
 
   const Ending ending = watch.wait(rank);
-  if (ending.succeeded()) return 0;
+  if (ending.succeeded()) {
+    forwarder.finish();
+    return 0;
+  }
   const auto time = static_cast<std::uint64_t>(record::epoch_ns());
   if (int error = 0; read(start_error.reader.get(), &error, sizeof error) == sizeof error) {
-    return report_start_failure(command.front(), error);
+    return report_start_failure(forwarder, command.front(), error);
   }
 
   const MemoryCgroup::Use memory = watch.use();
@@ -88,14 +99,38 @@ int keep_rank(const std::string& file, const Command& command) {
                                    .peak = memory.peak,
                                    .rss = ending.peak_resident_bytes};
   if (is_under_run()) {
-    report_to_run(facts);
+    forwarder.send(ending_line(facts));
   } else {
     report_to_user(facts);
   }
   // A wrapper script dies of SIGTERM at once, and the launcher would then kill the MPI processes of all ranks
   // before they have said where they are.
-  if (rank.told() == SIGTERM) usleep(300'000);
+  if (rank.told() == SIGTERM) forwarder.serve(300ms);
+  const record::Delivery delivery = forwarder.finish();
+  if (!is_under_run()) return end_like(ending);
+  if (!record::reaches_run(delivery)) report_to_user(facts);
+  // A launcher that ends the job may drop what it has not yet read of the rank's own last words.
+  record::wait_until_read(STDERR_FILENO);
+  // Output wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one before it
+  // has seen the connection close, it never ends the other ranks.
+  if (delivery != record::Delivery::confirmed && ending.signal == 0 && launcher_connection() >= 0) usleep(100'000);
   return end_like(ending);
+}
+
+int keep_running_rank(pid_t rank) {
+  // Whoever waits for the rank to close one of its descriptors must not wait for this process.
+  for (const int fd : open_descriptors()) {
+    if (fd != STDIN_FILENO && fd != STDERR_FILENO) close(fd);
+  }
+  reserve_standard_descriptors();
+  const record::ProcessId process = record::process_status(rank).value_or(record::ProcessStatus{}).process;
+  // Before Linux 5.3 there is only the look now and then.
+  const Descriptor end(static_cast<int>(syscall(pidfd_open_call, rank, 0)));
+  Forwarder forwarder(Descriptor(STDIN_FILENO), rank, question_handler());
+  const auto has_ended = [&] { return !record::is_running(process); };
+  while (!has_ended()) forwarder.serve(end ? 1h : 100ms, has_ended, end.get());
+  forwarder.finish();
+  return 0;
 }
 
 }  // namespace mpimedic::launch

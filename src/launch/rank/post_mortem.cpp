@@ -47,6 +47,11 @@ void write_records(const diagnose::Finding& finding, const diagnose::CrashFacts&
 }
 
 void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts) {
+  if (is_child_of_rank(facts.incident)) {
+    // The rank may well do without it.
+    write_all(STDERR_FILENO, own_line(diagnose::child_crash_text(facts.incident.signal, finding.summary)));
+    return;
+  }
   Adviser adviser;
   adviser.learn_mpi(facts.library("libmpi.so").value_or(facts.library("libmpich").value_or("")));
   adviser.learn_gpus(facts.gpus(), gpus_at_hand(facts));
@@ -67,14 +72,8 @@ int hold_post_mortem() {
   }
   const diagnose::CrashFacts facts = diagnose::examine(process);
   const diagnose::Finding finding = diagnose::crash_finding(facts);
-  if (is_under_run()) {
-    write_records(finding, facts);
-  } else if (is_child_of_rank(incident)) {
-    // The rank may well do without it.
-    write_all(STDERR_FILENO, own_line(diagnose::child_crash_text(incident.signal, finding.summary)));
-  } else {
-    write_for_people(finding, facts);
-  }
+  if (is_under_run()) write_records(finding, facts);
+  if (incident.fate == record::Fate::fatal && !wait_until_run_has_records()) write_for_people(finding, facts);
   // It is blocked in the GPU driver, inside its handler, and would never die.
   if (process.is_stuck() && incident.fate == record::Fate::fatal && getppid() == incident.process)
     kill(incident.process, SIGKILL);

@@ -14,7 +14,7 @@ namespace mpimedic::launch {
 // From the launcher's variables.
 std::optional<int> rank_from_launcher();
 
-// A `run` reads this rank's standard error.
+// A `run` wants this rank's records.
 bool is_under_run();
 
 // A record under `run`, and otherwise the text alone.
@@ -25,19 +25,19 @@ std::string record_line(const Event& event, const record::LaunchId& launch = {})
   return std::string(record::OutputLine(id, rank_from_launcher().value_or(-1), launch, event).view());
 }
 
-void write_lines(std::string_view lines);
-// For a process that is about to end. A launcher that ends the job may drop what it has not yet read, so this
-// waits for it, but for a second at most.
-void write_last_words(std::string_view lines);
+// A record goes to the keeper, and without one to standard error.
+void write_line(std::string_view line);
 
 template <class Event>
 void write_record(const Event& event, const record::LaunchId& launch = {}) {
-  write_lines(record_line(event, launch));
+  write_line(record_line(event, launch));
 }
 
-template <class Event>
-void write_last_record(const Event& event) {
-  write_last_words(record_line(event));
-}
+// Returns whether it has. It does not wait long for a `run` that is late.
+bool wait_until_run_has_records();
+
+// To standard error, for a process that is about to end. A launcher that ends the job may drop what it has not
+// yet read, so this waits for it, but for a second at most.
+void write_last_words(std::string_view lines);
 
 }  // namespace mpimedic::launch

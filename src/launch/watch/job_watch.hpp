@@ -5,6 +5,7 @@
 
 #include "diagnose/job/job_diagnosis.hpp"
 #include "launch/line/options.hpp"
+#include "launch/link/collector.hpp"
 #include "launch/process/descendants.hpp"
 #include "launch/process/job_process.hpp"
 #include "launch/watch/launches.hpp"
@@ -14,6 +15,7 @@ namespace mpimedic::launch {
 struct WatchedJob {
   JobProcess& process;
   const Launches& launches;
+  Collector& keepers;  // for questions to them
   std::optional<Descendants>& descendants;  // with --kill-on-hang
   bool is_launcher = false;
 };

@@ -30,8 +30,8 @@ const std::vector<std::string> sample_labels{"",
                                              "<node7.site:3 %>"};
 
 struct Stream {
-  explicit Stream(std::vector<std::string> labels = all_labels(), bool keep_records = false)
-      : filter({"id7", std::move(labels), keep_records}, [this](const RankRecord& record) {
+  explicit Stream(std::vector<std::string> labels = all_labels())
+      : filter({"id7", std::move(labels)}, [this](const RankRecord& record) {
           texts.emplace_back(record.text);
           return shown;
         }) {}
@@ -167,7 +167,7 @@ TEST(RecordFilter, WaitsForTheRestOfARecord) {
 }
 
 TEST(RecordFilter, HoldsNoMoreThanALine) {
-  const std::string endless = "mpimedic@id7 note rank=0 | " + std::string(record::max_line, 'x') + '!';
+  const std::string endless = "mpimedic@id7 note rank=0 | " + std::string(record::max_line + CopyMark::longest, 'x') + '!';
   EXPECT_EQ(Stream().feed(endless), endless);
 }
 
@@ -183,10 +183,14 @@ TEST(RecordFilter, ShowsOwnLinesOnAFreshLine) {
   EXPECT_EQ(stream.feed("50%" + note("x") + note("y")), "50%\nown\nown\n");
 }
 
-TEST(RecordFilter, CanLeaveRecordsIn) {
-  Stream stream(all_labels(), true);
-  EXPECT_EQ(stream.feed("[0] " + note("x")), "[0] " + note("x"));
-  EXPECT_EQ(stream.texts.size(), 1U);
+TEST(RecordFilter, TakesOutACopyOfWhatTheLinkHasBroughtAndIgnoresIt) {
+  std::vector<std::string> texts;
+  RecordFilter filter({.run_id = "id7", .labels = {}, .is_new = [](const CopyMark& mark) { return mark.end > 20; }},
+                      [&](const RankRecord& record) { return texts.emplace_back(record.text), ""; });
+  std::string output;
+  filter.feed("mpimedic@id7 #a:14 note rank=0 | old\nown\nmpimedic@id7 #a:28 note rank=0 | new\n", output);
+  EXPECT_EQ(output, "own\n");
+  EXPECT_EQ(texts, std::vector<std::string>{"new"});
 }
 
 std::string random_job_output(std::mt19937& random) {

@@ -25,6 +25,7 @@ class Mpimedic(CMakePackage):
     depends_on("fmt@9:")
     depends_on("pugixml")
     depends_on("re2")
+    depends_on("libsodium@1.0.12:")
     depends_on("tomlplusplus@3.3:")
     depends_on("zlib-api")
 
