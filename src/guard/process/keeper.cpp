@@ -11,7 +11,6 @@
 namespace mpimedic::guard {
 namespace {
 
-using record::Delivery;
 using record::KeeperSocket;
 
 enum class KeeperSearch : std::uint8_t { open, inherited, starting, started, failed };
@@ -63,9 +62,9 @@ bool send_to_keeper(std::string_view line) {
   return with_keeper([line](const KeeperSocket& keeper) { return keeper.send(line); });
 }
 
-Delivery await_delivery() {
+record::Delivery await_delivery() {
   const int saved_errno = errno;
-  const Delivery delivery = KeeperSocket(keeper_name()).await_delivery();
+  const record::Delivery delivery = KeeperSocket(keeper_name()).await_delivery();
   errno = saved_errno;
   return delivery;
 }
