@@ -6,6 +6,9 @@ set_source_files_properties(guard_cost.cpp PROPERTIES COMPILE_OPTIONS -O2)
 add_executable(fold_speed fold_speed.cpp)
 target_link_libraries(fold_speed PRIVATE launch fmt::fmt)
 
+add_executable(link_scale link_scale.cpp)
+target_link_libraries(link_scale PRIVATE launch fmt::fmt)
+
 add_executable(explain_speed explain_speed.cpp)
 target_link_libraries(explain_speed PRIVATE fmt::fmt)
 

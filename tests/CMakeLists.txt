@@ -23,6 +23,7 @@ if(NOT MPIMEDIC_SANITIZE)
   add_subdirectory(cli)
   add_subdirectory(explain)
   add_subdirectory(launchers)
+  add_subdirectory(link)
   add_subdirectory(mpi)
   add_subdirectory(programs)
   # The vendors' runtimes are built for no other processor.

@@ -79,6 +79,7 @@ add_library(guard_core STATIC
   start/child_environment.cpp
   start/gpu_switches.cpp
   start/launcher.cpp
+  start/other_nodes.cpp
   start/program_file.cpp
   start/setup_key.cpp
   start/shared_memory.cpp

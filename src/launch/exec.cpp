@@ -53,10 +53,13 @@ void export_step(const GuardOptions& options, const Insertion& insertion) {
   const bool inserted = !insertion.run_id.empty();
   const std::string run_id(inserted ? insertion.run_id : environment_value(record::variable::run_id));
   // Without a launcher in `run`'s line, a script has started it, and may have redirected it.
-  const bool errors_elsewhere = insertion.errors_elsewhere || (insertion.launcher.empty() && !record::link_contact(run_id).empty());
+  const bool errors_elsewhere =
+      insertion.errors_elsewhere || (insertion.launcher.empty() && !record::link_contact(run_id).empty());
   std::string words;
-  for (const std::string& word :
-       step_words({.executable = own_executable(), .guard = options, .run_id = run_id, .errors_elsewhere = errors_elsewhere}))
+  for (const std::string& word : step_words({.executable = own_executable(),
+                                 .guard = options,
+                                 .run_id = run_id,
+                                 .errors_elsewhere = errors_elsewhere}))
     words += (words.empty() ? "" : " ") + record::escaped(word);
   setenv(record::variable::exec_step, words.c_str(), inserted ? 0 : 1);
 }

@@ -119,7 +119,8 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   JobRecords records(plan.run_id, is_local ? Collector::Reach::this_node : Collector::Reach::network,
                      [&](const RankRecord& record, std::size_t unread_output) {
                        listener.on_record(record);
-                       const std::optional<std::string> news = launches.add(record, output.size() + unread_output);
+                       const std::optional<std::string> news =
+                           launches.add(record, output.size() + unread_output);
                        return news && !nested ? own_line(*news) : "";
                      });
   const RecordFilter filter = records.filter({plan.run_id, plan.labels, keep_output, plan.has_launcher});
@@ -128,8 +129,8 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   // A launcher needs the chance to end its ranks.
   JobProcess job(plan.command, relays_for(plan, options, filter), plan.has_launcher ? SIGTERM : SIGKILL);
   records.follow(job);
-  const WatchedEnd end = watch_job({job, launches, records.keepers(), descendants, plan.has_launcher}, options.guard,
-                                   [&](diagnose::Finding finding) {
+  const WatchedEnd end = watch_job({job, launches, records.keepers(), descendants, plan.has_launcher},
+                                   options.guard, [&](diagnose::Finding finding) {
                                      adviser.learn_mpi(launches.library());
                                      adviser.complete(finding);
                                      return nested ? "" : adviser.text_of({finding});

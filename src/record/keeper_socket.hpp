@@ -99,8 +99,9 @@ class KeeperSocket {
  public:
   explicit KeeperSocket(std::string_view keeper_name) : is_named_(!keeper_name.empty()) {
     FixedText<sizeof address_.sun_path> path;
-    for (const std::string_view part : {std::string_view("\0mpimedic/", 10), environment_value(variable::run_id),
-                                        std::string_view("/"), keeper_name})
+    for (const std::string_view part :
+         {std::string_view("\0mpimedic/", 10), environment_value(variable::run_id), std::string_view("/"),
+          keeper_name})
       path.append(part);
     length_ = offsetof(sockaddr_un, sun_path) + path.view().copy(address_.sun_path, sizeof address_.sun_path);
   }
@@ -125,7 +126,8 @@ class KeeperSocket {
   // Waits until `run` has all that was sent, or is late.
   Delivery await_delivery() const {
     const int connection = open_with(delivery_question);
-    if (connection < 0) return standard_error_leads_to_run() ? Delivery::on_standard_error : Delivery::unreachable;
+    if (connection < 0)
+      return standard_error_leads_to_run() ? Delivery::on_standard_error : Delivery::unreachable;
     Delivery delivery = Delivery::unconfirmed;
     // A timer of the program's must not keep this going.
     for (int tries = 0; tries < 100 && recv(connection, &delivery, 1, 0) < 0 && errno == EINTR;) ++tries;

@@ -17,6 +17,7 @@
 #include "launch/line/job_file.hpp"
 #include "launch/line/line_label.hpp"
 #include "launch/line/spectrum.hpp"
+#include "launch/link/contact.hpp"
 #include "launch/process/record_filter.hpp"
 #include "launch/scheduler/slurm_job.hpp"
 #include "launch/system/text.hpp"
@@ -261,14 +262,35 @@ void ctest_files(std::string_view bytes) try {
   return;
 }
 
+void link_messages(std::string_view bytes) {
+  if (const auto contact = launch::Contact::parse(bytes.substr(0, bytes.find('\n')))) {
+    const auto again = launch::Contact::parse(contact->text());
+    require(again && again->text() == contact->text(), "a contact is read as it was written");
+  }
+  require(!launch::unseal(bytes, launch::Direction::to_run, launch::new_link_key()),
+          "only the key makes a datagram");
+
+  launch::Streams streams;
+  std::uint64_t received = 0;
+  for (std::string_view line : launch::split(bytes, "\n")) {
+    const launch::CopyMark mark = launch::CopyMark::take_from(line).value_or(launch::CopyMark{0, received});
+    if (line.starts_with("copy")) streams.add_copy({0, mark.end});
+    const std::uint64_t now = streams.add(
+        {.offset = mark.end, .oldest = mark.keeper, .payload = std::string(line) + '\n'},
+        [](std::string_view given) { require(!launch::contains(given, "\n"), "a line is given alone"); });
+    require(std::exchange(received, now) <= now, "no byte of a stream counts twice");
+  }
+}
+
 }  // namespace
 
 Target target_named(std::string_view name) {
-  constexpr std::array<std::pair<std::string_view, Target>, 10> targets{{{"logs", logs},
+  constexpr std::array<std::pair<std::string_view, Target>, 11> targets{{{"logs", logs},
                                                                          {"rules", rules},
                                                                          {"launch-lines", launch_lines},
                                                                          {"job-files", job_files},
                                                                          {"records", records},
+                                                                         {"link", link_messages},
                                                                          {"profiles", profiles},
                                                                          {"messages", messages},
                                                                          {"saved-checks", saved_checks},

@@ -57,9 +57,15 @@ class Srun(InScratchDirectory):
         self.assertEqual(sorted(self.succeeds("run " + line).stdout.splitlines()), alone)
         self.assert_no_copy_is_left()
 
-    def test_output_to_a_file_holds_lines_for_people(self) -> None:
-        result = self.succeeds(f"run {SRUN} -n2 -o out.%t {rank_program()} device")
-        self.assertIn("'-o' takes the ranks' standard error elsewhere", result.stderr)
+    def test_output_to_a_file_is_the_programs_own(self) -> None:
+        result = self.succeeds(f"run --require-gpu {SRUN} -n2 -o out.%t {rank_program()} device")
+        self.assertIn("mpimedic: staged 2 MPI calls", result.stderr)
+        self.assertEqual((self.here / "out.1").read_text(), "received OK\n")
+
+    def test_without_the_environment_that_file_holds_lines_for_people(self) -> None:
+        kept = "--export=LD_LIBRARY_PATH,OMPI_ALLOW_RUN_AS_ROOT,OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"
+        result = self.succeeds(f"run {SRUN} {kept} -n2 -o out.%t {rank_program()} device")
+        self.assertIn("no rank that started MPI has reached `run`", result.stderr)
         text = (self.here / "out.1").read_text()
         self.assertIn("received OK", text)
         self.assertIn("mpimedic: rank 1: ", text)

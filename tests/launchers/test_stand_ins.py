@@ -97,7 +97,6 @@ class StandIns(InScratchDirectory):
             ("srun --multi-prog missing", "cannot read 'missing'"),
             ("srun --multi-prog bin", "Is a directory"),
             ("srun --multi-prog wide", "no plain text"),
-            ("--require-gpu srun -o out app", "'-o' takes elsewhere"),
         ):
             result = self.mpimedic("run " + line)
             self.assertEqual(result.returncode, 125, line)

@@ -122,17 +122,17 @@ Launched Launcher::launch(Message task, const Changes& changes, const Listener& 
   Clock::time_point deadline = Clock::now() + limits_.launch;
   Assembler assembler;
   launch::OutputSample sample;
-  launch::RecordFilter filter(
-      {plan.run_id, plan.labels, [&](std::string_view bytes) { sample.add(bytes); }},
-      [&](const launch::RankRecord& record) {
-        const std::optional<Message> message = assembler.add(record);
-        if (!message) return std::string();
-        leftovers.hear(*message);
-        wanted = std::max(wanted, listener(record.rank, *message));
-        deadline = Clock::now() + (wanted == Next::go_on ? longest_silence : 2 * time_to_end);
-        if (wanted == Next::end_it) job.ask_to_end();
-        return std::string();
-      });
+  launch::RecordFilter filter({plan.run_id, plan.labels, [&](std::string_view bytes) { sample.add(bytes); }},
+                              [&](const launch::RankRecord& record) {
+                                const std::optional<Message> message = assembler.add(record);
+                                if (!message) return std::string();
+                                leftovers.hear(*message);
+                                wanted = std::max(wanted, listener(record.rank, *message));
+                                deadline = Clock::now() +
+                                           (wanted == Next::go_on ? longest_silence : 2 * time_to_end);
+                                if (wanted == Next::end_it) job.ask_to_end();
+                                return std::string();
+                              });
   std::string unused;
   std::array<char, 1 << 16> block;
   bool was_silent = false;

@@ -104,8 +104,8 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
   }
   if (text.empty() && facts.attached == 0) {
     return "the guard never attached: no MPI call was seen. The program may not have started MPI, may be "
-           "linked to it statically, run in a container or have lost LD_PRELOAD on its way, or the ranks' "
-           "standard error may be redirected";
+           "linked to it statically, run in a container or have lost LD_PRELOAD on its way, or its node "
+           "may not be able to reach this one, and then the ranks speak in their own output";
   }
   if (text.empty() && reported > 0) {
     const char* unseen =

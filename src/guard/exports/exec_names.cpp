@@ -14,6 +14,7 @@
 #include "guard/crash/next_in_libc.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/start/child_environment.hpp"
+#include "guard/start/other_nodes.hpp"
 #include "guard/start/shell_command.hpp"
 
 namespace mpimedic::guard {
@@ -41,6 +42,7 @@ constinit const NextInLibc<FILE*(const char*, const char*)> next_popen{"popen"};
   next_execv.get(), next_execvp.get(), next_execve.get(), next_execvpe.get(), next_spawn.get(),
       next_spawnp.get();
   start::note_inherited_settings();
+  start::have_launcher_forward_guard();
 }
 
 // For an environment that might not fit the stack. The child of vfork leaves its parent's thread this mapping

@@ -195,7 +195,8 @@ void summarise() {
                               .direct_calls = direct,
                               .use = gpu_use(),
                               .text = text});
-  if (settings().under_run && !wait_until_run_has_records() && !settings().quiet && staged + native + direct > 0)
+  if (settings().under_run && !wait_until_run_has_records() && !settings().quiet &&
+      staged + native + direct > 0)
     write_for_people(text);
 }
 

@@ -33,16 +33,19 @@ bool start_keeper() {
   record::write_value(own_id, getpid());
   const int listener = KeeperSocket(started_keeper.view()).listen();
   if (listener < 0) return false;
-  const bool has_started = OwnCommand{record::keep_command, own_id.bytes().data(), listener}.start_detached(stack);
+  const bool has_started =
+      OwnCommand{record::keep_command, own_id.bytes().data(), listener}.start_detached(stack);
   close(listener);
   return has_started;
 }
 
 // Once at most. A keeper that was there and has gone has ended with its job.
 bool try_to_start_keeper() {
-  if (auto expected = KeeperSearch::open; keeper_search.compare_exchange_strong(expected, KeeperSearch::starting))
+  if (auto expected = KeeperSearch::open;
+      keeper_search.compare_exchange_strong(expected, KeeperSearch::starting))
     keeper_search = start_keeper() ? KeeperSearch::started : KeeperSearch::failed;
-  for (int waited = 0; keeper_search == KeeperSearch::starting && waited < 1000; ++waited) poll(nullptr, 0, 1);
+  for (int waited = 0; keeper_search == KeeperSearch::starting && waited < 1000; ++waited)
+    poll(nullptr, 0, 1);
   return keeper_search == KeeperSearch::started;
 }
 

@@ -27,7 +27,8 @@ class Line {
 // The rank in MPI_COMM_WORLD. Until it is set, the launcher's variables tell.
 void set_rank(int rank);
 
-// Under `test`: a new descriptor of the file that takes the records instead. Else -1. Safe in a signal handler.
+// Under `test`: a new descriptor of the file that takes the records instead. Else -1. Safe in a signal
+// handler.
 int open_record_file();
 
 // The rank that records name, or -1.

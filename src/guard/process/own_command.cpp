@@ -51,7 +51,8 @@ int become_command(void* argument) {
   const int input = fcntl(command.input, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   const int errors = fcntl(command.errors, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (errors >= 0) dup2(errors, STDERR_FILENO);
-  if (dup2(input, STDIN_FILENO) >= 0) execve(words[0], const_cast<char* const*>(words.data()), environment.data());
+  if (dup2(input, STDIN_FILENO) >= 0)
+    execve(words[0], const_cast<char* const*>(words.data()), environment.data());
   start.has_failed = true;
   _exit(1);
 }
@@ -59,7 +60,8 @@ int become_command(void* argument) {
 // fork would run the program's fork handlers, and copy the page tables of all its memory.
 pid_t start_child(int (*routine)(void*), CommandStart& start, int exit_signal) {
   const record::BlockedSignals blocked;
-  return clone(routine, start.stack.data() + start.stack.size(), CLONE_VM | CLONE_VFORK | exit_signal, &start);
+  return clone(routine, start.stack.data() + start.stack.size(), CLONE_VM | CLONE_VFORK | exit_signal,
+               &start);
 }
 
 int start_and_leave(void* argument) {

@@ -32,7 +32,8 @@ std::optional<std::string> command_with_guard(const char* command) try {
   std::string line = "export";
   for (char* const* entry = child.changed(room.data()); *entry != nullptr; ++entry) {
     // Other users can read this line.
-    if (!child.has_entry(*entry) && record::assignment_in(*entry).name != record::variable::link) line += as_shell_word(*entry);
+    if (!child.has_entry(*entry) && record::assignment_in(*entry).name != record::variable::link)
+      line += as_shell_word(*entry);
   }
   // The last word is the shell's name in its messages, as the C library gives it.
   line += "; exec " _PATH_BSHELL " -c" + as_shell_word(command) + " sh";

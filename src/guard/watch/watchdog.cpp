@@ -31,6 +31,8 @@ constexpr std::uint64_t polls_per_second = 20;
 // A healthy MPI_Init can take this long on a busy node.
 constexpr std::int64_t start_patience_ms = 10'000;
 constexpr int report_patience_ms = 700;
+// A `run` that has heard of the stall may be ending the job, and a script's keeper is the first to go.
+constexpr std::int64_t ending_patience_ms = 10'000;
 // Time for another rank to take over the claim of one that has stalled.
 constexpr int unclaimed_ticks = 4;
 
@@ -134,11 +136,17 @@ class Watch {
 
   // `run` hears from all ranks, and decides better, unless it is out of reach.
   void act_if_alone() {
-    const bool is_alone =
-        !settings().under_run || (stalled_ && await_delivery() == record::Delivery::unreachable);
+    const bool is_alone = !settings().under_run || (stalled_ && has_lost_run());
     if (is_alone && stalled_ && !std::exchange(has_told_people_, true))
       report_position(Occasion::stall, state(), still_ms_, effort_ != Effort::none, /*under_run=*/false);
     if (settings().kill_on_hang) end_if_node_is_stuck(is_alone);
+  }
+
+  bool has_lost_run() {
+    const record::Delivery delivery = await_delivery();
+    was_heard_ = was_heard_ || record::reaches_run(delivery);
+    unreachable_ms_ = delivery == record::Delivery::unreachable ? unreachable_ms_ + tick_ms_ : 0;
+    return unreachable_ms_ > (was_heard_ ? ending_patience_ms : 0);
   }
 
   void end_if_node_is_stuck(bool is_alone) {
@@ -162,6 +170,8 @@ class Watch {
   std::int64_t precaution_ms_ = needs_precaution() ? longest_tick_ms : 0;
   bool may_be_alone_ = !settings().under_run || !record::standard_error_leads_to_run();
   bool has_told_people_ = false;
+  bool was_heard_ = false;
+  std::int64_t unreachable_ms_ = 0;
   Progress last_;
   std::int64_t still_ms_ = 0;
   std::int64_t since_heartbeat_ms_ = 0;

@@ -42,7 +42,8 @@ bool stays_on_one_node(const Command& command, const Grammar* launcher) {
     return false;
   const LaunchLine line = parse_launch_line(*launcher, command);
   if (line.programs.empty() || !line.job_files.empty() || !line.errors_diverted_by.empty()) return false;
-  return std::none_of(command.begin() + 1, command.begin() + static_cast<std::ptrdiff_t>(line.programs.back().index),
+  return std::none_of(command.begin() + 1,
+                      command.begin() + static_cast<std::ptrdiff_t>(line.programs.back().index),
                       may_name_hosts);
 }
 

@@ -54,7 +54,8 @@ bool Collector::is_answered() const {
   if (next_round_ == never) return true;
   // Among many answers, a keeper's first word may be lost for a while.
   const Clock::time_point now = Clock::now();
-  const bool all_have_heard = now - asked_at_ > time_to_hear && now - last_answer_at_ > 2 * time_between_rounds;
+  const bool all_have_heard =
+      now - asked_at_ > time_to_hear && now - last_answer_at_ > 2 * time_between_rounds;
   return std::ranges::none_of(keepers_, [&](const auto& entry) {
     return owes_answer(entry.second) && (entry.second.heard == questions_ || !all_have_heard);
   });
@@ -90,7 +91,8 @@ std::size_t Collector::receive_some(int socket) {
     const ssize_t got = recvfrom(socket, bytes.data(), bytes.size(), 0, source.get(), &size);
     if (got < 0 || !contact_) return count;
     const std::string_view sealed(bytes.data(), static_cast<std::size_t>(got));
-    if (const auto datagram = unseal(sealed, Direction::to_run, contact_->key)) take(*datagram, socket, source);
+    if (const auto datagram = unseal(sealed, Direction::to_run, contact_->key))
+      take(*datagram, socket, source);
   }
   return datagrams_at_once;
 }
@@ -126,7 +128,10 @@ void Collector::ask_some() {
   for (std::size_t count = 0; count < questions_at_once && !to_ask_.empty(); ++count, to_ask_.pop_back()) {
     const Keeper& keeper = keepers_[to_ask_.back()];
     if (owes_answer(keeper))
-      send(keeper, {.keeper = to_ask_.back(), .offset = keeper.received, .question = questions_, .payload = question_});
+      send(keeper, {.keeper = to_ask_.back(),
+                    .offset = keeper.received,
+                    .question = questions_,
+                    .payload = question_});
   }
 }
 

@@ -1,4 +1,5 @@
-// `run`'s end of the link: takes the records of all keepers, confirms them, and puts questions to the keepers.
+// `run`'s end of the link: takes the records of all keepers, confirms them, and puts questions to the
+// keepers.
 //
 // It uses datagrams, so it needs a few sockets however large the job is, and keeps nothing for a stranger.
 #pragma once

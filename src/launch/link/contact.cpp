@@ -21,7 +21,8 @@ std::optional<SocketAddress> SocketAddress::parse(const std::string& host, const
   hints.ai_socktype = SOCK_DGRAM;
   addrinfo* found = nullptr;
   // A scope would name an interface of another node.
-  if (contains(host, "%") || getaddrinfo(host.c_str(), port.c_str(), &hints, &found) != 0) return std::nullopt;
+  if (contains(host, "%") || getaddrinfo(host.c_str(), port.c_str(), &hints, &found) != 0)
+    return std::nullopt;
   SocketAddress address;
   std::memcpy(&address.storage, found->ai_addr, std::min<std::size_t>(found->ai_addrlen, sizeof storage));
   freeaddrinfo(found);
@@ -75,9 +76,10 @@ std::string own_network() {
 
 std::string Contact::text() const {
   std::array<char, 2 * sizeof key + 1> digits{};
-  std::string text = fmt::format("{},{},{}", run_id,
-                                 sodium_bin2hex(digits.data(), digits.size(), key.data(), key.size()), network);
-  for (const SocketAddress& address : addresses) text += fmt::format(",{}/{}", address.host(), address.port());
+  std::string text = fmt::format(
+      "{},{},{}", run_id, sodium_bin2hex(digits.data(), digits.size(), key.data(), key.size()), network);
+  for (const SocketAddress& address : addresses)
+    text += fmt::format(",{}/{}", address.host(), address.port());
   return text;
 }
 
@@ -85,8 +87,8 @@ std::optional<Contact> Contact::parse(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, ",");
   if (parts.size() < 4 || parts[1].size() != 2 * sizeof key) return std::nullopt;
   Contact contact{std::string(parts[0]), {}, std::string(parts[2]), {}};
-  if (sodium_hex2bin(contact.key.data(), contact.key.size(), parts[1].data(), parts[1].size(), nullptr, nullptr,
-                     nullptr) != 0)
+  if (sodium_hex2bin(contact.key.data(), contact.key.size(), parts[1].data(), parts[1].size(), nullptr,
+                     nullptr, nullptr) != 0)
     return std::nullopt;
   for (auto part = parts.begin() + 3; part != parts.end(); ++part) {
     const std::vector<std::string_view> halves = split(*part, "/");

@@ -24,10 +24,11 @@ struct Datagram {
   static constexpr std::size_t most_payload = 1136;
   static constexpr std::size_t most_bytes = 1232;
 
-  std::uint64_t keeper = 0;    // a random number
-  std::uint64_t offset = 0;    // to `run`: of the payload. To a keeper: how much has arrived
-  std::uint64_t oldest = 0;    // to `run`: the first byte that the keeper can still send
-  std::uint64_t question = 0;  // to `run`: the number of the last one heard. To a keeper: of the payload, or 0
+  std::uint64_t keeper = 0;  // a random number
+  std::uint64_t offset = 0;  // to `run`: of the payload. To a keeper: how much has arrived
+  std::uint64_t oldest = 0;  // to `run`: the first byte that the keeper can still send
+  std::uint64_t question =
+      0;  // to `run`: the number of the last one heard. To a keeper: of the payload, or 0
   std::uint64_t answered = 0;  // to `run`: of the last one whose whole answer has arrived
   bool is_farewell = false;    // to `run`: the keeper ends
   std::string payload{};

@@ -22,6 +22,7 @@ std::optional<CopyMark> CopyMark::take_from(std::string_view& text) {
 
 std::uint64_t Streams::add(const Datagram& datagram, const Handler& handler) {
   Stream& stream = streams_[datagram.keeper];
+  if (datagram.offset > UINT64_MAX - datagram.payload.size()) return stream.received;
   if (datagram.oldest > stream.received) stream = {datagram.oldest, {}};
   if (datagram.offset > stream.received || stream.received - datagram.offset >= datagram.payload.size())
     return stream.received;

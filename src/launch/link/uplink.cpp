@@ -113,7 +113,8 @@ void Uplink::receive() {
       routes_.erase(routes_.begin() + static_cast<std::ptrdiff_t>(index));
     } else if (got < 0) {
       ++index;
-    } else if (const auto datagram = unseal({bytes.data(), static_cast<std::size_t>(got)}, Direction::to_keeper, key_);
+    } else if (const auto datagram =
+                   unseal({bytes.data(), static_cast<std::size_t>(got)}, Direction::to_keeper, key_);
                datagram && datagram->keeper == id_) {
       std::swap(routes_.front(), routes_[std::exchange(index, 0)]);
       routes_.resize(1);
@@ -127,7 +128,8 @@ void Uplink::take(const Datagram& datagram) {
     has_answered_ = true;
     confirmed_ = std::min(datagram.offset, sent());
     // A fallback needs whole lines.
-    if (confirmed_ > oldest_) forget_up_to(oldest_ + (kept().substr(0, confirmed_ - oldest_).rfind('\n') + 1));
+    if (confirmed_ > oldest_)
+      forget_up_to(oldest_ + (kept().substr(0, confirmed_ - oldest_).rfind('\n') + 1));
     silence_ = {};
     transmit_news();
     set_timer();
@@ -154,7 +156,8 @@ void Uplink::transmit(std::uint64_t offset, std::size_t length, bool is_farewell
 void Uplink::transmit_news() {
   const std::uint64_t start = std::max(confirmed_, oldest_);
   transmitted_ = std::max(transmitted_, start);
-  while (transmitted_ < sent() && transmitted_ + Datagram::most_payload <= start + unconfirmed_window) transmit_next();
+  while (transmitted_ < sent() && transmitted_ + Datagram::most_payload <= start + unconfirmed_window)
+    transmit_next();
 }
 
 void Uplink::transmit_next() {

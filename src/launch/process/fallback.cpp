@@ -16,7 +16,8 @@ Uplink::Fallback fallback_to(std::function<void(std::string line)> write) {
   }
   return [write = std::move(write)](std::string_view body, const std::optional<CopyMark>& /*mark*/) {
     const std::optional<RankRecord> record = parse_record(body);
-    if (const auto line = record::line_for_people(record ? record->rank : -1, body)) write(std::string(line->view()));
+    if (const auto line = record::line_for_people(record ? record->rank : -1, body))
+      write(std::string(line->view()));
   };
 }
 

@@ -203,8 +203,9 @@ void JobProcess::serve_once(int timeout_ms) {
     relays_[i].advance({awaited[2 * i], awaited[2 * i + 1]});
   }
   const auto has_happened = [](const pollfd& event) { return event.revents != 0; };
-  if (service != nullptr && (std::ranges::any_of(std::span(awaited).subspan(first_of_service), has_happened) ||
-                             Service::Clock::now() >= due))
+  if (service != nullptr &&
+      (std::ranges::any_of(std::span(awaited).subspan(first_of_service), has_happened) ||
+       Service::Clock::now() >= due))
     service->advance();
   if (awaited.back().revents != 0) take_signals();
 }

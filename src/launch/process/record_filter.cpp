@@ -51,11 +51,11 @@ void RecordFilter::feed(std::string_view bytes, std::string& output) {
     const std::string_view line = newline == npos ? "" : rest.substr(body, newline - body);
     std::string_view unmarked = line;
     const std::optional<CopyMark> mark = CopyMark::take_from(unmarked);
-    const std::optional<RankRecord> record = line.find(start_) == npos ? parse_record(unmarked) : std::nullopt;
+    const std::optional<RankRecord> record =
+        line.find(start_) == npos ? parse_record(unmarked) : std::nullopt;
     const std::size_t taken = record ? newline + 1 : body;
     if (record && (!mark || !settings_.is_new || settings_.is_new(*mark))) insert(handler_(*record), output);
-    if (!record || has_foreign_end(line, start_.size()))
-      pass(rest.substr(0, taken), output);
+    if (!record || has_foreign_end(line, start_.size())) pass(rest.substr(0, taken), output);
     rest.remove_prefix(taken);
   }
   const std::size_t keep = inside_record_ ? rest.size() : guess_length(rest);

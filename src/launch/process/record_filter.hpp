@@ -27,7 +27,7 @@ class RecordFilter {
     std::vector<std::string> labels;  // patterns of line_label.hpp; a record's label goes with it
     std::function<void(std::string_view)> on_output{};  // gets the job's own bytes
     bool from_launcher = false;                         // a label is then no text of the job's
-    std::function<bool(const CopyMark&)> is_new{};  // for a record that may have come over the link too
+    std::function<bool(const CopyMark&)> is_new{};      // for a record that may have come over the link too
   };
 
   RecordFilter(Settings settings, Handler handler);

@@ -83,7 +83,8 @@ void Forwarder::advance() {
     if (!connection.awaits) return !can_accept() && Clock::now() - connection.opened_at > longest_connection;
     const std::optional<Delivery> delivery = delivery_of(*connection.awaits);
     if (!delivery) return Clock::now() - connection.opened_at > longest_connection;
-    if (*delivery == Delivery::on_standard_error && !std::exchange(has_waited, true)) record::wait_until_read(STDERR_FILENO);
+    if (*delivery == Delivery::on_standard_error && !std::exchange(has_waited, true))
+      record::wait_until_read(STDERR_FILENO);
     ::send(connection.socket.get(), &*delivery, 1, MSG_NOSIGNAL);
     return true;
   });
@@ -101,7 +102,8 @@ void Forwarder::accept_connections() {
 
 void Forwarder::read_connections() {
   for (auto connection = connections_.begin(); connection != connections_.end();)
-    connection = connection->awaits || read_from(*connection) ? std::next(connection) : connections_.erase(connection);
+    connection =
+        connection->awaits || read_from(*connection) ? std::next(connection) : connections_.erase(connection);
 }
 
 // Returns whether the connection is still needed.

@@ -29,16 +29,16 @@ int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")
 
 std::string ending_line(const diagnose::RankEnding& ending) {
   return record_line(event::Ended{.status = ending.status,
-                                 .signal = ending.signal,
-                                 .core = ending.core,
-                                 .time = ending.time,
-                                 .host = ending.host,
-                                 .told = ending.told,
-                                 .oom = ending.oom,
-                                 .limit = ending.limit,
-                                 .peak = ending.peak,
-                                 .rss = ending.rss,
-                                 .text = diagnose::ending_text(ending)});
+                                  .signal = ending.signal,
+                                  .core = ending.core,
+                                  .time = ending.time,
+                                  .host = ending.host,
+                                  .told = ending.told,
+                                  .oom = ending.oom,
+                                  .limit = ending.limit,
+                                  .peak = ending.peak,
+                                  .rss = ending.rss,
+                                  .text = diagnose::ending_text(ending)});
 }
 
 // Other deaths are the guard's to explain, which a SIGKILL leaves no time to.
@@ -113,7 +113,8 @@ int keep_rank(const std::string& file, const Command& command, Descriptor listen
   record::wait_until_read(STDERR_FILENO);
   // Output wakes Hydra, which then looks for children that have exited. If MPICH 5's finds this one before it
   // has seen the connection close, it never ends the other ranks.
-  if (delivery != record::Delivery::confirmed && ending.signal == 0 && launcher_connection() >= 0) usleep(100'000);
+  if (delivery != record::Delivery::confirmed && ending.signal == 0 && launcher_connection() >= 0)
+    usleep(100'000);
   return end_like(ending);
 }
 

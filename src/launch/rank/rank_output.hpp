@@ -36,8 +36,8 @@ void write_record(const Event& event, const record::LaunchId& launch = {}) {
 // Returns whether it has. It does not wait long for a `run` that is late.
 bool wait_until_run_has_records();
 
-// To standard error, for a process that is about to end. A launcher that ends the job may drop what it has not
-// yet read, so this waits for it, but for a second at most.
+// To standard error, for a process that is about to end. A launcher that ends the job may drop what it has
+// not yet read, so this waits for it, but for a second at most.
 void write_last_words(std::string_view lines);
 
 }  // namespace mpimedic::launch

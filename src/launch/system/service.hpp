@@ -34,7 +34,8 @@ class Service {
         std::min<std::int64_t>(std::chrono::ceil<std::chrono::milliseconds>(time - now).count(), INT_MAX));
   }
 
-  // Does nothing else, until `is_done` holds or `patience` is over. It also looks after an event of `watched`.
+  // Does nothing else, until `is_done` holds or `patience` is over. It also looks after an event of
+  // `watched`.
   void serve(Clock::duration patience, const std::function<bool()>& is_done = {}, int watched = -1) {
     const Clock::time_point deadline = Clock::now() + patience;
     for (advance(); !(is_done && is_done()) && Clock::now() < deadline; advance()) {

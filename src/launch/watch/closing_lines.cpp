@@ -21,11 +21,12 @@ std::string summary_lines(const diagnose::JobFacts& facts, const JobPlan& plan, 
   std::string lines;
   for (const std::string& text : diagnose::folded_texts(facts)) lines += own_line(text);
   if (started && !options.quiet.value_or(false)) {
-    lines += own_line(plan.errors_diverted_by.empty() || facts.attached > 0
-                          ? diagnose::summary_text(facts, options.gpu.value_or(record::GpuMode::automatic))
-                          : fmt::format("there is no summary, since no rank that started MPI has reached `run`; "
-                                        "each then reports on its standard error, which '{}' takes elsewhere",
-                                        plan.errors_diverted_by));
+    lines +=
+        own_line(plan.errors_diverted_by.empty() || facts.attached > 0
+                     ? diagnose::summary_text(facts, options.gpu.value_or(record::GpuMode::automatic))
+                     : fmt::format("there is no summary, since no rank that started MPI has reached `run`; "
+                                   "each then reports on its standard error, which '{}' takes elsewhere",
+                                   plan.errors_diverted_by));
   }
   return lines;
 }

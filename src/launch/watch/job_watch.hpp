@@ -15,7 +15,7 @@ namespace mpimedic::launch {
 struct WatchedJob {
   JobProcess& process;
   const Launches& launches;
-  Collector& keepers;  // for questions to them
+  Collector& keepers;                       // for questions to them
   std::optional<Descendants>& descendants;  // with --kill-on-hang
   bool is_launcher = false;
 };

@@ -167,7 +167,8 @@ TEST(RecordFilter, WaitsForTheRestOfARecord) {
 }
 
 TEST(RecordFilter, HoldsNoMoreThanALine) {
-  const std::string endless = "mpimedic@id7 note rank=0 | " + std::string(record::max_line + CopyMark::longest, 'x') + '!';
+  const std::string endless =
+      "mpimedic@id7 note rank=0 | " + std::string(record::max_line + CopyMark::longest, 'x') + '!';
   EXPECT_EQ(Stream().feed(endless), endless);
 }
 
@@ -185,8 +186,9 @@ TEST(RecordFilter, ShowsOwnLinesOnAFreshLine) {
 
 TEST(RecordFilter, TakesOutACopyOfWhatTheLinkHasBroughtAndIgnoresIt) {
   std::vector<std::string> texts;
-  RecordFilter filter({.run_id = "id7", .labels = {}, .is_new = [](const CopyMark& mark) { return mark.end > 20; }},
-                      [&](const RankRecord& record) { return texts.emplace_back(record.text), ""; });
+  RecordFilter filter(
+      {.run_id = "id7", .labels = {}, .is_new = [](const CopyMark& mark) { return mark.end > 20; }},
+      [&](const RankRecord& record) { return texts.emplace_back(record.text), ""; });
   std::string output;
   filter.feed("mpimedic@id7 #a:14 note rank=0 | old\nown\nmpimedic@id7 #a:28 note rank=0 | new\n", output);
   EXPECT_EQ(output, "own\n");
