@@ -26,6 +26,6 @@ struct Progress {
 CallSite program_site(const ledger::ThreadCall& thread);
 
 // Gives the number of records that it took.
-int report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work);
+int report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work, bool under_run);
 
 }  // namespace mpimedic::guard::watch

@@ -10,8 +10,10 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <utility>
 
 #include "guard/ledger/thread_calls.hpp"
+#include "guard/process/keeper.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/watch/effort.hpp"
@@ -29,6 +31,8 @@ constexpr std::uint64_t polls_per_second = 20;
 // A healthy MPI_Init can take this long on a busy node.
 constexpr std::int64_t start_patience_ms = 10'000;
 constexpr int report_patience_ms = 700;
+// A `run` that has heard of the stall may be ending the job, and a script's keeper is the first to go.
+constexpr std::int64_t ending_patience_ms = 10'000;
 // Time for another rank to take over the claim of one that has stalled.
 constexpr int unclaimed_ticks = 4;
 // A healthy job may wait for long again and again. So on average a rank writes one record in this time about
@@ -94,13 +98,13 @@ class Watch {
       if (settings().under_run) write_record(event::Alive{heartbeat()});
       since_heartbeat_ms_ = 0;
     }
-    // `run` hears from all ranks, and decides better.
-    if (settings().kill_on_hang && !settings().under_run) end_if_node_is_stuck();
+    if (may_be_alone_) act_if_alone();
   }
 
   void report_at_signal() {
     look(0);
-    report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none);
+    report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none, settings().under_run);
+    wait_until_run_has_records();
   }
 
  private:
@@ -138,7 +142,8 @@ class Watch {
   int report(Occasion occasion) {
     reported_ = true;
     moved_ = false;
-    return report_position(occasion, state(), still_ms_, effort_ != Effort::none);
+    has_told_people_ = !settings().under_run;
+    return report_position(occasion, state(), still_ms_, effort_ != Effort::none, settings().under_run);
   }
 
   // Once for each wait. Only a rank inside a call can be part of a proven deadlock.
@@ -153,10 +158,25 @@ class Watch {
         std::max(paid_until_ms_, clock_ms_ - most_saved_ms) + report(Occasion::precaution) * ms_per_record;
   }
 
-  void end_if_node_is_stuck() {
+  // `run` hears from all ranks, and decides better, unless it is out of reach.
+  void act_if_alone() {
+    const bool is_alone = !settings().under_run || (stalled_ && has_lost_run());
+    if (is_alone && stalled_ && !std::exchange(has_told_people_, true))
+      report_position(Occasion::stall, state(), still_ms_, effort_ != Effort::none, /*under_run=*/false);
+    if (settings().kill_on_hang) end_if_node_is_stuck(is_alone);
+  }
+
+  bool has_lost_run() {
+    const record::Delivery delivery = await_delivery();
+    was_heard_ = was_heard_ || record::reaches_run(delivery);
+    unreachable_ms_ = delivery == record::Delivery::unreachable ? unreachable_ms_ + tick_ms_ : 0;
+    return unreachable_ms_ > (was_heard_ ? ending_patience_ms : 0);
+  }
+
+  void end_if_node_is_stuck(bool is_alone) {
     const bool is_stuck = stalled_ && effort_ == Effort::none;
     node_.tick(!is_stuck);
-    unclaimed_ = is_stuck && !node_.is_claimed() ? unclaimed_ + 1 : 0;
+    unclaimed_ = is_stuck && is_alone && !node_.is_claimed() ? unclaimed_ + 1 : 0;
     if (unclaimed_ < unclaimed_ticks || state() == State::outside) return;
     write_note("ending this rank, as --kill-on-hang asks");
     // The others get the time to report, before the launcher kills them.
@@ -168,6 +188,10 @@ class Watch {
   std::int64_t limit_ms_;
   std::int64_t tick_ms_;
   std::int64_t precaution_ms_ = needs_precaution() ? longest_tick_ms : 0;
+  bool may_be_alone_ = !settings().under_run || !record::standard_error_leads_to_run();
+  bool has_told_people_ = false;
+  bool was_heard_ = false;
+  std::int64_t unreachable_ms_ = 0;
   Progress last_;
   std::int64_t still_ms_ = 0;
   std::int64_t clock_ms_ = 0;
