@@ -45,6 +45,8 @@ HangWatch::HangWatch(std::chrono::milliseconds hang_after, diagnose::SiteLookup 
     : hang_after_(hang_after), look_up_(std::move(look_up)) {}
 
 HangWatch::News HangWatch::look(const PositionFold& fold, Clock::time_point now) {
+  if (looked_at_ && now - *looked_at_ > longest_pause) resumed_at_ = now;
+  looked_at_ = now;
   News news = look_at_stalls(fold, now);
   if (!news.finding) news.finding = lasting_deadlock(fold, now);
   // Such a cycle never ends, so once is enough, and nothing else is news after it.
@@ -93,8 +95,10 @@ HangWatch::News HangWatch::look_at_stalls(const PositionFold& fold, Clock::time_
   // The rank that has just finished its work may have freed the others, which tell of that a tick later.
   if (is_hung && !is_proven && now - changed_at_ < settling_time) return {};
   unjudged_since_ = std::nullopt;
-  // It is not known yet whether that rank is at work.
-  if (!is_proven && fold.has_overdue_rank()) return {};
+  // Ctrl-Z may have stopped only the ranks of this node, which then need time for their next heartbeat.
+  const bool may_have_resumed =
+      !facts.not_responding.empty() && resumed_at_ && now - *resumed_at_ < hang_after_ + longest_pause;
+  if (!is_proven && (may_have_resumed || fold.has_overdue_rank())) return {};
   is_hung_ = is_hung;
   may_wait_for_another_ = !is_proven && std::ranges::any_of(facts.positions, [](const auto& entry) {
     return waits_for_unknown_peer(entry.second);

@@ -38,6 +38,9 @@ class HangWatch {
   // A proof takes time for many ranks, and theirs may be a steady stream of long waits.
   static constexpr std::chrono::seconds time_between_proofs{2};
 
+  // A longer time between two looks means that `run` was suspended.
+  static constexpr std::chrono::seconds longest_pause{2};
+
   News look_at_stalls(const PositionFold& fold, Clock::time_point now);
   std::optional<diagnose::Finding> lasting_deadlock(const PositionFold& fold, Clock::time_point now);
 
@@ -45,6 +48,7 @@ class HangWatch {
   diagnose::SiteLookup look_up_;
   std::uint64_t changes_seen_ = 0, changes_judged_ = 0;
   Clock::time_point changed_at_;
+  std::optional<Clock::time_point> looked_at_, resumed_at_;
   std::optional<Clock::time_point> unjudged_since_;
   std::optional<Clock::time_point> stalled_since_;
   std::optional<diagnose::Confidence> shown_;

@@ -278,6 +278,19 @@ TEST_F(WatchedHang, ASuspendedJobIsNot) {
   EXPECT_EQ(shown, std::vector<std::string>{"a wait"});
 }
 
+TEST_F(WatchedHang, NorIsARankThatWasSuspendedWithRunAlone) {
+  start(10s, 2);
+  beat_for(10s, {"alive rank=0", "moving rank=1"});
+  receives(0, 1, "ms=10000");
+  // The first rank is on another node, and what it has said meanwhile comes all at once.
+  for (const auto end = now + 600s; now < end; now += 5s)
+    hear(fmt::format("alive rank=0 clock_ms={} limit_ms=10000", ranks_clock_ms += 5000));
+  pass(6s);
+  EXPECT_FALSE(watch->is_hung(fold));
+  beat_for(30s, {"alive rank=0", "moving rank=1"});
+  EXPECT_EQ(shown, std::vector<std::string>{"a wait"});
+}
+
 // Ranks that run random lists of sends, receives and barriers, over a network that takes its time.
 class ModelJob {
  public:
