@@ -63,7 +63,7 @@ struct Abi {
   std::size_t handle_size;  // of all handles but MPI_File, which is a pointer everywhere
   std::size_t status_size, status_error_offset;
   Word in_place, status_ignore;
-  int proc_null, root, win_base, win_model, win_separate, lock_exclusive, thread_multiple;
+  int any_source, any_tag, proc_null, root, win_base, win_model, win_separate, lock_exclusive, thread_multiple;
   ErrorClasses error;
   Combiners combiner;
   ArrayConstants array;
@@ -85,6 +85,8 @@ inline constexpr Abi mpich{
     .status_error_offset = 16,
     .in_place = -1,
     .status_ignore = 1,
+    .any_source = -2,
+    .any_tag = -1,
     .proc_null = -1,
     .root = -3,
     .win_base = 0x66000001,
@@ -112,6 +114,8 @@ inline constexpr Abi open_mpi{
     .status_error_offset = 8,
     .in_place = 1,
     .status_ignore = 0,
+    .any_source = -1,
+    .any_tag = -1,
     .proc_null = -2,
     .root = -4,
     .win_base = 7,
@@ -145,6 +149,8 @@ inline constexpr Abi standard{
     .status_error_offset = 8,
     .in_place = 1,
     .status_ignore = 0,
+    .any_source = -1,
+    .any_tag = -2,
     .proc_null = -3,
     .root = -4,
     .win_base = 601,

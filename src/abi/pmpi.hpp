@@ -117,6 +117,7 @@ MPIMEDIC_USES(Dist_graph_neighbors);
 MPIMEDIC_USES(Dist_graph_neighbors_count);
 MPIMEDIC_USES(Errhandler_free);
 MPIMEDIC_USES(Error_class);
+MPIMEDIC_USES(Error_string);
 MPIMEDIC_USES(File_call_errhandler);
 MPIMEDIC_USES(Get_elements_x);
 MPIMEDIC_USES(Get_library_version);

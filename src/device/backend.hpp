@@ -67,6 +67,7 @@ struct Error {
   const char* call;
   int code;
   const char* name;
+  bool is_kernel_fault = false;  // the call only reports what code on the GPU has done earlier
 };
 
 // One of the many small copies that a kernel makes at once.

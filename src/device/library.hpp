@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 #include <string>
 #include <type_traits>
 
@@ -18,8 +19,9 @@ class Library {
   // Null if it does not know the code.
   using ErrorName = const char* (*)(int code);
 
-  // The stem is how the names of its files begin.
-  constexpr Library(const char* stem, ErrorName error_name) : stem_(stem), error_name_(error_name) {}
+  // The stem is how the names of its files begin. The faults are codes that every call gives after one on the GPU.
+  constexpr Library(const char* stem, ErrorName error_name, std::span<const int> kernel_faults)
+      : stem_(stem), error_name_(error_name), kernel_faults_(kernel_faults) {}
 
   // Looks among the loaded libraries, and keeps it loaded from then on. Python's wheels change the soname, so
   // any file with the stem will do.
@@ -36,6 +38,7 @@ class Library {
  private:
   const char* stem_;
   ErrorName error_name_;
+  std::span<const int> kernel_faults_;
   std::atomic<void*> handle_{nullptr};
 };
 

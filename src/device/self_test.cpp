@@ -197,6 +197,8 @@ bool test_once(const Allocation& near, Verdict& verdict) {
   } catch (const Fault& fault) {
     std::snprintf(verdict.fault.data(), verdict.fault.size(), "%s", fault.text);
   } catch (const Error& error) {
+    // It says nothing of our copies, and MPI could do no better.
+    if (error.is_kernel_fault) throw;
     std::snprintf(verdict.fault.data(), verdict.fault.size(), "%s returned %d (%s)", error.call, error.code,
                   error.name);
     return false;

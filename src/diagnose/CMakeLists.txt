@@ -18,6 +18,7 @@ add_library(diagnose STATIC
   crash/verdict.cpp
   job/ending.cpp
   job/first_failure.cpp
+  job/giving_up.cpp
   hang/hang_finding.cpp
   hang/matching.cpp
   hang/position_text.cpp
@@ -25,6 +26,9 @@ add_library(diagnose STATIC
   job/job_diagnosis.cpp
   job/job_findings.cpp
   job/job_summary.cpp
+  job/live_clues.cpp
+  job/mpi_error.cpp
+  job/stated_reason.cpp
   source_location.cpp
   wording.cpp)
 target_include_directories(diagnose SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})

@@ -32,6 +32,7 @@ inline constexpr std::string_view mpiio_sharedfp = "mpiio-sharedfp";
 inline constexpr std::string_view network_selection = "network-selection";
 inline constexpr std::string_view open_files_limit = "open-files-limit";
 inline constexpr std::string_view out_of_memory = "out-of-memory";
+inline constexpr std::string_view program_gave_up = "program-gave-up";
 inline constexpr std::string_view program_not_executable = "program-not-executable";
 inline constexpr std::string_view program_not_found = "program-not-found";
 inline constexpr std::string_view session_dir = "session-dir";

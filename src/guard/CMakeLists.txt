@@ -40,8 +40,14 @@ add_library(guard_core STATIC
   exports/intercept.cpp
   exports/large_counts.cpp
   exports/missing_calls.cpp
+  fatal/arguments.cpp
+  fatal/last_output.cpp
+  fatal/leaving.cpp
+  fatal/memory_limit.cpp
+  fatal/mpi_error.cpp
   ledger/call_record.cpp
   ledger/ledger.cpp
+  ledger/objects.cpp
   ledger/thread_calls.cpp
   process/activity.cpp
   process/call_site.cpp
@@ -104,6 +110,7 @@ add_library(guard SHARED
   exports/exec_names.cpp
   exports/export_list.cpp
   exports/exports.cpp
+  exports/libc_imports.cpp
   exports/libc_names.cpp
   exports/redirect.cpp
   exports/visibility.cpp

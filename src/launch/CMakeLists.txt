@@ -48,6 +48,7 @@ add_library(launch STATIC
   watch/hang_killer.cpp
   watch/hang_watch.cpp
   watch/job_watch.cpp
+  watch/last_words_fold.cpp
   watch/launches.cpp
   watch/logged_positions.cpp
   watch/position_fold.cpp

@@ -10,6 +10,7 @@
 
 #include "record/codec.hpp"
 #include "record/format.hpp"
+#include "record/mpi_object.hpp"
 
 namespace mpimedic::record {
 
@@ -31,6 +32,11 @@ constexpr const auto& names_of(Needs /*tag*/) { return needs_names; }
 enum class OperationRole : std::uint8_t { receive, send, collective, unknown };
 inline constexpr std::array<std::string_view, 4> operation_role_names{"r", "s", "c", "u"};
 constexpr const auto& names_of(OperationRole /*tag*/) { return operation_role_names; }
+
+// How a rank is leaving. With `stall` it only stands still, and `success` takes back what it has said.
+enum class Departure : std::uint8_t { stall, finalize, abort, exit, signal, success };
+inline constexpr std::array<std::string_view, 6> departure_names{"stall", "finalize", "abort", "exit", "signal", "success"};
+constexpr const auto& names_of(Departure /*tag*/) { return departure_names; }
 
 namespace event {
 
@@ -194,6 +200,109 @@ struct Moving {
 // It has not, but it is still there. Under --hang-after, one of the two comes within that time.
 struct Alive {
   MPIMEDIC_EVENT("alive", )
+};
+
+// Why it fails. `calls` are the MPI calls that the rank has made since.
+
+struct MemoryLimit {
+  std::uint64_t limit = 0;  // in bytes, or 0
+  bool of_data = false;     // ulimit -d, and not -v
+  MPIMEDIC_FIELDS(limit, of_data)
+};
+
+// The rank may be giving up. The next three events follow it, and replace earlier ones.
+struct Leaving {
+  Departure how = Departure::stall;
+  std::uint64_t time = 0;
+  std::uint64_t since = 0;  // when it began to leave
+  MemoryLimit memory{};
+  MPIMEDIC_EVENT("leaving", how, time, since, memory)
+};
+
+// One of the last lines of its standard output and error.
+struct LastOutput {
+  std::uint64_t time = 0;  // 0 if it was held back in a buffer
+  std::uint64_t calls = 0;
+  int indent = 0;
+  std::string_view text{};
+  MPIMEDIC_EVENT("last_output", time, calls, indent, text)
+};
+
+// Its last failed allocation.
+struct NoMemory {
+  std::uint64_t bytes = 0;
+  std::uint64_t time = 0;
+  std::uint64_t calls = 0;
+  bool tried_again = false;  // a large one has succeeded since
+  MemoryLimit memory{};
+  std::string_view text{};
+  MPIMEDIC_EVENT("no_memory", bytes, time, calls, tried_again, memory, text)
+};
+
+// It holds many objects of one kind.
+struct Leak {
+  MpiObject kind = MpiObject::communicator;
+  std::uint64_t count = 0;
+  std::string_view maker{};        // the call that made most
+  bool fills_descriptors = false;  // so many files may have reached ulimit -n
+  std::string_view text{};         // the site of that call
+  MPIMEDIC_EVENT("leak", kind, count, maker, fills_descriptors, text)
+};
+
+// Ranks count within `comm`, and a receive may have `any`. guard/ledger/ledger.hpp explains the number.
+struct Envelope {
+  std::uint64_t comm = 0;
+  int sender = 0;
+  int receiver = 0;
+  int tag = 0;
+  std::uint64_t number = 0;
+  MPIMEDIC_FIELDS(comm, sender, receiver, tag, number)
+};
+
+struct Elements {
+  std::int64_t count = 0;
+  std::string_view type{};  // empty for a derived one
+  std::optional<std::int64_t> bytes{};
+  MPIMEDIC_FIELDS(count, type, bytes)
+};
+
+// These three are parts of the rank's next `mpi_error`.
+struct Arguments {
+  std::string_view text{};
+  MPIMEDIC_EVENT("arguments", text)
+};
+
+// A line of MPI's own.
+struct MpiMessage {
+  std::string_view text{};
+  MPIMEDIC_EVENT("mpi_message", text)
+};
+
+// One that may have been truncated.
+struct Receive {
+  std::string_view call{};
+  Envelope message{};
+  Elements elements{};
+  MPIMEDIC_EVENT("receive", call, message, elements)
+};
+
+// MPI is about to end the job for an error, or has returned one just before the program gave up.
+struct MpiError {
+  std::string_view call{};
+  std::string_view error{};  // the name of its class, if that is known
+  std::uint64_t time = 0;
+  bool returned = false;
+  int comm_size = 0;  // both 0 if unknown
+  int world_size = 0;
+  std::string_view text{};  // the site of the call
+  MPIMEDIC_EVENT("mpi_error", call, error, time, returned, comm_size, world_size, text)
+};
+
+// In answer to record/sends_question.hpp.
+struct Sent {
+  Envelope message{};
+  Elements elements{};
+  MPIMEDIC_EVENT("sent", message, elements)
 };
 
 // How it ends.

@@ -131,6 +131,7 @@ namespace cause {
 inline constexpr std::string_view strict = "gpu-buffer-strict";
 inline constexpr std::string_view unsupported = "guard-unsupported-call";
 inline constexpr std::string_view driver = "gpu-driver-error";
+inline constexpr std::string_view gpu_memory_fault = "gpu-memory-fault";
 inline constexpr std::string_view no_memory = "guard-out-of-memory";
 inline constexpr std::string_view usage = "mpi-usage-error";
 inline constexpr std::string_view launcher_mismatch = "launcher-mismatch";

@@ -1,9 +1,12 @@
 // Compares the guard's description of an ABI with this MPI's mpi.h, and with what it finds in the library.
+#include <dlfcn.h>
 #include <mpi.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdio>
 
+#include "abi/names.hpp"
 #include "abi/pmpi.hpp"
 
 namespace {
@@ -31,6 +34,7 @@ static_assert(MPI_PROC_NULL == expected.proc_null && MPI_ROOT == expected.root &
 static_assert(MPI_WIN_MODEL == expected.win_model && MPI_WIN_SEPARATE == expected.win_separate);
 static_assert(MPI_LOCK_EXCLUSIVE == expected.lock_exclusive);
 static_assert(MPI_THREAD_MULTIPLE == expected.thread_multiple && MPI_ANY_SOURCE < 0 && MPI_ANY_TAG < 0);
+static_assert(MPI_ANY_SOURCE == expected.any_source && MPI_ANY_TAG == expected.any_tag);
 
 constexpr const ErrorClasses& error = expected.error;
 static_assert(MPI_ERR_BUFFER == error.buffer && MPI_ERR_COUNT == error.count && MPI_ERR_OTHER == error.other);
@@ -70,6 +74,29 @@ void compare(const char* name, Word theirs, Word ours) {
   ++mismatches;
 }
 
+void compare_type(const char* name, Word theirs) {
+  const BasicType& ours = *std::ranges::find(basic_types, std::string_view(name), &BasicType::name);
+  compare(name, theirs,
+          &expected == &open_mpi ? to_word(dlsym(RTLD_DEFAULT, ours.open_mpi.data()))
+          : &expected == &mpich  ? ours.mpich
+                                 : ours.standard);
+  // MPICH's handle holds the size.
+  compare(name, ours.mpich >> 8 & 0xff, ours.size);
+}
+
+void compare_class(const char* name, int theirs) {
+  const ErrorClass& ours = *std::ranges::find(error_classes, std::string_view(name), &ErrorClass::name);
+  compare(name, theirs, &expected == &open_mpi ? ours.open_mpi : &expected == &mpich ? ours.mpich : ours.standard);
+}
+
+#define TYPE(name) compare_type("MPI_" #name, to_word(MPI_##name))
+#define CLASS(name) compare_class("MPI_ERR_" #name, MPI_ERR_##name)
+
+void compare_names() {
+  TYPE(CHAR), TYPE(BYTE), TYPE(PACKED), TYPE(SHORT), TYPE(INT), TYPE(UNSIGNED), TYPE(LONG), TYPE(UNSIGNED_LONG), TYPE(LONG_LONG), TYPE(UNSIGNED_CHAR), TYPE(INT32_T), TYPE(INT64_T), TYPE(UINT64_T), TYPE(FLOAT), TYPE(DOUBLE), TYPE(C_FLOAT_COMPLEX), TYPE(C_DOUBLE_COMPLEX), TYPE(CHARACTER), TYPE(LOGICAL), TYPE(INTEGER), TYPE(REAL), TYPE(DOUBLE_PRECISION), TYPE(COMPLEX), TYPE(DOUBLE_COMPLEX), TYPE(INTEGER4), TYPE(INTEGER8), TYPE(REAL4), TYPE(REAL8);
+  CLASS(BUFFER), CLASS(COUNT), CLASS(TYPE), CLASS(TAG), CLASS(COMM), CLASS(RANK), CLASS(REQUEST), CLASS(ROOT), CLASS(GROUP), CLASS(OP), CLASS(TOPOLOGY), CLASS(DIMS), CLASS(ARG), CLASS(UNKNOWN), CLASS(TRUNCATE), CLASS(OTHER), CLASS(INTERN), CLASS(IN_STATUS), CLASS(NO_MEM);
+}
+
 }  // namespace
 
 // Pointers are no constant expressions.
@@ -83,6 +110,7 @@ int main() {
     std::printf("the library was not recognised as %s\n", expected.name.data());
     return 1;
   }
+  compare_names();
   COMPARE(MPI_IN_PLACE, expected.in_place);
   COMPARE(MPI_STATUS_IGNORE, expected.status_ignore);
   COMPARE(MPI_STATUSES_IGNORE, expected.status_ignore);

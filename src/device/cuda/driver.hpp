@@ -15,7 +15,9 @@ inline constexpr int max_devices = 64;
 inline constexpr const char* driver_soname = "libcuda.so.1";
 
 const char* name_of_error(int code);
-inline constinit Library driver("libcuda.so", name_of_error);
+// An illegal address, a stack error, a misaligned address, an invalid address space, and a failed launch.
+inline constexpr std::array kernel_faults{700, 714, 716, 717, 719};
+inline constinit Library driver("libcuda.so", name_of_error, kernel_faults);
 
 template <class... Parameters>
 using Uses = const Function<driver, int(Parameters...)>;

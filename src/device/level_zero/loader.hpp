@@ -15,7 +15,9 @@ namespace mpimedic::device::level_zero {
 inline constexpr const char* loader_soname = "libze_loader.so.1";
 
 const char* name_of_result(int result);
-inline constinit Library loader("libze_loader", name_of_result);
+// The driver has no other word for it.
+inline constexpr std::array<int, 1> kernel_faults{device_lost};
+inline constinit Library loader("libze_loader", name_of_result, kernel_faults);
 
 template <class... Parameters>
 using Uses = const Function<loader, int(Parameters...)>;
@@ -67,7 +69,7 @@ inline constinit Uses<void*, const DeviceMemoryDescription*, const HostMemoryDes
     allocate_shared("zeMemAllocShared");
 
 // The loader loads it.
-inline constinit Library intel_driver("libze_intel_gpu", name_of_result);
+inline constinit Library intel_driver("libze_intel_gpu", name_of_result, kernel_faults);
 inline constinit const Function<intel_driver, int(int, DriverTable*)> driver_table(
     "zeGetDriverProcAddrTable");
 

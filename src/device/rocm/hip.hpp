@@ -13,7 +13,9 @@
 namespace mpimedic::device::rocm::hip {
 
 const char* name_of_error(int code);
-inline constinit Library library("libamdhip64", name_of_error);
+// An illegal address, and a failed launch.
+inline constexpr std::array kernel_faults{700, 719};
+inline constinit Library library("libamdhip64", name_of_error, kernel_faults);
 
 template <class... Parameters>
 using Uses = const Function<library, int(Parameters...)>;

@@ -14,7 +14,9 @@ namespace mpimedic::device::rocm {
 inline constexpr const char* hsa_soname = "libhsa-runtime64.so.1";
 
 const char* name_of_status(int status);
-inline constinit Library hsa("libhsa-runtime64", name_of_status);
+// An aperture violation, a memory fault, and a hardware exception.
+inline constexpr std::array kernel_faults{41, 43, 0x1016};
+inline constinit Library hsa("libhsa-runtime64", name_of_status, kernel_faults);
 
 template <class... Parameters>
 using Uses = const Function<hsa, int(Parameters...)>;

@@ -175,7 +175,7 @@ Answer gpu_runtime_aborted(const CrashFacts& facts) {
   const std::optional<record::GpuVendor> vendor = record::vendors_of_library(culprit->file).only();
   if (!vendor || vendor == record::GpuVendor::nvidia) return std::nullopt;
   return Verdict{
-      cause::application_bug, possible,
+      record::cause::gpu_memory_fault, possible,
       fmt::format("{} aborted the process, as it does after a fault on the GPU; its message, if any, "
                   "is above",
                   record::runtime_of(*vendor))};

@@ -39,13 +39,23 @@ std::optional<FirstFailure> first_failure(const JobFacts& facts, const SiteLooku
     const Crash& crash = deaths.crashes.front();
     first = {Kind::crash, crash.rank, crash.time, "got " + signal_name(crash.signal)};
   }
+  for (const LastWords& words : deaths.last_words) {
+    const MpiError& error = words.error;
+    if (!error.is_fatal() || !is_earlier(error.time)) continue;
+    first = {Kind::mpi_error, words.rank, error.time,
+             fmt::format("got a fatal error from {}{}", error.call, error.site.empty() ? "" : " at " + error.site)};
+  }
   if (const auto& abort = deaths.first_abort; abort && is_earlier(abort->time)) {
     first = failure_of(*abort, deaths, look_up);
   }
   const auto ending = std::ranges::find(deaths.endings, 0, &RankEnding::told);
   if (ending != deaths.endings.end() && is_earlier(ending->time)) {
-    // Open MPI's fatal errors end in _exit, which leaves no time for the guard's summary.
-    const bool orderly = ending->signal == 0 && facts.reporting_ranks.contains(ending->rank);
+    // Open MPI ends a process by _exit too, but from inside a call, and then the guard says nothing.
+    const auto has_left = [&](const LastWords& words) {
+      return words.rank == ending->rank && words.how == record::Departure::exit;
+    };
+    const bool orderly = ending->signal == 0 && (facts.reporting_ranks.contains(ending->rank) ||
+                                                 ((facts.attached > 0 || !facts.reached_init) && std::ranges::any_of(deaths.last_words, has_left)));
     first = {orderly ? Kind::own_choice : Kind::unexplained, ending->rank, ending->time,
              ending_text(*ending)};
   }

@@ -14,6 +14,7 @@ struct FirstFailure {
     crash,
     own_choice,   // the program called MPI_Abort, or exited with a status of its own
     left_early,   // it exited with status 0, without MPI_Finalize
+    mpi_error,    // MPI ended the job for an error in its call
     unexplained,  // MPI ended the process, or a signal that we could not catch
   };
 

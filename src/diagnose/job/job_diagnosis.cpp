@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
+#include <functional>
 
 #include "diagnose/causes.hpp"
+#include "diagnose/job/giving_up.hpp"
 #include "diagnose/job/job_findings.hpp"
+#include "diagnose/job/mpi_error.hpp"
 #include "diagnose/wording.hpp"
 #include "record/format.hpp"
 
@@ -81,44 +83,7 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
   return finding;
 }
 
-// What a log takes for GPU memory cannot have been, if every rank's guard saw none go to MPI.
-void correct_by_guards(const JobFacts& facts, Findings& from_output) {
-  if (facts.attached == 0 || facts.unseen > 0 || facts.has_other_gpu || facts.gpu.native_calls > 0) return;
-  const auto has_bad_address = [](const Evidence& line) {
-    return std::ranges::any_of(std::array{"Bad address", "errno = 14", "errno 14"},
-                               [&](const char* words) { return line.text.find(words) != std::string::npos; });
-  };
-  const auto guess = std::ranges::find_if(from_output, [&](const Finding& finding) {
-    return (is_about_gpu_buffer(finding) || finding.cause == record::cause::usage) &&
-           std::ranges::any_of(finding.evidence, has_bad_address);
-  });
-  if (guess != from_output.end()) {
-    Finding corrected = new_finding(
-        record::cause::usage, likely,
-        "the kernel could not copy a message between two ranks, and no GPU buffer reached MPI: the "
-        "sender's or the receiver's buffer is invalid, or shorter than its count",
-        guess->ranks);
-    if (facts.used_gpus.has_any(record::GpuVendor::amd)) {
-      corrected.confidence = possible;
-      corrected.summary += ", unless it is managed memory, which the guard takes for the host's";
-    }
-    corrected.evidence = guess->evidence;
-    std::erase_if(from_output, [](const Finding& finding) { return finding.cause == record::cause::usage; });
-    from_output.insert(std::ranges::find_if_not(
-                           from_output, [](const Finding& finding) { return finding.confidence == certain; }),
-                       std::move(corrected));
-  }
-  std::erase_if(from_output, is_about_gpu_buffer);
-  // A log cannot rule out a foreign launcher or a second MPI behind a rejected argument. The guards have.
-  const auto is_rejection = [](const Evidence& line) {
-    return line.text.find("MPI_ERR_") != std::string::npos;
-  };
-  if (facts.attached > 1 && !from_output.empty() && from_output.front().cause == record::cause::usage &&
-      std::ranges::any_of(from_output.front().evidence, is_rejection))
-    from_output.front().confidence = std::min(from_output.front().confidence, likely);
-}
-
-void add_waiting(const HangFacts& hang, const JobEnd& end, bool a_rank_failed, const SiteLookup& look_up,
+void add_waiting(const JobFacts& facts, const HangFacts& hang, const JobEnd& end, bool a_rank_failed, const SiteLookup& look_up,
                  Findings& findings) {
   const bool all_signalled =
       !hang.positions.empty() && std::ssize(hang.positions) >= hang.world_size &&
@@ -130,8 +95,8 @@ void add_waiting(const HangFacts& hang, const JobEnd& end, bool a_rank_failed, c
   // Ranks that wait for one that has died are no news.
   const bool matters = end.failed && !a_rank_failed && (from_outside || stalled);
   if (finding && (finding->confidence == certain || matters)) {
-    findings.push_back(std::move(*finding));
-    if (findings.back().confidence == certain) return;
+    findings.push_back(with_last_words(*finding, hang, facts, look_up));
+    if (is_confident(findings.back())) return;
   }
   if (!matters || !from_outside || (hang.positions.empty() && hang.world_size == 0) ||
       (end.told != 0 && end.told != SIGTERM))
@@ -208,20 +173,65 @@ std::optional<Finding> from_circumstances(const JobFacts& facts, const JobEnd& e
           "the kernel killed a process in the job's cgroup for lack of memory, as the job failed");
     }
   }
-  if (first && first->kind == Kind::left_early) return left_early_finding(facts.deaths, first->rank);
+  if (first && first->kind == Kind::left_early) {
+    // Fortran's STOP leaves with status 0, also after an error.
+    const std::optional<Finding> quoted = quoted_finding(facts.deaths, *first);
+    return quoted && is_confident(*quoted) ? std::nullopt : std::optional(left_early_finding(facts.deaths, first->rank));
+  }
   const bool mpi_aborted = !weak.empty() && weak.front().cause == cause::mpi_internal_error;
   const bool mpi_gave_up =
-      first ? first->kind == Kind::unexplained || mpi_aborted : end.told == 0 && !end.killed_for_hang;
+      first ? first->kind == Kind::unexplained || first->kind == Kind::mpi_error || mpi_aborted : end.told == 0 && !end.killed_for_hang;
   return mpi_gave_up ? unstaged_buffer_finding(facts, from_output) : std::nullopt;
 }
 
-// These are guesses from a bare signal, which after another failure is the launcher's clean-up.
-void drop_guessed_kills(bool a_rank_failed, Findings& from_output) {
-  if (!a_rank_failed && std::ranges::none_of(from_output, is_confident)) return;
-  std::erase_if(from_output, [](const Finding& finding) {
-    return !is_confident(finding) &&
-           (finding.cause == cause::out_of_memory || finding.cause == cause::killed);
-  });
+// The guard's own account of the first failure. It replaces what a crash that only follows from it seems to be.
+void add_observed(Finding observed, const FirstFailure& first, Findings& findings) {
+  const auto crash = std::ranges::find_if(findings, [&](const Finding& one) { return one.ranks.contains(first.rank); });
+  if (first.kind != FirstFailure::Kind::crash || crash == findings.end()) {
+    if (is_confident(observed)) std::erase_if(findings, std::not_fn(is_confident));
+    findings.insert(findings.begin(), std::move(observed));
+    return;
+  }
+  if (crash->cause != cause::application_bug && crash->cause != record::cause::usage && is_confident(*crash)) return;
+  if (!is_confident(observed) && is_confident(*crash)) return findings.push_back(std::move(observed));
+  observed.ranks = crash->ranks;
+  observed.evidence.push_back({{}, 0, "then " + crash->summary});
+  std::ranges::copy(crash->evidence, std::back_inserter(observed.evidence));
+  *crash = std::move(observed);
+}
+
+// What the rules know of the message says more than a quotation. Their guess that the program has a bug says less.
+void add_quoted(Finding quoted, Findings& findings) {
+  std::erase_if(findings, [](const Finding& one) { return one.cause == cause::application_bug && !is_confident(one); });
+  if (is_confident(quoted) || std::ranges::none_of(findings, is_confident)) findings.push_back(std::move(quoted));
+}
+
+// The call and the limit, for a cause that only the rules have found.
+void add_circumstances(const LastWords& words, const SiteLookup& look_up, Findings& findings) {
+  if (findings.empty() && words.error.is_fatal()) {
+    findings.push_back(new_finding(cause::mpi_internal_error, possible, mpi_error_text(words.error, look_up)));
+    for (const std::string& line : words.error.message) findings.back().evidence.push_back({{}, 0, line});
+  } else if (!findings.empty() && !words.error.call.empty()) {
+    findings.front().evidence.insert(findings.front().evidence.begin(), {{}, 0, mpi_error_text(words.error, look_up)});
+  }
+  if (findings.empty()) return;
+  Finding& best = findings.front();
+  if (best.ranks.empty()) best.ranks.insert(words.rank);
+  if (best.cause == cause::out_of_memory && words.memory.limit != 0)
+    best.summary += ", and the rank's limit is " + limit_text(words.memory);
+}
+
+// A reader would take a finding about another rank for a contradiction.
+void explain_other_rank(FirstFailure& first, Finding& best) {
+  if (first.rank < 0 || best.ranks.empty() || best.ranks.contains(first.rank)) return;
+  const char* why = best.cause == cause::program_gave_up ? "that is where the reason was written"
+                    : is_about_gpu_buffer(best) ? "a GPU buffer there can break the call of its peer"
+                    : best.cause == cause::out_of_memory || best.cause == cause::killed
+                        ? "its peers can notice a kill before its keeper does"
+                        : "the evidence of the cause is from there";
+  const std::string text = fmt::format("the finding names {}, since {}", best.ranks.phrase(), why);
+  first.text += "; " + text;
+  best.evidence.push_back({{}, 0, fmt::format("rank {} failed first; {}", first.rank, text)});
 }
 
 void put_best_first(Findings& findings) {
@@ -231,20 +241,6 @@ void put_best_first(Findings& findings) {
 }
 
 }  // namespace
-
-bool no_rank_has_crashed(const JobFacts& facts) {
-  const Deaths& deaths = facts.deaths;
-  if (facts.attached == 0 || facts.unseen > 0 || !deaths.crashes.empty() || deaths.has_handled_fault)
-    return false;
-  // A shell passes on its last command's signal in its status.
-  const auto is_fault = [](const RankEnding& ending) {
-    const int signal = ending.signal != 0 ? ending.signal : ending.status - 128;
-    return std::ranges::count(std::array{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}, signal) > 0;
-  };
-  const std::optional<Abort>& abort = deaths.first_abort;
-  return std::ranges::none_of(deaths.endings, is_fault) &&
-         (abort ? abort->call == record::plain_exit || !abort->code.empty() : facts.unfinished == 0);
-}
 
 JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const JobEnd& end,
                           Findings from_output, const SiteLookup& look_up) {
@@ -257,17 +253,24 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   const bool needs_cause = failed && diagnosis.findings.empty();
 
   Findings findings = death_findings(facts.deaths, end, first);
+  const bool has_last_words = needs_cause && first && !end.killed_for_hang;
+  const std::optional<Finding> observed = has_last_words ? observed_finding(facts, *first, look_up) : std::nullopt;
+  if (observed) add_observed(*observed, *first, findings);
   if (needs_cause && std::ranges::none_of(findings, is_confident)) {
     if (auto finding = from_circumstances(facts, end, first, findings, from_output))
       findings.insert(findings.begin(), std::move(*finding));
   }
-  add_waiting(hang, end, first && end.told == 0 && !end.killed_for_hang, look_up, findings);
-  if (needs_cause && !end.killed_for_hang) {
-    correct_by_guards(facts, from_output);
-    drop_guessed_kills(first.has_value(), from_output);
-    merge(std::move(from_output), findings);
+  add_waiting(facts, hang, end, first && end.told == 0 && !end.killed_for_hang, look_up, findings);
+  if (needs_cause && !end.killed_for_hang) merge(std::move(from_output), findings);
+  const bool is_observed = observed && is_confident(*observed);
+  if (has_last_words && !is_observed) {
+    if (std::optional<Finding> quoted = quoted_finding(facts.deaths, *first)) add_quoted(std::move(*quoted), findings);
   }
   put_best_first(findings);
+  const LastWords* words = has_last_words ? last_words_of(facts.deaths, *first) : nullptr;
+  if (words != nullptr && (!observed || findings.front().summary != observed->summary))
+    add_circumstances(*words, look_up, findings);
+  if (first && diagnosis.findings.empty() && !findings.empty()) explain_other_rank(*first, findings.front());
   for (Finding& finding : findings) {
     if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0)
       finding.fixes.emplace(finding.fixes.begin())->text =

@@ -23,10 +23,7 @@ struct JobDiagnosis {
   std::optional<FirstFailure> first_failure;
 };
 
-// Whether the ranks' own words show that each has finished, or that one has chosen to end the job.
-bool no_rank_has_crashed(const JobFacts& facts);
-
-// `from_output` are the findings of the job's standard error, read as a log.
+// `from_output` are the findings of the job's standard error, read as a log with its `live_clues`.
 JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const JobEnd& end,
                           std::vector<Finding> from_output, const SiteLookup& look_up);
 

@@ -10,6 +10,7 @@
 
 #include "diagnose/finding.hpp"
 #include "diagnose/job/ending.hpp"
+#include "diagnose/job/last_words.hpp"
 #include "diagnose/rank_set.hpp"
 #include "diagnose/report.hpp"
 #include "record/gpu_vendor.hpp"
@@ -50,6 +51,8 @@ struct Deaths {
   std::vector<Crash> crashes;       // earliest first
   std::vector<RankEnding> endings;  // earliest first
   std::optional<Abort> first_abort;
+  std::vector<LastWords> last_words;  // a rank may have several, from the launches of a script
+  std::vector<MessageEnd> sent;       // to a rank whose receive has failed
   bool has_handled_fault = false;  // one went to a program's own handler, which never returned
 };
 

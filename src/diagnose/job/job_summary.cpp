@@ -115,8 +115,11 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
             : "staged nothing");
   }
   for (const MessageGroup& group : facts.errors) {
-    if (!is_start_failure(group.cause))
+    if (group.cause == record::cause::gpu_memory_fault) {
+      add(fmt::format("a fault on the GPU came to light in MPI calls{} ({})", on_ranks(group.ranks), group.cause));
+    } else if (!is_start_failure(group.cause)) {
       add(fmt::format("the guard failed MPI calls{} ({})", on_ranks(group.ranks), group.cause));
+    }
   }
   if (reported < expected) {
     add(fmt::format("{} of {} did not report {} totals", expected - reported, counted(expected, "rank"),

@@ -37,7 +37,6 @@ class LogAnalysis::Reader {
         crashes_(rules_.book().frames) {
     facts_.observations.resize(rules_.book().conditions.size());
     if (options_.failed) options_.setup.signs.insert(sign::failed);
-    if (options_.no_rank_crashed) options_.setup.signs.insert(sign::no_rank_crashed);
   }
 
   void begin_file(std::string name) {
@@ -60,7 +59,8 @@ class LogAnalysis::Reader {
   Diagnosis finish() {
     end_file();
     facts_.crashes = crashes_.finish();
-    if (options_.no_rank_crashed) std::erase_if(facts_.crashes, is_fault);
+    // Any fault in the log is then that of a process which the job has outlived.
+    if (options_.setup.signs.contains(sign::no_rank_crashed)) std::erase_if(facts_.crashes, is_fault);
     Diagnosis diagnosis = weigh(rules_, facts_, options_.setup);
     diagnosis.lines = lines_;
     return diagnosis;

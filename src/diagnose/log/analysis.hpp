@@ -25,7 +25,6 @@ struct LogLine {
 struct AnalysisOptions {
   Setup setup{};                 // what the caller knows, which goes before what the log suggests
   bool failed = false;           // the caller knows that the job failed
-  bool no_rank_crashed = false;  // so any fault in the log is that of a process which the job has outlived
   std::function<void(const LogLine&)> on_own_line{};  // receives each line that holds "mpimedic"
 };
 

@@ -141,8 +141,7 @@ class Builder {
     if (take(name, sign::mpi_prefix)) return book_.mpi_names.contains(name);
     if (take(name, sign::scheduler_prefix)) return book_.scheduler_names.contains(name);
     if (take(name, sign::gpu_prefix)) return book_.gpu_names.contains(name);
-    return name == sign::crashed || name == sign::failed || name == sign::no_rank_crashed ||
-           book_.signs.contains(name);
+    return std::ranges::count(sign::built_in, name) > 0 || book_.signs.contains(name);
   }
 
   std::string problem_with(const Reference& reference) const {

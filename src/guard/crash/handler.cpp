@@ -17,6 +17,7 @@
 #include "guard/crash/incident.hpp"
 #include "guard/crash/post_mortem.hpp"
 #include "guard/crash/threads.hpp"
+#include "guard/fatal/leaving.hpp"
 #include "guard/ledger/thread_calls.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/launch_key.hpp"
@@ -62,11 +63,11 @@ void on_report_stack(Work work) {
 }
 
 void report(const Fault& fault, Fate fate) {
-  const bool fatal = fate == Fate::fatal;
+  const bool is_fatal = fate == Fate::fatal;
   if (getpid() != watched_process || reporting) return;
   // A second thread that faults must not end the process under the first one's report.
   for (int waited = 0; busy.exchange(true); ++waited) {
-    if (!fatal || waited == other_thread_patience_ms) return;
+    if (!is_fatal || waited == other_thread_patience_ms) return;
     poll(nullptr, 0, 1);
   }
   if (!reported) {
@@ -74,11 +75,13 @@ void report(const Fault& fault, Fate fate) {
     on_report_stack([&] {
       record::Incident incident = incident_of(fault);
       incident.fate = fate;
+      if (fate != Fate::survived)
+        fatal::before_crash(fault.is_synchronous() ? std::optional(fault.address) : std::nullopt);
       hold_post_mortem(incident);
-      if (fatal) wait_until_output_is_read();
+      if (is_fatal) wait_until_output_is_read();
     });
     reporting = false;
-    reported = fatal;
+    reported = is_fatal;
   }
   busy = false;
 }
@@ -169,6 +172,7 @@ void on_termination(const Signal& arrived, const struct sigaction& action) {
   const int saved_errno = errno;
   siginfo_t* info = arrived.info;
   terminating = true;
+  fatal::note_termination();
   // A handler that raises it again has had its report.
   const bool from_self = info->si_code <= 0 && info->si_pid == getpid();
   const bool told = !from_self && watch::report_before_termination();
@@ -222,6 +226,7 @@ void watch_for_crashes_if_wanted() {
   const bool has_mpi = dlsym(RTLD_NEXT, "PMPI_Init") != nullptr;
   if (has_mpi) {
     note_mpi();
+    fatal::watch_exit();
   } else {
     dlerror();
   }

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "guard/fatal/mpi_error.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/call_site.hpp"
 #include "guard/process/output.hpp"
@@ -103,7 +104,11 @@ int recorded(const Call& call, const Invocation& invocation, ledger::Caller call
   };
   const Scope scope{call, record};
   const int result = work(record);
-  if (result == abi::success) record.succeeded(call);
+  if (result == abi::success) [[likely]] {
+    record.succeeded(call);
+  } else if (!record.is_inner()) {
+    fatal::note_returned_error(ledger::own_call(), result);
+  }
   return result;
 }
 

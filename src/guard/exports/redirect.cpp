@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "guard/exports/export_list.hpp"
+#include "guard/exports/libc_imports.hpp"
 #include "guard/exports/visibility.hpp"
 #include "guard/start/application_switches.hpp"
 
@@ -17,6 +18,8 @@ namespace {
 using abi::LoadedObject;
 
 constinit bool has_had_mpi = false;
+// Before that, the environment may not be known.
+constinit bool is_constructed = false;
 
 void* undo_redirection(const char* name, void* found) {
   const Export* entry = guard_object->contains(found) ? export_named(name) : nullptr;
@@ -149,6 +152,7 @@ void look_at_new_objects() {
     }
     if (guard_object && before != first.dlpi_adds && brings_mpi_names(first.dlpi_adds - before))
       redirect(before == 0);
+    if (has_had_mpi && is_constructed) listen_to_imports(first.dlpi_adds - before);
     return false;
   });
   errno = saved_errno;
@@ -163,7 +167,8 @@ constinit bool can_run = true;
 
 // A program built with -pg may export a __gmon_start__ of its own.
 [[gnu::constructor]] void redirect_at_load() {
-  can_run = true;
+  can_run = is_constructed = true;
+  note_first_objects();
   look_at_new_objects();
 }
 

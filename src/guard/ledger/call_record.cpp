@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "guard/ledger/objects.hpp"
 #include "record/writing.hpp"
 
 namespace mpimedic::guard::ledger {
@@ -30,6 +31,7 @@ void CallRecord::enter(const Call& call, Caller caller) {
   if (is_open()) {
     if (call.at.comm != none && call.contact != Contact::message)
       communicator_ = find_communicator(invocation_.handle(call.at.comm));
+    if (call.at.freed != none) note_freeing(invocation_);
     switch (call.contact) {
       case Contact::message: enter_messages(call); break;
       case Contact::probe: enter_probe(call); break;
@@ -41,7 +43,12 @@ void CallRecord::enter(const Call& call, Caller caller) {
       case Contact::none: break;
     }
   }
-  if (!is_inner_) thread_.frame.set_last(caller.frame);
+  if (is_inner_) return;
+  if (call.kind == Kind::completion) {
+    thread_.requests.set(requests_before_);
+    thread_.request_count.set(request_count_);
+  }
+  thread_.frame.set_last(caller.frame);
 }
 
 void CallRecord::enter_thread(const Call& call, Caller caller) {
@@ -66,6 +73,10 @@ void CallRecord::enter_messages(const Call& call) {
   if (at.source != none) receive_ = enter_message(call, at.source, at.receive_tag, false);
   if (is_inner_) return;
   if (at.dest != none) thread_.send_number.set(send_.number);
+  if (at.dest != none && send_.number != 0) {
+    const Buffer& sent = call.buffers().front();
+    send_.channel->note_size(send_.number, invocation_.number(sent.count, sent.wide_count), invocation_.arguments[sent.type]);
+  }
   if (at.source != none) thread_.number.set(receive_.number);
 }
 
@@ -156,6 +167,10 @@ void CallRecord::enter_starts(const Call& call) {
     if (is_inner_ || message.communicator().hides_errors.get()) message.sequence().doubt();
     if (is_inner_) continue;
     const auto [number, entered_alone] = message.sequence().enter();
+    if (message.is_outgoing) {
+      const Word count = request->count.get();
+      message.channel->note_size(number, request->call.get()->large ? count : static_cast<int>(count), request->type.get());
+    }
     request->number.set(number);
     request->entered_alone.set(entered_alone);
   }
@@ -172,6 +187,7 @@ void CallRecord::enter_cancel() const {
 void CallRecord::succeeded(const Call& call) {
   has_succeeded_ = true;
   if (!is_open()) return;
+  if (call.at.made != none && !is_inner_) note_made(invocation_);
   if (makes_request(call)) return note_request(call);
   if (communicator_ == nullptr) return;
   if (call.contact == Contact::collective && call.at.newcomm != none) return note_derivation(call);
@@ -212,6 +228,7 @@ void CallRecord::note_request(const Call& call) {
     request->count.set(invocation_.arguments[buffer.count]);
     request->type.set(invocation_.arguments[buffer.type]);
   }
+  request->origin.set_last(origin_of_request(call, request_handle_count()));
   add_to(request->lives, 1);
 }
 

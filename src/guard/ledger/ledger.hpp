@@ -22,6 +22,8 @@ class Operation;
 
 namespace mpimedic::guard::ledger {
 
+struct Origin;
+
 // The sends, or the receives, of one channel.
 class Sequence {
  public:
@@ -75,6 +77,16 @@ struct Channel {
   // Until its communicator is freed. Then only requests lead to it, until its memory serves another.
   Relaxed<bool> is_current;
   Sequence sent, posted;
+  // For a receiver whose message was truncated. By a send's number, modulo their size.
+  struct SendSize {
+    Relaxed<Word> count, type;
+  };
+  std::array<SendSize, 4> last_sent;
+
+  void note_size(std::uint64_t number, Word count, Word type) {
+    last_sent[number % last_sent.size()].count.set(count);
+    last_sent[number % last_sent.size()].type.set(type);
+  }
 
   // What the direct route remembers.
   Relaxed<int> world_peer;  // negative until it is needed
@@ -155,6 +167,7 @@ struct Request {
   Relaxed<std::uint64_t> communicator_id;
   Relaxed<Channel*> channel;
   Relaxed<bool> entered_alone;
+  Relaxed<const Origin*> origin;
 
   // What the guard has to do when it ends. See `link`.
   Relaxed<bool> has_operation;
@@ -233,6 +246,9 @@ inline Request* find_request(Handle handle) {
   Request* request = detail::ledger.requests.find(handle);
   return request != nullptr && request->lives.load(std::memory_order_relaxed) > 0 ? request : nullptr;
 }
+
+// The handles that have ever been a request's.
+inline std::size_t request_handle_count() { return detail::ledger.requests.size(); }
 
 // Alive or not. Null if there is no memory.
 Request* entry_for_request(Handle handle);

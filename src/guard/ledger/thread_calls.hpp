@@ -22,6 +22,9 @@ struct alignas(64) ThreadCall {
   Relaxed<std::uint64_t> number, send_number;
   // Never dereference one: where threads share a slot, it may be another call's.
   std::array<Relaxed<Word>, max_parameters> arguments{};
+  // Of a call that completes requests. Only the thread itself may follow it, inside that call.
+  Relaxed<const Handle*> requests;
+  Relaxed<std::size_t> request_count;
   // Where polls are timed: the time spent in them, and when the last began.
   Relaxed<std::int64_t> polling_ns, poll_start_ns;
   std::atomic<pid_t> thread{0};  // 0 while the slot is free
@@ -29,6 +32,7 @@ struct alignas(64) ThreadCall {
   bool inside() const { return frame.get_first() != 0; }
   Word argument(Index index) const { return arguments[index].get(); }
   int integer(Index index) const { return static_cast<int>(argument(index)); }
+  std::span<const Handle> requests_before() const { return {requests.get(), request_count.get()}; }
 };
 
 namespace detail {

@@ -15,6 +15,7 @@ class CallSite {
   static CallSite here();
   static CallSite returning_to(std::uintptr_t return_address);
 
+  bool operator==(const CallSite&) const = default;
   bool inside_mpi() const;
 
   // Whether this is the first time that `what` has happened here. False for all past the first 64.

@@ -14,6 +14,7 @@ std::string_view cause_of(Reason reason) {
   switch (reason) {
     case Reason::strict: return record::cause::strict;
     case Reason::driver: return record::cause::driver;
+    case Reason::kernel_fault: return record::cause::gpu_memory_fault;
     case Reason::no_memory: return record::cause::no_memory;
     case Reason::bad_buffer: return record::cause::usage;
     case Reason::unsupported:
@@ -50,7 +51,8 @@ int Failure::error_class() const {
     case Reason::unsupported: return error.unsupported_operation;
     case Reason::no_memory: return error.no_mem;
     case Reason::bad_count: return error.count;
-    case Reason::driver: break;
+    case Reason::driver:
+    case Reason::kernel_fault: break;
   }
   return error.other;
 }

@@ -10,7 +10,7 @@
 
 namespace mpimedic::guard {
 
-enum class Reason { strict, unsupported, driver, no_memory, bad_buffer, bad_count };
+enum class Reason { strict, unsupported, driver, kernel_fault, no_memory, bad_buffer, bad_count };
 
 // Allocates nothing, since it also reports that memory has run out.
 struct Failure {
@@ -49,6 +49,10 @@ std::optional<Failure> attempt(const Work& work) {
   } catch (const Failure& failure) {
     return failure;
   } catch (const device::Error& error) {
+    if (error.is_kernel_fault) {
+      return Failure(Reason::kernel_fault, "code on the GPU has faulted earlier, so no buffer can be copied: %s returned %d (%s)",
+                     error.call, error.code, error.name);
+    }
     return Failure(Reason::driver, "the GPU driver failed: %s returned %d (%s)", error.call, error.code,
                    error.name);
   } catch (const std::bad_alloc&) {

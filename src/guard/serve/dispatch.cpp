@@ -1,5 +1,6 @@
 #include "device/deferred.hpp"
 #include "guard/datatype/plan.hpp"
+#include "guard/ledger/objects.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/outstanding.hpp"
 #include "guard/process/settings.hpp"
@@ -80,6 +81,7 @@ void wait_for_gpu_if_native() {
 int type_free(const Invocation& invocation) {
   const Handle type = invocation.handle_at(0, 0);
   doubt_derived_plan(type);
+  ledger::note_freeing(invocation);
   const int result = invocation.forward();
   doubt_derived_plan(type);
   return result;

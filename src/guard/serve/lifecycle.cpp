@@ -4,6 +4,7 @@
 #include "guard/crash/handler.hpp"
 #include "guard/datatype/packed_types.hpp"
 #include "guard/datatype/plan.hpp"
+#include "guard/fatal/leaving.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
@@ -36,7 +37,9 @@ bool will_copy(record::GpuVendor vendor) {
   device::Backend* backend = device::driver_loaded() ? device::attached_backend(vendor) : nullptr;
   if (backend == nullptr || !backend->capabilities().needs_self_test) return true;
   const std::optional<device::Allocation> near = backend->any_device();
-  return !near || can_copy(*near);
+  bool can = true;
+  attempt([&] { can = !near || can_copy(*near); });
+  return can;
 }
 
 }  // namespace
@@ -56,6 +59,7 @@ int init(Invocation& invocation) {
   guard::start::after_init(invocation.call->name);
   activity::announce();
   ledger::note_world();
+  fatal::after_init();
   packed_types::start_keeping();
   device::watch_for_driver(device::hold_last_library(before));
   return result;
@@ -63,6 +67,7 @@ int init(Invocation& invocation) {
 
 // Staging stays usable: attribute destructors make MPI calls inside MPI_Finalize.
 int finalize(Invocation& invocation) {
+  fatal::before_finalize();
   RankState& rank = rank_state();
   int error = abi::success;
   for (const auto step : {&FreedRequests::deliver, &FreedRequests::release_all}) {
@@ -80,6 +85,7 @@ int finalize(Invocation& invocation) {
   // The program may reset its device next.
   device::wait_for_deferred();
   watch::stop_watchdog();
+  fatal::after_finalize();
   forget_type_key();
   activity::summarise();
   return error != abi::success ? error : result;
@@ -96,6 +102,7 @@ int session_finalize(Invocation& invocation) {
 int abort(Invocation& invocation) {
   constexpr Index error_code = 1;
   crash::report_abort(invocation.call->name, invocation.integer(error_code));
+  fatal::before_abort();
   activity::summarise();
   wait_until_output_is_read();
   return invocation.forward();

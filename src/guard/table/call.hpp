@@ -7,6 +7,8 @@
 #include <span>
 #include <string_view>
 
+#include "record/mpi_object.hpp"
+
 namespace mpimedic::guard {
 
 // The position of a parameter.
@@ -167,6 +169,7 @@ struct Roles {
   Index polled;    // one handle, by value
   Index count, flag, index, outcount, indices, status, statuses;
   Index dest, source, send_tag, receive_tag, newcomm;
+  Index made = none, freed = none;  // the address of the handle of a call's `object`
 };
 
 struct Call {
@@ -180,6 +183,7 @@ struct Call {
   Roles at;
   Contact contact = Contact::none;
   Pattern pattern = Pattern::none;
+  record::MpiObject object = record::MpiObject::communicator;
   bool polls = false;  // asks whether something has happened, and returns either way
 
   constexpr std::span<const Buffer> buffers() const { return {buffer_slots.data(), buffer_count}; }
@@ -232,6 +236,25 @@ constexpr Roles find_roles(const Call& call) {
           at("dest"),         at("source"),
           tag("sendtag"),     tag("recvtag"),
           at("newcomm")};
+}
+
+constexpr void find_object(Call& call) {
+  using enum record::MpiObject;
+  struct Names {
+    record::MpiObject object;
+    std::string_view made, freed;
+  };
+  for (const Names& names : {Names{communicator, "newcomm", "comm_addr"}, Names{communicator, "pending_comm", ""},
+                             Names{window, "new_win", "win_addr"}, Names{file, "new_fh", "fh_addr"},
+                             Names{datatype, "committed", "datatype_addr"}}) {
+    // No call has one but as its last parameter, or just before its request.
+    for (Index i = call.arity - 1; i >= 0 && i >= call.arity - 2; --i) {
+      const std::string_view name = call.parameter(i);
+      if (name == names.made) call.at.made = i;
+      if (name == names.freed) call.at.freed = i;
+      if (name == names.made || name == names.freed) call.object = names.object;
+    }
+  }
 }
 
 constexpr Contact find_contact(const Call& call) {
@@ -293,6 +316,7 @@ constexpr Call describe(const char* name, std::string_view parameters, Kind kind
     if (letter == ',') ++call.arity;
   }
   call.at = detail::find_roles(call);
+  if (sizeof...(buffers) == 0 || kind == Kind::window_create) detail::find_object(call);
   call.contact = detail::find_contact(call);
   call.pattern = detail::find_pattern(text);
   call.polls = detail::polls(call);

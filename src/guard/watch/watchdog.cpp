@@ -11,6 +11,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "guard/fatal/leaving.hpp"
+#include "guard/fatal/mpi_error.hpp"
 #include "guard/ledger/thread_calls.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
@@ -18,6 +20,7 @@
 #include "guard/watch/node_progress.hpp"
 #include "guard/watch/position.hpp"
 #include "record/format.hpp"
+#include "record/sends_question.hpp"
 #include "record/threads.hpp"
 
 namespace mpimedic::guard::watch {
@@ -125,6 +128,7 @@ class Watch {
 
   void report(Occasion occasion) {
     reported_ = true;
+    if (occasion == Occasion::stall) fatal::report_at_stall();
     moved_ = false;
     report_position(occasion, state(), still_ms_, effort_ != Effort::none);
   }
@@ -164,7 +168,7 @@ class Watch {
 };
 
 void* watch(void* /*unused*/) {
-  pthread_setname_np(pthread_self(), "mpimedic");
+  pthread_setname_np(pthread_self(), record::watchdog_thread_name);
   Watch watch(static_cast<std::int64_t>(settings().hang_after_ms));
   const timespec tick{0, watch.tick_ms() * 1'000'000};
   while (true) {
@@ -174,6 +178,7 @@ void* watch(void* /*unused*/) {
       watch.report_at_signal();
       answered = question;
     } else {
+      fatal::answer_question_on_sends();
       watch.tick();
     }
   }

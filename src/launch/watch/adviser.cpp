@@ -49,7 +49,9 @@ const diagnose::Setup& Adviser::setup() {
 }
 
 diagnose::Diagnosis Adviser::analyse(std::string_view output, diagnose::AnalysisOptions options) {
+  const auto signs = std::move(options.setup.signs);
   options.setup = setup();
+  options.setup.signs.insert(signs.begin(), signs.end());
   diagnose::LogAnalysis analysis(rules(), std::move(options));
   analysis.begin_file("");
   analysis.feed(output);
@@ -62,9 +64,10 @@ bool Adviser::tells_of_failure(std::string_view output) {
   return !findings.empty() && findings.front().confidence != diagnose::Confidence::possible;
 }
 
-std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output, bool no_rank_crashed) {
-  if (output.empty()) return {};
-  diagnose::Diagnosis diagnosis = analyse(output, {.failed = true, .no_rank_crashed = no_rank_crashed});
+std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output, const diagnose::LiveClues& live) {
+  if (output.empty() && live.lines.empty()) return {};
+  diagnose::Diagnosis diagnosis =
+      analyse(std::string(output) + '\n' + live.lines, {.setup = {.signs = live.signs}, .failed = true});
   setup_ = diagnosis.setup;
   return std::move(diagnosis.findings);
 }

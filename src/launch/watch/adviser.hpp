@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "diagnose/finding.hpp"
+#include "diagnose/job/live_clues.hpp"
 #include "diagnose/log/analysis.hpp"
 #include "diagnose/rules/rules.hpp"
 #include "record/gpu_vendor.hpp"
@@ -24,7 +25,7 @@ class Adviser {
   void learn_gpus(record::GpuVendors in_use, record::GpuVendors at_hand = {});
 
   // Reads a failed job's output as a log.
-  std::vector<diagnose::Finding> findings_in(std::string_view output, bool no_rank_crashed = false);
+  std::vector<diagnose::Finding> findings_in(std::string_view output, const diagnose::LiveClues& live = {});
   // Whether that shows by itself that something has failed, and why.
   bool tells_of_failure(std::string_view output);
 

@@ -60,6 +60,7 @@ void add_to(std::vector<Crash>& groups, const Crash& crash) {
 }  // namespace
 
 void DeathFold::add(const RankRecord& record) {
+  last_words_.add(record);
   if (const auto line = record.as<event::Evidence>()) {
     std::vector<diagnose::Evidence>& evidence = evidence_by_rank_[record.rank];
     if (evidence.size() < most_evidence) evidence.push_back({{}, 0, std::string(line->text)});
@@ -97,6 +98,8 @@ void DeathFold::add_abort(int rank, const event::Abort& abort) {
 
 diagnose::Deaths DeathFold::deaths() const {
   diagnose::Deaths deaths = deaths_;
+  deaths.last_words = last_words_.all();
+  deaths.sent = last_words_.sent();
   deaths.has_handled_fault = !handled_by_rank_.empty();
   std::ranges::stable_sort(deaths.endings, {}, &RankEnding::time);
   // A handler that ends in _exit leaves only this trace.

@@ -7,6 +7,7 @@
 
 #include "diagnose/job/job_facts.hpp"
 #include "launch/process/rank_record.hpp"
+#include "launch/watch/last_words_fold.hpp"
 
 namespace mpimedic::launch {
 
@@ -19,7 +20,8 @@ class DeathFold {
 
   diagnose::Deaths deaths() const;
   // Whether any rank has crashed or aborted.
-  bool any() const { return !deaths_.crashes.empty() || deaths_.first_abort; }
+  bool any() const { return !deaths_.crashes.empty() || deaths_.first_abort || last_words_.has_fatal_error(); }
+  const LastWordsFold& last_words() const { return last_words_; }
   // The first that arrived, or null.
   const diagnose::Crash* any_crash() const {
     return deaths_.crashes.empty() ? nullptr : &deaths_.crashes.front();
@@ -36,6 +38,7 @@ class DeathFold {
   void add_abort(int rank, const event::Abort& abort);
 
   diagnose::Deaths deaths_;
+  LastWordsFold last_words_;
   std::map<int, std::vector<diagnose::Evidence>> evidence_by_rank_;
   std::map<int, Handled> handled_by_rank_;
 };
