@@ -36,9 +36,9 @@ struct Leak {
 struct MessageEnd {
   int rank = -1;  // in MPI_COMM_WORLD
   record::event::Envelope envelope;
-  std::string call;
+  std::string call{};
   std::int64_t count = 0;
-  std::string type;
+  std::string type{};
   std::optional<std::int64_t> bytes;
 };
 

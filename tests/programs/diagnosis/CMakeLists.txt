@@ -32,6 +32,18 @@ foreach(kinds crash-kinds hang-kinds)
   add_program_test(${kinds} FULL MPIS ompi4 ompi5 mpich5 mpich5-abi impi COMMAND test-${kinds})
 endforeach()
 
+add_mpi_program(fatal SOURCES fatal.c LIBRARIES program_support)
+set_source_files_properties(fatal.c PROPERTIES COMPILE_OPTIONS "-g;-fno-optimize-sibling-calls")
+foreach(kind mpi-errors giving-up)
+  add_program_test(${kind} MPIS ompi4 mpich4 COMMAND test-${kind})
+  add_program_test(${kind}-more FULL MPIS ${MPIMEDIC_MPIS} COMMAND test-${kind} more)
+endforeach()
+add_program_test(giving-up-python MPIS ompi4 NEEDS /usr/lib/python3/dist-packages/mpi4py
+                 COMMAND test-giving-up-python /usr/bin/python3)
+set(python ${mpi_root}/mpi4py/<MPI>/bin/python)
+add_program_test(giving-up-python-more FULL MPIS ompi5 mpich5 NEEDS ${python} ENV MPI_ROOT=${mpi_root}/mpi4py
+                 COMMAND test-giving-up-python ${python} more)
+
 function(add_trouble_test mpi compiler)
   if(NOT mpi IN_LIST MPIMEDIC_MPIS)
     return()
@@ -41,6 +53,12 @@ function(add_trouble_test mpi compiler)
     COMMAND ${compiler} -g -O0 -w -fstack-arrays -fno-stack-clash-protection ${CMAKE_CURRENT_SOURCE_DIR}/trouble.f90 -o ${program})
   add_custom_target(trouble.${mpi} ALL DEPENDS ${program})
   add_program_test(fortran-trouble MPIS ${mpi} COMMAND test-fortran)
+
+  set(program ${PROJECT_BINARY_DIR}/mpi/${mpi}/gives_up)
+  add_custom_command(OUTPUT ${program} DEPENDS gives_up.f90 VERBATIM
+    COMMAND ${compiler} -g -O0 -w ${CMAKE_CURRENT_SOURCE_DIR}/gives_up.f90 -o ${program})
+  add_custom_target(gives_up.${mpi} ALL DEPENDS ${program})
+  add_program_test(giving-up-fortran FULL MPIS ${mpi} COMMAND test-giving-up-fortran)
 endfunction()
 add_trouble_test(ompi4 mpif90.openmpi)
 add_trouble_test(mpich4 mpif90.mpich)

@@ -13,6 +13,14 @@ diagnosed() {
   capture "$mpimedic" run ${with:-} --report /dev/stdout -- "$MPIEXEC" -n "$1" "$programs/$2" "${@:3}"
 }
 
+# redirected RANKS COMMAND...: the same, while each rank's output and errors go to a file.
+redirected() {
+  ranks=$1
+  # shellcheck disable=SC2016,SC2086
+  capture "$mpimedic" run ${with:-} --report /dev/stdout -- "$MPIEXEC" -n "$1" \
+    sh -c 'exec "$@" >"$0.$$" 2>&1' "$scratch/rank" "${@:2}"
+}
+
 # killed_for_hang RANKS PROGRAM WAY: on a busy machine a job may also stand still as it starts, and is then
 # rightly ended before all its ranks are READY.
 killed_for_hang() {
@@ -35,7 +43,7 @@ expect_finding() {
 expect_no_finding() { expect_text '"findings": \[\]'; }
 
 # line_of FILE NAME: "FILE:LINE" of the line that ends in that comment.
-line_of() { echo "$1:$(grep -nE "(//|!) $2\$" "$here/$1" | cut -d: -f1)"; }
+line_of() { echo "$1:$(grep -nE "(//|!|#) $2\$" "$here/$1" | cut -d: -f1)"; }
 
 # in_small_shm SIZE COMMAND...: for `capture`. The mount is seen by this command alone.
 # shellcheck disable=SC2016
