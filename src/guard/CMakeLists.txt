@@ -52,8 +52,10 @@ add_library(guard_core STATIC
   process/activity.cpp
   process/call_site.cpp
   process/failure.cpp
+  process/keeper.cpp
   process/launch_key.cpp
   process/output.cpp
+  process/own_command.cpp
   process/serving_thread.cpp
   process/settings.cpp
   requests/early_delivery.cpp
@@ -83,6 +85,7 @@ add_library(guard_core STATIC
   start/child_environment.cpp
   start/gpu_switches.cpp
   start/launcher.cpp
+  start/other_nodes.cpp
   start/program_file.cpp
   start/setup_key.cpp
   start/shared_memory.cpp
