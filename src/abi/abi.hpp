@@ -63,7 +63,8 @@ struct Abi {
   std::size_t handle_size;  // of all handles but MPI_File, which is a pointer everywhere
   std::size_t status_size, status_error_offset;
   Word in_place, status_ignore;
-  int any_source, any_tag, proc_null, root, win_base, win_model, win_separate, lock_exclusive, thread_multiple;
+  int any_source, any_tag, proc_null, root, win_base, win_model, win_separate, lock_exclusive,
+      thread_multiple;
   ErrorClasses error;
   Combiners combiner;
   ArrayConstants array;

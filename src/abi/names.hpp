@@ -52,24 +52,12 @@ struct ErrorClass {
 };
 
 inline constexpr std::array<ErrorClass, 19> error_classes{{
-    {"MPI_ERR_BUFFER", 1, 1, 1},
-    {"MPI_ERR_COUNT", 2, 2, 2},
-    {"MPI_ERR_TYPE", 3, 3, 3},
-    {"MPI_ERR_TAG", 4, 4, 4},
-    {"MPI_ERR_COMM", 5, 5, 5},
-    {"MPI_ERR_RANK", 6, 6, 6},
-    {"MPI_ERR_REQUEST", 19, 7, 7},
-    {"MPI_ERR_ROOT", 7, 8, 8},
-    {"MPI_ERR_GROUP", 8, 9, 9},
-    {"MPI_ERR_OP", 9, 10, 10},
-    {"MPI_ERR_TOPOLOGY", 10, 11, 11},
-    {"MPI_ERR_DIMS", 11, 12, 12},
-    {"MPI_ERR_ARG", 12, 13, 13},
-    {"MPI_ERR_UNKNOWN", 13, 14, 14},
-    {"MPI_ERR_TRUNCATE", 14, 15, 15},
-    {"MPI_ERR_OTHER", 15, 16, 16},
-    {"MPI_ERR_INTERN", 16, 17, 17},
-    {"MPI_ERR_IN_STATUS", 17, 18, 19},
+    {"MPI_ERR_BUFFER", 1, 1, 1},    {"MPI_ERR_COUNT", 2, 2, 2},       {"MPI_ERR_TYPE", 3, 3, 3},
+    {"MPI_ERR_TAG", 4, 4, 4},       {"MPI_ERR_COMM", 5, 5, 5},        {"MPI_ERR_RANK", 6, 6, 6},
+    {"MPI_ERR_REQUEST", 19, 7, 7},  {"MPI_ERR_ROOT", 7, 8, 8},        {"MPI_ERR_GROUP", 8, 9, 9},
+    {"MPI_ERR_OP", 9, 10, 10},      {"MPI_ERR_TOPOLOGY", 10, 11, 11}, {"MPI_ERR_DIMS", 11, 12, 12},
+    {"MPI_ERR_ARG", 12, 13, 13},    {"MPI_ERR_UNKNOWN", 13, 14, 14},  {"MPI_ERR_TRUNCATE", 14, 15, 15},
+    {"MPI_ERR_OTHER", 15, 16, 16},  {"MPI_ERR_INTERN", 16, 17, 17},   {"MPI_ERR_IN_STATUS", 17, 18, 19},
     {"MPI_ERR_NO_MEM", 34, 39, 39},
 }};
 

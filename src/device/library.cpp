@@ -37,7 +37,8 @@ std::string Library::file_of(const char* symbol) const {
 
 void Library::throw_error(const char* call, int code) const {
   const char* name = code == no_such_call ? "this version has no such call" : error_name_(code);
-  throw Error{call, code, name != nullptr ? name : "an unknown error", std::ranges::count(kernel_faults_, code) > 0};
+  throw Error{call, code, name != nullptr ? name : "an unknown error",
+              std::ranges::count(kernel_faults_, code) > 0};
 }
 
 }  // namespace mpimedic::device

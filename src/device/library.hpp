@@ -19,7 +19,8 @@ class Library {
   // Null if it does not know the code.
   using ErrorName = const char* (*)(int code);
 
-  // The stem is how the names of its files begin. The faults are codes that every call gives after one on the GPU.
+  // The stem is how the names of its files begin. The faults are codes that every call gives after one on the
+  // GPU.
   constexpr Library(const char* stem, ErrorName error_name, std::span<const int> kernel_faults)
       : stem_(stem), error_name_(error_name), kernel_faults_(kernel_faults) {}
 

@@ -37,6 +37,7 @@ add_library(launch STATIC
   rank/oom_watch.cpp
   rank/post_mortem.cpp
   rank/rank_output.cpp
+  rank/sends_question.cpp
   rank/stack_fix.cpp
   scheduler/slurm_job.cpp
   scheduler/slurm_verdict.cpp

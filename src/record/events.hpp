@@ -35,7 +35,8 @@ constexpr const auto& names_of(OperationRole /*tag*/) { return operation_role_na
 
 // How a rank is leaving. With `stall` it only stands still, and `success` takes back what it has said.
 enum class Departure : std::uint8_t { stall, finalize, abort, exit, signal, success };
-inline constexpr std::array<std::string_view, 6> departure_names{"stall", "finalize", "abort", "exit", "signal", "success"};
+inline constexpr std::array<std::string_view, 6> departure_names{"stall", "finalize", "abort",
+                                                                 "exit",  "signal",   "success"};
 constexpr const auto& names_of(Departure /*tag*/) { return departure_names; }
 
 namespace event {

@@ -40,14 +40,16 @@ constexpr bool has_real_number(std::string_view line) {
 }
 
 constexpr bool tells_of_failure(std::string_view line) {
-  if (has_phrase(line, {"warning", "warn", "continuing", "ignoring", "ignored", "retrying", "will retry",
-                        "skipping", "harmless", "non-fatal", "not fatal", "optional", "using default",
-                        "using defaults", "falling back", "no error", "without error", "0 failed", "failed: 0"}))
+  if (has_phrase(
+          line, {"warning", "warn", "continuing", "ignoring", "ignored", "retrying", "will retry", "skipping",
+                 "harmless", "non-fatal", "not fatal", "optional", "using default", "using defaults",
+                 "falling back", "no error", "without error", "0 failed", "failed: 0"}))
     return false;
-  if (has_phrase(line, {"fatal", "cannot", "can not", "can't", "could not", "couldn't", "unable", "failed",
-                        "failure", "invalid", "abort", "aborting", "exception", "traceback", "panicked",
-                        "severe", "no such", "not found", "does not exist", "out of memory", "not enough",
-                        "denied", "terminate called"}))
+  if (has_phrase(line,
+                 {"fatal",          "cannot",        "can not",    "can't",   "could not",       "couldn't",
+                  "unable",         "failed",        "failure",    "invalid", "abort",           "aborting",
+                  "exception",      "traceback",     "panicked",   "severe",  "no such",         "not found",
+                  "does not exist", "out of memory", "not enough", "denied",  "terminate called"}))
     return true;
   // Solvers print their error at every step.
   return has_phrase(line, {"error"}) &&

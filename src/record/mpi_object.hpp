@@ -8,7 +8,8 @@
 namespace mpimedic::record {
 
 enum class MpiObject : std::uint8_t { communicator, window, file, datatype, request };
-inline constexpr std::array<std::string_view, 5> mpi_object_names{"communicator", "window", "file", "datatype", "request"};
+inline constexpr std::array<std::string_view, 5> mpi_object_names{"communicator", "window", "file",
+                                                                  "datatype", "request"};
 constexpr const auto& names_of(MpiObject /*tag*/) { return mpi_object_names; }
 
 }  // namespace mpimedic::record

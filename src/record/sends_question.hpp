@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "record/codec.hpp"
 
@@ -28,6 +29,12 @@ struct SendsQuestion {
   static constexpr int signal = SIGURG;
   // No sender but us sets an error number.
   static constexpr int mark = 0x6d6d;
+
+  std::string line() const {
+    std::string text(event_name);
+    write_fields(text, *this);
+    return text;
+  }
 
   void leave_with(pid_t process, pid_t watchdog) const {
     siginfo_t info{};

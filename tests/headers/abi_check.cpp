@@ -86,15 +86,24 @@ void compare_type(const char* name, Word theirs) {
 
 void compare_class(const char* name, int theirs) {
   const ErrorClass& ours = *std::ranges::find(error_classes, std::string_view(name), &ErrorClass::name);
-  compare(name, theirs, &expected == &open_mpi ? ours.open_mpi : &expected == &mpich ? ours.mpich : ours.standard);
+  compare(name, theirs,
+          &expected == &open_mpi ? ours.open_mpi
+          : &expected == &mpich  ? ours.mpich
+                                 : ours.standard);
 }
 
 #define TYPE(name) compare_type("MPI_" #name, to_word(MPI_##name))
 #define CLASS(name) compare_class("MPI_ERR_" #name, MPI_ERR_##name)
 
 void compare_names() {
-  TYPE(CHAR), TYPE(BYTE), TYPE(PACKED), TYPE(SHORT), TYPE(INT), TYPE(UNSIGNED), TYPE(LONG), TYPE(UNSIGNED_LONG), TYPE(LONG_LONG), TYPE(UNSIGNED_CHAR), TYPE(INT32_T), TYPE(INT64_T), TYPE(UINT64_T), TYPE(FLOAT), TYPE(DOUBLE), TYPE(C_FLOAT_COMPLEX), TYPE(C_DOUBLE_COMPLEX), TYPE(CHARACTER), TYPE(LOGICAL), TYPE(INTEGER), TYPE(REAL), TYPE(DOUBLE_PRECISION), TYPE(COMPLEX), TYPE(DOUBLE_COMPLEX), TYPE(INTEGER4), TYPE(INTEGER8), TYPE(REAL4), TYPE(REAL8);
-  CLASS(BUFFER), CLASS(COUNT), CLASS(TYPE), CLASS(TAG), CLASS(COMM), CLASS(RANK), CLASS(REQUEST), CLASS(ROOT), CLASS(GROUP), CLASS(OP), CLASS(TOPOLOGY), CLASS(DIMS), CLASS(ARG), CLASS(UNKNOWN), CLASS(TRUNCATE), CLASS(OTHER), CLASS(INTERN), CLASS(IN_STATUS), CLASS(NO_MEM);
+  TYPE(CHAR), TYPE(BYTE), TYPE(PACKED), TYPE(SHORT), TYPE(INT), TYPE(UNSIGNED), TYPE(LONG),
+      TYPE(UNSIGNED_LONG), TYPE(LONG_LONG), TYPE(UNSIGNED_CHAR), TYPE(INT32_T), TYPE(INT64_T), TYPE(UINT64_T),
+      TYPE(FLOAT), TYPE(DOUBLE), TYPE(C_FLOAT_COMPLEX), TYPE(C_DOUBLE_COMPLEX), TYPE(CHARACTER),
+      TYPE(LOGICAL), TYPE(INTEGER), TYPE(REAL), TYPE(DOUBLE_PRECISION), TYPE(COMPLEX), TYPE(DOUBLE_COMPLEX),
+      TYPE(INTEGER4), TYPE(INTEGER8), TYPE(REAL4), TYPE(REAL8);
+  CLASS(BUFFER), CLASS(COUNT), CLASS(TYPE), CLASS(TAG), CLASS(COMM), CLASS(RANK), CLASS(REQUEST), CLASS(ROOT),
+      CLASS(GROUP), CLASS(OP), CLASS(TOPOLOGY), CLASS(DIMS), CLASS(ARG), CLASS(UNKNOWN), CLASS(TRUNCATE),
+      CLASS(OTHER), CLASS(INTERN), CLASS(IN_STATUS), CLASS(NO_MEM);
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ std::optional<FirstFailure> first_failure(const JobFacts& facts, const SiteLooku
     const MpiError& error = words.error;
     if (!error.is_fatal() || !is_earlier(error.time)) continue;
     first = {Kind::mpi_error, words.rank, error.time,
-             fmt::format("got a fatal error from {}{}", error.call, error.site.empty() ? "" : " at " + error.site)};
+             fmt::format("got a fatal error from {}{}", error.call,
+                         error.site.empty() ? "" : " at " + error.site)};
   }
   if (const auto& abort = deaths.first_abort; abort && is_earlier(abort->time)) {
     first = failure_of(*abort, deaths, look_up);
@@ -54,8 +55,10 @@ std::optional<FirstFailure> first_failure(const JobFacts& facts, const SiteLooku
     const auto has_left = [&](const LastWords& words) {
       return words.rank == ending->rank && words.how == record::Departure::exit;
     };
-    const bool orderly = ending->signal == 0 && (facts.reporting_ranks.contains(ending->rank) ||
-                                                 ((facts.attached > 0 || !facts.reached_init) && std::ranges::any_of(deaths.last_words, has_left)));
+    const bool orderly =
+        ending->signal == 0 &&
+        (facts.reporting_ranks.contains(ending->rank) ||
+         ((facts.attached > 0 || !facts.reached_init) && std::ranges::any_of(deaths.last_words, has_left)));
     first = {orderly ? Kind::own_choice : Kind::unexplained, ending->rank, ending->time,
              ending_text(*ending)};
   }

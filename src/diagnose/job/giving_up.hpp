@@ -14,7 +14,8 @@ namespace mpimedic::diagnose {
 const LastWords* last_words_of(const Deaths& deaths, const FirstFailure& first);
 
 // A misuse of MPI, a leak or a lack of memory: what the guard itself has seen.
-std::optional<Finding> observed_finding(const JobFacts& facts, const FirstFailure& first, const SiteLookup& look_up);
+std::optional<Finding> observed_finding(const JobFacts& facts, const FirstFailure& first,
+                                        const SiteLookup& look_up);
 
 // `program-gave-up`, which quotes the program and blames nobody.
 std::optional<Finding> quoted_finding(const Deaths& deaths, const FirstFailure& first);
@@ -27,6 +28,7 @@ std::string limit_text(const record::event::MemoryLimit& memory);
 
 // A hang or deadlock is only the symptom if the ranks wait for one that has given up. Where that is not
 // sure, the finding stays and quotes that rank.
-Finding with_last_words(Finding hang_finding, const HangFacts& hang, const JobFacts& facts, const SiteLookup& look_up);
+Finding with_last_words(Finding hang_finding, const HangFacts& hang, const JobFacts& facts,
+                        const SiteLookup& look_up);
 
 }  // namespace mpimedic::diagnose

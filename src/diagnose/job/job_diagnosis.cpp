@@ -83,8 +83,8 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
   return finding;
 }
 
-void add_waiting(const JobFacts& facts, const HangFacts& hang, const JobEnd& end, bool a_rank_failed, const SiteLookup& look_up,
-                 Findings& findings) {
+void add_waiting(const JobFacts& facts, const HangFacts& hang, const JobEnd& end, bool a_rank_failed,
+                 const SiteLookup& look_up, Findings& findings) {
   const bool all_signalled =
       !hang.positions.empty() && std::ssize(hang.positions) >= hang.world_size &&
       std::ranges::all_of(hang.positions, [](const auto& entry) { return entry.second.at_signal(); });
@@ -176,23 +176,28 @@ std::optional<Finding> from_circumstances(const JobFacts& facts, const JobEnd& e
   if (first && first->kind == Kind::left_early) {
     // Fortran's STOP leaves with status 0, also after an error.
     const std::optional<Finding> quoted = quoted_finding(facts.deaths, *first);
-    return quoted && is_confident(*quoted) ? std::nullopt : std::optional(left_early_finding(facts.deaths, first->rank));
+    return quoted && is_confident(*quoted) ? std::nullopt
+                                           : std::optional(left_early_finding(facts.deaths, first->rank));
   }
   const bool mpi_aborted = !weak.empty() && weak.front().cause == cause::mpi_internal_error;
   const bool mpi_gave_up =
-      first ? first->kind == Kind::unexplained || first->kind == Kind::mpi_error || mpi_aborted : end.told == 0 && !end.killed_for_hang;
+      first ? first->kind == Kind::unexplained || first->kind == Kind::mpi_error || mpi_aborted
+            : end.told == 0 && !end.killed_for_hang;
   return mpi_gave_up ? unstaged_buffer_finding(facts, from_output) : std::nullopt;
 }
 
-// The guard's own account of the first failure. It replaces what a crash that only follows from it seems to be.
+// The guard's own account of the first failure. It replaces what a crash that only follows from it seems to
+// be.
 void add_observed(Finding observed, const FirstFailure& first, Findings& findings) {
-  const auto crash = std::ranges::find_if(findings, [&](const Finding& one) { return one.ranks.contains(first.rank); });
+  const auto crash =
+      std::ranges::find_if(findings, [&](const Finding& one) { return one.ranks.contains(first.rank); });
   if (first.kind != FirstFailure::Kind::crash || crash == findings.end()) {
     if (is_confident(observed)) std::erase_if(findings, std::not_fn(is_confident));
     findings.insert(findings.begin(), std::move(observed));
     return;
   }
-  if (crash->cause != cause::application_bug && crash->cause != record::cause::usage && is_confident(*crash)) return;
+  if (crash->cause != cause::application_bug && crash->cause != record::cause::usage && is_confident(*crash))
+    return;
   if (!is_confident(observed) && is_confident(*crash)) return findings.push_back(std::move(observed));
   observed.ranks = crash->ranks;
   observed.evidence.push_back({{}, 0, "then " + crash->summary});
@@ -200,19 +205,24 @@ void add_observed(Finding observed, const FirstFailure& first, Findings& finding
   *crash = std::move(observed);
 }
 
-// What the rules know of the message says more than a quotation. Their guess that the program has a bug says less.
+// What the rules know of the message says more than a quotation. Their guess that the program has a bug says
+// less.
 void add_quoted(Finding quoted, Findings& findings) {
-  std::erase_if(findings, [](const Finding& one) { return one.cause == cause::application_bug && !is_confident(one); });
-  if (is_confident(quoted) || std::ranges::none_of(findings, is_confident)) findings.push_back(std::move(quoted));
+  std::erase_if(findings,
+                [](const Finding& one) { return one.cause == cause::application_bug && !is_confident(one); });
+  if (is_confident(quoted) || std::ranges::none_of(findings, is_confident))
+    findings.push_back(std::move(quoted));
 }
 
 // The call and the limit, for a cause that only the rules have found.
 void add_circumstances(const LastWords& words, const SiteLookup& look_up, Findings& findings) {
   if (findings.empty() && words.error.is_fatal()) {
-    findings.push_back(new_finding(cause::mpi_internal_error, possible, mpi_error_text(words.error, look_up)));
+    findings.push_back(
+        new_finding(cause::mpi_internal_error, possible, mpi_error_text(words.error, look_up)));
     for (const std::string& line : words.error.message) findings.back().evidence.push_back({{}, 0, line});
   } else if (!findings.empty() && !words.error.call.empty()) {
-    findings.front().evidence.insert(findings.front().evidence.begin(), {{}, 0, mpi_error_text(words.error, look_up)});
+    findings.front().evidence.insert(findings.front().evidence.begin(),
+                                     {{}, 0, mpi_error_text(words.error, look_up)});
   }
   if (findings.empty()) return;
   Finding& best = findings.front();
@@ -225,7 +235,7 @@ void add_circumstances(const LastWords& words, const SiteLookup& look_up, Findin
 void explain_other_rank(FirstFailure& first, Finding& best) {
   if (first.rank < 0 || best.ranks.empty() || best.ranks.contains(first.rank)) return;
   const char* why = best.cause == cause::program_gave_up ? "that is where the reason was written"
-                    : is_about_gpu_buffer(best) ? "a GPU buffer there can break the call of its peer"
+                    : is_about_gpu_buffer(best)          ? "a GPU buffer there can break the call of its peer"
                     : best.cause == cause::out_of_memory || best.cause == cause::killed
                         ? "its peers can notice a kill before its keeper does"
                         : "the evidence of the cause is from there";
@@ -254,7 +264,8 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
 
   Findings findings = death_findings(facts.deaths, end, first);
   const bool has_last_words = needs_cause && first && !end.killed_for_hang;
-  const std::optional<Finding> observed = has_last_words ? observed_finding(facts, *first, look_up) : std::nullopt;
+  const std::optional<Finding> observed =
+      has_last_words ? observed_finding(facts, *first, look_up) : std::nullopt;
   if (observed) add_observed(*observed, *first, findings);
   if (needs_cause && std::ranges::none_of(findings, is_confident)) {
     if (auto finding = from_circumstances(facts, end, first, findings, from_output))
@@ -264,7 +275,8 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   if (needs_cause && !end.killed_for_hang) merge(std::move(from_output), findings);
   const bool is_observed = observed && is_confident(*observed);
   if (has_last_words && !is_observed) {
-    if (std::optional<Finding> quoted = quoted_finding(facts.deaths, *first)) add_quoted(std::move(*quoted), findings);
+    if (std::optional<Finding> quoted = quoted_finding(facts.deaths, *first))
+      add_quoted(std::move(*quoted), findings);
   }
   put_best_first(findings);
   const LastWords* words = has_last_words ? last_words_of(facts.deaths, *first) : nullptr;

@@ -53,7 +53,7 @@ struct Deaths {
   std::optional<Abort> first_abort;
   std::vector<LastWords> last_words;  // a rank may have several, from the launches of a script
   std::vector<MessageEnd> sent;       // to a rank whose receive has failed
-  bool has_handled_fault = false;  // one went to a program's own handler, which never returned
+  bool has_handled_fault = false;     // one went to a program's own handler, which never returned
 };
 
 struct JobFacts {

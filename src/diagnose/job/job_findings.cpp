@@ -25,7 +25,8 @@ std::vector<Finding> error_findings(const JobFacts& facts) {
     Finding& finding = findings.emplace_back();
     finding.cause = group.cause;
     // A GPU that has broken gives the same codes.
-    finding.confidence = group.cause == record::cause::gpu_memory_fault ? Confidence::likely : Confidence::certain;
+    finding.confidence =
+        group.cause == record::cause::gpu_memory_fault ? Confidence::likely : Confidence::certain;
     finding.summary = group.messages.front().text;
     finding.ranks = group.ranks;
     for (const Message& message : group.messages) {

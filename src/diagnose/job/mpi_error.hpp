@@ -12,7 +12,8 @@ namespace mpimedic::diagnose {
 std::string mpi_error_text(const MpiError& error, const SiteLookup& look_up);
 
 // `mpi-usage-error`, or nothing if the program is not to blame for all that is known.
-std::optional<Finding> misuse_finding(const JobFacts& facts, const LastWords& words, const SiteLookup& look_up);
+std::optional<Finding> misuse_finding(const JobFacts& facts, const LastWords& words,
+                                      const SiteLookup& look_up);
 
 // For a rank that has failed in any way, while it held more objects than a healthy program does.
 std::optional<Finding> leak_finding(const LastWords& words, const SiteLookup& look_up);

@@ -23,7 +23,9 @@ constexpr std::size_t longest_reason = 300;
 
 std::uint64_t age_of(const WrittenLine& line, std::uint64_t now) { return now - std::min(now, line.time); }
 
-bool is_fresh(const WrittenLine& line, std::uint64_t now) { return line.calls == 0 && age_of(line, now) <= fresh_ns; }
+bool is_fresh(const WrittenLine& line, std::uint64_t now) {
+  return line.calls == 0 && age_of(line, now) <= fresh_ns;
+}
 
 // Whether it says more than that something is wrong, as "ERROR STOP 1" and "Aborting." do not.
 bool has_substance(std::string_view text) {
@@ -32,10 +34,11 @@ bool has_substance(std::string_view text) {
     take_while(rest, [](char c) { return !is_letter(c); });
     const std::string_view word = take_while(rest, is_word);
     if (word.size() > 1 &&
-        !record::is_listed(word,
-                           "error fatal stop stopping stopped abort aborting aborted termination terminating "
-                           "backtrace exit exiting failed failure message end of on in at the an rank proc process "
-                           "code status now job run program will due to with mpi_abort calling petsc foam"))
+        !record::is_listed(
+            word,
+            "error fatal stop stopping stopped abort aborting aborted termination terminating "
+            "backtrace exit exiting failed failure message end of on in at the an rank proc process "
+            "code status now job run program will due to with mpi_abort calling petsc foam"))
       return true;
   }
   return false;
@@ -44,10 +47,10 @@ bool has_substance(std::string_view text) {
 // What programs and their runtimes add after the reason.
 bool is_postscript(const WrittenLine& line) {
   return line.indent > 0 || !has_substance(line.text) || line.text.starts_with('#') ||
-         record::starts_with_any(lower_case(line.text),
-                                 {"last command", "last input", "for more information", "website at", "see ",
-                                  "usage", "try ", "please", "hint", "note:", "from ", "file:", "what():",
-                                  "could not print backtrace"});
+         record::starts_with_any(
+             lower_case(line.text),
+             {"last command", "last input", "for more information", "website at", "see ", "usage", "try ",
+              "please", "hint", "note:", "from ", "file:", "what():", "could not print backtrace"});
 }
 
 struct PythonFrame {
@@ -74,7 +77,8 @@ std::vector<std::string> texts_of(WrittenLines lines) {
   constexpr std::size_t most = 4;
   std::vector<std::string> texts;
   for (const WrittenLine& line : lines) {
-    if (texts.size() < most && has_substance(line.text)) texts.push_back(printable(line.text, longest_reason));
+    if (texts.size() < most && has_substance(line.text))
+      texts.push_back(printable(line.text, longest_reason));
   }
   return texts;
 }
@@ -94,7 +98,8 @@ std::optional<StatedReason> python_exception(WrittenLines lines, std::uint64_t n
     if (frame && (!place || (place->is_of_library() && !frame->is_of_library()))) place = frame;
   }
   // Such an exception, in a destructor or a thread, does not end the program.
-  if (!place || (start > 1 && record::starts_with_any(lines[start - 2].text, {"Exception ignored", "Exception in thread"})))
+  if (!place || (start > 1 && record::starts_with_any(lines[start - 2].text,
+                                                      {"Exception ignored", "Exception in thread"})))
     return std::nullopt;
   const WrittenLine& exception = lines[raised];
   // A program that catches it may print more. Python itself has only the rest of the message to add, and what
@@ -103,12 +108,12 @@ std::optional<StatedReason> python_exception(WrittenLines lines, std::uint64_t n
     return line.time > exception.time + fresh_ns ||
            record::has_phrase(line.text, {"continuing", "ignoring", "ignored", "retrying", "falling back"});
   });
-  return StatedReason{
-      .text = printable(fmt::format("{} at {}:{}{}", printable(exception.text, longest_reason), place->file,
-                                    place->line, place->function.empty() ? "" : fmt::format(" ({})", place->function))),
-      .is_exception = true,
-      .is_sure = is_last && exception.calls == 0 && age_of(exception, now) <= recent_ns,
-      .lines = texts_of(lines.subspan(last_frame, raised + 1 - last_frame))};
+  return StatedReason{.text = printable(fmt::format(
+                          "{} at {}:{}{}", printable(exception.text, longest_reason), place->file,
+                          place->line, place->function.empty() ? "" : fmt::format(" ({})", place->function))),
+                      .is_exception = true,
+                      .is_sure = is_last && exception.calls == 0 && age_of(exception, now) <= recent_ns,
+                      .lines = texts_of(lines.subspan(last_frame, raised + 1 - last_frame))};
 }
 
 // "[0]PETSC ERROR:" on each line of a long message.
@@ -136,7 +141,8 @@ std::optional<StatedReason> error_message(WrittenLines lines, std::uint64_t now)
     if (!continues && !has_substance(line.text)) continue;
 
     const std::size_t first = start_of_labelled_message(lines, index);
-    const std::string text = continues && first == index ? line.text + ' ' + lines[index + 1].text : lines[first].text;
+    const std::string text =
+        continues && first == index ? line.text + ' ' + lines[index + 1].text : lines[first].text;
     const WrittenLines after = lines.subspan(index + (continues ? 2 : 1));
     return StatedReason{.text = printable(text, longest_reason),
                         .is_sure = is_fresh(line, now) && std::ranges::all_of(after, is_postscript),

@@ -23,8 +23,8 @@ struct LogLine {
 };
 
 struct AnalysisOptions {
-  Setup setup{};                 // what the caller knows, which goes before what the log suggests
-  bool failed = false;           // the caller knows that the job failed
+  Setup setup{};        // what the caller knows, which goes before what the log suggests
+  bool failed = false;  // the caller knows that the job failed
   std::function<void(const LogLine&)> on_own_line{};  // receives each line that holds "mpimedic"
 };
 

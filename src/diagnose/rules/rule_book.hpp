@@ -23,7 +23,9 @@ inline constexpr const char* no_gpu_buffer_in_mpi = "no-gpu-buffer-in-mpi";
 inline constexpr const char* start_checks_passed = "start-checks-passed";
 inline constexpr const char* memory_limited = "memory-limited";
 inline constexpr const char* leak = "leak";
-inline constexpr std::array<std::string_view, 8> built_in{crashed, failed, no_rank_crashed, first_failure_known, no_gpu_buffer_in_mpi, start_checks_passed, memory_limited, leak};
+inline constexpr std::array<std::string_view, 8> built_in{
+    crashed,        failed, no_rank_crashed, first_failure_known, no_gpu_buffer_in_mpi, start_checks_passed,
+    memory_limited, leak};
 inline constexpr const char* mpi_prefix = "mpi:";
 inline constexpr const char* scheduler_prefix = "scheduler:";
 inline constexpr const char* gpu_prefix = "gpu:";

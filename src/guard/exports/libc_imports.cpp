@@ -59,7 +59,8 @@ template <Listener& listen>
 struct Output {
   static ssize_t write(int descriptor, const char* bytes, std::size_t size) {
     const auto written = call_bound<ssize_t>(to_write, descriptor, bytes, size);
-    if (written > 0 && is_standard(descriptor)) listen(descriptor, {bytes, static_cast<std::size_t>(written)});
+    if (written > 0 && is_standard(descriptor))
+      listen(descriptor, {bytes, static_cast<std::size_t>(written)});
     return written;
   }
 
@@ -104,7 +105,8 @@ struct Output {
 
   static int putchar(int letter) { return fputc<to_putc>(letter, stdout); }
 
-  [[gnu::noinline]] static void format_again(int descriptor, int error, const char* format, std::va_list values) {
+  [[gnu::noinline]] static void format_again(int descriptor, int error, const char* format,
+                                             std::va_list values) {
     const int saved_errno = std::exchange(errno, error);  // for %m
     std::array<char, 1024> text;
     const int size = std::vsnprintf(text.data(), text.size(), format, values);
@@ -142,7 +144,9 @@ struct Output {
   static int vfprintf_chk(FILE* stream, int check, const char* format, std::va_list values) {
     return print(stream, &check, format, values);
   }
-  static int vprintf(const char* format, std::va_list values) { return print(stdout, nullptr, format, values); }
+  static int vprintf(const char* format, std::va_list values) {
+    return print(stdout, nullptr, format, values);
+  }
   static int vprintf_chk(int check, const char* format, std::va_list values) {
     return print(stdout, &check, format, values);
   }

@@ -63,7 +63,8 @@ Line value_text(const Call& call, Index index, Word word) {
     return Line("MPI_ANY_TAG");
   if ((index == call.at.source || index == call.at.dest) && number == abi::constants().proc_null)
     return Line("MPI_PROC_NULL");
-  if (call.kind == Kind::completion && index != call.at.count) return {};
+  // Theirs are the addresses of results.
+  if ((call.kind == Kind::completion && index != call.at.count) || call.kind == Kind::watched) return {};
   if (is_any_of({"offset", "target_disp"}) || (call.large && is_any_of({"count"})) ||
       (name == "size" && call.kind != Kind::buffer_attach))
     return Line("%" PRIdPTR, word);
@@ -91,7 +92,9 @@ const char* error_name(int code) {
   // MPICH keeps more in the upper bits, also behind the standard ABI.
   const int error_class = has_abi(abi::open_mpi) ? code : code & 0x7f;
   for (const abi::ErrorClass& known : abi::error_classes) {
-    if (error_class == (has_abi(abi::mpich) ? known.mpich : has_abi(abi::open_mpi) ? known.open_mpi : known.standard))
+    if (error_class == (has_abi(abi::mpich)      ? known.mpich
+                        : has_abi(abi::open_mpi) ? known.open_mpi
+                                                 : known.standard))
       return known.name;
   }
   return "";

@@ -70,7 +70,8 @@ void for_each_recent_line(const Visit& visit) {
       std::max(tail.size - std::min<std::uint64_t>(tail.size, kept_bytes), tail.stamp(stamp).start);
   std::uint64_t start = tail.size;
   for (std::size_t lines = 0; start > first; --start) {
-    if (tail.at(start - 1) == '\n' && start < tail.size && tail.at(start) != '\n' && ++lines == most_lines) break;
+    if (tail.at(start - 1) == '\n' && start < tail.size && tail.at(start) != '\n' && ++lines == most_lines)
+      break;
   }
   std::array<char, longest_line> line{};
   std::size_t length = 0;
@@ -118,7 +119,8 @@ void note_output(int descriptor, std::string_view text) {
                   calls_so_far() - (is_inside ? 1 : 0)};
   constexpr std::int64_t same_moment_ns = 50'000'000;
   const Stamp& last = tail.stamp(tail.stamp_count - 1);
-  if (tail.stamp_count == 0 || now.calls != last.calls || std::abs(now.time_ns - last.time_ns) > same_moment_ns)
+  if (tail.stamp_count == 0 || now.calls != last.calls ||
+      std::abs(now.time_ns - last.time_ns) > same_moment_ns)
     tail.stamps[tail.stamp_count++ % tail.stamps.size()] = now;
   tail.append(text);
   bytes_noted.store(tail.size, std::memory_order_relaxed);

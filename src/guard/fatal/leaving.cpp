@@ -24,7 +24,9 @@ constinit std::atomic<bool> is_over{false}, is_in_mpi{false}, has_spoken{false};
 constinit std::atomic<std::int64_t> left_at_ns{0};
 constinit std::atomic<std::uint64_t> output_when_left{0};
 
-bool has_listener() { return own_process == getpid() && !is_over && !has_had_fatal_error() && run_id() != nullptr; }
+bool has_listener() {
+  return own_process == getpid() && !is_over && !has_had_fatal_error() && run_id() != nullptr;
+}
 
 std::int64_t time_of_leaving() {
   if (output_when_left.exchange(output_size()) != output_size() || left_at_ns == 0)
@@ -34,7 +36,8 @@ std::int64_t time_of_leaving() {
 
 void announce_departure(Departure how, std::int64_t time_ns) {
   has_spoken = true;
-  write_record(event::Leaving{how, static_cast<std::uint64_t>(record::epoch_ns()), static_cast<std::uint64_t>(time_ns), memory_limit()});
+  write_record(event::Leaving{how, static_cast<std::uint64_t>(record::epoch_ns()),
+                              static_cast<std::uint64_t>(time_ns), memory_limit()});
 }
 
 void report_departure(Departure how, std::int64_t time_ns) {

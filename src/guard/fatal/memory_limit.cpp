@@ -58,9 +58,9 @@ void report_failed_allocation(std::optional<std::uintptr_t> fault) {
                                .time = static_cast<std::uint64_t>(failed_at_ns.load()),
                                .calls = calls - std::min(calls, failed_at_call.load()),
                                .tried_again = was_tried_again,
-.memory = limit,
-                               .text = Line("an allocation of %zu bytes has failed under ulimit -%c %" PRIu64, bytes,
-                                            limit.of_data ? 'd' : 'v', limit.limit >> 10)});
+                               .memory = limit,
+                               .text = Line("an allocation of %zu bytes has failed under ulimit -%c %" PRIu64,
+                                            bytes, limit.of_data ? 'd' : 'v', limit.limit >> 10)});
 }
 
 }  // namespace mpimedic::guard::fatal

@@ -9,8 +9,8 @@
 #include <atomic>
 #include <charconv>
 #include <cinttypes>
-#include <cstdarg>
 #include <csignal>
+#include <cstdarg>
 
 #include "guard/fatal/arguments.hpp"
 #include "guard/fatal/last_output.hpp"
@@ -80,8 +80,8 @@ struct FailedCall {
     if (communicator != nullptr) comm_size = communicator->size.get();
     if (call->kind == Kind::blocking && at.source != none) {
       const Buffer& buffer = call->buffers().back();
-      add_receive({call, 0, 0, thread->integer(at.source), thread->integer(at.receive_tag), thread->number.get(),
-                   arguments[buffer.count], arguments[buffer.type]},
+      add_receive({call, 0, 0, thread->integer(at.source), thread->integer(at.receive_tag),
+                   thread->number.get(), arguments[buffer.count], arguments[buffer.type]},
                   communicator);
     } else if (call->kind == Kind::completion) {
       std::ranges::for_each(thread->requests_before(), [this](Handle handle) { add_request(handle); });
@@ -107,16 +107,18 @@ pid_t own_thread() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 // A second error must not end the process under the report of the first.
 void wait_for_other_report(pid_t thread) {
   constexpr int patience_ms = 10'000;
-  for (int waited = 0; thread != own_thread() && !has_reported && waited < patience_ms; ++waited) poll(nullptr, 0, 1);
+  for (int waited = 0; thread != own_thread() && !has_reported && waited < patience_ms; ++waited)
+    poll(nullptr, 0, 1);
 }
 
 void report_receives(const FailedCall& failed) {
   for (const PostedReceive& receive : std::span(failed.receives).first(failed.receive_count)) {
     const std::int64_t count = receive.call->large ? receive.count : static_cast<int>(receive.count);
-    write_record(event::Receive{.call = receive.call->name,
-                                .message = {receive.comm, std::max(receive.peer, record::any), receive.own_rank,
-                                            std::max(receive.tag, record::any), receive.number},
-                                .elements = elements_of(count, abi::to_handle(receive.type))});
+    write_record(
+        event::Receive{.call = receive.call->name,
+                       .message = {receive.comm, std::max(receive.peer, record::any), receive.own_rank,
+                                   std::max(receive.tag, record::any), receive.number},
+                       .elements = elements_of(count, abi::to_handle(receive.type))});
   }
 }
 
@@ -152,7 +154,8 @@ void report_fatal_error(std::string_view name, int code, std::string_view messag
   if (thread != nullptr && !thread->inside()) thread = nullptr;
   // The guard raises its own errors in this way, and has said more of them.
   if ((thread != nullptr && name.ends_with("_call_errhandler")) || !abi::is_known()) return;
-  if (const pid_t before = reporting_thread.exchange(own_thread()); before != 0) return wait_for_other_report(before);
+  if (const pid_t before = reporting_thread.exchange(own_thread()); before != 0)
+    return wait_for_other_report(before);
   // Under another name, a callback has made the call. A large-count form may be served by the small one.
   if (thread != nullptr && !name.empty() &&
       !without_prefix(thread->call.get()->name).starts_with(without_prefix(name)))
@@ -165,10 +168,11 @@ void report_fatal_error(std::string_view name, int code, std::string_view messag
                                       : Line("MPI_%.*s", static_cast<int>(own_name.size()), own_name.data());
   const Line place = fatal_call.site.describe();
   if (run_id() == nullptr) {
-    const Line arguments = thread != nullptr ? arguments_text(*fatal_call.call, fatal_call.arguments) : Line();
-    write_note(Line("%s%s%s%s has failed%s%s%s", call.c_str(), thread != nullptr ? "(" : "", arguments.c_str(),
-                    thread != nullptr ? ")" : "", place.c_str(), *error_name(code) != '\0' ? ", with " : "",
-                    error_name(code)));
+    const Line arguments =
+        thread != nullptr ? arguments_text(*fatal_call.call, fatal_call.arguments) : Line();
+    write_note(Line("%s%s%s%s has failed%s%s%s", call.c_str(), thread != nullptr ? "(" : "",
+                    arguments.c_str(), thread != nullptr ? ")" : "", place.c_str(),
+                    *error_name(code) != '\0' ? ", with " : "", error_name(code)));
     report_leaks();
     wait_until_output_is_read();
   } else {
@@ -263,7 +267,8 @@ void watch_open_mpi_handlers() {
     auto* object = static_cast<void**>(open_mpi_symbol(name));
     for (void*& word : std::span(object, object != nullptr ? words : 0)) {
       const auto* found = std::ranges::find(original_handlers, word);
-      if (word != nullptr && found != original_handlers.end()) word = wrappers[found - original_handlers.begin()];
+      if (word != nullptr && found != original_handlers.end())
+        word = wrappers[found - original_handlers.begin()];
     }
   }
 }
@@ -311,19 +316,22 @@ void report_leaks() {
     if (!is_enough_to_run_out(kind, count) || origin == nullptr) continue;
     if (run_id() == nullptr) {
       write_note(Line("%" PRIu64 " %ss have not been freed; most come from %s%s", count,
-                      record::mpi_object_names[index].data(), origin->maker->name, origin->site.describe().c_str()));
+                      record::mpi_object_names[index].data(), origin->maker->name,
+                      origin->site.describe().c_str()));
       continue;
     }
-    write_record(event::Leak{.kind = kind,
-                             .count = count,
-                             .maker = origin->maker->name,
-                             .fills_descriptors = kind == record::MpiObject::file && may_fill_descriptors(count),
-                             .text = origin->site.file_and_address()});
+    write_record(
+        event::Leak{.kind = kind,
+                    .count = count,
+                    .maker = origin->maker->name,
+                    .fills_descriptors = kind == record::MpiObject::file && may_fill_descriptors(count),
+                    .text = origin->site.file_and_address()});
   }
 }
 
 void answer_question_on_sends() {
-  if (const std::optional<record::SendsQuestion> question = record::SendsQuestion::take()) report_sends(*question);
+  if (const std::optional<record::SendsQuestion> question = record::SendsQuestion::take())
+    report_sends(*question);
 }
 
 }  // namespace mpimedic::guard::fatal

@@ -10,7 +10,8 @@
 
 namespace mpimedic::guard::fatal {
 
-// Once MPI has started. Open MPI's predefined handlers are objects that hold a function for each kind of owner.
+// Once MPI has started. Open MPI's predefined handlers are objects that hold a function for each kind of
+// owner.
 void watch_open_mpi_handlers();
 
 // What the MPI library itself has just written to standard error. MPICH and its kin do that before they

@@ -75,7 +75,8 @@ void CallRecord::enter_messages(const Call& call) {
   if (at.dest != none) thread_.send_number.set(send_.number);
   if (at.dest != none && send_.number != 0) {
     const Buffer& sent = call.buffers().front();
-    send_.channel->note_size(send_.number, invocation_.number(sent.count, sent.wide_count), invocation_.arguments[sent.type]);
+    send_.channel->note_size(send_.number, invocation_.number(sent.count, sent.wide_count),
+                             invocation_.arguments[sent.type]);
   }
   if (at.source != none) thread_.number.set(receive_.number);
 }
@@ -169,7 +170,8 @@ void CallRecord::enter_starts(const Call& call) {
     const auto [number, entered_alone] = message.sequence().enter();
     if (message.is_outgoing) {
       const Word count = request->count.get();
-      message.channel->note_size(number, request->call.get()->large ? count : static_cast<int>(count), request->type.get());
+      message.channel->note_size(number, request->call.get()->large ? count : static_cast<int>(count),
+                                 request->type.get());
     }
     request->number.set(number);
     request->entered_alone.set(entered_alone);

@@ -40,7 +40,8 @@ Handle object_at(const Invocation& invocation, Index address) {
 
 }  // namespace
 
-[[gnu::noinline]] const Origin* detail::sample_origin(MpiObject kind, const Call& maker, std::uint64_t count) {
+[[gnu::noinline]] const Origin* detail::sample_origin(MpiObject kind, const Call& maker,
+                                                      std::uint64_t count) {
   Objects& objects = objects_of(kind);
   if (count < objects.next_sample_at.get()) return nullptr;
   const Origin origin{&maker, CallSite::here(), count / 8};
@@ -55,7 +56,8 @@ Handle object_at(const Invocation& invocation, Index address) {
 [[gnu::noinline]] void note_made(const Invocation& invocation) {
   const Call& call = *invocation.call;
   const Handle handle = object_at(invocation, call.at.made);
-  if (handle == 0 || handle == abi::predefined().comm_null || handle == abi::predefined().datatype_null) return;
+  if (handle == 0 || handle == abi::predefined().comm_null || handle == abi::predefined().datatype_null)
+    return;
   std::int64_t size = 0;
   if (call.object == MpiObject::datatype) pmpi::Type_size_x(handle, &size);
 

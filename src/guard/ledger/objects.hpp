@@ -30,7 +30,8 @@ const Origin* sample_origin(MpiObject kind, const Call& maker, std::uint64_t cou
 
 // For a new request, when so many handles have been seen. Null for most.
 inline const Origin* origin_of_request(const Call& maker, std::uint64_t handles) {
-  return handles < detail::many_requests ? nullptr : detail::sample_origin(MpiObject::request, maker, handles);
+  return handles < detail::many_requests ? nullptr
+                                         : detail::sample_origin(MpiObject::request, maker, handles);
 }
 
 // After a call with `at.made` has succeeded, and before a call with `at.freed`.

@@ -50,7 +50,8 @@ std::optional<Failure> attempt(const Work& work) {
     return failure;
   } catch (const device::Error& error) {
     if (error.is_kernel_fault) {
-      return Failure(Reason::kernel_fault, "code on the GPU has faulted earlier, so no buffer can be copied: %s returned %d (%s)",
+      return Failure(Reason::kernel_fault,
+                     "code on the GPU has faulted earlier, so no buffer can be copied: %s returned %d (%s)",
                      error.call, error.code, error.name);
     }
     return Failure(Reason::driver, "the GPU driver failed: %s returned %d (%s)", error.call, error.code,

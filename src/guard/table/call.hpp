@@ -244,9 +244,10 @@ constexpr void find_object(Call& call) {
     record::MpiObject object;
     std::string_view made, freed;
   };
-  for (const Names& names : {Names{communicator, "newcomm", "comm_addr"}, Names{communicator, "pending_comm", ""},
-                             Names{window, "new_win", "win_addr"}, Names{file, "new_fh", "fh_addr"},
-                             Names{datatype, "committed", "datatype_addr"}}) {
+  for (const Names& names :
+       {Names{communicator, "newcomm", "comm_addr"}, Names{communicator, "pending_comm", ""},
+        Names{window, "new_win", "win_addr"}, Names{file, "new_fh", "fh_addr"},
+        Names{datatype, "committed", "datatype_addr"}}) {
     // No call has one but as its last parameter, or just before its request.
     for (Index i = call.arity - 1; i >= 0 && i >= call.arity - 2; --i) {
       const std::string_view name = call.parameter(i);

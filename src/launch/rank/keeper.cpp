@@ -6,6 +6,7 @@
 #include "launch/rank/forwarder.hpp"
 #include "launch/rank/oom_watch.hpp"
 #include "launch/rank/rank_output.hpp"
+#include "launch/rank/sends_question.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/program_search.hpp"
 #include "launch/system/text.hpp"
@@ -22,7 +23,7 @@ using namespace std::chrono_literals;
 constexpr long pidfd_open_call = 434;
 
 // What a keeper says to the questions of Collector::ask_all.
-QuestionHandler question_handler() { return {}; }
+QuestionHandler question_handler() { return pass_on_sends_question; }
 
 // Hydra kills all ranks as soon as one's connection closes, and would then report its own SIGKILL.
 int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")).value_or(-1); }

@@ -64,7 +64,8 @@ bool Adviser::tells_of_failure(std::string_view output) {
   return !findings.empty() && findings.front().confidence != diagnose::Confidence::possible;
 }
 
-std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output, const diagnose::LiveClues& live) {
+std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output,
+                                                    const diagnose::LiveClues& live) {
   if (output.empty() && live.lines.empty()) return {};
   diagnose::Diagnosis diagnosis =
       analyse(std::string(output) + '\n' + live.lines, {.setup = {.signs = live.signs}, .failed = true});

@@ -66,9 +66,9 @@ Conclusion conclude(const EndedJob& job, const Options& options, Adviser& advise
   adviser.learn_gpus(facts.gpus(), facts.gpus_at_hand);
   const std::string log =
       end.circumstances.failed ? telling_output(outcome, job.output, job.plan, adviser) : "";
-  diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
-      facts, end.at_kill.value_or(outcome.hang), end.circumstances,
-      adviser.findings_in(log, diagnose::live_clues(facts)), local_site_lookup());
+  diagnose::JobDiagnosis diagnosis =
+      diagnose::diagnose_job(facts, end.at_kill.value_or(outcome.hang), end.circumstances,
+                             adviser.findings_in(log, diagnose::live_clues(facts)), local_site_lookup());
   if (const auto unused = diagnose::unused_gpu_finding(facts); unused && options.require_gpu && started) {
     diagnosis.findings.push_back(*unused);
     if (ending.succeeded()) ending.exit_status = gpu_not_used_status;

@@ -20,7 +20,9 @@ class DeathFold {
 
   diagnose::Deaths deaths() const;
   // Whether any rank has crashed or aborted.
-  bool any() const { return !deaths_.crashes.empty() || deaths_.first_abort || last_words_.has_fatal_error(); }
+  bool any() const {
+    return !deaths_.crashes.empty() || deaths_.first_abort || last_words_.has_fatal_error();
+  }
   const LastWordsFold& last_words() const { return last_words_; }
   // The first that arrived, or null.
   const diagnose::Crash* any_crash() const {

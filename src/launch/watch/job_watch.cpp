@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnose/finding_text.hpp"
+#include "diagnose/job/giving_up.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/memory_cgroup.hpp"
 #include "launch/watch/hang_killer.hpp"
@@ -31,10 +32,15 @@ struct LaunchWatch {
   HangWatch hangs;
   std::uint64_t last_record = 0;
   Clock::time_point heard_at{};
-  std::optional<Clock::time_point> crash_at{};
+  std::optional<Clock::time_point> crash_at{}, fatal_error_at{};
+  bool has_asked_for_sends = false;
   bool is_killed = false;
 
   const PositionFold& positions() const { return launch.fold.positions(); }
+  // A rank stands still while it reports an error, and MPI ends the job right after that.
+  bool is_being_aborted() const {
+    return fatal_error_at && Clock::now() - *fatal_error_at < launcher_patience;
+  }
   bool runs_here() const { return std::ranges::any_of(launch.processes, record::is_running); }
 };
 
@@ -43,6 +49,7 @@ class Watch {
   Watch(const WatchedJob& job, const GuardOptions& options, const FindingPrinter& text_of)
       : job_(job.process),
         launches_(job.launches),
+        keepers_(job.keepers),
         is_launcher_(job.is_launcher),
         hang_after_(options.hang_after_ms.value_or(0)),
         text_of_(text_of) {
@@ -85,7 +92,8 @@ class Watch {
       if (std::exchange(watch.last_record, watch.launch.last_record) != watch.launch.last_record)
         watch.heard_at = Clock::now();
       look_at_crash(watch);
-      if (!is_ending && !watch.is_killed) look_at_hang(watch);
+      look_at_mpi_error(watch);
+      if (!is_ending && !watch.is_killed && !watch.is_being_aborted()) look_at_hang(watch);
     }
     if (killer_ && !is_ending) end_what_is_stuck(*killer_);
   }
@@ -101,14 +109,23 @@ class Watch {
     crash_shown_ = true;
   }
 
+  void look_at_mpi_error(LaunchWatch& watch) {
+    const LastWordsFold& words = watch.launch.fold.deaths().last_words();
+    if (words.has_fatal_error() && !watch.fatal_error_at) watch.fatal_error_at = Clock::now();
+    if (words.question() && !std::exchange(watch.has_asked_for_sends, true))
+      keepers_.ask_all(words.question()->line());
+  }
+
   void look_at_hang(LaunchWatch& watch) {
-    const HangWatch::News news = watch.hangs.look(watch.positions(), Clock::now());
+    HangWatch::News news = watch.hangs.look(watch.positions(), Clock::now());
     if (news.is_over) {
       job_.say(own_line("the ranks that were waiting have gone on"));
       if (!end_.at_kill) end_.last_shown.clear();
     }
     if (!news.finding) return;
     if (news.is_only_a_wait) return job_.say(wait_lines(*news.finding));
+    news.finding = with_last_words(*news.finding, watch.positions().facts(), watch.launch.fold.facts(),
+                                   local_site_lookup());
     job_.say(text_of_(*news.finding));
     if (!end_.at_kill) end_.last_shown = news.finding->summary;
   }
@@ -151,6 +168,7 @@ class Watch {
 
   JobProcess& job_;
   const Launches& launches_;
+  Collector& keepers_;
   bool is_launcher_;
   std::chrono::milliseconds hang_after_;
   const FindingPrinter& text_of_;

@@ -28,7 +28,8 @@ void LastWordsFold::add(const RankRecord& record) {
   } else if (record.is<event::Init>()) {
     // Another process has this rank now.
     latest_by_rank_.erase(record.rank);
-  } else if (record.is<event::LastOutput, event::NoMemory, event::Leak, event::Arguments, event::MpiMessage, event::Receive>()) {
+  } else if (record.is<event::LastOutput, event::NoMemory, event::Leak, event::Arguments, event::MpiMessage,
+                       event::Receive>()) {
     add_detail(record);
   }
 }
@@ -42,7 +43,8 @@ LastWords& LastWordsFold::open_words_of(int rank) {
 void LastWordsFold::add_leaving(int rank, const event::Leaving& leaving) {
   LastWords& words = open_words_of(rank);
   // An error that MPI has returned is told only once.
-  diagnose::MpiError error = leaving.how != Departure::success ? std::move(words.error) : diagnose::MpiError();
+  diagnose::MpiError error =
+      leaving.how != Departure::success ? std::move(words.error) : diagnose::MpiError();
   words = {rank, leaving.how, leaving.since, leaving.time, leaving.memory, {}, {}, {}, std::move(error)};
 }
 
@@ -71,13 +73,15 @@ void LastWordsFold::add_detail(const RankRecord& record) {
   LastWords& words = open_words_of(record.rank);
   const bool is_in_full = latest_by_rank_[record.rank] < most_in_full;
   if (const auto line = record.as<event::LastOutput>()) {
-    add_up_to(is_in_full ? 64 : 0, words.lines, {line->time, line->calls, line->indent, std::string(line->text)});
+    add_up_to(is_in_full ? 64 : 0, words.lines,
+              {line->time, line->calls, line->indent, std::string(line->text)});
   } else if (const auto failed = record.as<event::NoMemory>()) {
     words.allocation = {failed->bytes, failed->time, failed->calls, failed->tried_again};
     words.memory = failed->memory;
   } else if (const auto leak = record.as<event::Leak>()) {
     add_up_to(record::mpi_object_names.size(), words.leaks,
-              {leak->kind, leak->count, std::string(leak->maker), leak->fills_descriptors, std::string(leak->text)});
+              {leak->kind, leak->count, std::string(leak->maker), leak->fills_descriptors,
+               std::string(leak->text)});
   } else if (const auto arguments = record.as<event::Arguments>()) {
     words.error.arguments = arguments->text;
   } else if (const auto message = record.as<event::MpiMessage>()) {

@@ -70,7 +70,8 @@ std::vector<Finding> Judge::causes_of(const TestResult& result, const diagnose::
   const bool job_failed = result.ended_badly || facts.unfinished > 0 || !facts.deaths.crashes.empty();
   std::vector<Finding> findings =
       diagnose::diagnose_job(facts, hang, {.failed = job_failed, .told = timed_out ? SIGTERM : 0},
-                             adviser_.findings_in(job_failed ? output : "", diagnose::live_clues(facts)), look_up_)
+                             adviser_.findings_in(job_failed ? output : "", diagnose::live_clues(facts)),
+                             look_up_)
           .findings;
   if (timed_out) {
     std::erase_if(findings,

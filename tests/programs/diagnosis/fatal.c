@@ -83,7 +83,8 @@ ROUTINE leak_files(void) {
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it is meant to leak
 ROUTINE leak_requests(void) {
-  for (MPI_Request request; rank == 1;) MPI_Irecv(numbers, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);  // requests
+  for (MPI_Request request; rank == 1;)
+    MPI_Irecv(numbers, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);  // requests
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
@@ -211,7 +212,8 @@ ROUTINE outlive_failed_allocation(void) {
   CHECK(grid == NULL && errno == ENOMEM);
 }
 
-// The argument is the simulator's prefix and the code that every call gives from then on, as after a kernel's fault.
+// The argument is the simulator's prefix and the code that every call gives from then on, as after a kernel's
+// fault.
 ROUTINE send_after_kernel_fault(void) {
   char name[32];
   snprintf(name, sizeof name, "%.*sSimFailFrom", (int)strcspn(argument, ":"), argument);
@@ -219,15 +221,40 @@ ROUTINE send_after_kernel_fault(void) {
   void* buffer = allocate(4096);
   if (rank == 0) MPI_Recv(numbers, 1024, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   if (rank == 0) return;
-  ((void (*)(const char*, uint64_t, int))driver_function(name))("*", 1, (int)strtol(strchr(argument, ':') + 1, NULL, 0));
+  ((void (*)(const char*, uint64_t, int))driver_function(name))(
+      "*", 1, (int)strtol(strchr(argument, ':') + 1, NULL, 0));
   MPI_Send(buffer, 1024, MPI_INT, 0, 0, MPI_COMM_WORLD);  // after fault
 }
 
-#define WAY(name) {#name, name}
+#define WAY(name) \
+  { #name, name }
 static const struct {
   const char* name;
   void (*run)(void);
-} ways[] = {WAY(send_to_no_rank),WAY(make_bad_type),WAY(truncate_in_receive),WAY(truncate_in_wait),WAY(truncate_with_wildcards),WAY(leak_communicators),WAY(leak_windows),WAY(leak_files),WAY(leak_requests),WAY(leak_datatypes),WAY(hold_communicators_then_err),WAY(handle_errors),WAY(abort_on_returned_error),WAY(abort_with_reason),WAY(abort_with_reason_in_buffer),WAY(exit_with_reason),WAY(leave_at_once_with_reason),WAY(finalize_with_reason),WAY(give_up_together),WAY(abort_after_old_complaint),WAY(use_failed_allocation),WAY(use_null_pointer),WAY(outlive_failed_allocation),WAY(send_after_kernel_fault)};
+} ways[] = {WAY(send_to_no_rank),
+            WAY(make_bad_type),
+            WAY(truncate_in_receive),
+            WAY(truncate_in_wait),
+            WAY(truncate_with_wildcards),
+            WAY(leak_communicators),
+            WAY(leak_windows),
+            WAY(leak_files),
+            WAY(leak_requests),
+            WAY(leak_datatypes),
+            WAY(hold_communicators_then_err),
+            WAY(handle_errors),
+            WAY(abort_on_returned_error),
+            WAY(abort_with_reason),
+            WAY(abort_with_reason_in_buffer),
+            WAY(exit_with_reason),
+            WAY(leave_at_once_with_reason),
+            WAY(finalize_with_reason),
+            WAY(give_up_together),
+            WAY(abort_after_old_complaint),
+            WAY(use_failed_allocation),
+            WAY(use_null_pointer),
+            WAY(outlive_failed_allocation),
+            WAY(send_after_kernel_fault)};
 
 int main(int argc, char** argv) {
   CHECK(argc > 1);
