@@ -59,6 +59,7 @@ add_library(launch STATIC
   watch/fold.cpp
   watch/hang_killer.cpp
   watch/hang_watch.cpp
+  watch/heartbeats.cpp
   watch/job_watch.cpp
   watch/last_words_fold.cpp
   watch/launches.cpp
