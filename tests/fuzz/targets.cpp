@@ -13,6 +13,7 @@
 #include "diagnose/finding_text.hpp"
 #include "diagnose/job/job_diagnosis.hpp"
 #include "diagnose/job/job_summary.hpp"
+#include "diagnose/job/live_clues.hpp"
 #include "diagnose/markdown.hpp"
 #include "launch/line/job_file.hpp"
 #include "launch/line/line_label.hpp"
@@ -153,6 +154,7 @@ std::string watched(std::string_view bytes, std::size_t piece) {
 
   const diagnose::JobFacts facts = fold.facts();
   diagnose::folded_texts(facts);
+  diagnose::live_clues(facts);
   output += diagnose::summary_text(facts, record::GpuMode::automatic);
   for (const int told : {0, SIGTERM}) {
     const auto findings =

@@ -51,7 +51,6 @@ std::optional<Finding> allocation_finding(const LastWords& words) {
                   {},
                   {}};
   finding.ranks.insert(words.rank);
-  if (reason) finding.evidence.push_back({{}, 0, reason->text});
   finding.fixes.push_back(
       {fmt::format("raise the limit with `ulimit -{} unlimited` before the launcher starts; if that is "
                    "refused, the scheduler has set it, so ask that for more memory",
@@ -59,7 +58,10 @@ std::optional<Finding> allocation_finding(const LastWords& words) {
   return finding;
 }
 
-std::optional<Finding> observed_in(const JobFacts& facts, const LastWords& words, const SiteLookup& look_up) {
+std::optional<Finding> observed_in(const JobFacts& facts, LastWords words, const SiteLookup& look_up) {
+  const std::optional<StatedReason> reason = reason_of(words);
+  // Below Python, the site of every call is in mpi4py.
+  if (reason && !reason->raised_at.empty() && words.error.returned) words.error.site = reason->raised_at;
   std::optional<Finding> best;
   // Of equals the earlier stays: a leak exhausts memory, and a failed allocation leaves a null buffer.
   for (std::optional<Finding>& finding : std::array{leak_finding(words, look_up), allocation_finding(words),
@@ -68,6 +70,7 @@ std::optional<Finding> observed_in(const JobFacts& facts, const LastWords& words
     if (finding && (!best || (finding->confidence < best->confidence && !is_null_buffer)))
       best = std::move(finding);
   }
+  if (best && reason) best->evidence.insert(best->evidence.begin(), {{}, 0, reason->text});
   return best;
 }
 
@@ -79,9 +82,9 @@ Finding gave_up_finding(int rank, Confidence confidence, std::string summary) {
 
 Finding quoting(const Deaths& deaths, const LastWords& words, const StatedReason& reason,
                 const std::string& deed) {
-  const char* lead = !reason.is_sure       ? "the program gave up, perhaps over what it had written earlier"
-                     : reason.is_exception ? "the program ended on an exception"
-                                           : "the program gave up, and wrote";
+  const char* lead = !reason.is_sure ? "the program gave up, perhaps over what it had written earlier"
+                     : !reason.raised_at.empty() ? "the program ended on an exception"
+                                                 : "the program gave up, and wrote";
   Finding finding = gave_up_finding(words.rank, reason.is_sure ? likely : possible,
                                     fmt::format("{}: {}", lead, reason.text));
   finding.evidence.push_back({{}, 0, deed});
@@ -181,27 +184,26 @@ Finding with_last_words(Finding hang_finding, const HangFacts& hang, const JobFa
   for (const LastWords& words : all) {
     const bool is_in_finalize = words.how == Departure::finalize;
     const std::optional<StatedReason> reason = reason_of(words);
-    if (!awaited.contains(words.rank) || !reason || (!is_in_finalize && words.how != Departure::stall))
-      continue;
-    if (is_in_finalize && reason->is_sure) {
+    if (!awaited.contains(words.rank) || (!is_in_finalize && words.how != Departure::stall)) continue;
+    if (is_in_finalize && reason && reason->is_sure) {
       const std::string deed = fmt::format(
           "rank {} has given up and gone on to MPI_Finalize, while the others wait for it", words.rank);
       Finding finding = quoting(facts.deaths, words, *reason, deed);
       if (std::optional<Finding> observed = observed_in(facts, words, look_up);
           observed && observed->confidence != possible) {
-        observed->evidence.insert(observed->evidence.begin(), {{{}, 0, deed}, {{}, 0, reason->text}});
+        observed->evidence.push_back({{}, 0, deed});
         finding = std::move(*observed);
       }
       std::ranges::copy(hang_finding.evidence, std::back_inserter(finding.evidence));
       finding.fixes.push_back(
-          {reason->is_exception
+          {!reason->raised_at.empty()
                ? "start Python as `python -m mpi4py SCRIPT`, so that an exception ends the whole job"
                : "call MPI_Abort where one rank gives up, so that the whole job ends"});
       return finding;
     }
-    if (!quote)
-      quote = {
-          {}, 0, fmt::format("rank {} had written, which may be unrelated: {}", words.rank, reason->text)};
+    const std::optional<std::string> line = reason ? reason->text : last_fresh_line(words.lines, words.time);
+    if (line && !quote)
+      quote = {{}, 0, fmt::format("rank {} had written, which may be unrelated: {}", words.rank, *line)};
   }
   if (quote) hang_finding.evidence.insert(hang_finding.evidence.begin(), *quote);
   return hang_finding;

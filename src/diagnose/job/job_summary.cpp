@@ -116,7 +116,8 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
   }
   for (const MessageGroup& group : facts.errors) {
     if (group.cause == record::cause::gpu_memory_fault) {
-      add(fmt::format("a fault on the GPU came to light in MPI calls{} ({})", on_ranks(group.ranks), group.cause));
+      add(fmt::format("a fault on the GPU came to light in MPI calls{} ({})", on_ranks(group.ranks),
+                      group.cause));
     } else if (!is_start_failure(group.cause)) {
       add(fmt::format("the guard failed MPI calls{} ({})", on_ranks(group.ranks), group.cause));
     }

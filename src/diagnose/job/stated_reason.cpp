@@ -108,10 +108,11 @@ std::optional<StatedReason> python_exception(WrittenLines lines, std::uint64_t n
     return line.time > exception.time + fresh_ns ||
            record::has_phrase(line.text, {"continuing", "ignoring", "ignored", "retrying", "falling back"});
   });
-  return StatedReason{.text = printable(fmt::format(
-                          "{} at {}:{}{}", printable(exception.text, longest_reason), place->file,
-                          place->line, place->function.empty() ? "" : fmt::format(" ({})", place->function))),
-                      .is_exception = true,
+  const std::string raised_at =
+      printable(fmt::format("{}:{}{}", place->file, place->line,
+                            place->function.empty() ? "" : fmt::format(" ({})", place->function)));
+  return StatedReason{.text = fmt::format("{} at {}", printable(exception.text, longest_reason), raised_at),
+                      .raised_at = raised_at,
                       .is_sure = is_last && exception.calls == 0 && age_of(exception, now) <= recent_ns,
                       .lines = texts_of(lines.subspan(last_frame, raised + 1 - last_frame))};
 }
@@ -138,7 +139,7 @@ std::optional<StatedReason> error_message(WrittenLines lines, std::uint64_t now)
     const bool is_heading = line.text.starts_with("terminate called") || holds(line.text, "FOAM FATAL") ||
                             (line.text.ends_with(':') && !holds(line.text, "Backtrace"));
     const bool continues = is_heading && index + 1 < lines.size() && has_substance(lines[index + 1].text);
-    if (!continues && !has_substance(line.text)) continue;
+    if ((!continues && !has_substance(line.text)) || line.text.starts_with("Traceback (")) continue;
 
     const std::size_t first = start_of_labelled_message(lines, index);
     const std::string text =

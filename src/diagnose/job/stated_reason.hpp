@@ -11,7 +11,7 @@ namespace mpimedic::diagnose {
 
 struct StatedReason {
   std::string text;
-  bool is_exception = false;
+  std::string raised_at{};  // of a Python exception
   // Nothing speaks against it: it was the program's last act, and it did not go on after it.
   bool is_sure = false;
   std::vector<std::string> lines{};  // those that belong to it

@@ -120,7 +120,13 @@ void before_finalize() {
 void after_finalize() { is_in_mpi = false; }
 
 void report_at_stall() {
-  if (!has_listener() || left_at_ns != 0) return;
+  if (!has_listener()) return;
+  if (left_at_ns != 0) {
+    if (has_spoken) return;
+    flush_fortran_units();
+    announce_departure(Departure::finalize, left_at_ns);
+    return report_last_output();
+  }
   const bool tells = output_tells_of_failure();
   if (tells || has_spoken) announce_departure(Departure::stall, record::epoch_ns());
   if (tells) report_last_output();

@@ -16,7 +16,7 @@ void before_abort();
 // reads like a failure.
 void before_finalize();
 void after_finalize();
-// For the watchdog. It too speaks only of such output.
+// For the watchdog. Outside MPI_Finalize, it too speaks only of such output.
 void report_at_stall();
 
 // These three are safe in a signal handler.

@@ -144,7 +144,8 @@ class Watch {
 
   int report(Occasion occasion) {
     reported_ = true;
-    if (occasion == Occasion::stall) fatal::report_at_stall();
+    if (occasion == Occasion::stall || still_ms_ >= static_cast<std::int64_t>(record::long_wait_ms))
+      fatal::report_at_stall();
     moved_ = false;
     has_told_people_ = !settings().under_run;
     return report_position(occasion, state(), still_ms_, effort_ != Effort::none, settings().under_run);

@@ -34,6 +34,8 @@ struct LaunchWatch {
   Clock::time_point heard_at{};
   std::optional<Clock::time_point> crash_at{}, fatal_error_at{};
   bool has_asked_for_sends = false;
+  std::uint64_t changes_at_last_words = 0;
+  std::string shown_reason{};
   bool is_killed = false;
 
   const PositionFold& positions() const { return launch.fold.positions(); }
@@ -116,16 +118,41 @@ class Watch {
       keepers_.ask_all(words.question()->line());
   }
 
+  // Other threads, as NumPy starts them, spoil the proof of a deadlock. A rank that has given up needs none.
+  static std::optional<diagnose::Finding> long_wait_after_last_words(LaunchWatch& watch) {
+    const auto is_in_finalize = [](const diagnose::LastWords& words) {
+      return words.how == record::Departure::finalize;
+    };
+    const auto waits_long = [](const auto& entry) {
+      return entry.second.is_stalled() && entry.second.still_ms >= record::long_wait_ms &&
+             entry.second.call != "MPI_Finalize";
+    };
+    const PositionFold& positions = watch.positions();
+    if (std::exchange(watch.changes_at_last_words, positions.changes()) == positions.changes() ||
+        !watch.shown_reason.empty() ||
+        std::ranges::none_of(watch.launch.fold.deaths().last_words().all(), is_in_finalize) ||
+        std::ranges::none_of(positions.facts().positions, waits_long))
+      return std::nullopt;
+    return diagnose::hang_finding(positions.facts(), local_site_lookup());
+  }
+
   void look_at_hang(LaunchWatch& watch) {
     HangWatch::News news = watch.hangs.look(watch.positions(), Clock::now());
     if (news.is_over) {
       job_.say(own_line("the ranks that were waiting have gone on"));
       if (!end_.at_kill) end_.last_shown.clear();
     }
+    if (news.finding && news.is_only_a_wait) return job_.say(wait_lines(*news.finding));
+    const bool is_news = news.finding.has_value();
+    if (!is_news) news.finding = long_wait_after_last_words(watch);
     if (!news.finding) return;
-    if (news.is_only_a_wait) return job_.say(wait_lines(*news.finding));
     news.finding = with_last_words(*news.finding, watch.positions().facts(), watch.launch.fold.facts(),
                                    local_site_lookup());
+    const bool is_reason =
+        news.finding->cause != diagnose::cause::hang && news.finding->cause != diagnose::cause::deadlock;
+    if (is_reason ? std::exchange(watch.shown_reason, news.finding->summary) == news.finding->summary
+                  : !is_news)
+      return;
     job_.say(text_of_(*news.finding));
     if (!end_.at_kill) end_.last_shown = news.finding->summary;
   }

@@ -177,6 +177,13 @@ ROUTINE finalize_with_reason(void) {
   exit(4);
 }
 
+ROUTINE finalize_after_remark(void) {
+  if (rank != 1) return;
+  puts("my part has 0 cells");
+  MPI_Finalize();
+  exit(0);
+}
+
 // Rank 0 says why, and rank 1 is the first to exit.
 ROUTINE give_up_together(void) {
   int process = getpid();
@@ -249,6 +256,7 @@ static const struct {
             WAY(exit_with_reason),
             WAY(leave_at_once_with_reason),
             WAY(finalize_with_reason),
+            WAY(finalize_after_remark),
             WAY(give_up_together),
             WAY(abort_after_old_complaint),
             WAY(use_failed_allocation),

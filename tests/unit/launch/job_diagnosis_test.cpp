@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "launch/watch/adviser.hpp"
 #include "launch/watch/fold.hpp"
 
 namespace mpimedic::launch {
@@ -28,15 +29,18 @@ class Deaths : public testing::Test {
                      confidence, time, fatal));
   }
 
-  void output_says(const std::string& cause, diagnose::Confidence confidence, const std::string& line = "") {
-    from_output.push_back({cause, confidence, "", {}, {{"", 1, line}}, {}});
+  void output_says(const std::string& cause, diagnose::Confidence confidence) {
+    from_output.push_back({cause, confidence, "", {}, {}, {}});
   }
 
   // "CAUSE/CONFIDENCE/RANKS ... first=RANK"
   std::string causes() {
-    const diagnose::JobDiagnosis diagnosis =
-        diagnose::diagnose_job(fold.facts(), fold.positions().facts(), end, from_output,
-                               [](const std::string& site) { return site; });
+    const diagnose::JobFacts facts = fold.facts();
+    adviser.learn_gpus(facts.gpus());
+    const diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
+        facts, fold.positions().facts(), end,
+        from_output.empty() ? adviser.findings_in(output, diagnose::live_clues(facts)) : from_output,
+        [](const std::string& site) { return site; });
     std::string text;
     for (const diagnose::Finding& finding : diagnosis.findings)
       text += fmt::format("{}/{}/{} ", finding.cause, name_of(finding.confidence), finding.ranks.ranges());
@@ -44,6 +48,8 @@ class Deaths : public testing::Test {
   }
 
   Fold fold;
+  Adviser adviser;
+  std::string output;
   diagnose::JobEnd end{.failed = true};
   std::vector<diagnose::Finding> from_output;
 };
@@ -57,13 +63,13 @@ TEST_F(Deaths, TheClockAndNotTheOrderOfArrivalSaysWhoWasFirst) {
 
 TEST_F(Deaths, TheKernelRefusesIntelsSharedMemoryAsItDoesDeviceMemory) {
   hear("native rank=1 call=MPI_Send memory=managed gpus=4");
-  output_says("mpi-usage-error", diagnose::Confidence::possible, "process_vm_readv: Bad address");
+  output = "process_vm_readv: Bad address";
   EXPECT_EQ(causes(), "gpu-buffer-host-mpi/likely/1 ");
 }
 
 TEST_F(Deaths, ABadAddressMayBeAmdsManagedMemory) {
   hear("summary rank=1 mpi=1 gpu=1 gpus=2");
-  output_says("gpu-buffer-host-mpi", diagnose::Confidence::possible, "process_vm_readv: Bad address");
+  output = "process_vm_readv: Bad address";
   EXPECT_EQ(causes(), "mpi-usage-error/possible/ ");
 }
 
@@ -89,7 +95,7 @@ TEST_F(Deaths, SurvivorsThatTheLauncherKillsAreNoFinding) {
   hear("ended rank=2 status=3 time=10");
   hear("ended rank=0 signal=9 time=20 oom=0");
   end.memory_kills_rose = true;
-  output_says("out-of-memory", diagnose::Confidence::possible);
+  output = "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 9 (Killed).";
   EXPECT_EQ(causes(), "first=2");
 }
 
@@ -118,7 +124,7 @@ TEST_F(Deaths, TheOutputKnowsWhyAnAssertionFailedButNotBetterThanTheStack) {
 
 TEST_F(Deaths, ABadAddressIsAGpuBufferOnlyIfOneWasPassed) {
   crashes(0, 10, "mpi-internal-error", "possible");
-  output_says("ucx-no-gpu-transport", diagnose::Confidence::likely, "process_vm_readv failed: Bad address");
+  output = "process_vm_readv failed: Bad address";
   EXPECT_EQ(causes(), "mpi-usage-error/likely/ first=0");
   hear("native rank=1 call=MPI_Send memory=device");
   EXPECT_TRUE(causes().starts_with("gpu-buffer-host-mpi/likely/1 ")) << causes();
@@ -128,6 +134,56 @@ TEST_F(Deaths, AGpuBufferIsNotBlamedForTheProgramsOwnAbort) {
   hear("native rank=1 call=MPI_Send memory=device");
   hear("abort rank=2 call=MPI_Abort time=10 code=1");
   EXPECT_EQ(causes(), "first=2");
+}
+
+TEST_F(Deaths, TheRulesReadLastWordsThatNeverReachedTheOutput) {
+  hear("leaving rank=1 how=abort time=10 since=10");
+  hear("last_output rank=1 time=9 | write failed: No space left on device");
+  hear("abort rank=1 call=MPI_Abort time=10 code=1");
+  EXPECT_NE(causes().find("disk-full/"), std::string::npos) << causes();
+  EXPECT_NE(causes().find("program-gave-up/likely/1"), std::string::npos) << causes();
+}
+
+TEST_F(Deaths, AnExitWithStatusZeroTakesLastWordsBack) {
+  hear("leaving rank=1 how=finalize time=10 since=10");
+  hear("last_output rank=1 time=9 | ERROR: the tolerance was not met");
+  hear("summary rank=1 mpi=1");
+  hear("ended rank=1 status=5 time=30");
+  EXPECT_EQ(causes(), "program-gave-up/likely/1 first=1");
+  hear("leaving rank=1 how=success time=20 since=20");
+  EXPECT_EQ(causes(), "first=1");
+}
+
+TEST_F(Deaths, AnExceptionForMemoryIsSureOnlyUnderALimit) {
+  for (const auto& [limit, expected] :
+       {std::pair{0, "program-gave-up/likely/1"}, {1 << 30, "out-of-memory/likely/1"}}) {
+    hear(fmt::format("leaving rank=1 how=abort time=10 since=10 limit={}", limit));
+    hear("last_output rank=1 time=9 | fatal: std::bad_alloc");
+    hear("abort rank=1 call=MPI_Abort time=10 code=1");
+    EXPECT_TRUE(causes().starts_with(expected)) << causes();
+  }
+}
+
+TEST_F(Deaths, AFailedAllocationThatTheProgramGotOverDoesNotExcuseItsBug) {
+  hear("leaving rank=1 how=signal time=10 since=10 limit=1000000");
+  hear("no_memory rank=1 bytes=5000000 time=5 tried_again=1 limit=1000000");
+  crashes(1, 10, "application-bug", "likely");
+  EXPECT_EQ(causes(), "application-bug/likely/1 out-of-memory/possible/1 first=1");
+}
+
+TEST_F(Deaths, AnInvalidRankInAWorldOfOneMayBeTheLaunchersFault) {
+  hear("mpi_error rank=0 call=MPI_Send error=MPI_ERR_RANK time=10 comm_size=1 world_size=1");
+  EXPECT_EQ(causes(), "mpi-usage-error/possible/0 first=0");
+}
+
+TEST_F(Deaths, AFailedWaitIsATruncationOnceTheSenderHasShownIt) {
+  hear("receive rank=1 call=MPI_Irecv comm=1 sender=0 receiver=1 tag=4 number=2 count=1 bytes=8");
+  hear("mpi_error rank=1 call=MPI_Waitall error=MPI_ERR_IN_STATUS time=10 world_size=3");
+  hear("sent rank=0 comm=1 sender=0 receiver=1 tag=4 number=1 count=9 bytes=72");
+  hear("sent rank=0 comm=1 sender=0 receiver=1 tag=5 number=2 count=9 bytes=72");
+  EXPECT_EQ(causes(), "mpi-usage-error/possible/1 first=1");
+  hear("sent rank=0 comm=1 sender=0 receiver=1 tag=4 number=2 count=2 bytes=16");
+  EXPECT_EQ(causes(), "mpi-usage-error/certain/1 first=1");
 }
 
 }  // namespace
