@@ -37,6 +37,7 @@ add_library(launch STATIC
   rank/oom_watch.cpp
   rank/post_mortem.cpp
   rank/rank_output.cpp
+  rank/sends_question.cpp
   rank/stack_fix.cpp
   scheduler/slurm_job.cpp
   scheduler/slurm_verdict.cpp
@@ -60,6 +61,7 @@ add_library(launch STATIC
   watch/hang_watch.cpp
   watch/heartbeats.cpp
   watch/job_watch.cpp
+  watch/last_words_fold.cpp
   watch/launches.cpp
   watch/logged_positions.cpp
   watch/position_fold.cpp

@@ -12,6 +12,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "guard/fatal/leaving.hpp"
+#include "guard/fatal/mpi_error.hpp"
 #include "guard/ledger/thread_calls.hpp"
 #include "guard/process/keeper.hpp"
 #include "guard/process/output.hpp"
@@ -20,6 +22,7 @@
 #include "guard/watch/node_progress.hpp"
 #include "guard/watch/position.hpp"
 #include "record/format.hpp"
+#include "record/sends_question.hpp"
 #include "record/threads.hpp"
 
 namespace mpimedic::guard::watch {
@@ -141,6 +144,8 @@ class Watch {
 
   int report(Occasion occasion) {
     reported_ = true;
+    if (occasion == Occasion::stall || still_ms_ >= static_cast<std::int64_t>(record::long_wait_ms))
+      fatal::report_at_stall();
     moved_ = false;
     has_told_people_ = !settings().under_run;
     return report_position(occasion, state(), still_ms_, effort_ != Effort::none, settings().under_run);
@@ -211,7 +216,7 @@ class Watch {
 };
 
 void* watch(void* /*unused*/) {
-  pthread_setname_np(pthread_self(), "mpimedic");
+  pthread_setname_np(pthread_self(), record::watchdog_thread_name);
   Watch watch(static_cast<std::int64_t>(settings().hang_after_ms));
   const timespec tick{0, watch.tick_ms() * 1'000'000};
   while (true) {
@@ -221,6 +226,7 @@ void* watch(void* /*unused*/) {
       watch.report_at_signal();
       answered = question;
     } else {
+      fatal::answer_question_on_sends();
       watch.tick();
     }
   }

@@ -66,7 +66,7 @@ void learn_setup(const diagnose::JobFacts& facts, Adviser& adviser) {
 diagnose::JobDiagnosis diagnosis_of(const diagnose::JobFacts& facts, const diagnose::HangFacts& hang,
                                     const diagnose::JobEnd& end, const std::string& log, Adviser& adviser) {
   diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
-      facts, hang, end, adviser.findings_in(log, diagnose::no_rank_has_crashed(facts)), local_site_lookup());
+      facts, hang, end, adviser.findings_in(log, diagnose::live_clues(facts)), local_site_lookup());
   for (diagnose::Finding& finding : diagnosis.findings) adviser.complete(finding);
   return diagnosis;
 }
