@@ -1,12 +1,14 @@
 // Carries the records of 10,000 simulated ranks to one `run`, which may open 1,024 files. Each rank has a
 // real keeper's end of the link, with a socket of its own. All of them start, answer and end at once.
 #include <fmt/core.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
 #include <deque>
+#include <span>
 
 #include "launch/link/collector.hpp"
 #include "launch/link/uplink.hpp"
@@ -23,8 +25,7 @@ constexpr int ranks = 10'000;
 constexpr int ranks_per_process = 500;
 constexpr int frames = 30;
 
-// Returns whether the keeper goes on.
-bool answer(Uplink& keeper, int rank, std::string_view question) {
+void answer(Uplink& keeper, int rank, std::string_view question) {
   if (question == "end") {
     keeper.send(fmt::format("summary rank={} launch=1 mpi=1 staged_calls=1 | staged", rank));
   } else {
@@ -32,34 +33,45 @@ bool answer(Uplink& keeper, int rank, std::string_view question) {
       keeper.send(fmt::format("frame rank={} launch=1 depth={} | {:>100}", rank, frame, "solver.f90:120"));
   }
   keeper.finish_answer();
-  return question != "end";
 }
 
-void simulate(const Contact& contact, int first_rank) {
+[[noreturn]] void simulate(const Contact& contact, int first_rank) {
   std::deque<Uplink> keepers;
-  std::vector<bool> has_ended(ranks_per_process);
   for (int rank = first_rank; rank < first_rank + ranks_per_process; ++rank) {
     Uplink& keeper = keepers.emplace_back(contact, [](auto&&... /*unused*/) {});
     keeper.send(fmt::format("init rank={} launch=1 process={} | MPICH", rank, rank));
     keeper.send(
         fmt::format("attach rank={} launch=1 size={} abi=mpich process={} | MPICH", rank, ranks, rank));
   }
-  for (bool is_done = false; !is_done;) {
-    std::vector<pollfd> events;
-    Clock::time_point due = Service::never;
-    for (const Uplink& keeper : keepers) {
-      keeper.add_awaited(events);
-      due = std::min(due, keeper.due());
-    }
-    if (events.size() < keepers.size()) return;
-    poll(events.data(), events.size(), Service::timeout_ms(due));
-    is_done = true;
-    for (std::size_t index = 0; index < keepers.size(); ++index) {
+  const Descriptor sockets(epoll_create1(0));
+  for (std::size_t index = 0; index < keepers.size(); ++index) {
+    std::vector<pollfd> own;
+    keepers[index].add_awaited(own);
+    epoll_event event{EPOLLIN, {.u64 = index}};
+    epoll_ctl(sockets.get(), EPOLL_CTL_ADD, own.at(0).fd, &event);
+  }
+  // Until `run` ends, and takes this process with it.
+  for (Clock::time_point due = Clock::now();;) {
+    const auto serve = [&](std::size_t index) {
       Uplink& keeper = keepers[index];
-      if (events[index].revents != 0 || keeper.due() <= Clock::now()) keeper.advance();
-      if (const auto question = keeper.take_question())
-        has_ended[index] = !answer(keeper, first_rank + static_cast<int>(index), *question);
-      is_done = is_done && has_ended[index] && keeper.has_confirmed(keeper.sent());
+      keeper.advance();
+      if (const auto question = keeper.take_question()) {
+        answer(keeper, first_rank + static_cast<int>(index), *question);
+        keeper.advance();
+      }
+    };
+    std::array<epoll_event, ranks_per_process> events;
+    const int ready = epoll_wait(sockets.get(), events.data(), events.size(), Service::timeout_ms(due));
+    for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
+      serve(event.data.u64);
+      due = std::min(due, keepers[event.data.u64].due());
+    }
+    const Clock::time_point now = Clock::now();
+    if (now < due) continue;
+    due = Service::never;
+    for (std::size_t index = 0; index < keepers.size(); ++index) {
+      if (keepers[index].due() <= now) serve(index);
+      due = std::min(due, keepers[index].due());
     }
   }
 }
@@ -96,11 +108,8 @@ int main() {
       if (fork() != 0) continue;
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       simulate(run.contact().value_or(Contact{}), first);
-      _exit(0);
     }
   });
   measure("stacks", frames, [&] { run.ask_all("stacks"); });
   measure("end", 1, [&] { run.ask_all("end"); });
-  // A confirmation may still have been lost.
-  for (pid_t ended = 0; ended >= 0; ended = waitpid(-1, nullptr, WNOHANG)) run.serve(10ms);
 }

@@ -27,12 +27,12 @@ class LinkTest(ScratchTest):
     def run_job(self, job: str, options: str = "") -> Done:
         for old in self.here.glob("log*"):
             old.unlink()
-        return self.shell(f"{self.before} mpimedic run {options} --report report.json -- {job}")
+        done = self.shell(f"{self.before} mpimedic run {options} --report report.json -- {job}")
+        print(f"The log:\n{self.log()}")
+        return done
 
     def log(self) -> str:
-        text = "".join(path.read_text() for path in self.here.glob("log*"))
-        print(f"The log:\n{text}")
-        return text
+        return "".join(path.read_text() for path in self.here.glob("log*"))
 
     def findings(self) -> list[tuple[str, str]]:
         report = json.loads((self.here / "report.json").read_text())
@@ -177,11 +177,13 @@ class TwoNodes(LinkTest):
 
     def setUp(self) -> None:
         super().setUp()
-        self.script("bin/in-cluster", """set -e; mount -t tmpfs run /run; hostname 10.9.0.1; ip netns add second
+        self.script("bin/in-cluster", """set -e; mount -t tmpfs run /run; mount -t sysfs sys /sys
+            hostname 10.9.0.1; ip netns add second
             ip link add wire type veth peer name wire netns second
             ip link set lo up; ip -n second link set lo up
             ip address add 10.9.0.1/24 dev wire; ip -n second address add 10.9.0.2/24 dev wire
             ip link set wire up; ip -n second link set wire up
+            until ip link show wire | grep -q "state UP" && ip -n second link show wire | grep -q "state UP"; do :; done
             if [ "${FIREWALL:-}" ]; then ip -n second rule add ipproto udp blackhole; fi
             exec "$@" """)
         self.before = "unshare --mount --net --uts in-cluster"

@@ -54,7 +54,7 @@ bool Collector::is_answered() const {
   if (next_round_ == never) return true;
   // Among many answers, a keeper's first word may be lost for a while.
   const Clock::time_point now = Clock::now();
-  const bool all_have_heard =
+  const bool all_have_heard = to_ask_.empty() &&
       now - asked_at_ > time_to_hear && now - last_answer_at_ > 2 * time_between_rounds;
   return std::ranges::none_of(keepers_, [&](const auto& entry) {
     return owes_answer(entry.second) && (entry.second.heard == questions_ || !all_have_heard);
@@ -79,8 +79,10 @@ void Collector::add_awaited(std::vector<pollfd>& events) const {
 Service::Clock::time_point Collector::due() const { return to_ask_.empty() ? next_round_ : asked_at_; }
 
 void Collector::advance() {
-  for (const Descriptor& socket : sockets_) receive_some(socket.get());
-  ask_some();
+  bool is_behind = false;
+  for (const Descriptor& socket : sockets_) is_behind |= receive_some(socket.get()) == datagrams_at_once;
+  // Answers are asked for no faster than they can be read.
+  ask_some(is_behind ? 1 : questions_at_once);
 }
 
 std::size_t Collector::receive_some(int socket) {
@@ -118,14 +120,15 @@ void Collector::send(const Keeper& keeper, const Datagram& datagram) const {
   sendto(keeper.socket, sealed.data(), sealed.size(), 0, keeper.address.get(), keeper.address.size());
 }
 
-void Collector::ask_some() {
+void Collector::ask_some(std::size_t most) {
   if (to_ask_.empty() && Clock::now() >= next_round_) {
     for (const auto& [id, keeper] : keepers_) {
       if (owes_answer(keeper) && Clock::now() - asked_at_ < time_to_answer) to_ask_.push_back(id);
     }
-    next_round_ = to_ask_.empty() || is_answered() ? never : Clock::now() + time_between_rounds;
+    if (to_ask_.empty() || is_answered()) next_round_ = never;
   }
-  for (std::size_t count = 0; count < questions_at_once && !to_ask_.empty(); ++count, to_ask_.pop_back()) {
+  if (!to_ask_.empty() && next_round_ != never) next_round_ = Clock::now() + time_between_rounds;
+  for (std::size_t count = 0; count < most && !to_ask_.empty(); ++count, to_ask_.pop_back()) {
     const Keeper& keeper = keepers_[to_ask_.back()];
     if (owes_answer(keeper))
       send(keeper, {.keeper = to_ask_.back(),

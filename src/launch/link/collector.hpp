@@ -56,7 +56,7 @@ class Collector final : public Service {
   void take(const Datagram& datagram, int socket, const SocketAddress& source);
   void send(const Keeper& keeper, const Datagram& datagram) const;
   bool owes_answer(const Keeper& keeper) const { return !keeper.has_ended && keeper.answered < questions_; }
-  void ask_some();
+  void ask_some(std::size_t most);
 
   Streams::Handler handler_;
   std::optional<Contact> contact_;

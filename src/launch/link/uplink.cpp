@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 // When `run` is late. A firewall that drops everything costs a job the first of these, at most once.
 constexpr auto first_reply_patience = 250ms;
-constexpr auto reply_patience = 1s;
+constexpr auto reply_patience = 1000ms;
 // It is lost after this many times as long.
 constexpr int lost_after_patiences = 10;
 constexpr auto longest_finish = 3s;
@@ -41,8 +41,11 @@ void Uplink::send(std::string_view body) {
   count_silence();
   const bool was_waiting = is_waiting();
   buffer_.append(body).push_back('\n');
-  receive();
-  transmit_news();
+  // Less waits for the next `advance`, and whatever comes until then shares its datagram.
+  if (sent() - transmitted_ >= Datagram::most_payload) {
+    receive();
+    transmit_news();
+  }
   if (!was_waiting) set_timer();
   if (is_late()) copy_to_fallback();
   if (routes_.empty() || kept().size() > most_unconfirmed_bytes) {
@@ -70,7 +73,7 @@ bool Uplink::finish() {
   const auto is_settled = [this] { return confirmed_ == sent() || is_late(); };
   serve(longest_finish, is_settled);
   copy_to_fallback();
-  transmit(std::max(confirmed_, oldest_), Datagram::most_payload, /*is_farewell=*/true);
+  transmit(first_unconfirmed(), Datagram::most_payload, /*is_farewell=*/true);
   routes_.clear();
   return has_confirmed(sent());
 }
@@ -81,16 +84,19 @@ void Uplink::add_awaited(std::vector<pollfd>& events) const {
 
 Service::Clock::time_point Uplink::due() const {
   if (!is_waiting()) return never;
+  if (has_news()) return counted_at_;
   return is_late() ? repeat_at_ : std::min(repeat_at_, counted_at_ + patience() - silence_);
 }
 
 void Uplink::advance() {
   count_silence();
   receive();
+  transmit_news();
   if (is_waiting() && Clock::now() >= repeat_at_) {
     // `run` drops whatever follows a lost datagram.
-    transmitted_ = std::max(confirmed_, oldest_);
+    transmitted_ = first_unconfirmed();
     transmit_next();
+    transmit_news();
     set_timer();
   }
   if (is_late()) copy_to_fallback();
@@ -130,8 +136,7 @@ void Uplink::take(const Datagram& datagram) {
     // A fallback needs whole lines.
     if (confirmed_ > oldest_)
       forget_up_to(oldest_ + (kept().substr(0, confirmed_ - oldest_).rfind('\n') + 1));
-    silence_ = {};
-    transmit_news();
+    last_silence_ = std::exchange(silence_, {});
     set_timer();
   }
   if (datagram.question > heard_) {
@@ -140,7 +145,7 @@ void Uplink::take(const Datagram& datagram) {
   }
   const bool has_just_answered = finished_ > answered_ && confirmed_ >= answer_end_;
   if (has_just_answered) answered_ = finished_;
-  if (has_just_answered || datagram.question != 0) transmit(std::max(confirmed_, oldest_), 0);
+  if (has_just_answered || datagram.question != 0) transmit(first_unconfirmed(), 0);
 }
 
 void Uplink::transmit(std::uint64_t offset, std::size_t length, bool is_farewell) {
@@ -153,11 +158,13 @@ void Uplink::transmit(std::uint64_t offset, std::size_t length, bool is_farewell
   });
 }
 
+bool Uplink::has_news() const {
+  return transmitted_ < sent() && transmitted_ + Datagram::most_payload <= first_unconfirmed() + unconfirmed_window;
+}
+
 void Uplink::transmit_news() {
-  const std::uint64_t start = std::max(confirmed_, oldest_);
-  transmitted_ = std::max(transmitted_, start);
-  while (transmitted_ < sent() && transmitted_ + Datagram::most_payload <= start + unconfirmed_window)
-    transmit_next();
+  transmitted_ = std::max(transmitted_, first_unconfirmed());
+  while (has_news()) transmit_next();
 }
 
 void Uplink::transmit_next() {
@@ -169,7 +176,8 @@ void Uplink::transmit_next() {
 // The longer `run` is silent the less we say, and keepers that started together drift apart.
 void Uplink::set_timer() {
   if (routes_.empty()) return;
-  const Clock::duration pause = std::clamp<Clock::duration>(silence_ / 3, shortest_repeat, longest_repeat);
+  const auto usual = std::clamp<Clock::duration>(last_silence_, shortest_repeat, reply_patience / 4);
+  const auto pause = std::clamp<Clock::duration>(silence_ / 3, usual, longest_repeat);
   repeat_at_ = Clock::now() + pause + pause * static_cast<int>(random_number() % 64) / 128;
 }
 

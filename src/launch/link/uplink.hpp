@@ -50,6 +50,8 @@ class Uplink final : public Service {
  private:
   std::string_view kept() const { return std::string_view(buffer_).substr(forgotten_); }
   bool is_waiting() const { return !routes_.empty() && !has_confirmed(sent()); }
+  std::uint64_t first_unconfirmed() const { return std::max(confirmed_, oldest_); }
+  bool has_news() const;
   Clock::duration patience() const;
   void count_silence();
   void receive();
@@ -73,6 +75,7 @@ class Uplink final : public Service {
   std::uint64_t oldest_ = 0, confirmed_ = 0, transmitted_ = 0, copied_ = 0;
 
   Clock::duration silence_{};  // while something was waiting for `run`
+  Clock::duration last_silence_{};  // before its last confirmation, which shows how busy it is
   Clock::time_point counted_at_ = Clock::now(), repeat_at_ = never;
 
   std::optional<std::string> question_;
