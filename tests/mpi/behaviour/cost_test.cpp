@@ -264,7 +264,9 @@ TEST(LowPinnedLimit, MoreInFlightThanTheLimitUsesPageableMemory) {
 
   NEEDS_SIMULATOR();
   EXPECT_GT(driver::counters().peak_pinned_bytes, 0);
-  const int bounce_buffers = driver::has(driver::Capability::pageable_copies) ? 0 : 2 * (256 << 10);
+  // One for each transfer in flight.
+  const std::size_t bounce_buffers =
+      driver::has(driver::Capability::pageable_copies) ? 0 : exchanges.size() * (256 << 10);
   EXPECT_LE(driver::counters().peak_pinned_bytes, limit + bounce_buffers);
 }
 
