@@ -225,6 +225,7 @@ class Backend {
   virtual std::optional<StartedDevice> start_device(int rank_on_node) = 0;
   // Null if the driver has no such memory.
   virtual void* allocate(MemoryKind kind, std::size_t bytes) const = 0;
+  // As a program's copy, so it may move managed memory to the GPU. It also serves a driver that is attached.
   virtual void copy_and_wait(void* to, const void* from, std::size_t bytes) = 0;
 
  protected:

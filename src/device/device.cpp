@@ -26,12 +26,6 @@ bool any_attached(const Question& question) {
   return false;
 }
 
-std::string joined(std::string (Backend::*text_of)() const) {
-  std::string text;
-  any_attached([&](const Backend& backend) { return text += (backend.*text_of)(), false; });
-  return text;
-}
-
 }  // namespace
 
 std::span<Backend* const> backends() { return all_backends; }
@@ -85,13 +79,6 @@ Allocation locate(std::uintptr_t address) {
 bool is_on_host(std::uintptr_t address) {
   return surely_host(address) ||
          !any_attached([&](const Backend& backend) { return !backend.says_host(address); });
-}
-
-std::string driver_file() { return joined(&Backend::driver_file); }
-std::string visible_devices() { return joined(&Backend::visible_devices); }
-
-bool driver_initialised() {
-  return any_attached([](const Backend& backend) { return backend.is_initialised(); });
 }
 
 bool thread_has_context() {

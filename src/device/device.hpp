@@ -45,9 +45,6 @@ inline std::uintptr_t address_granule() {
   return detail::offsets_in_granule.load(std::memory_order_relaxed) + 1;
 }
 
-std::string driver_file();
-std::string visible_devices();
-bool driver_initialised();
 bool thread_has_context();
 bool process_has_context();
 // As `Backend::wait_for_device`.

@@ -76,6 +76,8 @@ class SelfTest {
       check("a copy of unaligned rows gave wrong bytes", host, {{1, 7}, {2, 13}, 5, 11});
       check("a copy of slices gave wrong bytes", host, {{4, 16, 5}, {12, 20, 7}, 12, 3, 6});
       check("a copy of unaligned slices gave wrong bytes", host, {{3, 3, 5}, {1, 9, 6}, 3, 5, 6});
+      // Level Zero gets rows that lie far apart in this shape.
+      check("a copy of slices of one row gave wrong bytes", host, {{5, 6, 9}, {2, 6, 4}, 6, 1, 7});
     }
     const Bytes contents = pattern(seed);
     const Box upload{{addresses_[second]}, {address_of(contents.data())}, area_bytes};
@@ -184,10 +186,9 @@ struct Verdict {
   std::optional<SharedAllocation> shared;
 };
 
-Verdict& verdict_on(const Backend& backend) {
-  static constinit std::array<Verdict, record::gpu_vendors.size()> verdicts{};
-  return verdicts[static_cast<int>(backend.vendor())];
-}
+constinit std::array<Verdict, record::gpu_vendors.size()> verdicts{};
+
+Verdict& verdict_on(const Backend& backend) { return verdicts[static_cast<int>(backend.vendor())]; }
 
 // False if a call failed, which may pass. Wrong bytes are final.
 bool test_once(const Allocation& near, Verdict& verdict) {
@@ -220,6 +221,11 @@ const char* self_test_fault(const Allocation& near) {
     }
   }
   return verdict.fault[0] != 0 ? verdict.fault.data() : nullptr;
+}
+
+bool any_self_test_has_failed() {
+  return std::ranges::any_of(verdicts,
+                             [](const Verdict& each) { return each.is_known && each.fault[0] != 0; });
 }
 
 SharedSample shared_sample(Backend& backend) {

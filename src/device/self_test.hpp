@@ -8,6 +8,8 @@ namespace mpimedic::device {
 
 // Null if the allocation's back end can be relied on, and otherwise what went wrong. The first call tests it.
 const char* self_test_fault(const Allocation& near);
+// Safe in a signal handler.
+bool any_self_test_has_failed();
 
 // A process cannot open its own memory, so it leaves its peers some with known contents.
 struct SharedSample {

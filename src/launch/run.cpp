@@ -191,6 +191,7 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   const bool started = !failed_to_start(ending, facts);
   adviser.learn_mpi(diagnose::library_text(facts));
   adviser.learn_gpus(facts.gpus(), facts.gpus_at_hand);
+  if (facts.cannot_stage) adviser.learn_that_staging_fails();
   const std::string log = end.circumstances.failed ? telling_output(outcome, output, plan, adviser) : "";
   diagnose::JobDiagnosis diagnosis = diagnose::diagnose_job(
       facts, end.at_kill.value_or(outcome.hang), end.circumstances,

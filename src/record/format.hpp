@@ -76,9 +76,10 @@ inline constexpr std::string_view init = "init";
 // Intel's OpenCL, which the guard does not see), and those of `init`. TEXT names the library.
 inline constexpr std::string_view attach = "attach";
 // Something that the user should know, and that is no error.
+// Key: cannot_stage, if it tells of a failed self-test.
 inline constexpr std::string_view note = "note";
 // A GPU buffer is about to reach MPI, for the first time with this call, kind and vendor. Keys: call, memory,
-// gpus.
+// gpus, readable (by the CPU).
 inline constexpr std::string_view native = "native";
 // The same for the first time at this site, where those are asked for. Keys: call, memory. TEXT is the site.
 inline constexpr std::string_view site = "site";

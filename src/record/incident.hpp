@@ -62,8 +62,9 @@ struct Incident {
 
   Fate fate = Fate::fatal;
   GpuVendors claimed_gpus;  // by MPI
-  GpuVendors passed_gpus;   // whose memory went to MPI, unstaged
+  GpuVendors passed_gpus;   // whose memory went to MPI, though the CPU cannot read it
   GpuVendors used_gpus;
+  bool cannot_stage = false;  // a self-test has failed
 };
 
 inline constexpr std::size_t page_bytes = 4096;

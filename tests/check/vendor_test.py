@@ -1,5 +1,6 @@
 """`check` on AMD's and Intel's simulated GPUs. One folder holds the simulators of all three vendors."""
 
+import glob
 import json
 import unittest
 from pathlib import Path
@@ -59,6 +60,17 @@ class PlainMpi(CheckTest):
 
     def test_intel_with_its_high_addresses(self) -> None:
         self.fails_and_is_cured("intel", ZE_SIM_HIGH_ADDRESSES="1")
+
+
+class Switches(CheckTest):
+    def test_mvapich_keeps_its_switch_for_rocm_unless_the_gpus_are_known_to_be_others(self) -> None:
+        if any(glob.glob(f"/sys/bus/pci/drivers/{driver}/*:*") for driver in ("nvidia", "i915", "xe")):
+            self.skipTest("this node has another vendor's GPU")
+        self.use_stand_in(version="MVAPICH2 Version : 2.3.7")
+        done = self.execute(MPIMEDIC, "run", "--", MPIEXEC, "-n", "2", str(BUILD / "mpi" / MPI / "transfers"),
+                            "amd", "amd", "strided", MV2_USE_ROCM="1", MPIMEDIC_TRY_GPU_SWITCHES="1")
+        self.assertEqual(done.returncode, 0)
+        self.assertNotIn("MV2_USE_ROCM was left off", done.stderr)
 
 
 class ReadableMemory(CheckTest):

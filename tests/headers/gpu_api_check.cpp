@@ -46,11 +46,10 @@ static_assert(same(segment_global, HSA_AMD_SEGMENT_GLOBAL));
 static_assert(same(pool_coarse_grained, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED));
 static_assert(same(pointer_unknown, HSA_EXT_POINTER_TYPE_UNKNOWN));
 static_assert(same(pointer_allocated, HSA_EXT_POINTER_TYPE_HSA));
-static_assert(same(pointer_locked, HSA_EXT_POINTER_TYPE_LOCKED) &&
-              same(pointer_ipc, HSA_EXT_POINTER_TYPE_IPC));
+static_assert(same(pointer_locked, HSA_EXT_POINTER_TYPE_LOCKED));
 static_assert(same(host_to_device, hsaHostToDevice) && same(device_to_host, hsaDeviceToHost));
 static_assert(same(device_to_device, hsaDeviceToDevice) && same(condition_less, HSA_SIGNAL_CONDITION_LT));
-static_assert(same(wait_blocked, HSA_WAIT_STATE_BLOCKED) && same(wait_active, HSA_WAIT_STATE_ACTIVE));
+static_assert(same(wait_active, HSA_WAIT_STATE_ACTIVE));
 static_assert(same(extension_loader, HSA_EXTENSION_AMD_LOADER));
 
 SAME_PLACE(PointerInfo, size, hsa_amd_pointer_info_t, size);

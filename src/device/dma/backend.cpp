@@ -92,8 +92,8 @@ void Backend::copy_and_wait(void* to, const void* from, std::size_t bytes) {
   if (!near.on_gpu()) near = locate(box.from.address);
   if (!near.on_gpu()) return copy_on_cpu(box);
   const OwnedQueue queue = queue_for(near);
-  queue->copy({&box, 1});
-  queue->wait();
+  static_cast<Queue&>(*queue).take_managed_memory();
+  queue->copy_and_wait({&box, 1});
 }
 
 }  // namespace mpimedic::device::dma

@@ -59,8 +59,9 @@ class Queue::Ends {
     if (!found.on_gpu() && cpu_can_read(address)) return false;
     if (!found.holds(address)) throw_bad_address();
     known_ = found;
-    gpu_has_it_ = found.kind != MemoryKind::managed || !cpu_can_read(address);
-    if (found.kind == MemoryKind::managed && gpu_has_it_) managed_on_gpu_.push_back(address);
+    const bool stays_put = found.kind == MemoryKind::managed && !queue_.takes_managed_memory_;
+    gpu_has_it_ = !stays_put || !cpu_can_read(address);
+    if (stays_put && gpu_has_it_) managed_on_gpu_.push_back(address);
     return true;
   }
 
@@ -184,6 +185,7 @@ void Queue::wait() {
 void Queue::release() {
   to_unpack_.clear();
   error_.reset();
+  takes_managed_memory_ = false;
   try {
     drain();
   } catch (const Error&) {

@@ -22,6 +22,9 @@ class Queue : public device::Queue {
   bool poll() final;
   void wait() final;
 
+  // Until it is given back, the GPU copies managed memory even if the host has it, and so takes it.
+  void take_managed_memory() { takes_managed_memory_ = true; }
+
  protected:
   static constexpr int max_links = 64;
   static constexpr std::size_t bounce_bytes = 256 << 10;
@@ -70,6 +73,7 @@ class Queue : public device::Queue {
   Gpu& gpu_;
   Queue* next_idle_ = nullptr;
   int links_in_use_ = 0;
+  bool takes_managed_memory_ = false;
   // `copy` waits too, and after a failed wait the caller must make all copies again. So it hears of it there.
   std::optional<Error> error_;
   Pinned bounce_buffer_;

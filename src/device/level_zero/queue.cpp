@@ -6,6 +6,10 @@
 namespace mpimedic::device::level_zero {
 namespace {
 
+// The driver puts a row pitch into a field of the copy engine's command, and aborts if it does not fit. That
+// is 256 KiB on Xe-HPC; this allows for 16 bits with a sign. Width, height and slices it handles in software.
+constexpr std::size_t max_row_pitch = INT16_MAX;
+
 // Older loaders have no lists that keep order, so events do.
 class ListQueue final : public dma::Queue {
  public:
@@ -41,16 +45,25 @@ class ListQueue final : public dma::Queue {
   // The driver computes offsets in 32 bits.
   bool start_strided(const Box& box, dma::Direction /*direction*/) override {
     if (std::max(box.span_of(box.to), box.span_of(box.from)) > INT32_MAX) return false;
+    const bool rows_are_far = std::max(box.to.row_pitch, box.from.row_pitch) > max_row_pitch;
+    if (rows_are_far && (box.width > max_row_pitch || (box.rows > 1 && box.slices > 1))) return false;
+    // Rows that lie far apart go as slices of one row.
+    const bool rows_as_slices = rows_are_far && box.rows > 1;
     const auto narrow = [](std::size_t number) { return static_cast<std::uint32_t>(number); };
-    const bool is_3d = box.slices > 1;
+    const std::size_t depth = rows_as_slices ? box.rows : box.slices > 1 ? box.slices : 0;
     const Region region{
-        .width = narrow(box.width), .height = narrow(box.rows), .depth = is_3d ? narrow(box.slices) : 0};
+        .width = narrow(box.width), .height = rows_as_slices ? 1 : narrow(box.rows), .depth = narrow(depth)};
+    const auto row_pitch = [&](const BoxEnd& end) {
+      return narrow(rows_are_far ? box.width : end.row_pitch);
+    };
+    const auto slice_pitch = [&](const BoxEnd& end) {
+      return narrow(rows_as_slices ? end.row_pitch : depth > 0 ? end.slice_pitch() : 0);
+    };
     return chain([&](int link) {
-             return copy_region.try_call(list_, box.to.address, &region, narrow(box.to.row_pitch),
-                                         is_3d ? narrow(box.to.slice_pitch()) : 0, box.from.address, &region,
-                                         narrow(box.from.row_pitch),
-                                         is_3d ? narrow(box.from.slice_pitch()) : 0, events_[link],
-                                         link > 0 ? 1 : 0, event_before(link));
+             return copy_region.try_call(list_, box.to.address, &region, row_pitch(box.to),
+                                         slice_pitch(box.to), box.from.address, &region, row_pitch(box.from),
+                                         slice_pitch(box.from), events_[link], link > 0 ? 1 : 0,
+                                         event_before(link));
            }) == success;
   }
 

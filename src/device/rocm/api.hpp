@@ -38,7 +38,6 @@ enum PointerType : int {
   pointer_unknown = 0,
   pointer_allocated = 1,
   pointer_locked = 2,
-  pointer_ipc = 4,
   pointer_reserved = 5,  // from ROCm 7
 };
 
@@ -65,7 +64,7 @@ struct Dim3 {
 enum CopyDirection : int { host_to_device = 1, device_to_host = 2, device_to_device = 3 };
 
 inline constexpr int condition_less = 2;
-inline constexpr int wait_blocked = 0, wait_active = 1;
+inline constexpr int wait_active = 1;
 
 struct IpcHandle {
   std::array<std::uint32_t, 8> words;

@@ -192,6 +192,13 @@ Answer second_mpi(const CrashFacts& facts) {
       fmt::format("{} crashed in a process that has loaded both {} and {}", actor(facts), *open_mpi, *other)};
 }
 
+// Intel's memory may belong to OpenCL or to a context that is closed to the guard, and needs no mapping.
+bool may_be_unseen_gpu_memory(const CrashFacts& facts, const Mapping* mapping) {
+  const record::GpuVendors loaded = facts.loaded_gpus();
+  return facts.library("libigdrcl") || loaded.has_any(record::GpuVendor::intel) ||
+         (mapping != nullptr && loaded.has_any(record::GpuVendor::amd));
+}
+
 Answer bad_buffer(const CrashFacts& facts) {
   const record::MpiBuffer& buffer = facts.incident.buffer;
   if (!is_fault(facts, SIGSEGV) || facts.lacks_address() || buffer.call[0] == '\0' ||
@@ -214,6 +221,13 @@ Answer bad_buffer(const CrashFacts& facts) {
                                   : "is shorter than its count and datatype say";
   const std::string whose = buffer.of_request ? fmt::format("the buffer of an earlier {}", buffer.call.data())
                                               : fmt::format("its argument {}", buffer.parameter.data());
+  if (unreadable && buffer.address >= null_pages && may_be_unseen_gpu_memory(facts, start)) {
+    return Verdict{
+        record::cause::usage, possible,
+        fmt::format("{} crashed because the CPU cannot read {}: it was freed or never allocated, or it "
+                    "may be GPU memory that the guard does not see",
+                    actor(facts), whose)};
+  }
   // A null buffer is right for MPI_BOTTOM, and a request may be long over.
   const bool sure = (unreadable || read_only) && buffer.address >= null_pages && !buffer.of_request;
   return Verdict{record::cause::usage, sure ? certain : likely,

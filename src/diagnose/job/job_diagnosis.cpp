@@ -24,6 +24,16 @@ bool is_about_gpu_buffer(const Finding& finding) {
          finding.cause == cause::gpu_support_disabled || finding.cause == cause::gpu_unsupported_operation;
 }
 
+bool has_bad_address(const Evidence& line) {
+  return std::ranges::any_of(std::array{"Bad address", "errno = 14", "errno 14"},
+                             [&](const char* words) { return line.text.find(words) != std::string::npos; });
+}
+
+bool shows_failed_access(const Finding& finding) {
+  return (is_about_gpu_buffer(finding) && is_confident(finding)) ||
+         std::ranges::any_of(finding.evidence, has_bad_address);
+}
+
 Finding new_finding(std::string_view id, Confidence confidence, std::string summary, RankSet ranks = {}) {
   return {std::string(id), confidence, std::move(summary), std::move(ranks), {}, {}};
 }
@@ -59,10 +69,17 @@ Findings death_findings(const Deaths& deaths, const JobEnd& end, const std::opti
 std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Findings& from_output) {
   const bool managed_matters =
       facts.passed_gpus.has_any(record::GpuVendors::where(record::migrates_by_signal));
-  const auto memory = std::ranges::find_if(facts.native_calls_by_memory, [&](const auto& entry) {
-    return managed_matters || entry.first != "managed";
+  const auto& calls = facts.native_calls_by_memory;
+  auto memory = std::ranges::find_if(calls, [&](const auto& entry) {
+    return entry.first != "managed" && !facts.readable_memory.contains(entry.first);
   });
-  if (memory == facts.native_calls_by_memory.end()) return std::nullopt;
+  // Memory that the CPU can read seldom troubles an MPI, so any other explanation comes first.
+  const bool is_doubtful = memory == calls.end() && std::ranges::none_of(from_output, shows_failed_access);
+  if (memory == calls.end()) {
+    memory = std::ranges::find_if(
+        calls, [&](const auto& entry) { return managed_matters || entry.first != "managed"; });
+  }
+  if (memory == calls.end() || (is_doubtful && !from_output.empty())) return std::nullopt;
   const auto in_output = std::ranges::find_if(from_output, is_about_gpu_buffer);
   const bool output_agrees = in_output != from_output.end();
   const bool output_objects =
@@ -70,6 +87,10 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
 
   const std::string deed = fmt::format("MPI failed after {} had passed it {} memory in {}",
                                        facts.native_ranks.phrase(), memory->first, *memory->second.begin());
+  if (is_doubtful) {
+    return new_finding(facts.mpi_claims_gpu() ? cause::gpu_unsupported_operation : cause::gpu_buffer_host_mpi,
+                       possible, deed + ", though the CPU can read that", facts.native_ranks);
+  }
   Finding finding = facts.mpi_claims_gpu()
                         ? new_finding(output_agrees ? in_output->cause : cause::gpu_unsupported_operation,
                                       output_agrees ? std::max(in_output->confidence, likely) : possible,
@@ -84,10 +105,6 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
 // What a log takes for GPU memory cannot have been, if every rank's guard saw none go to MPI.
 void correct_by_guards(const JobFacts& facts, Findings& from_output) {
   if (facts.attached == 0 || facts.unseen > 0 || facts.has_other_gpu || facts.gpu.native_calls > 0) return;
-  const auto has_bad_address = [](const Evidence& line) {
-    return std::ranges::any_of(std::array{"Bad address", "errno = 14", "errno 14"},
-                               [&](const char* words) { return line.text.find(words) != std::string::npos; });
-  };
   const auto guess = std::ranges::find_if(from_output, [&](const Finding& finding) {
     return (is_about_gpu_buffer(finding) || finding.cause == record::cause::usage) &&
            std::ranges::any_of(finding.evidence, has_bad_address);
@@ -101,6 +118,9 @@ void correct_by_guards(const JobFacts& facts, Findings& from_output) {
     if (facts.used_gpus.has_any(record::GpuVendor::amd)) {
       corrected.confidence = possible;
       corrected.summary += ", unless it is managed memory, which the guard takes for the host's";
+    } else if (facts.used_gpus.has_any(record::GpuVendor::intel)) {
+      corrected.confidence = possible;
+      corrected.summary += ", unless it is GPU memory that the guard does not see";
     }
     corrected.evidence = guess->evidence;
     std::erase_if(from_output, [](const Finding& finding) { return finding.cause == record::cause::usage; });
@@ -269,7 +289,7 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   }
   put_best_first(findings);
   for (Finding& finding : findings) {
-    if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0)
+    if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0 && !facts.cannot_stage)
       finding.fixes.emplace(finding.fixes.begin())->text =
           "use --gpu=stage, and the guard carries these buffers through host memory";
     diagnosis.findings.push_back(std::move(finding));

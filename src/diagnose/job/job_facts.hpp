@@ -62,6 +62,7 @@ struct JobFacts {
   std::string library;           // its own words for its name and version
   std::string foreign_launcher;  // names a launcher and a library of different families
   bool has_other_gpu = false;    // a rank has loaded a GPU runtime that the guard does not see
+  bool cannot_stage = false;     // a rank has failed the self-test
   bool reached_init = false;
   bool mpi_has_mpich_abi = false;
   bool gpu_used = false;
@@ -76,6 +77,7 @@ struct JobFacts {
   RankSet direct_ranks;
   RankSet native_ranks;
   std::map<std::string, std::set<std::string>> native_calls_by_memory;
+  std::set<std::string> readable_memory;  // those of its kinds that the CPU could always read
 
   std::vector<MessageGroup> errors;  // in order of arrival
   MessageGroup notes;

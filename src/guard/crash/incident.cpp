@@ -1,4 +1,5 @@
 #include "guard/crash/incident.hpp"
+#include "device/self_test.hpp"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -125,6 +126,7 @@ record::Incident incident_of(const Fault& fault) {
   }
   incident.claimed_gpus = activity::claimed_gpus();
   incident.passed_gpus = activity::passed_gpus();
+  incident.cannot_stage = device::any_self_test_has_failed();
   incident.used_gpus = activity::used_gpus();
   return incident;
 }

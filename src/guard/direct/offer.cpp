@@ -151,6 +151,7 @@ void ReceiveOffer::open(Node& node, const ledger::MessageNumber& message, const 
 
 void ReceiveOffer::advance(const StagedBuffer& buffer) {
   if (!awaits_pieces() || slot_->ready() == 0) return;
+  if (!pieces_ && !PieceReceiver::is_room_for_another()) return;
   attempt([&] {
     if (!pieces_) pieces_ = std::make_unique<PieceReceiver>();
     pieces_->advance(buffer, slot_->ready());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 
 #include "guard/process/failure.hpp"
@@ -12,6 +13,10 @@ namespace {
 // On an H100 the first is the best for 1 MiB, and the second from 4 MiB on. Smaller pieces lose to the cost
 // of their calls.
 constexpr std::int64_t smallest_piece = 512 << 10, largest_piece = 2 << 20;
+
+// Each holds a queue of the GPU's. The others' messages are delivered as they end.
+constexpr int max_piece_receivers = 16;
+constinit std::atomic<int> piece_receivers{0};
 
 }  // namespace
 
@@ -38,6 +43,10 @@ void send_in_pieces(const StagedBuffer& buffer, std::byte* place, Slot& slot) {
     slot.set_ready(std::min(at + piece, bytes));
   }
 }
+
+bool PieceReceiver::is_room_for_another() { return piece_receivers < max_piece_receivers; }
+PieceReceiver::PieceReceiver() { ++piece_receivers; }
+PieceReceiver::~PieceReceiver() { --piece_receivers; }
 
 void PieceReceiver::advance(const StagedBuffer& buffer, std::int64_t ready) {
   const std::optional<Failure> failure = attempt([&] {

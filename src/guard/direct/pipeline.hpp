@@ -17,6 +17,12 @@ void send_in_pieces(const StagedBuffer& buffer, std::byte* place, Slot& slot);
 // It leaves the first bytes for the end, since the token lands on them. After a failure it starts afresh.
 class PieceReceiver {
  public:
+  static bool is_room_for_another();
+  PieceReceiver();
+  PieceReceiver(const PieceReceiver&) = delete;
+  PieceReceiver& operator=(const PieceReceiver&) = delete;
+  ~PieceReceiver();
+
   // It does not wait.
   void advance(const StagedBuffer& buffer, std::int64_t ready);
   // Waits for the copy in flight.

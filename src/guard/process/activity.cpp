@@ -156,11 +156,12 @@ void count_native_call(const Call& call, const device::Allocation& memory) {
   if (settings().call_sites) report_site(call, kind);
   const std::uint32_t bit = 1U << (8 * static_cast<int>(vendor) + static_cast<int>(kind));
   if ((native_kinds_seen[static_cast<std::size_t>(id_of(call))].fetch_or(bit) & bit) != 0) return;
-  if (kind != device::MemoryKind::managed || record::migrates_by_signal(vendor))
-    passed_vendors |= GpuVendors(vendor).bits();
+  const bool is_readable = kind == device::MemoryKind::managed || device::cpu_can_read(memory.begin);
+  if (!is_readable) passed_vendors |= GpuVendors(vendor).bits();
   if (settings().quiet && !settings().under_run) return;
   write_record(record::event::native,
-               Line("call=%s memory=%s gpus=%u", call.name, name_of(kind), GpuVendors(vendor).bits()),
+               Line("call=%s memory=%s gpus=%u readable=%d", call.name, name_of(kind),
+                    GpuVendors(vendor).bits(), is_readable),
                Line("%s passes %s memory to MPI", call.name, name_of(kind)));
   wait_until_output_is_read();
 }

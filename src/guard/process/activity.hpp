@@ -18,7 +18,7 @@ void announce();
 
 // Those for which MPI claimed support as it started.
 record::GpuVendors claimed_gpus();
-// Those whose memory MPI has been given, of a kind that it cannot treat as the host's.
+// Those whose memory MPI has been given, though the CPU cannot read it.
 record::GpuVendors passed_gpus();
 // Those that had a context as the process was first seen to use a GPU.
 record::GpuVendors used_gpus();

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 
 #include "device/deferred.hpp"
@@ -18,6 +19,11 @@ bool ServingThread::start(const char* name, std::function<void()> serve, std::fu
       [](void* argument) -> void* {
         const auto& self = *static_cast<ServingThread*>(argument);
         pthread_setname_np(pthread_self(), self.name_);
+        // Intel's shared memory may leave the host during a copy, and a fault that is blocked kills.
+        sigset_t faults;
+        sigemptyset(&faults);
+        sigaddset(&faults, SIGSEGV);
+        pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
         self.serve_();
         return nullptr;
       },

@@ -116,9 +116,12 @@ void FreedRequests::progress(bool wait_for_copies) {
   };
   const Scope scope{is_in_progress_};
   if (!polled_.empty()) start_delivering();
+  // Each batch holds a queue of the GPU's.
+  constexpr std::size_t max_batches = 16;
+  const bool waits = wait_for_copies || being_delivered_.size() > max_batches;
   std::optional<Failure> first_failure;
   being_delivered_.remove_if([&](Batch& batch) {
-    if (!wait_for_copies && !batch.delivery.poll()) return false;
+    if (!waits && !batch.delivery.poll()) return false;
     const std::optional<Failure> failure = batch.delivery.finish();
     if (!first_failure) first_failure = failure;
     for (const Delivery::Item& item : batch.delivery.items()) count_out(*item.operation);

@@ -65,6 +65,20 @@ bool is_open_to_cpu(Interval addresses) {
   });
 }
 
+// Managed memory is, unless a handler of SIGSEGV has to fetch it: the kernel and the network raise no signal.
+bool is_its_own_shadow(const device::Allocation& memory) {
+  return memory.kind == device::MemoryKind::managed && !record::migrates_by_signal(memory.backend->vendor());
+}
+
+// Of managed memory. Nothing but a copy tells whether this driver moves it; with an integrated GPU it does
+// not.
+bool leaves_the_host(const device::Allocation& memory) {
+  std::byte first{};
+  if (device::cpu_can_read(memory.begin))
+    memory.backend->copy_and_wait(&first, reinterpret_cast<const void*>(memory.begin), 1);
+  return !device::cpu_can_read(memory.begin);
+}
+
 bool writes_to_target(const Invocation& invocation) {
   const Call& call = *invocation.call;
   return call.buffers().front().access == Access::read &&
@@ -100,9 +114,8 @@ bool redirect_to_shadow(Invocation& invocation, const Buffer& buffer, const devi
   const Block block = Operand(invocation, buffer).block(0);
   if (block.plan == nullptr) return false;
   const Interval span = block.span();
-  // Managed memory is its own shadow.
-  if (memory.kind == device::MemoryKind::managed)
-    return window.has_managed_memory() && memory.holds(span.begin) && memory.holds(span.end - 1);
+  if (memory.kind == device::MemoryKind::managed && window.has_managed_memory())
+    return memory.holds(span.begin) && memory.holds(span.end - 1);
   if (invocation.call->at.request != none) return false;
   const auto publish_if_inside = [&](const Region& region) {
     const bool inside = span.begin >= region.addresses().begin && span.end <= region.addresses().end;
@@ -185,7 +198,7 @@ std::shared_ptr<Window> make_window(Invocation& invocation, const GpuBuffers& gp
   constexpr Index disp_unit = 2;
   const Call& call = *invocation.call;
   if (!gpu.any()) return std::make_shared<Window>();
-  if (gpu.memory[0]->kind == device::MemoryKind::managed) {
+  if (is_its_own_shadow(*gpu.memory[0])) {
     auto window = std::make_shared<Window>();
     window->note_managed_memory();
     activity::count_native_call(call, *gpu.memory[0]);
@@ -306,11 +319,18 @@ int window_attach(Invocation& invocation, const GpuBuffers& gpu) {
   const Call& call = *invocation.call;
   const std::shared_ptr<Window> window = rank_state().windows.find_or_add(invocation.handle(call.at.win));
   const Interval addresses = memory_of(invocation);
-  const bool is_managed = gpu.memory[0]->kind == device::MemoryKind::managed;
-  if (is_managed) window->note_managed_memory();
+  const device::Allocation& memory = *gpu.memory[0];
+  const bool is_managed = memory.kind == device::MemoryKind::managed;
   // A GPU-aware MPI asks the driver about the address, and so would pass a shadow by.
-  if (is_managed || pmpi::claims_gpu(gpu.memory[0]->backend->vendor()) || is_open_to_cpu(addresses))
-    return pass_through(invocation, gpu);
+  const bool mpi_takes_it = pmpi::claims_gpu(memory.backend->vendor());
+  if (is_managed && !mpi_takes_it && !is_its_own_shadow(memory) && leaves_the_host(memory)) {
+    throw Failure(
+        Reason::unsupported,
+        "base is shared memory, which peers cannot reach while the GPU has it, and in a dynamic window "
+        "it can have no host copy; use MPI_Win_create, or --gpu=native if this MPI can attach it");
+  }
+  if (is_managed) window->note_managed_memory();
+  if (is_managed || mpi_takes_it || is_open_to_cpu(addresses)) return pass_through(invocation, gpu);
   const auto attachment = std::make_shared<Region>(addresses, Region::Place::at_the_window);
   const int result = invocation.forward();
   if (result != abi::success) return result;

@@ -97,7 +97,7 @@ bool can_copy(const device::Allocation& allocation) {
   const char* fault = device::self_test_fault(allocation);
   const record::GpuVendor vendor = allocation.backend->vendor();
   if (fault != nullptr && !has_told[static_cast<int>(vendor)].exchange(true)) {
-    write_record(record::event::note, {},
+    write_record(record::event::note, Line("cannot_stage=1"),
                  Line("the test of mpimedic's own copies with %s failed (%s), so these GPU buffers go to MPI "
                       "as they are",
                       record::runtime_of(vendor), fault));

@@ -31,13 +31,15 @@ void withdraw_fatal_gpu_switches() {
   const auto* has_cuda = static_cast<const bool*>(dlsym(library->loaded, "opal_built_with_cuda_support"));
   if (has_cuda != nullptr && !*has_cuda)
     withdraw("OMPI_MCA_opal_cuda_support", "this Open MPI was built without CUDA");
-  const bool has_only_amd = record::vendors_on_node() == record::GpuVendor::amd;
+  const record::GpuVendors on_node = record::vendors_on_node();
+  const bool has_only_amd = on_node == record::GpuVendor::amd;
   if (dlsym(library->loaded, "I_MPI_Check_image_status") != nullptr && (has_only_amd || !node_has_gpu()))
     withdraw("I_MPI_OFFLOAD", "the node has no GPU for Intel MPI to use");
   // MVAPICH2 is built for one of the two.
   if (library->abi == nullptr || !contains(pmpi::library_version(), "MVAPICH")) return;
   if (has_only_amd) withdraw("MV2_USE_CUDA", "the node has only AMD's GPUs");
-  if (!has_only_amd) withdraw("MV2_USE_ROCM", "the node's GPUs are not AMD's");
+  if (!on_node.empty() && !on_node.has_any(record::GpuVendor::amd))
+    withdraw("MV2_USE_ROCM", "the node's GPUs are not AMD's");
 }
 
 }  // namespace mpimedic::guard::start

@@ -50,6 +50,7 @@ void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& fac
   Adviser adviser;
   adviser.learn_mpi(facts.library("libmpi.so").value_or(facts.library("libmpich").value_or("")));
   adviser.learn_gpus(facts.gpus(), gpus_at_hand(facts));
+  if (facts.incident.cannot_stage) adviser.learn_that_staging_fails();
   adviser.complete(finding);
   write_all(STDERR_FILENO, adviser.text_of({finding}));
 }

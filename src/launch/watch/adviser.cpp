@@ -37,6 +37,11 @@ void Adviser::learn_gpus(record::GpuVendors in_use, record::GpuVendors at_hand) 
   setup_.reset();
 }
 
+void Adviser::learn_that_staging_fails() {
+  staging_fails_ = true;
+  setup_.reset();
+}
+
 const diagnose::Setup& Adviser::setup() {
   if (setup_) return *setup_;
   const auto id_of = [](record::GpuVendors vendors) {
@@ -45,6 +50,7 @@ const diagnose::Setup& Adviser::setup() {
   setup_ = rules().setup_from(mpi_text_);
   setup_->gpu = id_of(gpus_in_use_);
   setup_->gpu_at_hand = id_of(gpus_in_use_.or_else(gpus_at_hand_).or_else(record::vendors_on_node()));
+  if (staging_fails_) setup_->signs.emplace("cannot-stage");
   return *setup_;
 }
 
@@ -70,7 +76,9 @@ std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output, boo
 }
 
 void Adviser::complete(diagnose::Finding& finding) {
-  for (const diagnose::Fix& fix : rules().fixes(finding.cause, setup())) {
+  diagnose::Setup known = setup();
+  if (finding.summary.find("managed") != std::string::npos) known.signs.emplace("managed-memory");
+  for (const diagnose::Fix& fix : rules().fixes(finding.cause, known)) {
     if (std::ranges::find(finding.fixes, fix.text, &diagnose::Fix::text) == finding.fixes.end())
       finding.fixes.push_back(fix);
   }

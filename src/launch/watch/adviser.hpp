@@ -22,6 +22,8 @@ class Adviser {
   void learn_mpi(std::string_view text);
   // What a job's output tells comes after those in use, and before those at hand and those of this node.
   void learn_gpus(record::GpuVendors in_use, record::GpuVendors at_hand = {});
+  // The guard has failed its self-test, so staging is no fix.
+  void learn_that_staging_fails();
 
   // Reads a failed job's output as a log.
   std::vector<diagnose::Finding> findings_in(std::string_view output, bool no_rank_crashed = false);
@@ -44,6 +46,7 @@ class Adviser {
   std::optional<diagnose::Setup> setup_;
   std::string mpi_text_;
   record::GpuVendors gpus_in_use_, gpus_at_hand_;
+  bool staging_fails_ = false;
   std::string complaint_;
 };
 

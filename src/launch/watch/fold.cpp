@@ -38,6 +38,7 @@ std::optional<std::string> Fold::add(const RankRecord& record) {
   facts_.used_gpus |= vendors_in(record, "gpus");
   facts_.gpus_at_hand |= vendors_in(record, "gpus_at_hand");
   if (record.number("other_gpu") != 0) facts_.has_other_gpu = true;
+  if (record.number("cannot_stage") != 0) facts_.cannot_stage = true;
   if (record.event == record::event::error) return add_message(errors_of(record.value("cause")), record);
   if (record.event == record::event::note) return add_message(facts_.notes, record);
   if (record.event == record::event::init) add_init(record);
@@ -84,7 +85,10 @@ void Fold::add_native(const RankRecord& record) {
   ++native_records_;
   facts_.passed_gpus |= vendors_in(record, "gpus");
   facts_.native_ranks.insert(record.rank);
-  facts_.native_calls_by_memory[std::string(record.value("memory"))].emplace(record.value("call"));
+  const std::string memory(record.value("memory"));
+  if (!facts_.native_calls_by_memory.contains(memory)) facts_.readable_memory.insert(memory);
+  if (record.number("readable") == 0) facts_.readable_memory.erase(memory);
+  facts_.native_calls_by_memory[memory].emplace(record.value("call"));
 }
 
 void Fold::add_summary(const RankRecord& record) {

@@ -112,6 +112,7 @@ void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& l
   }
   adviser_.learn_mpi(diagnose::library_text(facts));
   adviser_.learn_gpus(facts.gpus(), facts.gpus_at_hand);
+  if (facts.cannot_stage) adviser_.learn_that_staging_fails();
   if (is_failure(result.verdict))
     result.findings = causes_of(result, outcome.hang, facts,
                                 logged.failed_output.empty() ? result.output : logged.failed_output);

@@ -109,16 +109,17 @@ TEST(Attach, StartsNothingAndNoticesALaterStart) {
     EXPECT_FALSE(device::locate(host.address()).on_gpu());
     EXPECT_TRUE(device::is_on_host(host.address()));
     EXPECT_FALSE(device::current_device());
-    EXPECT_FALSE(device::driver_initialised());
+    const device::Backend& attached = *device::attached_backend(vendor_under_test());
+    EXPECT_FALSE(attached.is_initialised());
     EXPECT_FALSE(device::process_has_context());
     EXPECT_STREQ(device::wait_for_device(nullptr), nullptr);
-    EXPECT_EQ(device::visible_devices(), "");
+    EXPECT_EQ(attached.visible_devices(), "");
     EXPECT_FALSE(driver::runtime().is_initialised());
 
     const Area later(Place::device, 100);
     EXPECT_TRUE(device::locate(later.address()).on_gpu());
-    EXPECT_TRUE(device::driver_initialised());
-    EXPECT_EQ(std::ranges::count(device::visible_devices(), '\n'), driver::device_count());
+    EXPECT_TRUE(attached.is_initialised());
+    EXPECT_EQ(std::ranges::count(attached.visible_devices(), '\n'), driver::device_count());
   });
 }
 
@@ -139,6 +140,12 @@ TEST(Attach, TheProbeCanPlayTheProgram) {
     own.copy_and_wait(memory, pattern(1000).data(), 1000);
     own.copy_and_wait(back.data(), memory, 1000);
     EXPECT_EQ(back, pattern(1000));
+
+    if (!driver::simulated() || !record::migrates_by_signal(own.vendor())) return;
+    void* shared = own.allocate(device::MemoryKind::managed, 1000);
+    own.copy_and_wait(shared, back.data(), 1000);
+    EXPECT_EQ(device::cpu_can_read(reinterpret_cast<std::uintptr_t>(shared)), device::cpu_can_read(address));
+    EXPECT_EQ(std::memcmp(shared, back.data(), 1000), 0);
   });
 }
 

@@ -93,6 +93,9 @@ TEST(Queue, CopiesRowsThatLieFarApart) {
   const Area packed(Place::pinned_by_backend, pattern(100, 1));
   expect_copied(packed, wide, {{0, 4}, {1, far}, 3, 4});
   expect_copied(wide, packed, {{2, far, 2}, {0, 4, 2}, 3, 2, 2});
+  expect_copied(wide, packed, {{2, far, 3}, {0, 4, 2}, 3, 1, 2});
+  const Area other(Place::device, pattern(4 * far, 2));
+  expect_copied(other, wide, {{0, far - 8}, {1, far}, far - 8, 3});
 }
 
 TEST(Queue, CopiesManagedMemoryThatEitherSideHasLastTouched) {

@@ -111,6 +111,15 @@ TEST_F(ManyRequests, TakeFarLessThanAPageEach) {
   MPI_Waitall(count, requests.data(), MPI_STATUSES_IGNORE);
 }
 
+TEST_F(ManyRequests, ShareAFewQueues) {
+  NEEDS_SIMULATOR();
+  const std::uint64_t before = driver::counters().live_streams;
+  std::vector<MPI_Request> requests = post_all();
+  for (int i = 0; i < count; ++i) MPI_Isend(cell(count), 1, MPI_DOUBLE, 0, 0, self, &requests.emplace_back());
+  MPI_Waitall(2 * count, requests.data(), MPI_STATUSES_IGNORE);
+  EXPECT_LE(driver::counters().live_streams, before + 8);
+}
+
 TEST_F(ManyRequests, ThatWereFreedInAnyOrderArriveInTheirs) {
   SKIP_UNLESS(library() != Library::intel_mpi || driver::wanted(),
               "without the guard, Intel MPI does not deliver these messages to their own rank");

@@ -78,6 +78,7 @@ bool is_as_the_driver_made_it(const Buffer& buffer) { return cpu_reads(buffer.da
 
 TEST(DynamicWindow, ServesEveryKindOfMemoryAndOfEpoch) {
   for (const Memory memory : {Memory::device, Memory::pool, Memory::managed, Memory::pinned}) {
+    if (memory == Memory::managed && managed_memory_moves_by_signal()) continue;
     for (const Sync sync : {Sync::fence, Sync::wait, Sync::unlock, Sync::flush_all}) {
       SCOPED_TRACE(std::string(name_of(memory)) + ", " + name_of(sync));
       const Window window = Window::dynamic();

@@ -214,6 +214,7 @@ TEST(GpuWindow, MayBeginAnywhereAndInsideAnother) {
 
 TEST(GpuWindow, OnManagedMemoryIsNeverCopied) {
   NEEDS_SIMULATOR();
+  SKIP_UNLESS(!managed_memory_moves_by_signal(), "this runtime's managed memory needs a shadow");
   const Buffer buffer(Memory::managed, few);
   const Communicator peers = strangers();
   const std::uint64_t copies = driver::counters().copies;

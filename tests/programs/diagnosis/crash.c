@@ -168,6 +168,15 @@ static void send_small_bad_buffer(void) { send((void*)0x10000000, 800); }
 static void send_large_bad_buffer(void) { send((void*)0x10000000, 8 * mebibyte); }
 static void send_to_no_rank(void) { MPI_Send(&file, 1, MPI_BYTE, 99, 0, MPI_COMM_WORLD); }
 
+static void pass_on_then_send_to_no_rank(const char* memory) {
+  use_memory(memory);
+  MPI_Bcast(allocate(page), page, MPI_BYTE, 0, MPI_COMM_SELF);
+  send_to_no_rank();
+}
+
+static void no_rank_after_device_memory(void) { pass_on_then_send_to_no_rank("device"); }
+static void no_rank_after_managed_memory(void) { pass_on_then_send_to_no_rank("managed"); }
+
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature
 static void reduce_wrongly(void* in, void* in_out, int* count, MPI_Datatype* type) {
   (void)in, (void)in_out, (void)count, (void)type;
@@ -323,6 +332,8 @@ static const struct {
             WAY(send_small_bad_buffer),
             WAY(send_large_bad_buffer),
             WAY(send_to_no_rank),
+            WAY(no_rank_after_device_memory),
+            WAY(no_rank_after_managed_memory),
             WAY(null_in_callback),
             WAY(call_abort),
             WAY(call_exit),

@@ -1,12 +1,16 @@
 // The commands that a list takes.
 #include <algorithm>
 #include <bit>
+#include <cstdio>
+#include <cstdlib>
 
 #include "level_zero.hpp"
 #include "migration.hpp"
 
 namespace sim {
 namespace {
+
+constexpr uint32_t kLargestRowPitch = 0x40000;
 
 struct Events {
   ze_event_handle_t sent = nullptr;
@@ -136,6 +140,10 @@ ze_result_t zeCommandListAppendMemoryCopyRegion(ze_command_list_handle_t handle,
     require_argument(
         target.width == source.width && target.height == source.height && target.depth == source.depth,
         "the two regions differ in size");
+    if (std::max(to_pitch, from_pitch) > kLargestRowPitch) {
+      std::fputs("Abort was called: the row pitch does not fit the copy engine's command\n", stderr);
+      std::abort();
+    }
     const Shape shape{source.width, source.height, std::max(source.depth, 1U)};
     return command_for(
         state, list,

@@ -61,6 +61,14 @@ TEST_F(Deaths, TheKernelRefusesIntelsSharedMemoryAsItDoesDeviceMemory) {
   EXPECT_EQ(causes(), "gpu-buffer-host-mpi/likely/1 ");
 }
 
+TEST_F(Deaths, MemoryThatTheCpuCanReadIsAtMostAGuess) {
+  hear("native rank=1 call=MPI_Send memory=device gpus=2 readable=1");
+  hear("native rank=1 call=MPI_Send memory=managed gpus=4 readable=1");
+  EXPECT_EQ(causes(), "gpu-buffer-host-mpi/possible/1 ");
+  output_says("mpi-usage-error", diagnose::Confidence::possible, "MPI_ERR_RANK: invalid rank");
+  EXPECT_EQ(causes(), "mpi-usage-error/possible/ ");
+}
+
 TEST_F(Deaths, ABadAddressMayBeAmdsManagedMemory) {
   hear("summary rank=1 mpi=1 gpu=1 gpus=2");
   output_says("gpu-buffer-host-mpi", diagnose::Confidence::possible, "process_vm_readv: Bad address");
