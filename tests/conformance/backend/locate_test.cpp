@@ -141,7 +141,7 @@ TEST(Attach, TheProbeCanPlayTheProgram) {
     own.copy_and_wait(back.data(), memory, 1000);
     EXPECT_EQ(back, pattern(1000));
 
-    if (!driver::simulated() || !record::migrates_by_signal(own.vendor())) return;
+    if (!driver::simulated() || !mpimedic::record::migrates_by_signal(own.vendor())) return;
     void* shared = own.allocate(device::MemoryKind::managed, 1000);
     own.copy_and_wait(shared, back.data(), 1000);
     EXPECT_EQ(device::cpu_can_read(reinterpret_cast<std::uintptr_t>(shared)), device::cpu_can_read(address));

@@ -156,12 +156,13 @@ TEST(PassiveGpuWindow, ShowsAWriteInOverlappingWindowsAtOnce) {
     const Window inner = window_among(peers, buffer.at(start), 2 * step - start);
     const Window whole = window_among(peers, buffer.data(), 4 * step);
     const Window dynamic = Window::dynamic();
-    MPI_Win_attach(dynamic, buffer.at(step), 2 * step);
+    const bool attaches = buffer.memory() != Memory::managed || !managed_memory_moves_by_signal();
+    if (attaches) MPI_Win_attach(dynamic, buffer.at(step), 2 * step);
     constexpr MPI_Aint place = 2 * step - few;
-    const std::array<std::pair<MPI_Win, MPI_Aint>, 3> ways{
-        {{inner, place - start}, {whole, place}, {dynamic, on_next_rank(buffer.at(place))}}};
+    std::vector<std::pair<MPI_Win, MPI_Aint>> ways{{inner, place - start}, {whole, place}};
+    if (attaches) ways.emplace_back(dynamic, on_next_rank(buffer.at(place)));
     for (const auto& way : ways) MPI_Win_lock_all(0, way.first);
-    int serial = 0;
+    int serial = attaches ? 0 : 1;
     for (const auto& [written, written_at] : ways) {
       put_and_flush(mark_of(next_rank(), ++serial), next_rank(), written_at, written);
       for (const auto& [read, read_at] : ways)
@@ -169,7 +170,7 @@ TEST(PassiveGpuWindow, ShowsAWriteInOverlappingWindowsAtOnce) {
     }
     for (const auto& way : ways) MPI_Win_unlock_all(way.first);
     MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Win_detach(dynamic, buffer.at(step));
+    if (attaches) MPI_Win_detach(dynamic, buffer.at(step));
     EXPECT_TRUE(holds(buffer, mark_of(rank(), serial), place));
   });
 }

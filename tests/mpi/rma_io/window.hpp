@@ -4,7 +4,10 @@
 #include <mpi.h>
 
 #include <functional>
+#include <string_view>
 #include <vector>
+
+#include "mpi/support/driver.hpp"
 
 namespace mpimedic::test {
 

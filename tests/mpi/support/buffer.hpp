@@ -32,6 +32,7 @@ class Buffer {
 
   // An image is the whole allocation, margins included. data() is at origin() in it.
   std::ptrdiff_t origin() const { return origin_; }
+  Memory memory() const { return memory_; }
   Bytes image() const;
   void set_image(const Bytes& image);
   void write(const Bytes& bytes, std::ptrdiff_t offset = 0);
