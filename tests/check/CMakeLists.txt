@@ -50,7 +50,7 @@ add_check_test(effort GpuAwareMpi CI mpich4)
 
 add_check_test(vendor Choice CI mpich4 FULL ompi5)
 add_check_test(vendor ReadableMemory CI mpich4 FULL ompi4 ompi5 mpich5 impi)
-add_check_test(vendor Switches CI mpich4)
+add_check_test(vendor RocmSwitch CI mpich4)
 add_check_test(vendor PlainMpi FULL ompi4 ompi5 mpich4 mpich5 impi)
 
 ask_mpis(mpi_root root)

@@ -62,7 +62,7 @@ class PlainMpi(CheckTest):
         self.fails_and_is_cured("intel", ZE_SIM_HIGH_ADDRESSES="1")
 
 
-class Switches(CheckTest):
+class RocmSwitch(CheckTest):
     def test_mvapich_keeps_its_switch_for_rocm_unless_the_gpus_are_known_to_be_others(self) -> None:
         if any(glob.glob(f"/sys/bus/pci/drivers/{driver}/*:*") for driver in ("nvidia", "i915", "xe")):
             self.skipTest("this node has another vendor's GPU")
