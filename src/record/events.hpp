@@ -128,8 +128,9 @@ struct Attach {
 
 // No error, but worth knowing.
 struct Note {
+  bool cannot_stage = false;  // it tells of a failed self-test
   std::string_view text{};
-  MPIMEDIC_EVENT("note", text)
+  MPIMEDIC_EVENT("note", cannot_stage, text)
 };
 
 // The guard is about to fail a call with an MPI error, or the program cannot start.
@@ -147,8 +148,9 @@ struct Native {
   std::string_view call{};
   std::string_view memory{};
   GpuVendors gpus{};
+  bool readable = false;  // by the CPU
   std::string_view text{};
-  MPIMEDIC_EVENT("native", call, memory, gpus, text)
+  MPIMEDIC_EVENT("native", call, memory, gpus, readable, text)
 };
 
 // The same for the first time at this site, where those are asked for.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <functional>
 
@@ -24,6 +25,16 @@ bool is_confident(const Finding& finding) { return finding.confidence != possibl
 bool is_about_gpu_buffer(const Finding& finding) {
   return finding.cause == cause::gpu_buffer_host_mpi || finding.cause == cause::ucx_no_gpu_transport ||
          finding.cause == cause::gpu_support_disabled || finding.cause == cause::gpu_unsupported_operation;
+}
+
+bool has_bad_address(const Evidence& line) {
+  return std::ranges::any_of(std::array{"Bad address", "errno = 14", "errno 14"},
+                             [&](const char* words) { return line.text.find(words) != std::string::npos; });
+}
+
+bool shows_failed_access(const Finding& finding) {
+  return (is_about_gpu_buffer(finding) && is_confident(finding)) ||
+         std::ranges::any_of(finding.evidence, has_bad_address);
 }
 
 Finding new_finding(std::string_view id, Confidence confidence, std::string summary, RankSet ranks = {}) {
@@ -61,10 +72,17 @@ Findings death_findings(const Deaths& deaths, const JobEnd& end, const std::opti
 std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Findings& from_output) {
   const bool managed_matters =
       facts.passed_gpus.has_any(record::GpuVendors::where(record::migrates_by_signal));
-  const auto memory = std::ranges::find_if(facts.native_calls_by_memory, [&](const auto& entry) {
-    return managed_matters || entry.first != "managed";
+  const auto& calls = facts.native_calls_by_memory;
+  auto memory = std::ranges::find_if(calls, [&](const auto& entry) {
+    return entry.first != "managed" && !facts.readable_memory.contains(entry.first);
   });
-  if (memory == facts.native_calls_by_memory.end()) return std::nullopt;
+  // Memory that the CPU can read seldom troubles an MPI, so any other explanation comes first.
+  const bool is_doubtful = memory == calls.end() && std::ranges::none_of(from_output, shows_failed_access);
+  if (memory == calls.end()) {
+    memory = std::ranges::find_if(
+        calls, [&](const auto& entry) { return managed_matters || entry.first != "managed"; });
+  }
+  if (memory == calls.end() || (is_doubtful && !from_output.empty())) return std::nullopt;
   const auto in_output = std::ranges::find_if(from_output, is_about_gpu_buffer);
   const bool output_agrees = in_output != from_output.end();
   const bool output_objects =
@@ -72,6 +90,10 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
 
   const std::string deed = fmt::format("MPI failed after {} had passed it {} memory in {}",
                                        facts.native_ranks.phrase(), memory->first, *memory->second.begin());
+  if (is_doubtful) {
+    return new_finding(facts.mpi_claims_gpu() ? cause::gpu_unsupported_operation : cause::gpu_buffer_host_mpi,
+                       possible, deed + ", though the CPU can read that", facts.native_ranks);
+  }
   Finding finding = facts.mpi_claims_gpu()
                         ? new_finding(output_agrees ? in_output->cause : cause::gpu_unsupported_operation,
                                       output_agrees ? std::max(in_output->confidence, likely) : possible,
@@ -284,7 +306,7 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
     add_circumstances(*words, look_up, findings);
   if (first && diagnosis.findings.empty() && !findings.empty()) explain_other_rank(*first, findings.front());
   for (Finding& finding : findings) {
-    if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0)
+    if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0 && !facts.cannot_stage)
       finding.fixes.emplace(finding.fixes.begin())->text =
           "use --gpu=stage, and the guard carries these buffers through host memory";
     diagnosis.findings.push_back(std::move(finding));

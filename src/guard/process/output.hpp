@@ -53,7 +53,7 @@ void write_record(const Event& event) {
   write_for_people(record::text_of(event));
 }
 
-inline void write_note(std::string_view text) { write_record(event::Note{text}); }
+inline void write_note(std::string_view text) { write_record(event::Note{.text = text}); }
 
 // Returns whether it has. It does not wait long for a `run` that is late.
 bool wait_until_run_has_records();

@@ -96,10 +96,11 @@ bool can_copy(const device::Allocation& allocation) {
   const char* fault = device::self_test_fault(allocation);
   const record::GpuVendor vendor = allocation.backend->vendor();
   if (fault != nullptr && !has_told[static_cast<int>(vendor)].exchange(true)) {
-    write_note(
-        Line("the test of mpimedic's own copies with %s failed (%s), so these GPU buffers go to MPI "
-             "as they are",
-             record::runtime_of(vendor), fault));
+    write_record(event::Note{
+        .cannot_stage = true,
+        .text = Line("the test of mpimedic's own copies with %s failed (%s), so these GPU buffers go to MPI "
+                     "as they are",
+                     record::runtime_of(vendor), fault)});
   }
   return fault == nullptr;
 }

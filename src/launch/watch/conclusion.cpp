@@ -61,6 +61,7 @@ std::string telling_output(const Outcome& outcome, const OutputSample& output, c
 void learn_setup(const diagnose::JobFacts& facts, Adviser& adviser) {
   adviser.learn_mpi(diagnose::library_text(facts));
   adviser.learn_gpus(facts.gpus(), facts.gpus_at_hand);
+  if (facts.cannot_stage) adviser.learn_that_staging_fails();
 }
 
 diagnose::JobDiagnosis diagnosis_of(const diagnose::JobFacts& facts, const diagnose::HangFacts& hang,

@@ -32,7 +32,10 @@ std::optional<std::string> Fold::add(const RankRecord& record) {
   positions_.add(record);
   deaths_.add(record);
   if (const auto error = record.as<event::Error>()) return add_message(errors_of(error->cause), record);
-  if (record.is<event::Note>()) return add_message(facts_.notes, record);
+  if (const auto note = record.as<event::Note>()) {
+    if (note->cannot_stage) facts_.cannot_stage = true;
+    return add_message(facts_.notes, record);
+  }
   if (const auto init = record.as<event::Init>()) add_init(*init);
   if (const auto start = record.as<event::Start>()) facts_.foreign_launcher = start->text;
   if (const auto attach = record.as<event::Attach>()) add_attach(record.rank, *attach);
@@ -86,7 +89,10 @@ void Fold::add_native(int rank, const event::Native& native) {
   facts_.used_gpus |= native.gpus;
   facts_.passed_gpus |= native.gpus;
   facts_.native_ranks.insert(rank);
-  facts_.native_calls_by_memory[std::string(native.memory)].emplace(native.call);
+  const std::string memory(native.memory);
+  if (!facts_.native_calls_by_memory.contains(memory)) facts_.readable_memory.insert(memory);
+  if (!native.readable) facts_.readable_memory.erase(memory);
+  facts_.native_calls_by_memory[memory].emplace(native.call);
 }
 
 void Fold::add_summary(int rank, const event::Summary& summary) {

@@ -4,7 +4,10 @@
 #include <mpi.h>
 
 #include <functional>
+#include <string_view>
 #include <vector>
+
+#include "mpi/support/driver.hpp"
 
 namespace mpimedic::test {
 
@@ -42,5 +45,8 @@ void run_epoch(
 
 // Runs the operations under an exclusive lock, and synchronises nothing else.
 void with_lock(int target, MPI_Win window, const std::function<void()>& operations);
+
+// Then windows cannot expose managed memory as it is.
+inline bool managed_memory_moves_by_signal() { return std::string_view(driver::runtime().name()) == "intel"; }
 
 }  // namespace mpimedic::test
