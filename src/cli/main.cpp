@@ -7,7 +7,7 @@
 #include "cli/explain_command.hpp"
 #include "cli/manual_command.hpp"
 #include "cli/test_command.hpp"
-#include "diagnose/source_location.hpp"
+#include "diagnose/stack/source_location.hpp"
 #include "launch/exec.hpp"
 #include "launch/line/installation.hpp"
 #include "launch/rank/post_mortem.hpp"

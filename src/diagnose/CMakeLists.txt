@@ -1,11 +1,10 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_path(LIBDW_INCLUDE_DIR elfutils/libdwfl.h REQUIRED)
-find_library(LIBDW_LIBRARY dw REQUIRED)
 
 add_library(findings STATIC finding_text.cpp markdown.cpp printable.cpp rank_set.cpp report.cpp user_names.cpp)
 target_link_libraries(findings PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 add_subdirectory(rules)
+add_subdirectory(stack)
 add_subdirectory(log)
 
 add_library(diagnose STATIC
@@ -14,7 +13,6 @@ add_library(diagnose STATIC
   crash/dying_process.cpp
   crash/examine.cpp
   crash/stack_overflow.cpp
-  crash/unwind.cpp
   crash/verdict.cpp
   job/ending.cpp
   job/first_failure.cpp
@@ -25,7 +23,5 @@ add_library(diagnose STATIC
   job/job_diagnosis.cpp
   job/job_findings.cpp
   job/job_summary.cpp
-  source_location.cpp
   wording.cpp)
-target_include_directories(diagnose SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
-target_link_libraries(diagnose PUBLIC diagnose_log PRIVATE fmt::fmt ${LIBDW_LIBRARY})
+target_link_libraries(diagnose PUBLIC diagnose_log PRIVATE fmt::fmt)

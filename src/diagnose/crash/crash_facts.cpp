@@ -1,7 +1,5 @@
 #include "diagnose/crash/crash_facts.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <csignal>
 #include <span>
@@ -20,37 +18,8 @@ const Range::value_type* first_that(const Range& range, const Test& test) {
 
 }  // namespace
 
-Owner owner_of(std::string_view path) {
-  const std::string_view name = record::file_name(path);
-  if (name.empty()) return Owner::unknown;
-  if (name.starts_with("libmpimedic")) return Owner::guard;
-  if (record::starts_with_any(name, {"libcuda.so", "libnvidia-", "libamdhip64", "libhsa-runtime", "libze_"}))
-    return Owner::gpu_driver;
-  if (record::starts_with_any(
-          name, {"libmpi.", "libmpi_",     "libmpich",    "libmpifort", "libmpicxx", "mca_",
-                 "libmca_", "libopen-pal", "libopen-rte", "libpmi",     "libucp.",   "libucs.",
-                 "libuct",  "libucm.",     "libucc",      "libfabric",  "libpsm",    "libibverbs",
-                 "libmlx",  "libpami",     "libhcoll",    "libcxi",     "libxpmem",  "libhwloc"}) ||
-      name.ends_with("-fi.so")) {
-    return Owner::mpi;
-  }
-  if (record::starts_with_any(name, {"libc.so", "libc-2", "libm.so", "libm-2", "libpthread", "ld-", "[vdso",
-                                     "libgcc_s", "libstdc++", "libc++", "libgfortran", "libgomp", "libomp",
-                                     "libiomp", "libifcore", "libintlc", "libirc", "libnvf", "libevent"})) {
-    return Owner::system;
-  }
-  return Owner::program;
-}
-
-std::string StackFrame::text() const {
-  if (!place.line.empty()) return place.text();
-  if (file.empty()) return "an address outside any program or library";
-  if (!place.function.empty()) return fmt::format("{} ({})", place.function, record::file_name(file));
-  return fmt::format("{}+{:#x}", record::file_name(file), offset);
-}
-
 const Mapping* CrashFacts::mapping_at(std::uint64_t address) const {
-  return first_that(mappings, [&](const Mapping& mapping) { return mapping.holds(address); });
+  return diagnose::mapping_at(mappings, address);
 }
 
 std::optional<std::string> CrashFacts::library(std::string_view prefix) const {
@@ -66,7 +35,7 @@ record::GpuVendors CrashFacts::loaded_gpus() const {
 
 record::GpuVendors CrashFacts::gpus() const {
   const record::GpuVendors of_culprit =
-      culprit() != nullptr ? record::vendors_of_library(culprit()->file) : record::GpuVendors();
+      culprit() != nullptr ? record::vendors_of_library(culprit()->object) : record::GpuVendors();
   return memory_vendor.or_else(of_culprit).or_else(incident.passed_gpus).or_else(incident.used_gpus);
 }
 
@@ -84,35 +53,29 @@ std::vector<std::uint64_t> CrashFacts::suspect_addresses() const {
   return addresses;
 }
 
-const StackFrame* CrashFacts::culprit() const {
-  return first_that(frames, [](const StackFrame& frame) { return frame.owner() != Owner::system; });
+const Frame* CrashFacts::culprit() const {
+  return first_that(frames, [](const Frame& frame) { return frame.owner != Owner::system; });
 }
 
-const StackFrame* CrashFacts::in_program() const {
-  const auto is_program = [](const StackFrame& frame) { return frame.owner() == Owner::program; };
-  const StackFrame* own = first_that(
-      frames, [&](const StackFrame& frame) { return is_program(frame) && !frame.place.in_system_header(); });
-  return own != nullptr ? own : first_that(frames, is_program);
-}
+const Frame* CrashFacts::in_program() const { return program_frame(frames); }
 
 bool CrashFacts::passes_through(std::string_view function) const {
-  for (const StackFrame& frame : frames) {
-    if (frame.place.function.starts_with(function)) return true;
-    if (frame.owner() == Owner::program) break;
+  for (const Frame& frame : frames) {
+    if (frame.function.starts_with(function)) return true;
+    if (frame.owner == Owner::program) break;
   }
   return false;
 }
 
 std::string CrashFacts::mpi_call() const {
-  const StackFrame* frame = culprit();
-  if (frame == nullptr || frame->owner() == Owner::program) return {};
+  const Frame* frame = culprit();
+  if (frame == nullptr || frame->owner == Owner::program) return {};
   if (incident.call[0] != '\0') return incident.call.data();
-  if (frame->owner() != Owner::mpi) return {};
+  if (frame->owner != Owner::mpi) return {};
   // The guard has no wrapper for this one, or it is a thread of MPI's own.
   std::string outermost = "MPI";
-  for (; frame != frames.data() + frames.size() && frame->owner() != Owner::program; ++frame) {
-    const std::string& name = frame->place.function;
-    if (name.starts_with("MPI_") || name.starts_with("PMPI_")) outermost = name.substr(name.find('M'));
+  for (; frame != frames.data() + frames.size() && frame->owner != Owner::program; ++frame) {
+    if (std::string call = mpi_call_named(frame->function); !call.empty()) outermost = std::move(call);
   }
   return outermost;
 }

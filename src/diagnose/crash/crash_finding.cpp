@@ -6,7 +6,6 @@
 
 #include "diagnose/crash/verdict.hpp"
 #include "diagnose/wording.hpp"
-#include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
@@ -31,14 +30,13 @@ std::string backtrace_text(const CrashFacts& facts) {
   std::string text;
   std::string last;
   int of_program = 0;
-  for (StackFrame frame : facts.frames) {
-    const bool is_program = frame.owner() == Owner::program && frame.place.function != "_start";
-    const bool is_culprit = facts.culprit() != nullptr && frame.owner() != Owner::guard &&
+  for (const Frame& frame : facts.frames) {
+    const bool is_program = frame.owner == Owner::program && frame.function != "_start";
+    const bool is_culprit = facts.culprit() != nullptr && frame.owner != Owner::guard &&
                             frame.stack_pointer == facts.culprit()->stack_pointer;
-    frame.place.line = record::file_name(frame.place.line);
-    if ((!is_program && !is_culprit && !text.empty()) || frame.text() == last) continue;
+    if ((!is_program && !is_culprit && !text.empty()) || frame.short_text() == last) continue;
     if (is_program && ++of_program > most_of_program) return text + " <- ...";
-    last = frame.text();
+    last = frame.short_text();
     text += (text.empty() ? "" : " <- ") + last;
   }
   return text;

@@ -1,6 +1,5 @@
 #include "diagnose/crash/examine.hpp"
 
-#include <fmt/core.h>
 #include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -8,31 +7,13 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
-#include "diagnose/crash/unwind.hpp"
+#include "diagnose/stack/unwinder.hpp"
 #include "record/cells.hpp"
 #include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
-
-std::vector<Mapping> read_mappings(int process) {
-  std::vector<Mapping> mappings;
-  std::ifstream file(fmt::format("/proc/{}/maps", process));
-  for (std::string line; std::getline(file, line);) {
-    Mapping& mapping = mappings.emplace_back();
-    std::istringstream fields(line);
-    char dash = 0;
-    std::string device;
-    std::string inode;
-    fields >> std::hex >> mapping.begin >> dash >> mapping.end >> mapping.permissions >> mapping.offset >>
-        device >> inode >> std::ws;
-    std::getline(fields, mapping.path);
-  }
-  return mappings;
-}
 
 std::optional<MappedFile> look_at_file(const Mapping* mapping) {
   if (mapping == nullptr || !mapping->path.starts_with('/')) return std::nullopt;
@@ -59,8 +40,8 @@ bool may_be_on_gpu(const CrashFacts& facts, std::uint64_t address) {
 
 // The driver takes locks, which the faulting thread may hold already.
 void ask_drivers(DyingProcess& process, CrashFacts& facts) {
-  const StackFrame* culprit = facts.culprit();
-  const bool may_ask = (culprit == nullptr || culprit->owner() != Owner::gpu_driver) &&
+  const Frame* culprit = facts.culprit();
+  const bool may_ask = (culprit == nullptr || culprit->owner != Owner::gpu_driver) &&
                        facts.incident.fate == record::Fate::fatal;
   for (const std::uint64_t address : facts.suspect_addresses()) {
     if (!may_be_on_gpu(facts, address)) continue;
@@ -74,13 +55,13 @@ void ask_drivers(DyingProcess& process, CrashFacts& facts) {
 
 }  // namespace
 
-CrashFacts examine(DyingProcess& process) {
+CrashFacts examine(DyingProcess& process, const Rules& rules) {
   CrashFacts facts;
   facts.incident = process.incident();
-  const int pid = facts.incident.process;
-  std::error_code ignored;
-  facts.executable = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
-  facts.mappings = read_mappings(pid);
+  Symbols symbols(rules);
+  Unwinder unwinder(facts.incident.process, symbols);
+  facts.executable = unwinder.executable();
+  facts.mappings = unwinder.mappings();
   // We have inherited it.
   if (rlimit stack{}; getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur != RLIM_INFINITY)
     facts.stack_limit = stack.rlim_cur;
@@ -88,7 +69,7 @@ CrashFacts examine(DyingProcess& process) {
     facts.mapped_file = look_at_file(facts.mapping_at(facts.incident.address));
   if (facts.incident.signal == SIGILL)
     facts.instruction = process.read(facts.incident.registers.program_counter, 8);
-  facts.frames = unwind(process, facts.mappings);
+  if (facts.incident.registers.count > 0) facts.frames = unwinder.frames(facts.incident.registers, process);
   ask_drivers(process, facts);
   return facts;
 }

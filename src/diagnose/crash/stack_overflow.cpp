@@ -39,11 +39,11 @@ std::optional<Stack> stack_of(const CrashFacts& facts) {
 // A coroutine or a signal handler also runs outside the thread's stack. A frame pointer may even lead back
 // from there, through the C library's code that switched stacks.
 bool was_called_from(const Stack& stack, const CrashFacts& facts) {
-  const StackFrame* callee = nullptr;
-  for (const StackFrame& frame : facts.frames) {
-    if (frame.interrupted) return false;
+  const Frame* callee = nullptr;
+  for (const Frame& frame : facts.frames) {
+    if (frame.interrupted || frame.interpreted) return false;
     if (frame.stack_pointer >= stack.end && frame.stack_pointer < stack.top)
-      return callee != nullptr && callee->owner() != Owner::system;
+      return callee != nullptr && callee->owner != Owner::system;
     callee = &frame;
   }
   return false;
@@ -58,24 +58,24 @@ bool has_overflowed(const Stack& stack, const CrashFacts& facts) {
 }
 
 // The frame that takes most of the stack, if one stands out.
-const StackFrame* largest_frame(const CrashFacts& facts, std::uint64_t used) {
-  const StackFrame* largest = nullptr;
+const Frame* largest_frame(const CrashFacts& facts, std::uint64_t used) {
+  const Frame* largest = nullptr;
   std::uint64_t most = used / 4;
   for (std::size_t i = 0; i + 1 < facts.frames.size(); ++i) {
     const std::uint64_t own = facts.frames[i].stack_pointer;
     const std::uint64_t callers = facts.frames[i + 1].stack_pointer;
-    if (own == 0 || callers <= own || callers - own <= most) continue;
+    if (own == 0 || facts.frames[i + 1].interpreted || callers <= own || callers - own <= most) continue;
     most = callers - own;
     largest = &facts.frames[i];
   }
   return largest;
 }
 
-const StackFrame* recurring_frame(const CrashFacts& facts) {
+const Frame* recurring_frame(const CrashFacts& facts) {
   constexpr std::ptrdiff_t often = 16;
-  for (const StackFrame& frame : facts.frames) {
-    const auto is_same = [&](const StackFrame& other) {
-      return other.offset == frame.offset && other.file == frame.file;
+  for (const Frame& frame : facts.frames) {
+    const auto is_same = [&](const Frame& other) {
+      return other.offset == frame.offset && other.object == frame.object && other.function == frame.function;
     };
     if (std::ranges::count_if(facts.frames, is_same) >= often) return &frame;
   }
@@ -91,8 +91,8 @@ std::optional<Verdict> stack_overflow(const CrashFacts& facts) {
 
   const std::uint64_t size = stack->top - stack->end;
   const std::uint64_t used = stack->top - facts.stack_pointer();
-  const StackFrame* recurring = recurring_frame(facts);
-  const StackFrame* frame = recurring != nullptr ? recurring : largest_frame(facts, used);
+  const Frame* recurring = recurring_frame(facts);
+  const Frame* frame = recurring != nullptr ? recurring : largest_frame(facts, used);
   if (frame == nullptr) frame = facts.in_program() != nullptr ? facts.in_program() : facts.culprit();
 
   std::string text = fmt::format("{} overflowed", stack->is_main ? "the stack" : "a thread's stack");

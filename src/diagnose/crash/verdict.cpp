@@ -104,7 +104,7 @@ Answer illegal_instruction(const CrashFacts& facts) {
                     "missing return or other undefined behaviour",
                     place)};
   }
-  const bool in_file = !facts.frames.empty() && !facts.frames.front().file.empty();
+  const bool in_file = !facts.frames.empty() && !facts.frames.front().object.empty();
   return Verdict{cause::illegal_instruction, in_file ? likely : possible,
                  fmt::format("this node's processor does not have the instruction{}", place)};
 }
@@ -137,8 +137,8 @@ Verdict mpi_touched_gpu_memory(const CrashFacts& facts, Confidence confidence, c
     return {cause::gpu_buffer_host_mpi, confidence,
             what + ", which this MPI cannot handle as it is built and set up"};
   }
-  const StackFrame* culprit = facts.culprit();
-  if (culprit != nullptr && record::file_name(culprit->file).starts_with("libuc"))
+  const Frame* culprit = facts.culprit();
+  if (culprit != nullptr && record::file_name(culprit->object).starts_with("libuc"))
     return {cause::ucx_no_gpu_transport, guess,
             what + ". This MPI claims GPU support, but UCX took it for host memory"};
   return {cause::gpu_unsupported_operation, guess,
@@ -169,10 +169,10 @@ Answer gpu_memory(const CrashFacts& facts) {
 
 // CUDA returns an error instead. Level Zero's driver aborts in the next call that waits, which may be MPI's.
 Answer gpu_runtime_aborted(const CrashFacts& facts) {
-  const StackFrame* culprit = facts.culprit();
-  if (facts.incident.signal != SIGABRT || culprit == nullptr || culprit->owner() != Owner::gpu_driver)
+  const Frame* culprit = facts.culprit();
+  if (facts.incident.signal != SIGABRT || culprit == nullptr || culprit->owner != Owner::gpu_driver)
     return std::nullopt;
-  const std::optional<record::GpuVendor> vendor = record::vendors_of_library(culprit->file).only();
+  const std::optional<record::GpuVendor> vendor = record::vendors_of_library(culprit->object).only();
   if (!vendor || vendor == record::GpuVendor::nvidia) return std::nullopt;
   return Verdict{
       cause::application_bug, possible,
@@ -266,10 +266,10 @@ Verdict plain_bug(const CrashFacts& facts) {
             fmt::format("{} raised {} itself", actor(facts), signal_name(incident.signal))};
 
   // In a library of others, or in a driver, the fault may as well be theirs.
-  const StackFrame* frame = facts.culprit();
-  if (frame != nullptr && frame->owner() == Owner::unknown) frame = facts.in_program();
-  const bool own_code = frame != nullptr && frame->owner() == Owner::program &&
-                        (frame->file == facts.executable || !frame->place.line.empty());
+  const Frame* frame = facts.culprit();
+  if (frame != nullptr && frame->owner == Owner::unknown) frame = facts.in_program();
+  const bool own_code = frame != nullptr && frame->owner == Owner::program &&
+                        (frame->object == facts.executable || !frame->file.empty());
   const Mapping* mapping = facts.mapping_at(incident.address);
   const char* deed = "used an invalid address";
   if (incident.signal == SIGFPE) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "diagnose/ascii.hpp"
+#include "diagnose/stack/classifier.hpp"
 
 namespace mpimedic::diagnose::logs {
 namespace {
@@ -17,15 +18,8 @@ constexpr std::ptrdiff_t recursion = 10;
 void classify(const KnownFrame& frame, const std::vector<FrameRule>& rules) {
   if (frame.classified) return;
   frame.classified = true;
-  for (const FrameRule& rule : rules) {
-    if (frame.function_class.empty() && !frame.function.empty() &&
-        any_found_in(rule.functions, frame.function)) {
-      frame.function_class = rule.name;
-    }
-    if (frame.file_class.empty() && !frame.file.empty() && any_found_in(rule.files, frame.file)) {
-      frame.file_class = rule.name;
-    }
-  }
+  if (const FrameRule* rule = rule_for_function(rules, frame.function)) frame.function_class = rule->name;
+  if (const FrameRule* rule = rule_for_file(rules, frame.file)) frame.file_class = rule->name;
 }
 
 struct Level {
@@ -79,24 +73,8 @@ std::size_t handler_depth(std::span<const Level> levels) {
   return depth;
 }
 
-// "PMPI_Isend", "pmpi_isend_" and "MPI_Isend" are all "mpi_isend". Empty for other names.
 std::string mpi_call_of(const Level& level) {
-  std::string_view name = level.function;
-  take(name, "p");
-  if (!starts_like(name, "mpi_") || level.owner == frame_class::application) return {};
-  name = take_while(name, is_word);
-  std::string call = lower_case(name);
-  while (call.ends_with('_')) call.pop_back();
-  for (const std::string_view suffix : {"_f08ts", "_f08", "_c"}) {
-    if (call.ends_with(suffix)) call.resize(call.size() - suffix.size());
-  }
-  return call;
-}
-
-// As the standard spells it.
-std::string spelled(const std::string& call) {
-  const std::size_t capitals = std::min<std::size_t>(call.size(), 5);
-  return upper_case(call.substr(0, capitals)) + call.substr(capitals);
+  return level.owner == frame_class::application ? "" : mpi_call_named(level.function);
 }
 
 struct Landmarks {
@@ -135,8 +113,8 @@ void describe_stack(std::span<const Level> levels, const Trace& trace, Crash& cr
     if (!owner->label().empty()) crash.captures["frame"] = owner->function.empty() ? file : owner->function;
   }
   if (call != nullptr) {
-    crash.value(CrashKey::call) = mpi_call_of(*call);
-    crash.captures["call"] = spelled(mpi_call_of(*call));
+    crash.value(CrashKey::call) = lower_case(mpi_call_of(*call));
+    crash.captures["call"] = mpi_call_of(*call);
   }
   const Level* last = nullptr;
   for (const Level* level : {top, owner, call}) {

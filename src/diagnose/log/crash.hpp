@@ -4,16 +4,16 @@
 #include <array>
 #include <memory>
 
-#include "diagnose/log/frame.hpp"
+#include "diagnose/log/frame_line.hpp"
 #include "diagnose/log/sighting.hpp"
 #include "diagnose/rules/rule_book.hpp"
 
 namespace mpimedic::diagnose::logs {
 
 // Shared by all lines of one shape, so that it is classified once.
-struct KnownFrame : Frame {
-  explicit KnownFrame(Frame frame)
-      : Frame(std::move(frame)), hash(std::hash<std::string>()(function.empty() ? file : function)) {}
+struct KnownFrame : FrameLine {
+  explicit KnownFrame(FrameLine frame)
+      : FrameLine(std::move(frame)), hash(std::hash<std::string>()(function.empty() ? file : function)) {}
 
   std::uint64_t hash;
 

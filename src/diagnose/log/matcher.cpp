@@ -185,7 +185,7 @@ void Matcher::describe(Shape& shape) {
   shape.names_mpimedic = holds(lower_, own_name);
   shape.starts_ctest = lower_.starts_with(ctest_start);
   if (leads != 0) shape.signal = signal_shape(lower_, leads);
-  if (std::optional<Frame> frame = parse_frame(message_))
+  if (std::optional<FrameLine> frame = parse_frame(message_))
     shape.frame = std::make_shared<KnownFrame>(std::move(*frame));
   if (!shape.matches.empty() || !shape.by_numbers.empty() || shape.signal.leads != 0 || shape.frame) {
     shape.rank_at = rank_offset(message_);

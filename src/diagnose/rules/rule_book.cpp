@@ -270,10 +270,18 @@ class Builder {
   }
 
   void add_frames(const Entry& entry) {
-    entry.allow_only("class function file");
+    entry.allow_only("class function file owner");
     if (!entry.has("file")) entry.require("function");
     book_.frames.push_back(
-        {id_of(entry, "class"), patterns_of(entry, "function"), patterns_of(entry, "file")});
+        {id_of(entry, "class"), patterns_of(entry, "function"), patterns_of(entry, "file"), owner_in(entry)});
+  }
+
+  static Owner owner_in(const Entry& entry) {
+    constexpr std::array<std::string_view, 5> names{"program", "system", "mpi", "guard", "gpu"};
+    const auto* const found = std::ranges::find(names, entry.text("owner"));
+    if (found == names.end() && entry.has("owner"))
+      entry.fail("owner", "give program, system, mpi, guard or gpu");
+    return static_cast<Owner>(found - names.begin());
   }
 
   void add_sign(const Entry& entry) {

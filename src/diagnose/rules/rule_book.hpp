@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "diagnose/rules/literals.hpp"
+#include "diagnose/rules/owner.hpp"
 #include "diagnose/rules/pattern.hpp"
 #include "diagnose/rules/rules.hpp"
 
@@ -123,6 +124,7 @@ struct FrameRule {
   std::string name;
   Patterns functions;
   Patterns files;
+  Owner owner = Owner::unknown;
 };
 
 // One for each pattern of a [[setup]] entry.

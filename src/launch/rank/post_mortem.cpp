@@ -46,8 +46,7 @@ void write_records(const diagnose::Finding& finding, const diagnose::CrashFacts&
       finding.summary);
 }
 
-void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts) {
-  Adviser adviser;
+void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts, Adviser& adviser) {
   adviser.learn_mpi(facts.library("libmpi.so").value_or(facts.library("libmpich").value_or("")));
   adviser.learn_gpus(facts.gpus(), gpus_at_hand(facts));
   adviser.complete(finding);
@@ -65,7 +64,8 @@ int hold_post_mortem() {
     write_record(record::event::survived, launch_keys(incident), "");
     return 0;
   }
-  const diagnose::CrashFacts facts = diagnose::examine(process);
+  Adviser adviser;
+  const diagnose::CrashFacts facts = diagnose::examine(process, adviser.rules());
   const diagnose::Finding finding = diagnose::crash_finding(facts);
   if (is_under_run()) {
     write_records(finding, facts);
@@ -73,7 +73,7 @@ int hold_post_mortem() {
     // The rank may well do without it.
     write_all(STDERR_FILENO, own_line(diagnose::child_crash_text(incident.signal, finding.summary)));
   } else {
-    write_for_people(finding, facts);
+    write_for_people(finding, facts, adviser);
   }
   // It is blocked in the GPU driver, inside its handler, and would never die.
   if (process.is_stuck() && incident.fate == record::Fate::fatal && getppid() == incident.process)

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "diagnose/source_location.hpp"
+#include "diagnose/stack/source_location.hpp"
 #include "launch/system/text.hpp"
 
 namespace mpimedic::launch {

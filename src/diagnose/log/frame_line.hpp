@@ -6,19 +6,18 @@
 #include <string_view>
 #include <vector>
 
+#include "diagnose/stack/frame.hpp"
+
 namespace mpimedic::diagnose::logs {
 
-struct Frame {
-  std::string function;  // empty if unknown, like the file
-  std::string file;      // the library or the source file
+struct FrameLine : Frame {
   bool numbered = false;
   bool in_process = false;    // printed by a handler, so the handler's own frames may be there
   bool needs_trace = false;   // looks too ordinary to start a backtrace
   bool continuation = false;  // only adds the file to the frame before
-  bool interpreted = false;   // says nothing of the machine code that faulted
 };
 
-std::optional<Frame> parse_frame(std::string_view message);
+std::optional<FrameLine> parse_frame(std::string_view message);
 // For a numbered frame.
 int frame_number(std::string_view message);
 

@@ -1,4 +1,4 @@
-#include "diagnose/log/frame.hpp"
+#include "diagnose/log/frame_line.hpp"
 
 #include <algorithm>
 
@@ -37,13 +37,13 @@ std::string name_or_empty(std::string_view name) {
   return unknown ? "" : std::string(name.substr(0, longest_name));
 }
 
-Frame frame_of(std::string_view function, std::string_view file) {
+FrameLine frame_of(std::string_view function, std::string_view file) {
   if (file.size() > longest_name) file.remove_prefix(file.size() - longest_name);
-  return {name_or_empty(function), name_or_empty(file)};
+  return {{.function = name_or_empty(function), .file = name_or_empty(file)}};
 }
 
 // glibc: "FILE(FUNCTION+0x1f) [0x7f00]", "FILE(+0x1f)[0x7f00]" or "FILE[0x7f00]". It may be cut short.
-std::optional<Frame> glibc_frame(std::string_view text, bool certain) {
+std::optional<FrameLine> glibc_frame(std::string_view text, bool certain) {
   take(text, "func:");
   const std::string_view file = take_while(text, [](char c) { return c != '(' && c != '[' && !is_blank(c); });
   std::string_view function;
@@ -55,33 +55,33 @@ std::optional<Frame> glibc_frame(std::string_view text, bool certain) {
   }
   const std::string lower = lower_case(text);
   if (!holds(lower, "[0x") && !(certain && (holds(file, "/") || holds(lower, "+0x")))) return std::nullopt;
-  Frame frame = frame_of(function, file);
+  FrameLine frame = frame_of(function, file);
   frame.in_process = true;
   return frame;
 }
 
 // UCX: "0x05f14c FUNCTION()  FILE:LINE"
-std::optional<Frame> ucx_frame(std::string_view text) {
+std::optional<FrameLine> ucx_frame(std::string_view text) {
   if (!take_address(text)) return std::nullopt;
   const std::size_t end = text.rfind("()");
   if (end == npos) return std::nullopt;
-  Frame frame = frame_of(text.substr(0, end), text.substr(end + 2));
+  FrameLine frame = frame_of(text.substr(0, end), text.substr(end + 2));
   frame.in_process = true;
   return frame;
 }
 
 // macOS: "0   libsystem.dylib   0x7fff FUNCTION + 26"
-std::optional<Frame> macos_frame(std::string_view text) {
+std::optional<FrameLine> macos_frame(std::string_view text) {
   if (!take_number(text)) return std::nullopt;
   const std::string_view file = take_token(text);
   if (!take_address(text)) return std::nullopt;
-  Frame frame = frame_of(take_token(text), file);
+  FrameLine frame = frame_of(take_token(text), file);
   frame.in_process = true;
   return frame;
 }
 
 // What follows "#3": gdb, gfortran, the sanitizers, OpenFOAM and backward-cpp.
-std::optional<Frame> debugger_frame(std::string_view text) {
+std::optional<FrameLine> debugger_frame(std::string_view text) {
   if (starts_like(text, "<signal handler")) return frame_of(text, "");
   if (take(text, "object ") || take(text, "source ")) {
     const std::size_t in = find_last(text, ", in ");
@@ -106,14 +106,14 @@ std::optional<Frame> debugger_frame(std::string_view text) {
   }
   // A comment such as "#1 step (of 3)" must not start a backtrace.
   const bool has_place = holds(file, ".") && (holds(file, ":") || holds(file, "/"));
-  Frame frame = frame_of(function, file);
+  FrameLine frame = frame_of(function, file);
   frame.needs_trace = !has_address && !has_place && !holds(text, "=0x") && !holds(file, "??");
   frame.in_process = holds(text, "???") || holds(file, "??:") || file.starts_with('"');
   return frame;
 }
 
 // Intel Fortran: "IMAGE  00000000004A2B3C  ROUTINE  LINE  SOURCE"
-std::optional<Frame> forrtl_frame(std::string_view text) {
+std::optional<FrameLine> forrtl_frame(std::string_view text) {
   const std::string_view image = take_token(text);
   const std::string_view counter = take_token(text);
   if (counter.size() != 16 || !counter.starts_with("000") || !std::ranges::all_of(counter, is_hex)) {
@@ -123,13 +123,13 @@ std::optional<Frame> forrtl_frame(std::string_view text) {
   const std::string_view line = take_token(text);
   if (!starts_like(line, "unknown") && (line.empty() || !std::ranges::all_of(line, is_digit)))
     return std::nullopt;
-  Frame frame = frame_of(routine, image);
+  FrameLine frame = frame_of(routine, image);
   frame.in_process = true;
   return frame;
 }
 
 // Julia: "FUNCTION at FILE:LINE [inlined]" or "FUNCTION at FILE (unknown line)"
-std::optional<Frame> julia_frame(std::string_view text) {
+std::optional<FrameLine> julia_frame(std::string_view text) {
   if (starts_like(text, "unknown function (ip:")) {
     const std::size_t at = find_last(text, ") at ");
     return frame_of("", at == npos ? "" : text.substr(at + 5));
@@ -143,17 +143,17 @@ std::optional<Frame> julia_frame(std::string_view text) {
   const bool one_name = !holds(function, " ") || starts_like(function, "macro expansion");
   if (!native && !(one_name && holds(file, ".") && holds(file, ":") && is_digit(file.back())))
     return std::nullopt;
-  Frame frame = frame_of(function, file);
+  FrameLine frame = frame_of(function, file);
   frame.needs_trace = !native;
   return frame;
 }
 
 // The formats that are frames only inside a backtrace.
-std::optional<Frame> inner_frame(std::string_view text) {
+std::optional<FrameLine> inner_frame(std::string_view text) {
   if (take(text, "file \"")) {  // Python's faulthandler; an exception's traceback has a comma before "in"
     const std::size_t in = find_last(text, " in ");
     if (in == npos || in == 0 || !is_digit(text[in - 1])) return std::nullopt;
-    Frame frame = frame_of(text.substr(in + 4), text.substr(0, text.find('"')));
+    FrameLine frame = frame_of(text.substr(in + 4), text.substr(0, text.find('"')));
     frame.interpreted = true;
     return frame;
   }
@@ -163,7 +163,7 @@ std::optional<Frame> inner_frame(std::string_view text) {
       return frame_of(text.substr(0, open), text.substr(open));
     }
     if (holds(trimmed(text), " ") || !holds(text, ".")) return std::nullopt;
-    Frame frame = frame_of("", text);
+    FrameLine frame = frame_of("", text);
     frame.continuation = true;
     return frame;
   }
@@ -193,19 +193,19 @@ std::optional<int> take_frame_number(std::string_view& text) {
   return number;
 }
 
-std::optional<Frame> numbered_frame(std::string_view message) {
+std::optional<FrameLine> numbered_frame(std::string_view message) {
   std::string_view text = message;
   if (!take_frame_number(text)) return std::nullopt;
   if (message.starts_with('#')) return debugger_frame(text);
-  if (std::optional<Frame> frame = ucx_frame(text)) return frame;
-  if (std::optional<Frame> frame = macos_frame(text)) return frame;
+  if (std::optional<FrameLine> frame = ucx_frame(text)) return frame;
+  if (std::optional<FrameLine> frame = macos_frame(text)) return frame;
   return glibc_frame(text, message.starts_with('[') || holds(text, ".so"));
 }
 
 }  // namespace
 
-std::optional<Frame> parse_frame(std::string_view message) {
-  std::optional<Frame> frame = numbered_frame(message);
+std::optional<FrameLine> parse_frame(std::string_view message) {
+  std::optional<FrameLine> frame = numbered_frame(message);
   if (frame) {
     frame->numbered = true;
     return frame;

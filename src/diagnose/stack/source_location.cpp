@@ -1,9 +1,8 @@
-#include "diagnose/source_location.hpp"
+#include "diagnose/stack/source_location.hpp"
 
 #include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <fmt/core.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -35,7 +34,8 @@ Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
   return unit;
 }
 
-std::string call_line_of(Dwarf_Die* unit, Dwarf_Die* inlined) {
+// The frame that has called an inlined function, still without its own function's name.
+Frame caller_of(Dwarf_Die* unit, Dwarf_Die* inlined) {
   Dwarf_Attribute attribute{};
   Dwarf_Word index = 0;
   Dwarf_Word number = 0;
@@ -46,12 +46,12 @@ std::string call_line_of(Dwarf_Die* unit, Dwarf_Die* inlined) {
     return {};
   }
   const char* file = dwarf_filesrc(files, index, nullptr, nullptr);
-  return file != nullptr ? fmt::format("{}:{}", file, number) : "";
+  return file != nullptr ? Frame{.file = file, .line = static_cast<std::uint32_t>(number)} : Frame{};
 }
 
 // The symbol table does not know inlined functions, and its C++ names can fill several lines. Code that was
 // inlined from a system header stands for the line that used it.
-void add_function(Dwarf_Die* unit, Dwarf_Addr address, SourcePlace& place) {
+void add_functions(Dwarf_Die* unit, Dwarf_Addr address, std::vector<Frame>& frames) {
   Dwarf_Die* innermost = nullptr;
   const int found = dwarf_getscopes(unit, address, &innermost);
   const Malloced<Dwarf_Die> innermost_owner(innermost);
@@ -60,24 +60,15 @@ void add_function(Dwarf_Die* unit, Dwarf_Addr address, SourcePlace& place) {
   const Malloced<Dwarf_Die> owner(scopes);
   for (Dwarf_Die& scope : std::span(scopes, count > 0 ? count : 0)) {
     const int tag = dwarf_tag(&scope);
-    if (tag == DW_TAG_inlined_subroutine && place.in_system_header()) {
-      place.line = call_line_of(unit, &scope);
-    } else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) {
-      if (const char* name = dwarf_diename(&scope)) place.function = demangled(name);
-      return;
-    }
+    if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_subprogram) continue;
+    if (const char* name = dwarf_diename(&scope)) frames.back().function = demangled(name);
+    if (tag == DW_TAG_subprogram) return;
+    if (frames.back().is_in_installed_source()) frames.pop_back();
+    frames.push_back(caller_of(unit, &scope));
   }
 }
 
 }  // namespace
-
-std::string SourcePlace::text() const {
-  return function.empty() || line.empty() ? line + function : fmt::format("{} ({})", line, function);
-}
-
-bool SourcePlace::in_system_header() const {
-  return line.starts_with("/usr/include/") || line.find("/include/c++/") != std::string::npos;
-}
 
 void use_local_debug_information_only() { unsetenv("DEBUGINFOD_URLS"); }
 
@@ -91,18 +82,18 @@ std::string symbol_at(Dwfl_Module* module, std::uint64_t address) {
   return demangled(std::string(name, std::strcspn(name, ".@")).c_str());
 }
 
-SourcePlace place_at(Dwfl_Module* module, std::uint64_t address) {
-  SourcePlace place;
+std::vector<Frame> functions_at(Dwfl_Module* module, std::uint64_t address) {
+  std::vector<Frame> frames(1);
   Dwarf_Addr bias = 0;
   if (Dwarf_Die* unit = unit_at(module, address, bias)) {
     Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
     const char* file = dwarf_linesrc(line, nullptr, nullptr);
-    int number = 0;
-    if (file != nullptr && dwarf_lineno(line, &number) == 0) place.line = fmt::format("{}:{}", file, number);
-    add_function(unit, address - bias, place);
+    if (int number = 0; file != nullptr && dwarf_lineno(line, &number) == 0)
+      frames.front() = {.file = file, .line = static_cast<std::uint32_t>(number)};
+    add_functions(unit, address - bias, frames);
   }
-  if (place.function.empty()) place.function = symbol_at(module, address);
-  return place;
+  if (frames.back().function.empty()) frames.back().function = symbol_at(module, address);
+  return frames;
 }
 
 std::optional<std::string> source_location(const std::string& object, std::uint64_t address) {
@@ -115,8 +106,8 @@ std::optional<std::string> source_location(const std::string& object, std::uint6
   if (!dwfl) return std::nullopt;
   Dwfl_Module* module = dwfl_report_elf(dwfl.get(), object.c_str(), object.c_str(), -1, 0, true);
   if (module == nullptr || dwfl_report_end(dwfl.get(), nullptr, nullptr) != 0) return std::nullopt;
-  std::string text = place_at(module, address).text();
-  return text.empty() ? std::nullopt : std::optional(std::move(text));
+  const Frame frame = functions_at(module, address).front();
+  return frame.function.empty() && frame.file.empty() ? std::nullopt : std::optional(frame.text());
 }
 
 }  // namespace mpimedic::diagnose

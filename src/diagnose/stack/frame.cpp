@@ -1,0 +1,58 @@
+#include "diagnose/stack/frame.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "diagnose/ascii.hpp"
+#include "record/text.hpp"
+
+namespace mpimedic::diagnose {
+namespace {
+
+std::string text_with(const Frame& frame, std::string_view file) {
+  const std::string_view object = record::file_name(frame.object);
+  if (!file.empty()) {
+    const std::string place = fmt::format("{}:{}", file, frame.line);
+    return frame.function.empty() ? place : fmt::format("{} ({})", place, frame.function);
+  }
+  if (object.empty())
+    return frame.function.empty() ? "an address outside any program or library" : frame.function;
+  return frame.function.empty() ? fmt::format("{}+{:#x}", object, frame.offset)
+                                : fmt::format("{} ({})", frame.function, object);
+}
+
+}  // namespace
+
+std::string Frame::text() const { return text_with(*this, file); }
+
+std::string Frame::short_text() const { return text_with(*this, record::file_name(file)); }
+
+bool Frame::is_in_installed_source() const {
+  if (!interpreted) return file.starts_with("/usr/include/") || record::contains(file, "/include/c++/");
+  return file.starts_with("<frozen ") || record::contains(file, "/lib/python3") ||
+         record::contains(file, "/lib64/python3") || record::contains(file, "/site-packages/");
+}
+
+const Frame* program_frame(std::span<const Frame> innermost_first) {
+  const auto is_program = [](const Frame& frame) { return frame.owner == Owner::program; };
+  auto found = std::ranges::find_if(innermost_first, [&](const Frame& frame) {
+    return is_program(frame) && !frame.is_in_installed_source();
+  });
+  if (found == innermost_first.end()) found = std::ranges::find_if(innermost_first, is_program);
+  return found != innermost_first.end() ? &*found : nullptr;
+}
+
+std::string mpi_call_named(std::string_view function) {
+  take(function, "p");
+  if (!starts_like(function, "mpi_")) return {};
+  std::string call = lower_case(take_while(function, is_word));
+  while (call.ends_with('_')) call.pop_back();
+  for (const std::string_view suffix : {"_f08ts", "_f08", "_c"}) {
+    if (call.ends_with(suffix)) call.resize(call.size() - suffix.size());
+  }
+  const std::size_t capitals = std::min<std::size_t>(call.size(), 5);
+  return upper_case(call.substr(0, capitals)) + call.substr(capitals);
+}
+
+}  // namespace mpimedic::diagnose
