@@ -121,7 +121,7 @@ int exec_rank(const Command& command, const Options& options, const Insertion& i
   // The runtime passes LD_PRELOAD on, to an image in which that path is missing or cannot be loaded.
   const std::optional<ContainerPlan> container = plan_container(command);
   if (!container) preload_guard();
-  if (container && !container->note.empty()) write_record(event::Note{container->note});
+  if (container && !container->note.empty()) write_record(event::Note{.text = container->note});
   return keep_rank(file, container ? container->command : command, std::move(listener));
 }
 

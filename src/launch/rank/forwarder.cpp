@@ -141,7 +141,7 @@ void Forwarder::answer(std::string_view question) {
     if (handler_) handler_(asked);
   } catch (const std::exception& error) {
     // The rank would die with its keeper.
-    send(record_line(event::Note{std::string("a keeper could not answer `run`: ") + error.what()}));
+    send(record_line(event::Note{.text = std::string("a keeper could not answer `run`: ") + error.what()}));
   }
   uplink_.finish_answer();
 }

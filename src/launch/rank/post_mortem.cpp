@@ -46,13 +46,12 @@ void write_records(const diagnose::Finding& finding, const diagnose::CrashFacts&
                launch);
 }
 
-void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts) {
+void write_for_people(diagnose::Finding finding, const diagnose::CrashFacts& facts, Adviser& adviser) {
   if (is_child_of_rank(facts.incident)) {
     // The rank may well do without it.
     write_all(STDERR_FILENO, own_line(diagnose::child_crash_text(facts.incident.signal, finding.summary)));
     return;
   }
-  Adviser adviser;
   adviser.learn_mpi(facts.library("libmpi.so").value_or(facts.library("libmpich").value_or("")));
   adviser.learn_gpus(facts.gpus(), gpus_at_hand(facts));
   if (facts.incident.cannot_stage) adviser.learn_that_staging_fails();
@@ -71,10 +70,11 @@ int hold_post_mortem() {
     write_record(event::Survived{}, launch_id(incident));
     return 0;
   }
-  const diagnose::CrashFacts facts = diagnose::examine(process);
+  Adviser adviser;
+  const diagnose::CrashFacts facts = diagnose::examine(process, adviser.rules());
   const diagnose::Finding finding = diagnose::crash_finding(facts);
   if (is_under_run()) write_records(finding, facts);
-  if (incident.fate == record::Fate::fatal && !wait_until_run_has_records()) write_for_people(finding, facts);
+  if (incident.fate == record::Fate::fatal && !wait_until_run_has_records()) write_for_people(finding, facts, adviser);
   // It is blocked in the GPU driver, inside its handler, and would never die.
   if (process.is_stuck() && incident.fate == record::Fate::fatal && getppid() == incident.process)
     kill(incident.process, SIGKILL);

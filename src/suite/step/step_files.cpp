@@ -48,7 +48,7 @@ void StepFiles::append(std::string_view line) const {
 }
 
 void StepFiles::add_note(std::string_view text) const {
-  add_event(record::event::Note{diagnose::printable(text)});
+  add_event(record::event::Note{.text = diagnose::printable(text)});
 }
 
 std::map<std::string, RecordFiles> list_record_files(const fs::path& ctest_folder) {
