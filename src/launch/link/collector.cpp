@@ -54,8 +54,8 @@ bool Collector::is_answered() const {
   if (next_round_ == never) return true;
   // Among many answers, a keeper's first word may be lost for a while.
   const Clock::time_point now = Clock::now();
-  const bool all_have_heard = to_ask_.empty() &&
-      now - asked_at_ > time_to_hear && now - last_answer_at_ > 2 * time_between_rounds;
+  const bool all_have_heard =
+      to_ask_.empty() && now - asked_at_ > time_to_hear && now - last_answer_at_ > 2 * time_between_rounds;
   return std::ranges::none_of(keepers_, [&](const auto& entry) {
     return owes_answer(entry.second) && (entry.second.heard == questions_ || !all_have_heard);
   });

@@ -159,7 +159,8 @@ void Uplink::transmit(std::uint64_t offset, std::size_t length, bool is_farewell
 }
 
 bool Uplink::has_news() const {
-  return transmitted_ < sent() && transmitted_ + Datagram::most_payload <= first_unconfirmed() + unconfirmed_window;
+  return transmitted_ < sent() &&
+         transmitted_ + Datagram::most_payload <= first_unconfirmed() + unconfirmed_window;
 }
 
 void Uplink::transmit_news() {

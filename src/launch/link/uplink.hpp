@@ -74,7 +74,7 @@ class Uplink final : public Service {
   // Offsets in the stream. The first and the last are at the start of a line.
   std::uint64_t oldest_ = 0, confirmed_ = 0, transmitted_ = 0, copied_ = 0;
 
-  Clock::duration silence_{};  // while something was waiting for `run`
+  Clock::duration silence_{};       // while something was waiting for `run`
   Clock::duration last_silence_{};  // before its last confirmation, which shows how busy it is
   Clock::time_point counted_at_ = Clock::now(), repeat_at_ = never;
 

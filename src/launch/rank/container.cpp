@@ -45,10 +45,11 @@ bool is_guard_setting(std::string_view name) {
 
 // They travel as arguments, which --cleanenv leaves alone and the runtime does not expand.
 Command step_inside(const std::string& guard) {
-  std::string note = record_line(event::Note{.text = 
-      "the guard cannot be loaded in the container, so the program runs without it. The image may have an "
-      "older glibc than mpimedic was built with: build mpimedic in the image, and put `mpimedic exec` after "
-      "the image's name"});
+  std::string note = record_line(event::Note{.text = "the guard cannot be loaded in the container, so the "
+                                                     "program runs without it. The image may have an "
+                                                     "older glibc than mpimedic was built with: build "
+                                                     "mpimedic in the image, and put `mpimedic exec` after "
+                                                     "the image's name"});
   note.pop_back();
   Command words{"/bin/sh", "-c", container_step, "mpimedic", guard, note};
   for (char** entry = environ; *entry != nullptr; ++entry) {

@@ -74,7 +74,8 @@ int hold_post_mortem() {
   const diagnose::CrashFacts facts = diagnose::examine(process, adviser.rules());
   const diagnose::Finding finding = diagnose::crash_finding(facts);
   if (is_under_run()) write_records(finding, facts);
-  if (incident.fate == record::Fate::fatal && !wait_until_run_has_records()) write_for_people(finding, facts, adviser);
+  if (incident.fate == record::Fate::fatal && !wait_until_run_has_records())
+    write_for_people(finding, facts, adviser);
   // It is blocked in the GPU driver, inside its handler, and would never die.
   if (process.is_stuck() && incident.fate == record::Fate::fatal && getppid() == incident.process)
     kill(incident.process, SIGKILL);

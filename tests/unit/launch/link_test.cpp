@@ -234,7 +234,8 @@ TEST_F(Link, AKeeperAnswersForAStoppedRank) {
   Forwarder keeper(std::move(listener), rank, [&](const Question& question) {
     for (const KeptProcess& process : question.processes) {
       const std::string text = fmt::format("{} of {}", question.text, process.pid);
-      question.answer(record::OutputLine("id", process.rank, process.launch, event::Note{.text = text}).view());
+      question.answer(
+          record::OutputLine("id", process.rank, process.launch, event::Note{.text = text}).view());
     }
   });
   waitpid(rank, nullptr, WUNTRACED);

@@ -107,7 +107,8 @@ TEST(RankRecord, AWaitKeepsItsForm) {
 TEST(RankRecord, NoValueOrTextBreaksTheLine) {
   EXPECT_EQ(line_of(event::Error{.cause = "a | b\n", .text = "c\nd"}),
             "mpimedic@id7 error rank=3 cause=a_|_b_ launch=9 child=1 | c d\n");
-  EXPECT_EQ(line_of(event::Note{.text = std::string(5000, 'x')}).size() + record::blank_sum.size(), record::max_line);
+  EXPECT_EQ(line_of(event::Note{.text = std::string(5000, 'x')}).size() + record::blank_sum.size(),
+            record::max_line);
 }
 
 TEST(RankRecord, AMalformedValueLeavesTheDefault) {
