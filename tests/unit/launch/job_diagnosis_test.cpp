@@ -71,7 +71,7 @@ TEST_F(Deaths, MemoryThatTheCpuCanReadIsAtMostAGuess) {
   hear("native rank=1 call=MPI_Send memory=device gpus=2 readable=1");
   hear("native rank=1 call=MPI_Send memory=managed gpus=4 readable=1");
   EXPECT_EQ(causes(), "gpu-buffer-host-mpi/possible/1 ");
-  output_says("mpi-usage-error", diagnose::Confidence::possible, "MPI_ERR_RANK: invalid rank");
+  output_says("mpi-usage-error", diagnose::Confidence::possible);
   EXPECT_EQ(causes(), "mpi-usage-error/possible/ ");
 }
 
