@@ -26,10 +26,11 @@ add_executable(mpimedic
   explain_input.cpp
   explain_job.cpp
   explain_progress.cpp
+  inspect_command.cpp
   main.cpp
   manual_command.cpp
   test_command.cpp)
 # The linker keeps the first copy of each inline function, so the unoptimised ones come after the log reader's.
-target_link_libraries(mpimedic PRIVATE diagnose_log diagnose_rules findings check suite parsers manual_forms launch
+target_link_libraries(mpimedic PRIVATE diagnose_log diagnose_rules findings check inspect suite parsers manual_forms launch
   fmt::fmt ZLIB::ZLIB)
 set_target_properties(mpimedic PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -123,6 +123,13 @@ Request parse_locate(const Command& words) {
   throw Failure("locate needs a file and a hexadecimal address: mpimedic locate ./app 0x11a9");
 }
 
+Request parse_locate_in_python(const Command& words) {
+  const auto process = words.size() == 2 ? launch::parse_number<pid_t>(words[0]) : std::nullopt;
+  const auto address = process ? launch::parse_number<std::uint64_t>(words[1], 16) : std::nullopt;
+  if (process && address) return LocateInPython{*process, *address};
+  throw Failure("the guard starts locate-in-python. For the stacks of a running job, use `mpimedic inspect`");
+}
+
 Request parse_keep(const Command& words) {
   if (const auto rank = words.size() == 1 ? launch::parse_number<pid_t>(words[0]) : std::nullopt)
     return Keep{*rank};
@@ -144,6 +151,7 @@ Request parse_arguments(const Command& words) {
   if (name == "run") return parse_run(rest);
   if (name == "exec") return parse_exec(rest);
   if (name == "locate") return parse_locate(rest);
+  if (name == "locate-in-python") return parse_locate_in_python(rest);
   if (name == "keep") return parse_keep(rest);
   if (name == "post-mortem") return parse_post_mortem(rest);
   throw unknown_command(name);
@@ -160,7 +168,7 @@ Failure unknown_command(const std::string& name) {
   std::vector<std::string_view> known(command_names.begin(), command_names.end());
   for (const PrintingCommand& command : printing_commands) known.emplace_back(command.name);
   known.emplace_back(version_option.name.flag);
-  std::string advice = "the commands are run, exec, check, explain and test, see `mpimedic --help`";
+  std::string advice = "the commands are run, exec, inspect, check, explain and test, see `mpimedic --help`";
   if (name == "--" || launch::is_named_like_mpiexec(name) ||
       launch::is_listed(name, "aprun flux jsrun lrun srun") || launch::contains(name, "/")) {
     advice = fmt::format("to run a job, write `mpimedic run -- {}...`", name == "--" ? "" : name + ' ');

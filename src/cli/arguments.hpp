@@ -33,6 +33,12 @@ struct Locate {
   std::uint64_t address = 0;
 };
 
+// The guard's, for a rank that runs Python. Standard input is the rank's memory.
+struct LocateInPython {
+  pid_t process = 0;
+  std::uint64_t on_stack = 0;  // an address on the stack of the thread that is meant
+};
+
 // Started by the guard in a rank that has crashed or hangs.
 struct PostMortem {};
 
@@ -41,7 +47,7 @@ struct Keep {
   pid_t rank = 0;
 };
 
-using Request = std::variant<Print, Run, Exec, Locate, PostMortem, Keep>;
+using Request = std::variant<Print, Run, Exec, Locate, LocateInPython, PostMortem, Keep>;
 
 // `words` is without the program's name. Throws a launch::Failure for bad usage.
 Request parse_arguments(const launch::Command& words);

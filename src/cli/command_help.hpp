@@ -97,6 +97,20 @@ inline constexpr CommandHelp exec_help{
       {"Name the first GPU buffer that reaches MPI", "mpiexec -n 2 mpimedic exec --gpu=strict ./app"},
       {"Write a report for each rank", "mpiexec -n 2 mpimedic exec --report rank-%r.json ./app"}}}};
 
+inline constexpr CommandHelp inspect_help{
+    "inspect",
+    "Tell whether a running job is stuck, and which rank is at fault",
+    "Watches a running job for a few seconds, on all its nodes, and shows where its ranks are. If it is "
+    "stuck, "
+    "it names the rank at fault. The job needs no guard, and goes on as it was. PID is that of its launcher, "
+    "its script or any of its ranks.",
+    "[PID]",
+    Offer::nothing,
+    status_of_findings,
+    {{{"Inspect the job that a launcher runs", "mpimedic inspect 4242"},
+      {"Inspect a Slurm job from the login node", "mpimedic inspect --job 1234"},
+      {"Give a slow job a minute to move", "mpimedic inspect --watch 60 --job 1234"}}}};
+
 inline constexpr CommandHelp check_help{
     "check",
     "Prove what a setup can do, and find a fix",
@@ -135,8 +149,8 @@ inline constexpr CommandHelp test_help{
       {"Give the application's own switch",
        "mpimedic test --test-dir build --set host:GPU_MPI=0 --set native:GPU_MPI=1"}}}};
 
-inline constexpr std::array<std::string_view, 5> command_names{run_help.name, exec_help.name, check_help.name,
-                                                               explain_help.name, test_help.name};
+inline constexpr std::array<std::string_view, 6> command_names{
+    run_help.name, exec_help.name, inspect_help.name, check_help.name, explain_help.name, test_help.name};
 inline constexpr std::array<std::string_view, 2> shell_names{"bash", "zsh"};
 
 inline constexpr PrintingCommand help_command{

@@ -7,6 +7,7 @@
 #include "cli/arguments.hpp"
 #include "cli/check_command.hpp"
 #include "cli/explain_arguments.hpp"
+#include "cli/inspect_command.hpp"
 #include "cli/manual/manual.hpp"
 #include "cli/test_command.hpp"
 #include "launch/system/failure.hpp"
@@ -15,7 +16,8 @@ namespace mpimedic::cli {
 namespace {
 
 Manuals all_manuals() {
-  return {job_manual(run_help), job_manual(exec_help), check_manual(), explain_manual(), test_manual()};
+  return {job_manual(run_help), job_manual(exec_help), inspect_manual(),
+          check_manual(),       explain_manual(),      test_manual()};
 }
 
 bool asks_for_help(const std::string& word) { return word == help_option.name.flag || word == "-h"; }

@@ -1,7 +1,16 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_library(findings STATIC finding_text.cpp markdown.cpp printable.cpp rank_set.cpp report.cpp user_names.cpp)
+add_library(findings STATIC
+  finding_text.cpp
+  frame.cpp
+  markdown.cpp
+  printable.cpp
+  rank_set.cpp
+  report.cpp
+  stacks.cpp
+  user_names.cpp
+  wording.cpp)
 target_link_libraries(findings PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 add_subdirectory(rules)
 add_subdirectory(stack)
@@ -18,14 +27,15 @@ add_library(diagnose STATIC
   job/first_failure.cpp
   job/giving_up.cpp
   hang/hang_finding.cpp
+  hang/inspection.cpp
   hang/matching.cpp
   hang/position_text.cpp
+  hang/suspects.cpp
   hang/wait_graph.cpp
   job/job_diagnosis.cpp
   job/job_findings.cpp
   job/job_summary.cpp
   job/live_clues.cpp
   job/mpi_error.cpp
-  job/stated_reason.cpp
-  wording.cpp)
+  job/stated_reason.cpp)
 target_link_libraries(diagnose PUBLIC diagnose_log PRIVATE fmt::fmt)

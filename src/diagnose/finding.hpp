@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "diagnose/rank_set.hpp"
+#include "diagnose/stacks.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -45,6 +46,8 @@ struct Finding {
   std::string confirm{};  // the command that would decide; empty if none is needed or known
   std::vector<Harmless> harmless{};
   int launch = 0;  // which of a job's several launches it is about, from 1
+  std::vector<Suspect> suspects{};
+  std::vector<Stack> stacks{};
 };
 
 }  // namespace mpimedic::diagnose

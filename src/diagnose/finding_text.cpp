@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
+#include "diagnose/causes.hpp"
 #include "diagnose/printable.hpp"
 
 namespace mpimedic::diagnose {
@@ -39,6 +41,10 @@ class Lines {
     }
   }
 
+  void add_all(std::string_view label, const std::vector<std::string>& texts) {
+    add_list(label, texts, texts.size(), std::identity());
+  }
+
   void add_harmless(const std::vector<Harmless>& lines, std::size_t room) {
     add_list("harmless:", lines, room, [](const Harmless& harmless) {
       return fmt::format("{} ({})", evidence_text(harmless.line, 80), harmless.note);
@@ -52,11 +58,20 @@ class Lines {
   std::string text_;
 };
 
+// That of a crash is part of its evidence.
+bool is_stack_quoted(const Finding& finding) {
+  return finding.stacks.size() == 1 &&
+         std::ranges::count(finding.evidence, stack_text(finding.stacks.front().frames), &Evidence::text) > 0;
+}
+
 }  // namespace
 
 std::string finding_header(const Finding& finding) {
-  return fmt::format("{} ({}){}{}: {}", finding.cause, name_of(finding.confidence),
-                     finding.ranks.empty() ? "" : ", ", finding.ranks.phrase(), finding.summary);
+  // The ranks of a hang are the victims, and its summary starts with the suspects.
+  const bool shows_ranks =
+      !finding.ranks.empty() && (finding.cause != cause::hang || finding.suspects.empty());
+  return fmt::format("{} ({}){}{}: {}", finding.cause, name_of(finding.confidence), shows_ranks ? ", " : "",
+                     shows_ranks ? finding.ranks.phrase() : "", finding.summary);
 }
 
 std::string evidence_text(const Evidence& evidence, std::size_t longest) {
@@ -72,6 +87,10 @@ std::string findings_text(const std::vector<Finding>& findings, std::string_view
     const Finding& finding = findings[index];
     const Room room = room_for(index);
     lines.add(finding_header(finding));
+    if (!is_stack_quoted(finding)) {
+      lines.add_all("suspect:", suspect_lines(finding.suspects));
+      if (room.evidence > 0) lines.add_all("stacks:", stack_lines(finding.stacks));
+    }
     lines.add_list("evidence:", finding.evidence, room.evidence,
                    [](const Evidence& evidence) { return evidence_text(evidence, longest_quote); });
     if (!finding.confirm.empty() && room.evidence > 0) lines.add("  confirm:  " + finding.confirm);
@@ -80,6 +99,12 @@ std::string findings_text(const std::vector<Finding>& findings, std::string_view
     lines.add_harmless(finding.harmless, room.harmless);
   }
   if (findings.size() > most_findings) lines.add(fmt::format("and {} more", findings.size() - most_findings));
+  return lines.take();
+}
+
+std::string stacks_text(const std::vector<Stack>& stacks) {
+  Lines lines("");
+  lines.add_all("stacks:", stack_lines(stacks));
   return lines.take();
 }
 

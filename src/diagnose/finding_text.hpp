@@ -22,4 +22,7 @@ std::string findings_text(const std::vector<Finding>& findings, std::string_view
 // The same for harmless lines where there is no finding.
 std::string harmless_text(const std::vector<Harmless>& harmless, std::string_view prefix);
 
+// As a finding shows them.
+std::string stacks_text(const std::vector<Stack>& stacks);
+
 }  // namespace mpimedic::diagnose

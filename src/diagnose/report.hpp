@@ -33,4 +33,8 @@ std::string report_json(const std::vector<Finding>& findings, const GpuCounters&
                         std::optional<int> first_failed_rank = std::nullopt,
                         const std::vector<LaunchReport>& failed_launches = {});
 
+// Of `inspect`. The stacks and the summary count where there is no finding.
+std::string inspection_json(const std::vector<Finding>& findings, const std::vector<Stack>& stacks,
+                            const std::string& summary, const std::vector<std::string>& notes);
+
 }  // namespace mpimedic::diagnose

@@ -31,13 +31,13 @@ add_library(launch STATIC
   process/record_filter.cpp
   process/relay.cpp
   process/signal_witness.cpp
+  rank/answers.cpp
   rank/container.cpp
   rank/forwarder.cpp
   rank/keeper.cpp
   rank/oom_watch.cpp
   rank/post_mortem.cpp
   rank/rank_output.cpp
-  rank/sends_question.cpp
   rank/stack_fix.cpp
   scheduler/slurm_job.cpp
   scheduler/slurm_verdict.cpp
@@ -65,6 +65,7 @@ add_library(launch STATIC
   watch/launches.cpp
   watch/logged_positions.cpp
   watch/position_fold.cpp
-  watch/site_lookup.cpp)
+  watch/site_lookup.cpp
+  watch/stack_records.cpp)
 target_include_directories(launch SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(launch PUBLIC diagnose PRIVATE fmt::fmt ${SODIUM_LIBRARY})

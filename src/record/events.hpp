@@ -39,6 +39,17 @@ inline constexpr std::array<std::string_view, 6> departure_names{"stall", "final
                                                                  "exit",  "signal",   "success"};
 constexpr const auto& names_of(Departure /*tag*/) { return departure_names; }
 
+// What a thread does, as far as a verdict depends on it.
+enum class Activity : std::uint8_t { unknown, computing, locked, reading_input, stopped, blocked };
+inline constexpr std::array<std::string_view, 6> activity_names{"unknown", "computing", "locked",
+                                                                "input",   "stopped",   "blocked"};
+constexpr const auto& names_of(Activity /*tag*/) { return activity_names; }
+
+// How much a rank has changed while it was watched: its variables, or also its place in the program.
+enum class Change : std::uint8_t { none, data, place };
+inline constexpr std::array<std::string_view, 3> change_names{"none", "data", "place"};
+constexpr const auto& names_of(Change /*tag*/) { return change_names; }
+
 namespace event {
 
 // Parts of several events.
@@ -214,6 +225,33 @@ struct Alive {
   MPIMEDIC_EVENT("alive", beat)
 };
 
+// Its stack, as another process has seen it.
+
+// One level of the rank's next `snapshot` or `crash`, from the innermost.
+struct Frame {
+  std::uint32_t level = 0;
+  std::string function{};
+  std::string file{};
+  std::uint32_t line = 0;
+  std::string object{};
+  std::uint64_t offset = 0;
+  bool own = false;  // the program's
+  bool python = false;
+  MPIMEDIC_EVENT("frame", level, function, file, line, object, offset, own, python)
+};
+
+struct Snapshot {
+  int process = 0;
+  std::string_view host{};
+  Activity activity = Activity::unknown;
+  std::string_view call{};  // the MPI call that it is in
+  Change change = Change::none;
+  int size = 0;             // of its job, by its launcher's word; 0 if unknown
+  std::string obstacle{};   // to tracing
+  std::string_view text{};  // its state
+  MPIMEDIC_EVENT("snapshot", process, host, activity, call, change, size, obstacle, text)
+};
+
 // Why it fails. `calls` are the MPI calls that the rank has made since.
 
 struct MemoryLimit {
@@ -310,7 +348,7 @@ struct MpiError {
   MPIMEDIC_EVENT("mpi_error", call, error, time, returned, comm_size, world_size, text)
 };
 
-// In answer to record/sends_question.hpp.
+// In answer to record/watchdog_question.hpp.
 struct Sent {
   Envelope message{};
   Elements elements{};

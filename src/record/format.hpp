@@ -68,6 +68,10 @@ inline constexpr const char* plain_exit = "exit";
 // With no option, a rank says where it is once it has waited for so long, and `run` shows a proven deadlock.
 inline constexpr std::int64_t long_wait_ms = 60'000;
 
+// Sooner than this after its last progress, a rank's SIGTERM more probably comes from a launcher that is
+// cleaning up after another rank.
+inline constexpr std::int64_t notable_wait_ms = 3000;
+
 // The exit status of a job that --kill-on-hang has ended, as timeout(1) has it.
 inline constexpr int hang_status = 124;
 

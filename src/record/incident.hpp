@@ -28,9 +28,18 @@ struct MpiBuffer {
 
 // In DWARF's numbering.
 struct Registers {
+#if defined(__x86_64__)
+  static constexpr std::uint32_t stack_index = 7;
+#elif defined(__aarch64__)
+  static constexpr std::uint32_t stack_index = 31;
+#else
+  static constexpr std::uint32_t stack_index = 1;
+#endif
+
+  std::uint64_t stack_pointer() const { return values[stack_index]; }
+
   std::array<std::uint64_t, 32> values{};
   std::uint32_t count = 0;
-  std::uint32_t stack_index = 0;
   std::uint64_t program_counter = 0;
   std::uint64_t link = 0;  // POWER's link register
 };

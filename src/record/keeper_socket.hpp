@@ -85,28 +85,40 @@ inline std::optional<std::string_view> body_for_run(std::string_view line) {
   return line.substr(0, line.size() - 1);
 }
 
-inline std::optional<pid_t> peer_of_own_user(int connection) {
+inline std::optional<ucred> peer_of(int connection) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid())
-    return std::nullopt;
-  return peer.pid;
+  return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional(peer)
+                                                                            : std::nullopt;
+}
+
+inline std::optional<pid_t> peer_of_own_user(int connection) {
+  const std::optional<ucred> peer = peer_of(connection);
+  return peer && peer->uid == geteuid() ? std::optional(peer->pid) : std::nullopt;
 }
 
 // A socket in the abstract namespace, which leaves no file behind and reaches into containers. Anybody may
 // use such a name, so both ends check each other's user. The run's id in it keeps jobs apart.
 class KeeperSocket {
  public:
-  explicit KeeperSocket(std::string_view keeper_name) : is_named_(!keeper_name.empty()) {
+  explicit KeeperSocket(std::string_view keeper_name,
+                        std::string_view run_id = environment_value(variable::run_id))
+      : is_named_(!keeper_name.empty()) {
     FixedText<sizeof address_.sun_path> path;
     for (const std::string_view part :
-         {std::string_view("\0mpimedic/", 10), environment_value(variable::run_id), std::string_view("/"),
-          keeper_name})
+         {std::string_view("\0mpimedic/", 10), run_id, std::string_view("/"), keeper_name})
       path.append(part);
     length_ = offsetof(sockaddr_un, sun_path) + path.view().copy(address_.sun_path, sizeof address_.sun_path);
   }
 
   static KeeperSocket inherited() { return KeeperSocket(environment_value(variable::keeper)); }
+
+  // `inspect` takes records as a keeper does.
+  static KeeperSocket of_inspector(std::uint64_t number) {
+    FixedText<20> name;
+    write_value(name, number);
+    return KeeperSocket(name.view(), "inspect");
+  }
 
   // The keeper's end, or -1.
   int listen() const {
@@ -141,12 +153,17 @@ class KeeperSocket {
 
   const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&address_); }
 
+  // Staff may inspect a user's job.
+  static bool may_listen(const std::optional<ucred>& peer) {
+    return peer && (peer->uid == geteuid() || peer->uid == 0);
+  }
+
   int open_with(std::string_view message) const {
     const int made = is_named_ ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
     if (made < 0) return -1;
     for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
       setsockopt(made, SOL_SOCKET, option, &patience, sizeof patience);
-    if (TEMP_FAILURE_RETRY(connect(made, address(), length_)) == 0 && peer_of_own_user(made) &&
+    if (TEMP_FAILURE_RETRY(connect(made, address(), length_)) == 0 && may_listen(peer_of(made)) &&
         ::send(made, message.data(), message.size(), MSG_NOSIGNAL) >= 0)
       return made;
     close(made);

@@ -1,6 +1,7 @@
 // Other processes of this node, as /proc shows them.
 #pragma once
 
+#include <dirent.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,13 +31,14 @@ struct ProcessStatus {
   std::string name;
   bool has_ended = false;
   pid_t parent = 0;
+  char state = '?';  // as ps shows it
 };
 
 inline std::string process_directory(pid_t id) { return "/proc/" + std::to_string(id); }
 
-inline std::optional<ProcessStatus> process_status(pid_t id) {
+inline std::optional<ProcessStatus> status_in(const std::string& directory, pid_t id) {
   // PID (NAME) STATE PARENT ..., and NAME may hold anything.
-  const std::string text = read_file(process_directory(id) + "/stat");
+  const std::string text = read_file(directory + "/stat");
   const std::size_t name_start = text.find('(') + 1;
   const std::size_t name_end = text.rfind(')');
   if (name_end == std::string::npos) return std::nullopt;
@@ -51,7 +53,25 @@ inline std::optional<ProcessStatus> process_status(pid_t id) {
   return ProcessStatus{{id, number(start_time)},
                        text.substr(name_start, name_end - name_start),
                        *field(state) == 'Z' && number(threads) <= 1,
-                       static_cast<pid_t>(number(parent))};
+                       static_cast<pid_t>(number(parent)),
+                       *field(state)};
+}
+
+inline std::optional<ProcessStatus> process_status(pid_t id) { return status_in(process_directory(id), id); }
+
+// The first one comes first.
+inline std::vector<ProcessStatus> threads_of(pid_t process) {
+  const std::string tasks = process_directory(process) + "/task/";
+  std::vector<ProcessStatus> threads;
+  DIR* directory = opendir(tasks.c_str());
+  if (directory == nullptr) return threads;
+  while (const dirent* entry = readdir(directory)) {
+    const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+    if (auto status = id > 0 ? status_in(tasks + entry->d_name, id) : std::nullopt)
+      threads.push_back(std::move(*status));
+  }
+  closedir(directory);
+  return threads;
 }
 
 inline bool is_running(const ProcessId& process) {
@@ -70,6 +90,7 @@ struct Ancestor {
   std::string directory;   // in /proc
   std::string executable;  // empty for another user's process
   std::string name;
+  pid_t id = 0;
 
   // Distributions add a suffix: mpiexec.hydra, mpirun-openmpi.
   bool is_named(std::initializer_list<std::string_view> names) const {
@@ -95,17 +116,20 @@ struct Ancestor {
   }
 };
 
+inline Ancestor described(const ProcessStatus& status) {
+  const std::string directory = process_directory(status.process.id);
+  const std::string executable = link_target(directory + "/exe");
+  return {directory, executable, executable.empty() ? status.name : std::string(file_name(executable)),
+          status.process.id};
+}
+
 // The parent comes first.
 inline std::vector<Ancestor> ancestors_of(pid_t id) {
   constexpr std::size_t most = 64;
   std::vector<Ancestor> found;
   std::optional<ProcessStatus> status = process_status(id);
-  while (status && found.size() < most && (status = process_status(status->parent))) {
-    const std::string directory = process_directory(status->process.id);
-    const std::string executable = link_target(directory + "/exe");
-    found.push_back(
-        {directory, executable, executable.empty() ? status->name : std::string(file_name(executable))});
-  }
+  while (status && found.size() < most && (status = process_status(status->parent)))
+    found.push_back(described(*status));
   return found;
 }
 
@@ -116,6 +140,30 @@ inline bool is_child_of_rank(const std::vector<Ancestor>& ancestors) {
     if (process.has_mpi()) return true;
   }
   return false;
+}
+
+// What the ranks of one launch have in common, on all nodes, or nothing. `value_of` gives a rank's variables.
+template <class Variables>
+std::string launch_name(const std::vector<Ancestor>& ancestors, const Variables& value_of) {
+  const auto launcher = std::ranges::find_if(ancestors, &Ancestor::is_launcher);
+  if (launcher == ancestors.end() || !launcher->is_hydra_proxy()) {
+    // The schedulers come last, since a launcher inside a step inherits theirs.
+    for (const char* name :
+         {"PMIX_NAMESPACE", "I_MPI_HYDRA_UUID", "PALS_APID", "ALPS_APP_ID", "FLUX_JOB_ID", "SLURM_STEP_ID"}) {
+      if (const std::string_view value = value_of(name); !value.empty()) return std::string(value);
+    }
+    return {};
+  }
+  // MPICH's Hydra tells its ranks no name, but all its proxies report to one port. Spawning makes a new
+  // group.
+  const std::string words = read_file(launcher->directory + "/cmdline");
+  std::string name = "hydra " + std::string(value_of("I_MPI_HYDRA_UUID"));
+  for (const std::string_view option : {"--control-port", "--pgid"}) {
+    if (const std::size_t at = words.find(option);
+        at != std::string::npos && at + option.size() < words.size())
+      name.append(" ").append(&words[at + option.size() + 1]);
+  }
+  return name;
 }
 
 }  // namespace mpimedic::record

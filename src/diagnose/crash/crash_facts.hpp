@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "diagnose/stack/frame.hpp"
+#include "diagnose/frame.hpp"
 #include "diagnose/stack/memory.hpp"
 #include "record/incident.hpp"
 
@@ -45,7 +45,7 @@ struct CrashFacts {
   const Mapping* mapping_at(std::uint64_t address) const;
   // The path of a mapped file whose name starts like this.
   std::optional<std::string> library(std::string_view prefix) const;
-  std::uint64_t stack_pointer() const { return incident.registers.values.at(incident.registers.stack_index); }
+  std::uint64_t stack_pointer() const { return incident.registers.stack_pointer(); }
 
   // Those whose driver the guard could ask.
   record::GpuVendors loaded_gpus() const;

@@ -24,22 +24,19 @@ std::string signal_text(const CrashFacts& facts) {
   return text;
 }
 
-// The innermost frame, the one to blame, and the program's, without their directories.
-std::string backtrace_text(const CrashFacts& facts) {
-  constexpr int most_of_program = 5;
-  std::string text;
-  std::string last;
-  int of_program = 0;
+// The innermost frame, the one to blame, and the program's.
+std::vector<Frame> backtrace_of(const CrashFacts& facts) {
+  constexpr std::size_t most = 32;
+  std::vector<Frame> frames;
   for (const Frame& frame : facts.frames) {
     const bool is_program = frame.owner == Owner::program && frame.function != "_start";
     const bool is_culprit = facts.culprit() != nullptr && frame.owner != Owner::guard &&
                             frame.stack_pointer == facts.culprit()->stack_pointer;
-    if ((!is_program && !is_culprit && !text.empty()) || frame.short_text() == last) continue;
-    if (is_program && ++of_program > most_of_program) return text + " <- ...";
-    last = frame.short_text();
-    text += (text.empty() ? "" : " <- ") + last;
+    if (frames.empty() ||
+        ((is_program || is_culprit) && frames.size() < most && frame.text() != frames.back().text()))
+      frames.push_back(frame);
   }
-  return text;
+  return frames;
 }
 
 }  // namespace
@@ -52,7 +49,9 @@ Finding crash_finding(const CrashFacts& facts) {
   finding.summary = std::move(verdict.summary);
   finding.ranks.insert(facts.incident.rank);
   finding.evidence.push_back({{}, 0, signal_text(facts)});
-  if (!facts.frames.empty()) finding.evidence.push_back({{}, 0, backtrace_text(facts)});
+  if (facts.frames.empty()) return finding;
+  finding.stacks.push_back({finding.ranks, backtrace_of(facts)});
+  finding.evidence.push_back({{}, 0, stack_text(finding.stacks.front().frames)});
   return finding;
 }
 

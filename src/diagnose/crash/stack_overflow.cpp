@@ -17,28 +17,29 @@ using record::size_text;
 // How far from the stack pointer, or from the stack's end, a push or a probe may land.
 constexpr std::uint64_t slack = 68 << 10;
 
-struct Stack {
+struct StackExtent {
   std::uint64_t top = 0;
   std::uint64_t end = 0;  // the lowest address that it could reach
   bool is_main = false;
   bool at_limit = true;  // or else the kernel refused to grow it
 };
 
-std::optional<Stack> stack_of(const CrashFacts& facts) {
+std::optional<StackExtent> stack_of(const CrashFacts& facts) {
   const record::Incident& incident = facts.incident;
-  if (incident.stack_top != 0) return Stack{incident.stack_top, incident.stack_top - incident.stack_size};
+  if (incident.stack_top != 0)
+    return StackExtent{incident.stack_top, incident.stack_top - incident.stack_size};
   if (incident.thread != incident.process) return std::nullopt;
   const auto mapping = std::ranges::find(facts.mappings, "[stack]", &Mapping::path);
   if (mapping == facts.mappings.end()) return std::nullopt;
   const std::uint64_t lowest = std::min(facts.stack_pointer(), incident.address);
   const std::uint64_t limit = std::min(facts.stack_limit.value_or(mapping->end), mapping->end);
   const bool within_limit = lowest >= mapping->end - limit && facts.mapping_at(incident.address) == nullptr;
-  return Stack{mapping->end, within_limit ? mapping->begin : mapping->end - limit, true, !within_limit};
+  return StackExtent{mapping->end, within_limit ? mapping->begin : mapping->end - limit, true, !within_limit};
 }
 
 // A coroutine or a signal handler also runs outside the thread's stack. A frame pointer may even lead back
 // from there, through the C library's code that switched stacks.
-bool was_called_from(const Stack& stack, const CrashFacts& facts) {
+bool was_called_from(const StackExtent& stack, const CrashFacts& facts) {
   const Frame* callee = nullptr;
   for (const Frame& frame : facts.frames) {
     if (frame.interrupted || frame.interpreted) return false;
@@ -49,7 +50,7 @@ bool was_called_from(const Stack& stack, const CrashFacts& facts) {
   return false;
 }
 
-bool has_overflowed(const Stack& stack, const CrashFacts& facts) {
+bool has_overflowed(const StackExtent& stack, const CrashFacts& facts) {
   const std::uint64_t pointer = facts.stack_pointer();
   const std::uint64_t address = facts.incident.address;
   const bool in_frame = address + slack >= pointer && address < stack.end + (stack.is_main ? 0 : slack);
@@ -86,7 +87,7 @@ const Frame* recurring_frame(const CrashFacts& facts) {
 
 std::optional<Verdict> stack_overflow(const CrashFacts& facts) {
   if (facts.incident.signal != SIGSEGV || facts.incident.code <= 0) return std::nullopt;
-  const std::optional<Stack> stack = stack_of(facts);
+  const std::optional<StackExtent> stack = stack_of(facts);
   if (!stack || !has_overflowed(*stack, facts)) return std::nullopt;
 
   const std::uint64_t size = stack->top - stack->end;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diagnose/causes.hpp"
+#include "diagnose/hang/suspects.hpp"
 #include "diagnose/hang/wait_graph.hpp"
 #include "diagnose/wording.hpp"
 
@@ -43,7 +44,7 @@ std::string cycle_text(const Deadlock& deadlock, const Positions& positions, con
   return text;
 }
 
-std::optional<Finding> deadlock_finding(const HangFacts& facts, const Matching& matching) {
+std::optional<Finding> deadlock_finding(const HangFacts& facts, const Matching& matching, RankSet& suspects) {
   struct Attempt {
     Assuming assuming;
     Confidence confidence;
@@ -63,6 +64,10 @@ std::optional<Finding> deadlock_finding(const HangFacts& facts, const Matching& 
     const std::string unless = assuming == Assuming::no_message_in_flight && slow != deadlock.cycle.end()
                                    ? fmt::format(", unless {} is only slow", slow->operation->call)
                                    : doubt;
+    RankSet in_cycle;
+    for (const Deadlock::Step& step : deadlock.cycle) in_cycle.insert(step.rank);
+    suspects = odd_ones_out(facts, in_cycle);
+    if (suspects.empty()) suspects = in_cycle;
     return Finding{std::string(cause::deadlock),
                    facts.several_worlds ? Confidence::possible : confidence,
                    cycle_text(deadlock, facts.positions, matching) + unless,
@@ -91,9 +96,12 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
                : position.state == Position::State::outside ? &outside
                                                             : &busy);
   for (const int rank : facts.moving.members()) take(rank, &busy);
+  const std::string state = common_state(facts, outside);
+  const std::string why_outside =
+      "outside MPI: " + (state.empty() ? "computing, doing I/O, or stuck there" : state);
   std::string text;
   for (const auto& [ranks, why] : {std::pair{&finished, "already finished with MPI"},
-                                   {&outside, "outside MPI: computing, doing I/O, or stuck there"},
+                                   {&outside, why_outside.c_str()},
                                    {&busy, "at work: in other MPI calls, between polls or on files"},
                                    {&silent, "no report: stopped, dead or not guarded"}}) {
     if (!ranks->empty())
@@ -104,8 +112,10 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
 
 std::string not_responding_text(const HangFacts& facts, const Matching& matching) {
   const std::string others = never_arrived_text(facts, awaited_ranks(facts.positions, matching));
-  return fmt::format("{} {} not responding (stopped, or on a node that is frozen or cut off){}{}",
-                     facts.not_responding.phrase(), facts.not_responding.size() == 1 ? "is" : "are",
+  const std::string state = common_state(facts, facts.not_responding);
+  return fmt::format("{} {} not responding ({}){}{}", facts.not_responding.phrase(),
+                     facts.not_responding.size() == 1 ? "is" : "are",
+                     state.starts_with("stopped") ? state : "stopped, or on a node that is frozen or cut off",
                      others.empty() ? "" : "; ", others);
 }
 
@@ -137,6 +147,24 @@ std::string stall_text(const HangFacts& facts, const Matching& matching) {
   return "ranks make no progress inside MPI, in calls whose peers are not known";
 }
 
+// Those at the end of the chain of waiting. Where peers are not known, any rank that does not wait may be.
+RankSet stall_suspects(const HangFacts& facts, const Matching& matching) {
+  RankSet suspects = facts.not_responding;
+  RankSet stalled;
+  const RankSet awaited = awaited_ranks(facts.positions, matching);
+  for (const auto& [rank, snapshot] : facts.snapshots) {
+    const auto found = facts.positions.find(rank);
+    const bool is_known = found != facts.positions.end();
+    if (is_known && found->second.is_stalled()) {
+      stalled.insert(rank);
+    } else if (awaited.empty() ? is_known && found->second.state == Position::State::outside
+                               : awaited.contains(rank)) {
+      suspects.insert(rank);
+    }
+  }
+  return suspects.empty() ? odd_ones_out(facts, stalled) : suspects;
+}
+
 }  // namespace
 
 std::vector<Evidence> position_evidence(const HangFacts& facts, const SiteLookup& look_up) {
@@ -149,7 +177,8 @@ std::vector<Evidence> position_evidence(const HangFacts& facts, const SiteLookup
 
 std::optional<Finding> hang_finding(const HangFacts& facts, const SiteLookup& look_up) {
   const Matching matching(facts.positions, facts.world_size);
-  std::optional<Finding> finding = deadlock_finding(facts, matching);
+  RankSet suspects;
+  std::optional<Finding> finding = deadlock_finding(facts, matching, suspects);
   if (!finding) {
     if (std::ranges::none_of(facts.positions, [](const auto& entry) { return entry.second.is_stalled(); }))
       return std::nullopt;
@@ -157,8 +186,10 @@ std::optional<Finding> hang_finding(const HangFacts& facts, const SiteLookup& lo
     for (const auto& [rank, position] : facts.positions) {
       if (position.is_stalled()) finding->ranks.insert(rank);
     }
+    suspects = stall_suspects(facts, matching);
   }
   finding->evidence = position_evidence(facts, look_up);
+  add_suspects(facts, suspects, *finding);
   return finding;
 }
 

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "diagnose/ascii.hpp"
+#include "diagnose/hang/suspects.hpp"
 #include "diagnose/hang/wait_graph.hpp"
 #include "diagnose/job/mpi_error.hpp"
 #include "diagnose/job/stated_reason.hpp"
@@ -194,6 +195,7 @@ Finding with_last_words(Finding hang_finding, const HangFacts& hang, const JobFa
         observed->evidence.push_back({{}, 0, deed});
         finding = std::move(*observed);
       }
+      add_suspects(hang, finding.ranks, finding);
       std::ranges::copy(hang_finding.evidence, std::back_inserter(finding.evidence));
       finding.fixes.push_back(
           {!reason->raised_at.empty()

@@ -222,6 +222,7 @@ void add_observed(Finding observed, const FirstFailure& first, Findings& finding
     return;
   if (!is_confident(observed) && is_confident(*crash)) return findings.push_back(std::move(observed));
   observed.ranks = crash->ranks;
+  observed.stacks = crash->stacks;
   observed.evidence.push_back({{}, 0, "then " + crash->summary});
   std::ranges::copy(crash->evidence, std::back_inserter(observed.evidence));
   *crash = std::move(observed);

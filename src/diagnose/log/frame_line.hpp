@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "diagnose/stack/frame.hpp"
+#include "diagnose/frame.hpp"
 
 namespace mpimedic::diagnose::logs {
 

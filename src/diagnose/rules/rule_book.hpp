@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "diagnose/frame.hpp"
 #include "diagnose/rules/literals.hpp"
-#include "diagnose/rules/owner.hpp"
 #include "diagnose/rules/pattern.hpp"
 #include "diagnose/rules/rules.hpp"
 

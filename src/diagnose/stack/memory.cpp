@@ -25,6 +25,10 @@ Bytes Memory::read(std::uint64_t address, std::size_t size) {
   return bytes;
 }
 
+MemoryFile::~MemoryFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
 Bytes MemoryFile::read_page(std::uint64_t start) {
   Bytes page(record::page_bytes);
   page.resize(std::max<ssize_t>(0, pread(descriptor_, page.data(), page.size(), static_cast<off_t>(start))));

@@ -36,10 +36,16 @@ class Memory {
   std::map<std::uint64_t, Bytes> pages_;
 };
 
-// Through a descriptor of /proc/PID/mem, which stays the caller's.
+// Through a descriptor of /proc/PID/mem, which it closes. Linux checks the right to it only as it is opened,
+// so a child may use it too.
 class MemoryFile final : public Memory {
  public:
   explicit MemoryFile(int descriptor) : descriptor_(descriptor) {}
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile() override;
+
+  bool is_closed() const { return descriptor_ < 0; }
 
  private:
   Bytes read_page(std::uint64_t start) override;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "diagnose/stack/frame.hpp"
+#include "diagnose/frame.hpp"
 #include "diagnose/stack/memory.hpp"
 
 namespace mpimedic::diagnose {

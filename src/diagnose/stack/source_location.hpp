@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/stack/frame.hpp"
+#include "diagnose/frame.hpp"
 
 struct Dwfl_Module;
 

@@ -102,7 +102,7 @@ struct Unwinder::Walk {
     const record::Registers& registers = of(walk).registers;
     dwfl_thread_state_register_pc(thread, registers.program_counter);
     if (registers.link != 0) dwfl_thread_state_registers(thread, power_link_register, 1, &registers.link);
-    const std::uint32_t first = registers.count > 0 ? 0 : registers.stack_index;
+    const std::uint32_t first = registers.count > 0 ? 0 : record::Registers::stack_index;
     return dwfl_thread_state_registers(thread, static_cast<int>(first), std::max(registers.count, 1U),
                                        &registers.values.at(first));
   }
@@ -112,8 +112,9 @@ struct Unwinder::Walk {
     Dwarf_Addr address = 0;
     bool is_exact = false;
     if (!dwfl_frame_pc(state, &address, &is_exact)) return DWARF_CB_ABORT;
-    Frame frame{.interrupted = !std::exchange(walk.is_innermost, false) && is_exact};
-    dwfl_frame_reg(state, walk.registers.stack_index, &frame.stack_pointer);
+    Frame frame{.return_address = is_exact ? 0 : address,
+                .interrupted = !std::exchange(walk.is_innermost, false) && is_exact};
+    dwfl_frame_reg(state, record::Registers::stack_index, &frame.stack_pointer);
     Bytes& preserved = walk.unwinder.preserved_[frame.stack_pointer];
     for (const int number : preserved_numbers) {
       std::array<std::uint8_t, sizeof(Dwarf_Word)> bytes{};
@@ -128,7 +129,7 @@ struct Unwinder::Walk {
   // After a call through a bad pointer there is no code to unwind, but the return address is where calls put
   // it.
   void return_from_nowhere() {
-    std::uint64_t& stack_pointer = registers.values.at(registers.stack_index);
+    std::uint64_t& stack_pointer = registers.values.at(record::Registers::stack_index);
     frames.push_back({.stack_pointer = stack_pointer});
 #if defined(__x86_64__)
     registers.program_counter = memory->number_at(stack_pointer) - 1;
@@ -240,8 +241,7 @@ std::vector<Frame> Unwinder::interpreted_frames(std::uint64_t on_stack, Memory& 
 
 std::vector<Frame> Unwinder::frames(const record::Registers& registers, Memory& memory) {
   if (dwfl_ == nullptr) return {};
-  const std::vector<Frame> interpreted =
-      interpreted_frames(registers.values.at(registers.stack_index), memory);
+  const std::vector<Frame> interpreted = interpreted_frames(registers.stack_pointer(), memory);
   preserved_.clear();
   Walk& walk = *walk_;
   walk.registers = registers;

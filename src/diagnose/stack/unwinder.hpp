@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "diagnose/frame.hpp"
 #include "diagnose/rules/rules.hpp"
-#include "diagnose/stack/frame.hpp"
 #include "diagnose/stack/memory.hpp"
 #include "diagnose/stack/python.hpp"
 #include "record/incident.hpp"

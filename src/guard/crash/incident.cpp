@@ -25,17 +25,14 @@ record::Registers registers_of([[maybe_unused]] const mcontext_t& context) {
                           REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP}) {
     registers.values[registers.count++] = context.gregs[index];
   }
-  registers.stack_index = 7;
   registers.program_counter = context.gregs[REG_RIP];
 #elif defined(__aarch64__)
   for (const auto value : context.regs) registers.values[registers.count++] = value;
-  registers.stack_index = registers.count;
   registers.values[registers.count++] = context.sp;
   registers.program_counter = context.pc;
 #elif defined(__powerpc64__)
   for (; registers.count < 32; ++registers.count)
     registers.values[registers.count] = context.gp_regs[registers.count];
-  registers.stack_index = 1;
   registers.program_counter = context.gp_regs[32];
   registers.link = context.gp_regs[36];
 #endif

@@ -22,7 +22,7 @@ struct Fault {
 
   // Raised by an instruction, which will raise it again when the handler returns.
   bool is_synchronous() const { return code > 0; }
-  std::uintptr_t stack_pointer() const { return registers.values[registers.stack_index]; }
+  std::uintptr_t stack_pointer() const { return registers.stack_pointer(); }
 };
 
 // For a fault of the calling thread.

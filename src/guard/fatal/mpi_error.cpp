@@ -18,7 +18,7 @@
 #include "guard/ledger/ledger.hpp"
 #include "guard/ledger/objects.hpp"
 #include "guard/process/call_site.hpp"
-#include "record/sends_question.hpp"
+#include "record/watchdog_question.hpp"
 #include "record/writing.hpp"
 
 namespace mpimedic::guard::fatal {
@@ -166,7 +166,7 @@ void report_fatal_error(std::string_view name, int code, std::string_view messag
   const Line call = thread != nullptr ? Line("%s", fatal_call.call->name)
                     : name.empty()    ? Line("MPI")
                                       : Line("MPI_%.*s", static_cast<int>(own_name.size()), own_name.data());
-  const Line place = fatal_call.site.describe();
+  const Line place = fatal_call.site.describe_in_this_thread();
   if (run_id() == nullptr) {
     const Line arguments =
         thread != nullptr ? arguments_text(*fatal_call.call, fatal_call.arguments) : Line();
@@ -329,9 +329,6 @@ void report_leaks() {
   }
 }
 
-void answer_question_on_sends() {
-  if (const std::optional<record::SendsQuestion> question = record::SendsQuestion::take())
-    report_sends(*question);
-}
+void answer_question_on_sends(std::uint64_t question) { report_sends(record::SendsQuestion::from(question)); }
 
 }  // namespace mpimedic::guard::fatal

@@ -29,6 +29,6 @@ void report_returned_error(bool may_wait);
 void report_leaks();
 
 // For the watchdog: the latest sends to the rank that `run` has asked about, if it has.
-void answer_question_on_sends();
+void answer_question_on_sends(std::uint64_t question);
 
 }  // namespace mpimedic::guard::fatal

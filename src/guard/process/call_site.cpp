@@ -35,12 +35,13 @@ bool belongs_to_mpi(const link_map& object) {
 }
 
 // The first line that a command prints.
-Line output_of(const std::array<const char*, 5>& command) {
+Line output_of(const std::array<const char*, 5>& command, int input = -1) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  if (input >= 0) posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   pid_t child = 0;
   // Without the rest of the environment, which preloads the guard and profilers.
   std::array<char*, 2> environment{};
@@ -123,6 +124,23 @@ Line CallSite::describe() const {
   const Line place = output_of({command_path().c_str(), "locate", path.c_str(), address.c_str(), nullptr});
   if (*place.c_str() != '\0') return Line(" at %s", place.c_str());
   return Line(" at %s+%s", executable ? program_invocation_name : path.c_str(), address.c_str());
+}
+
+Line CallSite::describe_in_this_thread() const {
+  // A child may read its parent's memory through this, also where it may not trace it.
+  const int memory =
+      dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
+  if (memory < 0) return describe();
+  const Line frames =
+      output_of({command_path().c_str(), "locate-in-python", Line("%d", getpid()).c_str(),
+                 Line("%lx", reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))).c_str(), nullptr},
+                memory);
+  close(memory);
+  if (*frames.c_str() == '\0') return describe();
+  const link_map* object = object_at(address_);
+  const bool is_binding =
+      object == nullptr || record::starts_with_any(record::file_name(object->l_name), {"MPI.", "libffi"});
+  return is_binding ? Line(" at %s", frames.c_str()) : Line("%s <- %s", describe().c_str(), frames.c_str());
 }
 
 Line CallSite::file_and_address() const {

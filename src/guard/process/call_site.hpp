@@ -26,6 +26,8 @@ class CallSite {
   // " at solver.c:42 (exchange)", or less without debug information. Reading that is left to the mpimedic
   // command, in another process.
   Line describe() const;
+  // The same for a call that this thread is in, with the lines of Python that have led to it.
+  Line describe_in_this_thread() const;
   // "/opt/solver+0x11a9", for `run` to look up.
   Line file_and_address() const;
 

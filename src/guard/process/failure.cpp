@@ -27,10 +27,10 @@ void report(const Call& call, const Failure& failure) {
   const CallSite site = CallSite::here();
   // A program that ignores errors may repeat this one a million times.
   if (!site.first_time(call.name, static_cast<int>(failure.reason))) return;
-  write_record(
-      event::Error{.cause = cause_of(failure.reason),
-                   .call = call.name,
-                   .text = Line("%s%s: %s", call.name, site.describe().c_str(), failure.text.data())});
+  write_record(event::Error{
+      .cause = cause_of(failure.reason),
+      .call = call.name,
+      .text = Line("%s%s: %s", call.name, site.describe_in_this_thread().c_str(), failure.text.data())});
   wait_until_output_is_read();
 }
 

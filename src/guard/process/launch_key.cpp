@@ -9,8 +9,6 @@
 namespace mpimedic::guard {
 namespace {
 
-using record::environment_value;
-
 // For all ranks of a launcher that names its launch in no known way.
 constexpr std::uint64_t unnamed_launch = 1;
 
@@ -25,38 +23,16 @@ std::uint64_t key_of_process() {
   return Digest().add(record::host_name()).add(getpid()).add(own_process().started).value();
 }
 
-// MPICH's Hydra tells its ranks no name, but all its proxies report to one port. Spawning makes a new group.
-std::uint64_t key_from_hydra(const record::Ancestor& proxy) {
-  const std::string words = record::read_file(proxy.directory + "/cmdline");
-  Digest digest;
-  digest.add(environment_value("I_MPI_HYDRA_UUID"));
-  for (const std::string_view option : {"--control-port", "--pgid"}) {
-    if (const std::size_t at = words.find(option);
-        at != std::string::npos && at + option.size() < words.size())
-      digest.add(&words[at + option.size() + 1]);
-  }
-  return digest.value();
-}
-
-// The schedulers come last, since a launcher inside a step inherits theirs.
-std::uint64_t key_from_variables() {
-  for (const char* name :
-       {"PMIX_NAMESPACE", "I_MPI_HYDRA_UUID", "PALS_APID", "ALPS_APP_ID", "FLUX_JOB_ID", "SLURM_STEP_ID"}) {
-    if (const std::string_view value = environment_value(name); !value.empty())
-      return Digest().add(value).value();
-  }
-  return own_rank() >= 0 ? unnamed_launch : key_of_process();
-}
-
 }  // namespace
 
 void identify_launch() {
   if (key_of_launch != 0) return;
   const std::vector<record::Ancestor> ancestors = record::ancestors_of(getpid());
-  const auto launcher = std::ranges::find_if(ancestors, &record::Ancestor::is_launcher);
   started_by_rank = record::is_child_of_rank(ancestors);
-  key_of_launch = launcher != ancestors.end() && launcher->is_hydra_proxy() ? key_from_hydra(*launcher)
-                                                                            : key_from_variables();
+  const std::string name = record::launch_name(ancestors, record::environment_value);
+  key_of_launch = !name.empty()     ? Digest().add(name).value()
+                  : own_rank() >= 0 ? unnamed_launch
+                                    : key_of_process();
 }
 
 void correct_launch(int world_size) {

@@ -9,16 +9,15 @@
 namespace mpimedic::guard::watch {
 namespace {
 
-// Sooner than this, a signal more probably comes from a launcher that is cleaning up after another rank.
-constexpr std::int64_t worth_logging_ms = 3000;
-constexpr int most_parts_in_a_log = 3;
+constexpr unsigned most_parts_in_a_log = 3;
 // All ranks report at once.
 constexpr int most_channels_in_a_report = 1024;
 
 // Joins list items into as few records as hold them.
 class Lists {
  public:
-  Lists(const char* id, unsigned most_parts) : id_(id), most_parts_(most_parts) {}
+  Lists(const char* id, unsigned most_parts, const record::KeeperSocket* inspector = nullptr)
+      : id_(id), most_parts_(most_parts), inspector_(inspector) {}
 
   void add(const event::Pending& item) { add_to(pending_, item); }
   void add(const event::Membership& item) { add_to(comms_, item); }
@@ -30,7 +29,7 @@ class Lists {
   void finish(event::Wait wait) const {
     wait.lists = lists();
     wait.parts = parts_;
-    write_record_as(id_, wait);
+    write(wait);
   }
 
  private:
@@ -42,16 +41,23 @@ class Lists {
   void add_to(Items& items, const Item& item) {
     if (pending_.size() + comms_.size() + channels_.size() > room) {
       if (parts_ == most_parts_) return void(complete_ = false);
-      write_record_as(id_, event::Traffic{++parts_, lists()});
+      write(event::Traffic{++parts_, lists()});
       pending_ = comms_ = channels_ = {};
     }
     record::append_item(items, item);
+  }
+
+  template <class Event>
+  void write(const Event& event) const {
+    if (inspector_ == nullptr) return write_record_as(id_, event);
+    inspector_->send(record::OutputLine(id_, own_rank(), own_launch(), event).view());
   }
 
   event::Lists lists() const { return {{pending_.view()}, {comms_.view()}, {channels_.view()}}; }
 
   const char* id_;
   unsigned most_parts_;
+  const record::KeeperSocket* inspector_;
   unsigned parts_ = 0;
   Items pending_, comms_, channels_;
   bool complete_ = true;
@@ -132,6 +138,25 @@ Line sentence(Occasion occasion, State state, std::int64_t still_ms, const Call&
   return Line("%sstill making MPI calls, last %s%s", opening, call.name, place.c_str());
 }
 
+// Gives the number of records. `wait` has its occasion, state, time and site.
+int write_position(Lists lists, event::Wait wait, const Call& call, const PendingList& pending,
+                   const Progress& before) {
+  if (wait.state != State::outside) list_pending(pending, lists);
+  wait.more = !lists.complete() || pending.is_cut_short();
+  wait.exact = list_traffic(lists) && ledger::counts_are_complete();
+
+  // The lists describe one moment only if nothing happened while they were made.
+  const Progress after = Progress::now();
+  if (after.calls != before.calls || (wait.state == State::waiting && !after.inside))
+    wait.state = State::busy;
+
+  wait.call = call.name;
+  wait.needs = pending.any_will_do() ? record::Needs::any : record::Needs::all;
+  wait.threads = ledger::others_may_call(call);
+  lists.finish(wait);
+  return lists.records();
+}
+
 }  // namespace
 
 Progress Progress::now() {
@@ -156,30 +181,32 @@ int report_position(Occasion occasion, State state, std::int64_t still_ms, bool 
   Line place = under_run ? site.file_and_address() : site.describe();
   if (!under_run) {
     write_for_people(sentence(occasion, state, still_ms, call, arguments_text(pending), place));
-    if (occasion == Occasion::signal && still_ms < worth_logging_ms) return 0;
+    if (occasion == Occasion::signal && still_ms < record::notable_wait_ms) return 0;
     place = Line("%s", place.c_str() + std::min(std::strlen(" at "), std::strlen(place.c_str())));
   }
 
-  Lists lists(under_run ? run_id() : record::log_id, under_run ? INT32_MAX : most_parts_in_a_log);
-  if (state != State::outside) list_pending(pending, lists);
-  const bool all_listed = lists.complete() && !pending.is_cut_short();
-  const bool is_exact = list_traffic(lists) && ledger::counts_are_complete();
+  return write_position(
+      {under_run ? run_id() : record::log_id, under_run ? unsigned{INT32_MAX} : most_parts_in_a_log},
+      {.why = occasion,
+       .state = state,
+       .ms = static_cast<std::uint64_t>(still_ms),
+       .works = may_work,
+       .text = place},
+      call, pending, before);
+}
 
-  // The lists describe one moment only if nothing happened while they were made.
-  const Progress after = Progress::now();
-  if (after.calls != before.calls || (state == State::waiting && !after.inside)) state = State::busy;
-
-  lists.finish({.why = occasion,
-                .state = state,
-                .ms = static_cast<std::uint64_t>(still_ms),
-                .call = call.name,
-                .needs = pending.any_will_do() ? record::Needs::any : record::Needs::all,
-                .more = !all_listed,
-                .exact = is_exact,
-                .threads = ledger::others_may_call(call),
-                .works = may_work,
-                .text = place});
-  return lists.records();
+// The site may be in a Fortran binding. Looking further would interrupt the thread, and `inspect` has its
+// stack.
+void tell_inspector(const record::KeeperSocket& inspector, State state, std::int64_t still_ms) {
+  const ThreadCall* thread = most_telling_thread();
+  if (thread == nullptr) return;
+  const Progress before = Progress::now();
+  if (state == State::waiting && has_jumped_out(*thread)) state = State::outside;
+  const Line place = CallSite::returning_to(thread->caller.get()).file_and_address();
+  write_position(
+      {record::log_id, INT32_MAX, &inspector},
+      {.why = Occasion::stall, .state = state, .ms = static_cast<std::uint64_t>(still_ms), .text = place},
+      *thread->call.get(), PendingList(*thread), before);
 }
 
 }  // namespace mpimedic::guard::watch

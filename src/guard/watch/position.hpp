@@ -5,6 +5,7 @@
 
 #include "guard/ledger/thread_calls.hpp"
 #include "guard/process/call_site.hpp"
+#include "record/keeper_socket.hpp"
 
 namespace mpimedic::guard::watch {
 
@@ -27,5 +28,7 @@ CallSite program_site(const ledger::ThreadCall& thread);
 
 // Gives the number of records that it took.
 int report_position(Occasion occasion, State state, std::int64_t still_ms, bool may_work, bool under_run);
+
+void tell_inspector(const record::KeeperSocket& inspector, State state, std::int64_t still_ms);
 
 }  // namespace mpimedic::guard::watch

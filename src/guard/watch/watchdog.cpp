@@ -22,8 +22,8 @@
 #include "guard/watch/node_progress.hpp"
 #include "guard/watch/position.hpp"
 #include "record/format.hpp"
-#include "record/sends_question.hpp"
 #include "record/threads.hpp"
+#include "record/watchdog_question.hpp"
 
 namespace mpimedic::guard::watch {
 namespace {
@@ -108,6 +108,12 @@ class Watch {
     look(0);
     report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none, settings().under_run);
     wait_until_run_has_records();
+  }
+
+  void answer(const record::WatchdogQuestion& question) const {
+    if (question.kind == record::WatchdogQuestion::Kind::sends)
+      return fatal::answer_question_on_sends(question.value);
+    tell_inspector(record::KeeperSocket::of_inspector(question.value), state(), still_ms_);
   }
 
  private:
@@ -226,8 +232,8 @@ void* watch(void* /*unused*/) {
       watch.report_at_signal();
       answered = question;
     } else {
-      fatal::answer_question_on_sends();
       watch.tick();
+      if (const auto from_outside = record::WatchdogQuestion::take()) watch.answer(*from_outside);
     }
   }
 }

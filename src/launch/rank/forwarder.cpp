@@ -2,6 +2,8 @@
 
 #include "launch/process/fallback.hpp"
 #include "launch/rank/rank_output.hpp"
+#include "launch/watch/stack_records.hpp"
+#include "record/watchdog_question.hpp"
 #include "record/writing.hpp"
 
 namespace mpimedic::launch {
@@ -76,7 +78,11 @@ void Forwarder::advance() {
   accept_connections();
   read_connections();
   uplink_.advance();
-  if (const std::optional<std::string> question = uplink_.take_question()) answer(*question);
+  if (!dying_.empty()) take_last_stacks();
+  if (const std::optional<std::string> question = uplink_.take_question()) {
+    answer(*question, [](const KeptProcess& /*any*/) { return true; });
+    uplink_.finish_answer();
+  }
   write_errors();
   bool has_waited = false;
   std::erase_if(connections_, [&](const Connection& connection) {
@@ -125,6 +131,10 @@ void Forwarder::note_process(pid_t pid, std::string_view body) {
   if (!record || pid == getpid()) return;
   if (const std::optional<record::ProcessStatus> status = record::process_status(pid))
     processes_[status->process] = {pid, record->rank, record::LaunchId::of(record->launch, record->is_child)};
+  // It has stood still, and SIGTERM will end it once its records are delivered: the last chance for a stack.
+  if (const auto wait = record->as<event::Wait>();
+      wait && wait->why == record::Occasion::signal && wait->ms >= record::notable_wait_ms)
+    dying_.insert(pid);
   if (processes_.size() > 2 * processes_after_pruning_ + 64) forget_ended_processes();
 }
 
@@ -133,17 +143,30 @@ void Forwarder::forget_ended_processes() {
   processes_after_pruning_ = processes_.size();
 }
 
-void Forwarder::answer(std::string_view question) {
+void Forwarder::take_last_stacks() {
+  const std::set<pid_t> dying = std::exchange(dying_, {});
+  std::set<std::uint64_t> launches;
+  for (const auto& [id, process] : processes_) {
+    if (dying.contains(process.pid)) launches.insert(process.launch.launch.value_or(0));
+  }
+  for (const std::uint64_t launch : launches) {
+    answer(record::question_line(StacksQuestion{launch, true}),
+           [&](const KeptProcess& process) { return dying.contains(process.pid); });
+  }
+}
+
+void Forwarder::answer(std::string_view question, const std::function<bool(const KeptProcess&)>& is_meant) {
   forget_ended_processes();
   Question asked{question, program_, {}, [this](std::string_view line) { send(line); }};
-  for (const auto& [id, process] : processes_) asked.processes.push_back(process);
+  for (const auto& [id, process] : processes_) {
+    if (is_meant(process)) asked.processes.push_back(process);
+  }
   try {
     if (handler_) handler_(asked);
   } catch (const std::exception& error) {
     // The rank would die with its keeper.
     send(record_line(event::Note{.text = std::string("a keeper could not answer `run`: ") + error.what()}));
   }
-  uplink_.finish_answer();
 }
 
 // A line is one write, which a pipe takes whole once it takes anything.

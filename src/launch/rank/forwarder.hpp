@@ -8,6 +8,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -70,7 +71,8 @@ class Forwarder final : public Service {
   bool read_from(Connection& connection);
   void note_process(pid_t pid, std::string_view body);
   void forget_ended_processes();
-  void answer(std::string_view question);
+  void take_last_stacks();
+  void answer(std::string_view question, const std::function<bool(const KeptProcess&)>& is_meant);
   void write_errors();
   std::optional<record::Delivery> delivery_of(std::uint64_t amount) const;
 
@@ -83,6 +85,7 @@ class Forwarder final : public Service {
   std::list<Connection> connections_;  // the oldest first, which keeps each process's records in order
   Clock::time_point accept_again_at_;
   std::map<record::ProcessId, KeptProcess> processes_;
+  std::set<pid_t> dying_;
   std::size_t processes_after_pruning_ = 0;
 };
 

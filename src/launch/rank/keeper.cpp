@@ -3,10 +3,10 @@
 #include "diagnose/job/ending.hpp"
 #include "diagnose/job/job_facts.hpp"
 #include "launch/process/job_process.hpp"
+#include "launch/rank/answers.hpp"
 #include "launch/rank/forwarder.hpp"
 #include "launch/rank/oom_watch.hpp"
 #include "launch/rank/rank_output.hpp"
-#include "launch/rank/sends_question.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/program_search.hpp"
 #include "launch/system/text.hpp"
@@ -21,9 +21,6 @@ using namespace std::chrono_literals;
 
 // The same on all processors, and missing from the headers of old systems.
 constexpr long pidfd_open_call = 434;
-
-// What a keeper says to the questions of Collector::ask_all.
-QuestionHandler question_handler() { return pass_on_sends_question; }
 
 // Hydra kills all ranks as soon as one's connection closes, and would then report its own SIGKILL.
 int launcher_connection() { return parse_number<int>(environment_value("PMI_FD")).value_or(-1); }
@@ -74,7 +71,7 @@ int keep_rank(const std::string& file, const Command& command, Descriptor listen
   };
   JobProcess rank(start, launcher_connection());
   start_error.writer = {};
-  Forwarder forwarder(std::move(listener), rank.pid(), question_handler());
+  Forwarder forwarder(std::move(listener), rank.pid(), answer_question);
   rank.serve_too(forwarder);
 
   const Ending ending = watch.wait(rank);
@@ -128,7 +125,7 @@ int keep_running_rank(pid_t rank) {
   const record::ProcessId process = record::process_status(rank).value_or(record::ProcessStatus{}).process;
   // Before Linux 5.3 there is only the look now and then.
   const Descriptor end(static_cast<int>(syscall(pidfd_open_call, rank, 0)));
-  Forwarder forwarder(Descriptor(STDIN_FILENO), rank, question_handler());
+  Forwarder forwarder(Descriptor(STDIN_FILENO), rank, answer_question);
   const auto has_ended = [&] { return !record::is_running(process); };
   while (!has_ended()) forwarder.serve(end ? 1h : 100ms, has_ended, end.get());
   forwarder.finish();

@@ -8,6 +8,7 @@
 #include "launch/system/failure.hpp"
 #include "launch/system/posix.hpp"
 #include "launch/watch/adviser.hpp"
+#include "launch/watch/stack_records.hpp"
 #include "record/format.hpp"
 #include "record/gpu_software.hpp"
 #include "record/processes.hpp"
@@ -35,6 +36,9 @@ void write_records(const diagnose::Finding& finding, const diagnose::CrashFacts&
   const record::LaunchId launch = launch_id(incident);
   for (const diagnose::Evidence& evidence : finding.evidence)
     write_record(event::Evidence{evidence.text}, launch);
+  for (const diagnose::Stack& stack : finding.stacks) {
+    for (const event::Frame& frame : frame_events(stack.frames)) write_record(frame, launch);
+  }
   write_record(event::Crash{.cause = finding.cause,
                             .confidence = name_of(finding.confidence),
                             .signal = incident.signal,

@@ -51,6 +51,7 @@ SlurmJob job_from_scontrol(SlurmFields& fields) {
   job.limit = fields["TimeLimit"];
   job.end = fields["EndTime"];
   job.first_node = fields["BatchHost"];
+  job.node_count = fields["NumNodes"];
   job.directory = fields["WorkDir"];
   job.output = fields["StdOut"];
   job.error = fields["StdErr"];
@@ -175,6 +176,20 @@ std::vector<SlurmJob> parse_scontrol(std::string_view text) {
   jobs.reserve(records.size());
   for (SlurmFields& fields : records) jobs.push_back(job_from_scontrol(fields));
   return jobs;
+}
+
+std::vector<SlurmStep> parse_steps(std::string_view text) {
+  std::vector<SlurmStep> steps;
+  for (const std::string_view word : split(text, " \r\n")) {
+    const auto [key, value] = assignment_in(word);
+    const std::vector<std::string_view> parts = split(value, key == "StepId" ? "." : ":");
+    if (parts.size() != 2) continue;
+    if (key == "StepId") steps.push_back({std::string(parts[0]), std::string(parts[1]), {}, {}});
+    if (key != "SrunHost:Pid" || steps.empty()) continue;
+    steps.back().srun_host = parts[0];
+    steps.back().srun_pid = parts[1];
+  }
+  return steps;
 }
 
 std::vector<SlurmJob> parse_sacct(std::string_view text) {

@@ -22,6 +22,7 @@ struct SlurmJob {
   std::string limit;
   std::string end;
   std::string first_node;
+  std::string node_count;
   std::string directory;
   std::string output;  // may still hold Slurm's % patterns
   std::string error;
@@ -32,6 +33,16 @@ struct SlurmJob {
 std::vector<SlurmJob> parse_scontrol(std::string_view text);
 // From `sacct --parsable2`, with its heading.
 std::vector<SlurmJob> parse_sacct(std::string_view text);
+
+struct SlurmStep {
+  std::string job;  // as `ask_slurm` takes it
+  std::string number;
+  std::string srun_host;
+  std::string srun_pid;
+};
+
+// From `scontrol show step`.
+std::vector<SlurmStep> parse_steps(std::string_view text);
 
 struct SlurmAnswer {
   std::optional<SlurmJob> job;

@@ -12,6 +12,15 @@
 namespace mpimedic::launch {
 
 ProgramOutput output_of(const Command& command, std::chrono::milliseconds patience, std::size_t most_bytes) {
+  const auto start = [&command] {
+    execute(command.front(), command);
+    _exit(exit_status::not_found);
+  };
+  return output_of_child(start, patience, most_bytes);
+}
+
+ProgramOutput output_of_child(const std::function<void()>& work, std::chrono::milliseconds patience,
+                              std::size_t most_bytes) {
   Channel channel = open_pipe();
   const pid_t child = checked(fork(), "start a process");
   if (child == 0) {
@@ -20,8 +29,12 @@ ProgramOutput output_of(const Command& command, std::chrono::milliseconds patien
     dup2(nothing, STDIN_FILENO);
     dup2(channel.writer.get(), STDOUT_FILENO);
     dup2(channel.writer.get(), STDERR_FILENO);
-    execute(command.front(), command);
-    _exit(exit_status::not_found);
+    try {
+      work();
+    } catch (const std::exception&) {
+      _exit(exit_status::own_failure);
+    }
+    _exit(0);
   }
   channel.writer = {};
 

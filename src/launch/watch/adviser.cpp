@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "diagnose/causes.hpp"
 #include "diagnose/finding_text.hpp"
 #include "launch/system/failure.hpp"
 #include "record/cells.hpp"
@@ -86,7 +87,9 @@ void Adviser::complete(diagnose::Finding& finding) {
     if (std::ranges::find(finding.fixes, fix.text, &diagnose::Fix::text) == finding.fixes.end())
       finding.fixes.push_back(fix);
   }
-  if (finding.confirm.empty() && finding.confidence == diagnose::Confidence::possible)
+  // The way to confirm a hang is to take stacks.
+  const bool has_stacks = finding.cause == diagnose::cause::hang && !finding.stacks.empty();
+  if (finding.confirm.empty() && !has_stacks && finding.confidence == diagnose::Confidence::possible)
     finding.confirm = rules().confirm(finding.cause, setup());
 }
 

@@ -47,6 +47,19 @@ bool join(std::vector<Crash>& groups, const Crash& crash) {
     group->finding.evidence = crash.finding.evidence;
   }
   group->finding.ranks.insert(crash.rank);
+  // Ranks that died alike may have come by different calls.
+  std::vector<diagnose::Stack>& stacks = group->finding.stacks;
+  for (const diagnose::Stack& stack : crash.finding.stacks) {
+    const auto same = std::ranges::find_if(stacks, [&](const diagnose::Stack& other) {
+      return std::ranges::equal(other.frames, stack.frames, {}, &diagnose::Frame::text,
+                                &diagnose::Frame::text);
+    });
+    if (same != stacks.end()) {
+      same->ranks.insert(crash.rank);
+    } else if (stacks.size() < DeathFold::most_kinds_of_crash) {
+      stacks.push_back(stack);
+    }
+  }
   return true;
 }
 
@@ -61,6 +74,8 @@ void add_to(std::vector<Crash>& groups, const Crash& crash) {
 
 void DeathFold::add(const RankRecord& record) {
   last_words_.add(record);
+  frames_.add(record);
+  if (record.is<event::Snapshot>()) frames_.take(record.rank);
   if (const auto line = record.as<event::Evidence>()) {
     std::vector<diagnose::Evidence>& evidence = evidence_by_rank_[record.rank];
     if (evidence.size() < most_evidence) evidence.push_back({{}, 0, std::string(line->text)});
@@ -82,6 +97,8 @@ void DeathFold::add_crash(int rank, const event::Crash& record) {
   crash.finding.summary = record.text;
   crash.finding.ranks.insert(rank);
   if (auto evidence = evidence_by_rank_.extract(rank)) crash.finding.evidence = std::move(evidence.mapped());
+  if (auto frames = frames_.take(rank); !frames.empty())
+    crash.finding.stacks.push_back({crash.finding.ranks, std::move(frames)});
   if (record.fatal) {
     handled_by_rank_.erase(rank);
     add_to(deaths_.crashes, crash);

@@ -8,6 +8,7 @@
 #include "diagnose/job/job_facts.hpp"
 #include "launch/process/rank_record.hpp"
 #include "launch/watch/last_words_fold.hpp"
+#include "launch/watch/stack_records.hpp"
 
 namespace mpimedic::launch {
 
@@ -41,6 +42,7 @@ class DeathFold {
 
   diagnose::Deaths deaths_;
   LastWordsFold last_words_;
+  FrameFold frames_;
   std::map<int, std::vector<diagnose::Evidence>> evidence_by_rank_;
   std::map<int, Handled> handled_by_rank_;
 };

@@ -1,5 +1,7 @@
 #include "launch/watch/job_watch.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "diagnose/finding_text.hpp"
@@ -9,6 +11,7 @@
 #include "launch/watch/hang_killer.hpp"
 #include "launch/watch/hang_watch.hpp"
 #include "launch/watch/site_lookup.hpp"
+#include "launch/watch/stack_records.hpp"
 #include "record/format.hpp"
 
 namespace mpimedic::launch {
@@ -20,6 +23,8 @@ using Clock = HangWatch::Clock;
 constexpr auto tick = 200ms;
 // How much later than --hang-after a living rank's next record may come.
 constexpr auto heartbeat_slack = 3s;
+// For keepers that are stopped, or out of reach.
+constexpr auto stack_patience = 3s;
 
 std::string wait_lines(const diagnose::Finding& finding) {
   std::string lines = own_line("a long wait, while other ranks are at work: " + finding.summary);
@@ -36,6 +41,14 @@ struct LaunchWatch {
   bool has_asked_for_sends = false;
   std::uint64_t changes_at_last_words = 0;
   std::string shown_reason{};
+  // A finding that waits for the ranks' stacks. They are asked for once no other question is open.
+  struct Held {
+    diagnose::Finding finding;
+    bool is_news = false;
+    Clock::time_point since;
+    bool has_asked = false;
+  };
+  std::optional<Held> held{};
   bool is_killed = false;
 
   const PositionFold& positions() const { return launch.fold.positions(); }
@@ -115,7 +128,7 @@ class Watch {
     const LastWordsFold& words = watch.launch.fold.deaths().last_words();
     if (words.has_fatal_error() && !watch.fatal_error_at) watch.fatal_error_at = Clock::now();
     if (words.question() && !std::exchange(watch.has_asked_for_sends, true))
-      keepers_.ask_all(words.question()->line());
+      keepers_.ask_all(record::question_line(*words.question()));
   }
 
   // Other threads, as NumPy starts them, spoil the proof of a deadlock. A rank that has given up needs none.
@@ -137,6 +150,7 @@ class Watch {
   }
 
   void look_at_hang(LaunchWatch& watch) {
+    if (watch.held) return await_stacks(watch, *watch.held);
     HangWatch::News news = watch.hangs.look(watch.positions(), Clock::now());
     if (news.is_over) {
       job_.say(own_line("the ranks that were waiting have gone on"));
@@ -145,16 +159,41 @@ class Watch {
     if (news.finding && news.is_only_a_wait) return job_.say(wait_lines(*news.finding));
     const bool is_news = news.finding.has_value();
     if (!is_news) news.finding = long_wait_after_last_words(watch);
-    if (!news.finding) return;
-    news.finding = with_last_words(*news.finding, watch.positions().facts(), watch.launch.fold.facts(),
-                                   local_site_lookup());
-    const bool is_reason =
-        news.finding->cause != diagnose::cause::hang && news.finding->cause != diagnose::cause::deadlock;
-    if (is_reason ? std::exchange(watch.shown_reason, news.finding->summary) == news.finding->summary
-                  : !is_news)
+    if (!news.finding || (!is_news && !is_reason(explained(watch, *news.finding)))) return;
+    await_stacks(watch,
+                 watch.held.emplace(LaunchWatch::Held{std::move(*news.finding), is_news, Clock::now()}));
+  }
+
+  void await_stacks(LaunchWatch& watch, LaunchWatch::Held& held) {
+    if (Clock::now() - held.since < stack_patience) {
+      if (!keepers_.is_answered()) return;
+      if (!std::exchange(held.has_asked, true))
+        return keepers_.ask_all(record::question_line(StacksQuestion{watch.launch.key}));
+    }
+    // The ranks may have gone on meanwhile.
+    show(watch, diagnose::hang_finding(watch.positions().facts(), local_site_lookup()).value_or(held.finding),
+         held.is_news);
+    watch.held.reset();
+  }
+
+  static bool is_reason(const diagnose::Finding& finding) {
+    return finding.cause != diagnose::cause::hang && finding.cause != diagnose::cause::deadlock;
+  }
+
+  static diagnose::Finding explained(const LaunchWatch& watch, diagnose::Finding hang) {
+    return with_last_words(std::move(hang), watch.positions().facts(), watch.launch.fold.facts(),
+                           local_site_lookup());
+  }
+
+  void show(LaunchWatch& watch, diagnose::Finding hang, bool is_news) {
+    diagnose::Finding finding = explained(watch, std::move(hang));
+    if (is_reason(finding) ? std::exchange(watch.shown_reason, finding.summary) == finding.summary : !is_news)
       return;
-    job_.say(text_of_(*news.finding));
-    if (!end_.at_kill) end_.last_shown = news.finding->summary;
+    if (finding.cause == diagnose::cause::hang && !killer_)
+      finding.confirm =
+          fmt::format("mpimedic inspect --watch 60 {}    (on {})", getpid(), record::host_name());
+    job_.say(text_of_(finding));
+    if (!end_.at_kill) end_.last_shown = finding.summary;
   }
 
   bool is_heard(const LaunchWatch& watch) const {
@@ -162,7 +201,7 @@ class Watch {
   }
 
   bool is_stuck(const LaunchWatch& watch) const {
-    return !watch.is_killed && watch.hangs.is_hung(watch.positions()) && is_heard(watch);
+    return !watch.is_killed && !watch.held && watch.hangs.is_hung(watch.positions()) && is_heard(watch);
   }
 
   // It may also work before MPI_Init has returned, and after MPI_Finalize.

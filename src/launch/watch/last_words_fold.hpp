@@ -7,7 +7,7 @@
 
 #include "diagnose/job/last_words.hpp"
 #include "launch/process/rank_record.hpp"
-#include "record/sends_question.hpp"
+#include "record/watchdog_question.hpp"
 
 namespace mpimedic::launch {
 

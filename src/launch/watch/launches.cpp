@@ -92,7 +92,8 @@ std::optional<std::string> Launches::add(const RankRecord& record, std::uint64_t
   if (!launch.is_child) last_heard_ = index;
   if (const auto init = record.as<event::Init>()) add_starting(index, init->who);
   if (const auto attach = record.as<event::Attach>()) add_attached(index, attach->who);
-  if (record.is<event::Wait, event::Traffic, event::Moving, event::Alive>()) return std::nullopt;
+  if (record.is<event::Wait, event::Traffic, event::Moving, event::Alive, event::Snapshot>())
+    return std::nullopt;
 
   if (kept_bytes_ <= most_kept_bytes) kept_bytes_ += kept_.emplace_back(index, record.body()).second.size();
   return whole_.add(record);
@@ -114,6 +115,7 @@ std::size_t Launches::launch_of(const RankRecord& record, std::uint64_t output_s
     entry->second = launches_.size();
   }
   Launch& launch = launches_.emplace_back();
+  launch.key = key.first;
   launch.is_child = key.second;
   launch.first_record = records_ + 1;
   launch.output_at_start = output_so_far;

@@ -19,6 +19,7 @@ namespace mpimedic::launch {
 // Processes that have not started MPI count as one launch, until another has started it.
 struct Launch {
   Fold fold;
+  std::uint64_t key = 0;                  // see record::LaunchId
   bool is_child = false;                  // of a rank
   std::set<record::ProcessId> processes;  // on any node
   std::set<std::uint64_t> programs;

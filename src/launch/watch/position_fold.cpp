@@ -8,7 +8,12 @@ using diagnose::Position;
 
 void PositionFold::add(const RankRecord& record) {
   add_sign_of_life(record);
-  if (const auto traffic = record.as<event::Traffic>()) {
+  frames_.add(record);
+  if (auto snapshot = frames_.snapshot_in(record)) {
+    add_snapshot(record.rank, std::move(*snapshot));
+    facts_.world_size = std::clamp(record.as<event::Snapshot>().value_or(event::Snapshot()).size,
+                                   facts_.world_size, most_ranks);
+  } else if (const auto traffic = record.as<event::Traffic>()) {
     if (traffic->part == 1) unfinished_.erase(record.rank);
     add_lists(record.rank, traffic->lists);
     ++unfinished_[record.rank].parts;
@@ -16,6 +21,7 @@ void PositionFold::add(const RankRecord& record) {
     add_wait(record.rank, *wait);
   } else if (record.is<event::Moving>()) {
     forget(record.rank);
+    forget_stack(record.rank);
     facts_.moving.insert(record.rank);
   } else if (const auto attach = record.as<event::Attach>()) {
     // A script may run one job after another.
@@ -26,11 +32,13 @@ void PositionFold::add(const RankRecord& record) {
     if (!running_.insert(record.rank).second) facts_.several_worlds = true;
     facts_.world_size = std::clamp(attach->size, 0, most_ranks);
     forget(record.rank);
+    facts_.snapshots[record.rank] = {.host = std::string(attach->who.host), .pid = attach->who.process};
   } else if (record.is<event::Summary>() && running_.erase(record.rank) > 0) {
     // A rank whose own handler answered the signal with an exit was still where it said.
     const auto position = facts_.positions.find(record.rank);
     if (position != facts_.positions.end() && position->second.at_signal()) return;
     forget(record.rank);
+    forget_stack(record.rank);
     facts_.finished.insert(record.rank);
     ++changes_;
   }
@@ -60,6 +68,7 @@ void PositionFold::add_sign_of_life(const RankRecord& record) {
     return;
   }
   if (!facts_.not_responding.contains(record.rank)) return;
+  forget_stack(record.rank);
   facts_.not_responding.erase(record.rank);
   ++changes_;
 }
@@ -67,6 +76,21 @@ void PositionFold::add_sign_of_life(const RankRecord& record) {
 void PositionFold::forget(int rank) {
   changes_ += facts_.positions.erase(rank);
   facts_.moving.erase(rank);
+}
+
+void PositionFold::forget_stack(int rank) {
+  const auto found = facts_.snapshots.find(rank);
+  if (found != facts_.snapshots.end()) found->second = {.host = found->second.host, .pid = found->second.pid};
+}
+
+// The guard knows only the machine code that has called MPI, which may be mpi4py or a Fortran binding.
+void PositionFold::add_snapshot(int rank, diagnose::Snapshot snapshot) {
+  const auto position = facts_.positions.find(rank);
+  const diagnose::Frame* frame = program_frame(snapshot.frames);
+  if (position != facts_.positions.end() && position->second.is_stalled() && !snapshot.call.empty() &&
+      frame != nullptr && !frame->file.empty())
+    position->second.site = frame->text();
+  facts_.snapshots[rank] = std::move(snapshot);
 }
 
 void PositionFold::add_lists(int rank, const event::Lists& more) {
@@ -102,6 +126,8 @@ void PositionFold::add_wait(int rank, const event::Wait& wait) {
   position.counts_complete = whole && wait.exact;
   position.threads_may_call = wait.threads;
   position.may_work = wait.works;
+  const auto before = facts_.positions.find(rank);
+  if (before == facts_.positions.end() || before->second.still_ms > wait.ms) forget_stack(rank);
   forget(rank);
   if (position.occasion == Position::Occasion::precaution) facts_.moving.insert(rank);
   facts_.positions[rank] = std::move(position);

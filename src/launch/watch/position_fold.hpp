@@ -7,6 +7,7 @@
 #include "diagnose/hang/hang_finding.hpp"
 #include "launch/process/rank_record.hpp"
 #include "launch/watch/heartbeats.hpp"
+#include "launch/watch/stack_records.hpp"
 
 namespace mpimedic::launch {
 
@@ -37,12 +38,15 @@ class PositionFold {
   void add_lists(int rank, const event::Lists& more);
   void add_wait(int rank, const event::Wait& wait);
   void add_sign_of_life(const RankRecord& record);
+  void add_snapshot(int rank, diagnose::Snapshot snapshot);
   void forget(int rank);
+  void forget_stack(int rank);
 
   diagnose::HangFacts facts_;
   std::map<int, Lists> unfinished_;
   std::set<int> running_;
   Heartbeats heartbeats_;
+  FrameFold frames_;
   std::uint64_t changes_ = 0;
 };
 

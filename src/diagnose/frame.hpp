@@ -6,9 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "diagnose/rules/owner.hpp"
-
 namespace mpimedic::diagnose {
+
+// Whose code a frame runs. The system's is that of language runtimes, which only do as they are told.
+enum class Owner : std::uint8_t { program, system, mpi, guard, gpu_driver, unknown };
 
 // Any of its texts may be unknown, and is then empty.
 struct Frame {
@@ -18,9 +19,10 @@ struct Frame {
   std::string object{};      // the program or library that holds the code
   std::uint64_t offset = 0;  // the link-time address in that
   Owner owner = Owner::unknown;
-  std::uint64_t stack_pointer = 0;  // 0 if unknown
-  bool interrupted = false;         // by a signal, whose handler the frames before it belong to
-  bool interpreted = false;         // Python's, and so no machine code
+  std::uint64_t stack_pointer = 0;   // 0 if unknown
+  std::uint64_t return_address = 0;  // where its call will return to; 0 if unknown
+  bool interrupted = false;          // by a signal, whose handler the frames before it belong to
+  bool interpreted = false;          // Python's, and so no machine code
 
   // "solver.c:42 (exchange)", "memcpy (libc.so.6)" or "solver+0x11a9"
   std::string text() const;

@@ -1,4 +1,4 @@
-#include "diagnose/stack/frame.hpp"
+#include "diagnose/frame.hpp"
 
 #include <fmt/core.h>
 

@@ -1,0 +1,77 @@
+#include "diagnose/hang/suspects.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace mpimedic::diagnose {
+namespace {
+
+// For a rank whose stack could not be taken.
+std::string state_by_guard(const HangFacts& facts, int rank) {
+  if (facts.not_responding.contains(rank)) return "not responding";
+  if (facts.finished.contains(rank)) return "finished with MPI";
+  const auto found = facts.positions.find(rank);
+  if (found == facts.positions.end()) return "unknown";
+  const Position& position = found->second;
+  if (!position.is_stalled())
+    return position.state == Position::State::outside ? "outside MPI" : "making MPI calls";
+  return fmt::format("{} in {}", position.state == Position::State::waiting ? "waiting" : "polling",
+                     position.call);
+}
+
+}  // namespace
+
+RankSet odd_ones_out(const HangFacts& facts, const RankSet& candidates) {
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> crowds;
+  for (const auto& [rank, position] : facts.positions) ++crowds[{position.call, position.site}];
+  if (crowds.size() < 2) return {};
+  // Among equals: a file is rarely what a rank was meant to be at alone, and next comes leaving early.
+  std::map<std::pair<std::size_t, int>, RankSet> by_oddness;
+  for (const auto& [rank, position] : facts.positions) {
+    const int usual = position.call.starts_with("MPI_File_") ? 0 : position.call == "MPI_Finalize" ? 1 : 2;
+    if (candidates.contains(rank)) by_oddness[{crowds[{position.call, position.site}], usual}].insert(rank);
+  }
+  return by_oddness.empty() ? RankSet() : by_oddness.begin()->second;
+}
+
+void add_suspects(const HangFacts& facts, const RankSet& suspects, Finding& finding) {
+  if (facts.several_worlds) return;
+  finding.suspects.clear();
+  for (const auto& [rank, snapshot] : facts.snapshots) {
+    if (!suspects.contains(rank)) continue;
+    const bool is_seen = snapshot.activity != Snapshot::Activity::unknown && !facts.finished.contains(rank);
+    std::string state = is_seen ? snapshot.state : state_by_guard(facts, rank);
+    if (snapshot.state == "running") state = state == "unknown" ? snapshot.state : "running " + state;
+    finding.suspects.push_back({rank, snapshot.host, snapshot.pid, std::move(state), snapshot.place()});
+  }
+  finding.stacks = merged_stacks(facts, finding.suspects);
+  std::map<std::string_view, RankSet> hindered;
+  for (const auto& [rank, snapshot] : facts.snapshots) {
+    if (!snapshot.obstacle.empty() && snapshot.place().empty()) hindered[snapshot.obstacle].insert(rank);
+  }
+  if (hindered.empty()) return;
+  const auto& [obstacle, ranks] = *hindered.begin();
+  finding.evidence.insert(finding.evidence.begin(),
+                          {{}, 0, fmt::format("no stack of {}: {}", ranks.phrase(), obstacle)});
+}
+
+std::vector<Stack> merged_stacks(const HangFacts& facts, std::span<const Suspect> suspects) {
+  StackMerger merger;
+  for (const auto& [rank, snapshot] : facts.snapshots) merger.add(rank, snapshot.frames);
+  return merger.take(suspects);
+}
+
+std::string common_state(const HangFacts& facts, const RankSet& ranks) {
+  std::set<std::string> states;
+  for (const int rank : ranks.members()) {
+    const auto found = facts.snapshots.find(rank);
+    if (found == facts.snapshots.end() || found->second.activity == Snapshot::Activity::unknown) return {};
+    const Frame* frame = program_frame(found->second.frames);
+    const bool is_named = frame != nullptr && !frame->function.empty();
+    states.insert(found->second.state + (is_named ? " in " + frame->function : ""));
+  }
+  return states.size() == 1 ? *states.begin() : "";
+}
+
+}  // namespace mpimedic::diagnose
