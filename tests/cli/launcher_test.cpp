@@ -227,29 +227,23 @@ TEST_F(Launcher, CtrlCEndsTheJobAndLeavesAReport) {
 }
 
 TEST_F(Launcher, TheKeeperIsHeardAndTheLauncherSeesTheRanksOwnSignal) {
-  const auto job = [&](const Words& before) { return ranks(2, before + Words{rank, "signalled"}); };
-  // MPICH's Hydra may OR the survivor's SIGKILL into the number.
-  const auto names_signal = [&](const Result& result) {
-    const std::string said = result.out + result.err;
-    return holds(said, intel ? "SIGNAL: 26" : "signal 26") ||
-           (!open_mpi && !intel && holds(said, "signal " + std::to_string(SIGVTALRM | SIGKILL)));
-  };
-  // Launchers now and then lose their own message.
-  const auto until_heard = [&](const Words& command) {
-    Result result;
-    for (int tries = 0; tries < 8 && !names_signal(result); ++tries) result = run(command, no_grace);
-    EXPECT_TRUE(names_signal(result)) << result.out << result.err;
-    return result;
-  };
-  const Result alone = until_heard(job({}));
-  const Result kept = until_heard(job({mpimedic, "exec", "--run-id=x"}));
-  EXPECT_NE(alone.ending, "exit 0");
-  EXPECT_TRUE(holds(kept.err, " status=0 signal=" + std::to_string(SIGVTALRM) + " core=0 "));
-  EXPECT_TRUE(holds(kept.err, "mpimedic@x ended rank=1 "));
-  // Hydra's status depends on which rank it collects first.
-  if (open_mpi) {
-    EXPECT_EQ(kept.ending, alone.ending);
+  // As it ends a job, a launcher may lose the ranks' output and its own message, but not its status.
+  const Words to_log = shell("exec \"$@\" 2>>log") + Words{"sh"};
+  for (const Words& keeper : {Words{}, Words{mpimedic, "exec", "--run-id=x"}}) {
+    const Result result = run(ranks(2, to_log + keeper + Words{rank, "signalled"}), no_grace);
+    const auto exits_with = [&](int status) { return result.ending == "exit " + std::to_string(status); };
+    if (open_mpi) {
+      EXPECT_TRUE(exits_with(128 + SIGVTALRM)) << result.ending;
+    } else if (intel) {
+      EXPECT_TRUE(holds(result.out + result.err, "SIGNAL: " + std::to_string(SIGVTALRM)));
+    } else {
+      // Hydra may OR the survivor's SIGKILL into the number.
+      EXPECT_TRUE(exits_with(SIGVTALRM) || exits_with(SIGVTALRM | SIGKILL)) << result.ending;
+    }
   }
+  const std::string log = run({"cat", "log"}).out;
+  EXPECT_TRUE(holds(log, " status=0 signal=" + std::to_string(SIGVTALRM) + " core=0 "));
+  EXPECT_TRUE(holds(log, "mpimedic@x ended rank=1 "));
 }
 
 TEST_F(Launcher, RanksKeepTheirCpus) {

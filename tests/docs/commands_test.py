@@ -90,7 +90,7 @@ class Commands(ScratchTest):
     def carry_out(self, block: Block) -> None:
         for script, shown in block.steps():
             if shown:
-                self.until_heard(lambda: self.assertRegex(self.output_of(script), pattern_of(shown)))
+                self.assertRegex(self.output_of(script), pattern_of(shown))
             else:
                 self.parse(script)  # `eval "$(...)"` would hide a refusal
                 self.succeeds(STRICT + script + "\n:")

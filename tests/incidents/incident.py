@@ -38,13 +38,9 @@ class Incident(ScratchTest):
 
     def diagnosed(self, words: str, cause: str, *confidences: str, under: str = "") -> Report:
         """The first finding of a job that fails under `run`."""
-
-        def attempt() -> Report:
-            done, report = self.run_job(words, under)
-            self.assertNotEqual(done.returncode, 0)
-            return self.first_finding(report, cause, *confidences)
-
-        return self.until_heard(attempt)
+        done, report = self.run_job(words, under)
+        self.assertNotEqual(done.returncode, 0)
+        return self.first_finding(report, cause, *confidences)
 
     def works(self, words: str, output: str, under: str = "", **variables: str) -> Report:
         done, report = self.run_job(words, under, **variables)

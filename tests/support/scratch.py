@@ -1,14 +1,11 @@
 """Runs commands as a user would, in a folder of their own. CTest sets $BUILD."""
-import contextlib
 import os
 import shlex
 import signal
 import subprocess
 import tempfile
 import unittest
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BUILD"]).resolve()
@@ -16,7 +13,6 @@ MPIMEDIC = BUILD / "bin/mpimedic"
 SIMULATOR = {"LD_LIBRARY_PATH": f"{BUILD}/sim:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")}
 
 Done = subprocess.CompletedProcess[str]
-Result = TypeVar("Result")
 
 
 class ScratchTest(unittest.TestCase):
@@ -64,13 +60,6 @@ class ScratchTest(unittest.TestCase):
         done = self.shell(script, **variables)
         self.assertNotEqual(done.returncode, 0)
         return done
-
-    def until_heard(self, expect: Callable[[], Result]) -> Result:
-        """Launchers now and then drop a failed job's last words. What is never said still fails the test."""
-        for _ in range(4):
-            with contextlib.suppress(AssertionError):
-                return expect()
-        return expect()
 
     def write(self, name: str, text: str) -> Path:
         path = self.here / name

@@ -21,25 +21,32 @@ fail() {
 # that is over.
 capture() {
   echo "\$ $*"
-  last_command=("$@")
   status=0
   output=$(timeout --kill-after=10 "${MPIMEDIC_TEST_TIMEOUT:-120}" "$@" 2>&1 0<> <(:) | tr -d '\0') || status=$?
   printf '%s\nexit status %d\n\n' "$output" "$status"
 }
 
-# until_heard REGEX COMMAND...: the command sets $output. As they end a job, launchers now and then drop or
-# garble its last words and their own, also without mpimedic. What is never said still fails the test.
-until_heard() {
-  for _ in 1 2 3 4 5 6 7 8; do
-    "${@:2}"
-    if [[ $output =~ $1 ]]; then break; fi
-  done
+# with_rank_log COMMAND...: adds to $output what the ranks have written to the file $RANK_LOG. That is for
+# last words which `run` does not carry: as it ends a job, a launcher may drop them, and its own too.
+with_rank_log() {
+  local log
+  log=$(mktemp)
+  RANK_LOG=$log "$@"
+  output+=$'\n'$(tr -d '\0' <"$log")
+  printf 'The ranks wrote:\n%s\n\n' "$(tr -d '\0' <"$log")"
+  rm "$log"
 }
 
 # unguarded RANKS COMMAND...
 unguarded() {
   ranks=$1
   capture "$MPIEXEC" -n "$@"
+}
+
+# dies_unguarded RANKS COMMAND...: a shell stays above each rank, and names the signal that kills it.
+dies_unguarded() {
+  # shellcheck disable=SC2016
+  with_rank_log unguarded "$1" bash -c 'exec >>"$RANK_LOG" 2>&1; "$@"; exit' rank "${@:2}"
 }
 
 # guarded RANKS COMMAND...: the JSON report is part of the output.
@@ -67,7 +74,6 @@ expect_counter() { expect_matches 1 "\"$1\": *$2\\b"; }
 
 # expect_failure REGEX
 expect_failure() {
-  if [[ $status != 0 && ! $output =~ $1 && $output != *PASSED* ]]; then until_heard "$1" capture "${last_command[@]}"; fi
   [[ $status != 0 && $output =~ $1 ]] || fail "expected the job to fail with '$1'"
   expect_matches 0 PASSED
 }
@@ -89,7 +95,7 @@ passes_under_guard() {
 
 # needs_guard COMMAND...
 needs_guard() {
-  unguarded 2 "$@"
+  dies_unguarded 2 "$@"
   expect_crash
   passes_under_guard "$@"
 }
