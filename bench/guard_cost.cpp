@@ -1,5 +1,6 @@
 // What the guard costs, for two ranks under `mpimedic run`:   guard_cost PATH_OF_SIMULATED_DRIVER
-// That is the driver of MPIMEDIC_TEST_VENDOR. It is loaded by its path, half-way, so that the MPI cannot load it earlier.
+// That is the driver of MPIMEDIC_TEST_VENDOR. It is loaded by its path, half-way, so that the MPI cannot load
+// it earlier.
 #include <dlfcn.h>
 #include <mpi.h>
 #include <unistd.h>

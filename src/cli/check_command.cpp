@@ -39,8 +39,8 @@ void add_check_options(CommandLine& line, CheckRequest& request) {
   line.add_switch({"--no-profile", "MPIMEDIC_NO_PROFILE"}, request.no_profile, "Write no profile");
   line.add_switch({"--thread-multiple", "MPIMEDIC_THREAD_MULTIPLE"}, request.options.thread_multiple,
                   "Check with MPI_THREAD_MULTIPLE, for a compiled program that asks for it");
-  line.add_value({"--gpu-vendor", "MPIMEDIC_GPU_VENDOR"},
-                 {"VENDOR", Offer::choice, record::gpu_vendor_names}, request.gpu_vendor,
+  line.add_value({"--gpu-vendor", "MPIMEDIC_GPU_VENDOR"}, {"VENDOR", Offer::choice, record::gpu_vendor_names},
+                 request.gpu_vendor,
                  "Whose GPUs to check: nvidia, amd or intel; by default the program's, or the first found");
   line.add_value({"--timeout", "MPIMEDIC_TIMEOUT"}, value::seconds, request.timeout,
                  "The time limit of each exchange in a cell (4)");

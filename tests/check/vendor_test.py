@@ -5,7 +5,7 @@ import json
 import unittest
 from pathlib import Path
 
-from support import BUILD, JOB, MPI, MPIEXEC, MPIMEDIC, WORKER, CheckTest, Report, causes, results, verified_fixes
+from support import BUILD, MPI, MPIEXEC, MPIMEDIC, WORKER, CheckTest, Report, causes, results, verified_fixes
 
 
 def kinds(report: Report) -> set[str]:
@@ -35,7 +35,8 @@ class Choice(CheckTest):
         self.assertEqual((report["gpu_vendor"], causes(report)), ("intel", []))
 
     def test_a_rank_whose_gpu_is_hidden_takes_no_other_vendors(self) -> None:
-        script = self.script(f'[ ${{PMI_RANK:-$OMPI_COMM_WORLD_RANK}} = 0 ] || export CUDA_SIM_DEVICES=0\nexec {WORKER}')
+        script = self.script(f'[ ${{PMI_RANK:-$OMPI_COMM_WORLD_RANK}} = 0 ] || export CUDA_SIM_DEVICES=0\n'
+                             f'exec {WORKER}')
         report = self.check(job=(MPIEXEC, "-n", "2", script))
         self.assertEqual(report["gpu_vendor"], "nvidia")
         self.assertEqual(self.finding(report, "gpu-binding")["ranks"], "1")
@@ -56,7 +57,8 @@ class PlainMpi(CheckTest):
         self.assertEqual(kinds(self.fails_and_is_cured("amd")), {"host", "device"})
 
     def test_intel(self) -> None:
-        self.assertEqual(results(self.fails_and_is_cured("intel"), memory="managed", bytes=1024, operation="isend"), {"ok"})
+        report = self.fails_and_is_cured("intel")
+        self.assertEqual(results(report, memory="managed", bytes=1024, operation="isend"), {"ok"})
 
     def test_intel_with_its_high_addresses(self) -> None:
         self.fails_and_is_cured("intel", ZE_SIM_HIGH_ADDRESSES="1")
@@ -85,12 +87,14 @@ class ReadableMemory(CheckTest):
         # Which cells are faster depends on the machine.
         [profile] = map(Path, report["profiles"])
         heading = [line for line in profile.read_text().splitlines() if not line.startswith(("pass", "end"))]
-        passes = [f"pass alltoall device {size}" for size in (8, 1 << 10, 8 << 10, 64 << 10, 1 << 20, 8 << 20)]
+        sizes = 8, 1 << 10, 8 << 10, 64 << 10, 1 << 20, 8 << 20
+        passes = [f"pass alltoall device {size}" for size in sizes]
         profile.write_text("\n".join([*heading, *passes, "end"]))
         transfers = (MPIMEDIC, "run", "--", MPIEXEC, "-n", "2", str(BUILD / "mpi" / MPI / "transfers"))
         for vendors in ("amd", "amd"), ("nvidia", "nvidia"), ("amd", "nvidia"):
             done = self.execute(*transfers, *vendors, "collectives")
-            self.assertEqual((done.returncode, "straight to MPI" in done.stderr), (0, "nvidia" not in vendors))
+            self.assertEqual((done.returncode, "straight to MPI" in done.stderr),
+                             (0, "nvidia" not in vendors))
 
 
 if __name__ == "__main__":

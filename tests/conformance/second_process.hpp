@@ -45,7 +45,8 @@ class SecondProcess {
   Reply reply_to(const Order& order) const {
     Reply reply{};
     send(channel_, &order, sizeof order, MSG_NOSIGNAL);
-    if (recv(channel_, &reply, sizeof reply, 0) <= 0) throw std::runtime_error("the second process has failed");
+    if (recv(channel_, &reply, sizeof reply, 0) <= 0)
+      throw std::runtime_error("the second process has failed");
     return reply;
   }
 

@@ -62,7 +62,8 @@ class EachVendor(InAFolder):
                        "--vendor", vendor, "--patience", "10", "--limit", "1500"]
             text = self.output(0, *command)
             self.assertRegex(text, r"GPU: Simulated.*\nSIMULATED")
-            self.assertRegex(text, r"Left out.*benchmark.*\n(\d+) of \1 steps passed in \d+ s, on the SIMULATED")
+            self.assertRegex(text,
+                             r"Left out.*benchmark.*\n(\d+) of \1 steps passed in \d+ s, on the SIMULATED")
             failure = {f"{variables}_FAIL": "hipMalloc" if vendor == "amd" else "zeMemAllocDevice"}
             self.assertRegex(self.output(1, *command, "--steps", "backend", **failure), "backend .* FAILED")
 

@@ -62,7 +62,8 @@ def chosen(plans: dict[str, Plan], patterns: list[str]) -> dict[str, Plan]:
     for pattern in patterns:
         if not any(fnmatch.fnmatch(step.name, pattern) for plan in plans.values() for step in plan.steps):
             raise LookupError(f"no step for {' or '.join(plans)} matches '{pattern}'; --list shows them")
-    return {vendor: Plan([step for step in plan.steps if matches(step.name)], list(filter(matches, plan.left_out)))
+    return {vendor: Plan([step for step in plan.steps if matches(step.name)],
+                         list(filter(matches, plan.left_out)))
             for vendor, plan in plans.items()}
 
 
@@ -168,7 +169,8 @@ def main() -> int:
     out = (arguments.out or build / "test-gpu").resolve()
     passed = True
     for vendor, plan in plans.items():
-        found = f"{VENDORS[vendor].simulated_gpus(build)}\n{SIMULATED}" if arguments.simulated else gpus[vendor]
+        found = (f"{VENDORS[vendor].simulated_gpus(build)}\n{SIMULATED}" if arguments.simulated
+                 else gpus[vendor])
         passed &= run_plan(vendor, plan, f"Commit: {commit}\nGPU: {found}", build,
                            out / vendor if len(plans) > 1 else out, arguments)
     return 0 if passed else 1

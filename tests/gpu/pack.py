@@ -1,4 +1,4 @@
-"""The packed copy: this tree's scripts, its built programs, two MPIs and every library but glibc and the GPU's."""
+"""The packed copy: the scripts, the built programs, two MPIs and all libraries but glibc and the GPU's."""
 
 import dataclasses
 import filecmp

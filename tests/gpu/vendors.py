@@ -51,7 +51,7 @@ class Vendor:
 
     def real_gpus(self) -> str:
         """Their names, or nothing. The simulator does not count, also not beneath a real loader."""
-        for library in (os.path.join(folder, name) for folder in ("", self.folder) for name in self.libraries):
+        for library in (*self.libraries, *(os.path.join(self.folder, name) for name in self.libraries)):
             try:
                 runtime = ctypes.CDLL(library)
             except OSError:

@@ -39,7 +39,8 @@ LISTED
 #endif
 
 #ifdef HAS_HIP
-static_assert(same_signature(sim::hipMallocAsync_pointer{}, static_cast<hipError_t (*)(void**, size_t, hipStream_t)>(hipMallocAsync)));
+static_assert(same_signature(sim::hipMallocAsync_pointer{},
+                             static_cast<hipError_t (*)(void**, size_t, hipStream_t)>(hipMallocAsync)));
 static_assert(sim::kHipStreamNonBlocking == hipStreamNonBlocking);
 static_assert(sim::kHipEventDisableTiming == hipEventDisableTiming);
 static_assert(sim::kHipMemAttachGlobal == hipMemAttachGlobal && sim::kHipMemAttachHost == hipMemAttachHost);

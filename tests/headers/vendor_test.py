@@ -28,7 +28,8 @@ OPTIONAL = {"zeDeviceSynchronize"}
 EXTENSIONS = {"zexDriverImportExternalPointer", "zexDriverReleaseImportedPointer"}
 OWN_CHECKS = {"hipMallocAsync", "hipGetDeviceProperties", "hipGetDevicePropertiesR0600"}
 # By a word that the headers have from then on. ROCm 5.2 laid the second out in another way.
-NEWER_STRUCTURES = {"ze_init_driver_type_desc_t": "zeInitDrivers", "hipMemAllocationProp": "hipMemoryTypeManaged"}
+NEWER_STRUCTURES = {"ze_init_driver_type_desc_t": "zeInitDrivers",
+                    "hipMemAllocationProp": "hipMemoryTypeManaged"}
 # The first was renamed in ROCm 6, and the second stands for several.
 OTHER_FIELDS = {("hipPointerAttribute_t", "type"), ("hsa_ven_amd_loader_1_03_pfn_t", "not_simulated")}
 
@@ -88,8 +89,9 @@ def property_checks(names: set[str]) -> Iterator[str]:
 
 class Declarations(unittest.TestCase):
     def compile(self, source: str, *options: str) -> None:
-        done = subprocess.run([COMPILER, "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT / 'src'}", f"-I{HERE.parent}",
-                               f"-idirafter{INCLUDE}", f"-idirafter{INCLUDE / 'level_zero'}", *options, HERE / source])
+        done = subprocess.run([COMPILER, "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT / 'src'}",
+                               f"-I{HERE.parent}", f"-idirafter{INCLUDE}",
+                               f"-idirafter{INCLUDE / 'level_zero'}", *options, HERE / source])
         self.assertEqual(done.returncode, 0)
 
     def test_the_back_ends_agree_with_the_headers(self) -> None:
@@ -104,28 +106,32 @@ class Declarations(unittest.TestCase):
         checks += property_checks(declared("hip")) if declared("hip") else []
         for stem, folder in ("hsa", "hsa"), ("hip", "hip"), ("ze", "level_zero"):
             if names := declared(folder):
-                types, calls = ((ROOT / f"tests/sim/{stem}_{part}.hpp").read_text() for part in ("types", "calls"))
+                types, calls = ((ROOT / f"tests/sim/{stem}_{part}.hpp").read_text()
+                                for part in ("types", "calls"))
                 checks += [*table_checks(types, "SAME_VALUE", names), *structure_checks(types, names),
                            *table_checks(calls, "SAME_CALL", names)]
-        self.assertLessEqual({"SAME_VALUE(HSA_STATUS_SUCCESS)", "SAME_FIELD(hsa_dim3_t, y)", "SAME_CALL(hsa_init)"},
-                             set(checks))
+        self.assertLessEqual({"SAME_VALUE(HSA_STATUS_SUCCESS)", "SAME_FIELD(hsa_dim3_t, y)",
+                              "SAME_CALL(hsa_init)"}, set(checks))
         self.compile("gpu_sim_check.cpp", f"-DLISTED={' '.join(checks)}")
 
     def test_no_function_is_looked_up_elsewhere(self) -> None:
-        named = {name for folder in ("rocm", "level_zero") for file in (ROOT / "src/device" / folder).iterdir()
+        named = {name for folder in ("rocm", "level_zero")
+                 for file in (ROOT / "src/device" / folder).iterdir()
                  for name in re.findall(r'"((?:hsa_|hip[A-Z]|ze[lsx]?[A-Z])\w*)"', file.read_text())}
         self.assertEqual(named - EXTENSIONS, {name for file, *_ in RUNTIMES for name in looked_up(file)})
 
     @unittest.skipUnless(LIBRARIES, "only headers")
     def test_the_libraries_have_what_is_looked_up(self) -> None:
         for file, _, _, library in RUNTIMES:
-            listing = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARIES[0] / library], text=True)
+            listing = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARIES[0] / library],
+                                              text=True)
             self.assertEqual(set(looked_up(file)) - OPTIONAL - set(re.findall(r" T (\w+)", listing)), set())
 
     @unittest.skipUnless(LIBRARIES, "only headers")
     def test_hip_has_the_kernel_by_which_its_use_is_known(self) -> None:
         kernel = re.search(r'"(\w+)\.kd"', (ROOT / "src/device/rocm/hip.cpp").read_text())
-        self.assertTrue(f"__kernel void {kernel[1]}(".encode() in (LIBRARIES[0] / "libamdhip64.so").read_bytes())
+        library = (LIBRARIES[0] / "libamdhip64.so").read_bytes()
+        self.assertTrue(f"__kernel void {kernel[1]}(".encode() in library)
 
 
 if __name__ == "__main__":

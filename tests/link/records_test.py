@@ -167,13 +167,14 @@ assert listener.accept()[0].recv(4096) == b""
         self.expect_summary(f"/usr/bin/python3 squatter.py {LAUNCH} {HEALTHY}")
 
     def test_a_job_on_one_node_is_not_offered_to_the_network(self) -> None:
-        self.env = {name: value for name, value in self.env.items() if not name.startswith(("SLURM_", "PBS_"))}
+        self.env = {name: value for name, value in self.env.items()
+                    if not name.startswith(("SLURM_", "PBS_"))}
         done = self.run_job('''"$MPIEXEC" -n 1 sh -c 'echo "$MPIMEDIC_LINK"' ''')
         self.assertRegex(done.stdout, r"^[^/]*,127\.0\.0\.1/\d+\n$")
 
 
 class TwoNodes(LinkTest):
-    """Each node is a network namespace. Like ssh, the stand-in that enters the second passes on no variable."""
+    """Each node is a network namespace. Like ssh, the stand-in that enters one passes on no variable."""
 
     def setUp(self) -> None:
         super().setUp()
@@ -183,7 +184,8 @@ class TwoNodes(LinkTest):
             ip link set lo up; ip -n second link set lo up
             ip address add 10.9.0.1/24 dev wire; ip -n second address add 10.9.0.2/24 dev wire
             ip link set wire up; ip -n second link set wire up
-            until ip link show wire | grep -q "state UP" && ip -n second link show wire | grep -q "state UP"; do :; done
+            until ip link show wire | grep -q "state UP" && ip -n second link show wire | grep -q "state UP"
+            do :; done
             if [ "${FIREWALL:-}" ]; then ip -n second rule add ipproto udp blackhole; fi
             exec "$@" """)
         self.before = "unshare --mount --net --uts in-cluster"
@@ -193,11 +195,13 @@ class TwoNodes(LinkTest):
         self.script("enter", f'''while [ "${{1#-}}" != "$1" ]; do shift; done
             [ "$1" = 10.9.0.2 ] || {{ shift; exec sh -c "$*"; }}
             shift; echo "$*" >>remote-commands
-            exec env -i {kept} MPIMEDIC_EXEC_STEP= ip netns exec second unshare --uts sh -c "hostname 10.9.0.2; $*"''')
+            exec env -i {kept} MPIMEDIC_EXEC_STEP= ip netns exec second \\
+              unshare --uts sh -c "hostname 10.9.0.2; $*"''')
         enter = str(self.here / "enter")
         self.env.update(OMPI_MCA_plm_rsh_agent=enter, PRTE_MCA_plm_ssh_agent=enter, OMPI_MCA_btl="self,tcp",
-                        OMPI_MCA_pml="ob1", HYDRA_LAUNCHER="ssh", HYDRA_LAUNCHER_EXEC=enter, UCX_TLS="tcp,self",
-                        I_MPI_HYDRA_BOOTSTRAP="ssh", I_MPI_HYDRA_BOOTSTRAP_EXEC=enter, FI_PROVIDER="tcp")
+                        OMPI_MCA_pml="ob1", HYDRA_LAUNCHER="ssh", HYDRA_LAUNCHER_EXEC=enter,
+                        I_MPI_HYDRA_BOOTSTRAP="ssh", I_MPI_HYDRA_BOOTSTRAP_EXEC=enter,
+                        UCX_TLS="tcp,self", FI_PROVIDER="tcp")
         self.launch = f"{LAUNCH} " + ("-host" if IS_OPEN_MPI else "-ppn 1 -hosts") + " 10.9.0.1,10.9.0.2"
 
     def test_behind_a_wrapper(self) -> None:
@@ -221,7 +225,8 @@ class TwoNodes(LinkTest):
         # Of this process and of all above it, on both nodes.
         self.script("bin/look", '''cut -d, -f2 <<<"$MPIMEDIC_LINK" >>keys
                     for ((process = $$; process > 1; )); do
-                      cat "/proc/$process/cmdline" >>lines; process=$(sed -n 's/^PPid:\\s*//p' "/proc/$process/status")
+                      cat "/proc/$process/cmdline" >>lines
+                      process=$(sed -n 's/^PPid:\\s*//p' "/proc/$process/status")
                     done''')
         for job in f"{self.launch} look", f"to-log {self.launch} look":
             self.assertEqual(self.run_job(job).returncode, 0)

@@ -15,7 +15,8 @@
 
 static atomic_int starts;
 
-// A start without a GPU leaves no other trace: HSA, and so HIP, reads one of these, and Intel's loader the other.
+// A start without a GPU leaves no other trace: HSA, and so HIP, reads one of these, and Intel's loader the
+// other.
 char* getenv(const char* name) {
   starts += strcmp(name, "HSA_ENABLE_SDMA") == 0 || strcmp(name, "ZE_ENABLE_ALT_DRIVERS") == 0;
   const size_t length = strlen(name);
