@@ -3,7 +3,6 @@
 #include <array>
 
 #include "abi/gpu_claims.hpp"
-#include "device/host_overlay.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/hash.hpp"
 #include "guard/process/settings.hpp"
@@ -56,13 +55,6 @@ Interval memory_of(const Invocation& invocation) {
   const Buffer& memory = invocation.call->buffers().front();
   const Word base = invocation.arguments[memory.pointer];
   return {base, base + invocation.arguments[memory.count]};
-}
-
-// Where the driver lets the CPU use GPU memory, any MPI can.
-bool is_open_to_cpu(Interval addresses) {
-  return std::ranges::all_of(std::array{addresses.begin, addresses.end - 1}, [](std::int64_t address) {
-    return device::cpu_can_read(address) && !device::may_be_overlaid(address);
-  });
 }
 
 // Managed memory is, unless a handler of SIGSEGV has to fetch it: the kernel and the network raise no signal.

@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "device/host_memory.hpp"
 #include "device/host_overlay.hpp"
 #include "guard/process/failure.hpp"
 #include "guard/process/lifetime.hpp"
@@ -139,6 +140,14 @@ bool survives_the_overlay(const Shadow& shadow) {
 }
 
 }  // namespace
+
+// A neighbour's overlay is readable too, and must not go between the two questions.
+bool is_open_to_cpu(Interval addresses) {
+  const std::lock_guard lock(shadows_with(0).mutex);
+  return std::ranges::all_of(std::array{addresses.begin, addresses.end - 1}, [](std::int64_t address) {
+    return device::cpu_can_read(address) && !device::may_be_overlaid(address);
+  });
+}
 
 bool driver_ignores_host_pages(std::uintptr_t address, const std::vector<std::byte>& expected) {
   std::ranges::transform(expected, reinterpret_cast<std::byte*>(address),

@@ -51,6 +51,9 @@ class Region {
   bool is_overlaid_ = false;
 };
 
+// Whether the driver lets the CPU use this GPU memory, so that any MPI can.
+bool is_open_to_cpu(Interval addresses);
+
 // Fills the host pages at `address` with other bytes, and sees whether the driver still reads `expected`
 // there.
 bool driver_ignores_host_pages(std::uintptr_t address, const std::vector<std::byte>& expected);
