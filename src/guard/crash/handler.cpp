@@ -17,6 +17,7 @@
 #include "guard/crash/incident.hpp"
 #include "guard/crash/post_mortem.hpp"
 #include "guard/crash/threads.hpp"
+#include "guard/fatal/last_output.hpp"
 #include "guard/fatal/leaving.hpp"
 #include "guard/ledger/thread_calls.hpp"
 #include "guard/process/call_site.hpp"
@@ -77,7 +78,8 @@ void report(const Fault& fault, Fate fate) {
       record::Incident incident = incident_of(fault);
       incident.fate = fate;
       if (fate != Fate::survived)
-        fatal::before_crash(fault.is_synchronous() ? std::optional(fault.address) : std::nullopt);
+        fatal::before_crash(fault.time_ns,
+                            fault.is_synchronous() ? std::optional(fault.address) : std::nullopt);
       hold_post_mortem(incident);
       if (is_fatal) wait_until_output_is_read();
     });
@@ -160,7 +162,9 @@ void on_fault(const Signal& arrived, const struct sigaction& action) {
                (action.sa_flags & SA_NODEFER) == 0};
   }
   errno = saved_errno;
+  if (signal == SIGABRT) fatal::set_muted(true);
   call_program(arrived, action);
+  if (signal == SIGABRT) fatal::set_muted(false);
   if (!nested) handled.mark = nullptr;
   // A handler that has put another in its place has passed the fault on.
   if (!early || program_handler(signal) != action.sa_handler) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "guard/ledger/thread_calls.hpp"
 #include "guard/process/output.hpp"
@@ -52,7 +53,12 @@ constinit Tail tail;
 constinit std::atomic_flag is_in_use = ATOMIC_FLAG_INIT;
 constinit std::atomic<std::uint64_t> bytes_noted{0};
 constinit std::atomic<bool> flushing{false};
-constinit std::atomic<std::int64_t> final_calls{-1};
+constinit std::atomic<std::int64_t> final_calls{-1}, muted_at_call{-1};
+
+bool is_muted() {
+  const std::int64_t call = muted_at_call.load(std::memory_order_relaxed);
+  return call >= 0 && std::cmp_equal(call, calls_so_far());
+}
 
 bool is_inside_mpi() { return ledger::own_call_if_any() != nullptr && ledger::own_call_if_any()->inside(); }
 
@@ -81,7 +87,7 @@ void for_each_recent_line(const Visit& visit) {
       const char byte = tail.at(position);
       is_escape_code = is_escape_code || byte == '\x1b';
       if (!is_escape_code && length < line.size()) line[length++] = byte;
-      is_escape_code = is_escape_code && !(byte > '9' && record::is_alphanumeric(byte));
+      if (byte > '9' && record::is_alphanumeric(byte)) is_escape_code = false;
       continue;
     }
     while (stamp + 1 < tail.stamp_count && tail.stamp(stamp + 1).start < position) ++stamp;
@@ -110,7 +116,7 @@ void note_output(int descriptor, std::string_view text) {
   const bool is_inside = is_inside_mpi();
   // What is said there is MPI's.
   if (text.empty() || (is_inside && always_intercepted(ledger::own_call().call.get()->kind))) return;
-  if (is_in_use.test_and_set(std::memory_order_acquire)) return;
+  if (is_muted() || is_in_use.test_and_set(std::memory_order_acquire)) return;
   // The two streams must not run together in one line.
   if (std::exchange(tail.descriptor, descriptor) != descriptor && tail.size > 0) tail.append("\n");
   // Inside another call it may be MPI's too, so it counts as older.
@@ -128,6 +134,8 @@ void note_output(int descriptor, std::string_view text) {
 }
 
 void set_flushing(bool is_flushing) { flushing = is_flushing; }
+
+void set_muted(bool muted) { muted_at_call = muted ? static_cast<std::int64_t>(calls_so_far()) : -1; }
 
 std::uint64_t output_size() { return bytes_noted; }
 

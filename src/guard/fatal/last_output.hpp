@@ -17,6 +17,10 @@ void note_output(int descriptor, std::string_view text);
 // While a buffer is being flushed, whose text may be of any age.
 void set_flushing(bool is_flushing);
 
+// While a handler of SIGABRT runs: its backtrace is no reason for the abort. In case the handler jumps out,
+// the next MPI call ends this too.
+void set_muted(bool muted);
+
 // Bytes, since the process began.
 std::uint64_t output_size();
 // Whether a line since the last few MPI calls reads like the reason for a failure.

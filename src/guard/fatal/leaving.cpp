@@ -134,9 +134,9 @@ void report_at_stall() {
 
 void before_immediate_exit(int status) { report_exit(status, true); }
 
-void before_crash(std::optional<std::uintptr_t> fault) {
+void before_crash(std::int64_t time_ns, std::optional<std::uintptr_t> fault) {
   if (has_listener()) {
-    announce_departure(Departure::signal, record::epoch_ns());
+    announce_departure(Departure::signal, time_ns);
     // A fault comes unannounced, and an abort does not.
     if (!fault) report_last_output();
     report_leaks();

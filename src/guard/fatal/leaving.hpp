@@ -21,8 +21,8 @@ void report_at_stall();
 
 // These three are safe in a signal handler.
 void before_immediate_exit(int status);
-// With the address, if an access has faulted.
-void before_crash(std::optional<std::uintptr_t> fault);
+// With the time of the signal, and the address if an access has faulted.
+void before_crash(std::int64_t time_ns, std::optional<std::uintptr_t> fault);
 // What a program says once it has been told to end is no reason.
 void note_termination();
 

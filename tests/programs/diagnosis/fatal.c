@@ -147,6 +147,13 @@ ROUTINE abort_with_reason(void) {
   MPI_Abort(MPI_COMM_WORLD, 4);  // abort
 }
 
+// Open MPI and UCX then print a backtrace.
+ROUTINE raise_abort_with_reason(void) {
+  if (rank != 1) return;
+  complain(stderr);
+  abort();
+}
+
 // Open MPI never flushes it.
 ROUTINE abort_with_reason_in_buffer(void) {
   static char buffer[BUFSIZ];
@@ -252,6 +259,7 @@ static const struct {
             WAY(handle_errors),
             WAY(abort_on_returned_error),
             WAY(abort_with_reason),
+            WAY(raise_abort_with_reason),
             WAY(abort_with_reason_in_buffer),
             WAY(exit_with_reason),
             WAY(leave_at_once_with_reason),
