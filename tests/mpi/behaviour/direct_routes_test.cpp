@@ -94,9 +94,11 @@ TEST_F(DirectRoutes, AnExchangeOfMediumMessagesIsNoStream) {
 struct OutOfReach {
   static constexpr int gap = 8;
 
-  explicit OutOfReach(int row) : row(row), out(Memory::pool, 2 * row), in(Memory::pool, 2 * row + gap) {
-    out.write(outgoing(2 * row));
+  explicit OutOfReach(int row) : row(row), out(Memory::pool, bytes()), in(Memory::pool, bytes() + gap) {
+    out.write(outgoing(bytes()));
   }
+
+  int bytes() const { return 2 * row; }
 
   driver::Counters pass(MPI_Comm comm) const {
     return cost_of([&] {
@@ -108,7 +110,7 @@ struct OutOfReach {
   }
 
   testing::AssertionResult arrived() const {
-    const Bytes sent = incoming(2 * row);
+    const Bytes sent = incoming(bytes());
     const Bytes blanks = blank_bytes(in.origin() + pitch + row);
     Bytes expected(blanks.begin() + in.origin(), blanks.end());
     std::copy_n(sent.begin(), row, expected.begin());
@@ -143,7 +145,9 @@ TEST_F(DirectRoutes, MappedMemoryAndAShortStridedReceiveGoThroughASpareBuffer) {
   constexpr int size = 8 * mebibyte;
   const Message message(1, size, Memory::device, 0);
   std::optional<driver::MappedMemory> mapped;
-  if (driver::has(driver::Capability::mapped_memory)) mapped.emplace(size);
+  // To HIP each mapping is an allocation, and a buffer that spans several goes through the host.
+  const std::size_t page = &driver::runtime() == &driver::hip() ? size : driver::MappedMemory::page_bytes;
+  if (driver::has(driver::Capability::mapped_memory)) mapped.emplace(size, page);
   void* between = mapped ? mapped->data() : message.in.data();
   const Buffer with_holes(Memory::device, 2 * size + 4096);
   const Type rows = strided(size / 1024 + 2, 1024, 2048, MPI_BYTE);

@@ -11,7 +11,7 @@ class MappedMemory {
   static constexpr std::size_t page_bytes = 2 << 20;
   static constexpr std::size_t spare_bytes = 8 * page_bytes;
 
-  explicit MappedMemory(std::size_t bytes);
+  explicit MappedMemory(std::size_t bytes, std::size_t page = page_bytes);
   MappedMemory(const MappedMemory&) = delete;
   MappedMemory& operator=(const MappedMemory&) = delete;
   ~MappedMemory();
@@ -20,7 +20,7 @@ class MappedMemory {
 
  private:
   std::byte* start_ = nullptr;
-  std::size_t bytes_;
+  std::size_t page_, bytes_;
 };
 
 }  // namespace mpimedic::test::driver
