@@ -113,7 +113,7 @@ static_assert(same(memory_shared, ZE_MEMORY_TYPE_SHARED) && same(any_version_1, 
 
 #define SAME_STRUCTURE(Ours, Theirs, TYPE)                                     \
   static_assert(sizeof(Ours) == sizeof(Theirs) &&                              \
-                same(Ours{}.header.structure_type, ZE_STRUCTURE_TYPE_##TYPE)); \
+                same(Ours().header.structure_type, ZE_STRUCTURE_TYPE_##TYPE)); \
   SAME_PLACE(Ours, header.next, Theirs, pNext)
 
 SAME_STRUCTURE(DeviceProperties, ze_device_properties_t, DEVICE_PROPERTIES);

@@ -84,7 +84,7 @@
 namespace sim {
 
 #define HSA_SIM_ENUMERATOR(name, value, ...) name = (value),
-enum hsa_status_t : int { HSA_SIM_STATUSES(HSA_SIM_ENUMERATOR) };
+enum hsa_status_t : int { HSA_SIM_STATUSES(HSA_SIM_ENUMERATOR) };  // NOLINT(readability-identifier-naming)
 enum HsaConstant : unsigned {
   HSA_SIM_CONSTANTS(HSA_SIM_ENUMERATOR) HSA_SIM_NEWER_CONSTANTS(HSA_SIM_ENUMERATOR)
 };

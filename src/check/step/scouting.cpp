@@ -78,19 +78,24 @@ std::optional<Message> message_from(const Descriptor& peer, const Step& step, Cl
   return std::nullopt;
 }
 
+protocol::Missed missing_program(const std::string& name) {
+  const bool exists = launch::contains(name, "/") && access(name.c_str(), F_OK) == 0;
+  return {launch::start_failure_text(name, exists ? EACCES : ENOENT),
+          std::string(exists ? diagnose::cause::program_not_executable : diagnose::cause::program_not_found)};
+}
+
 }  // namespace
 
 bool scout(const Step& step) {
   const std::string& name = step.program.front();
-  const auto miss = [&](const std::string& detail, std::string_view cause = {}) {
-    step.reporter.send(protocol::Missed{detail, std::string(cause)});
+  const auto miss = [&](const std::string& detail) {
+    step.reporter.send(protocol::Missed{detail, ""});
     return false;
   };
   const std::optional<std::string> file = launch::find_program(name, step.search);
   if (!file) {
-    const bool exists = launch::contains(name, "/") && access(name.c_str(), F_OK) == 0;
-    return miss(launch::start_failure_text(name, exists ? EACCES : ENOENT),
-                exists ? diagnose::cause::program_not_executable : diagnose::cause::program_not_found);
+    step.reporter.send(missing_program(name));
+    return false;
   }
   if (record::has_mpi_built_in(file->c_str())) return miss(record::built_in_mpi_text(name));
 

@@ -96,6 +96,10 @@ Finding quoting(const Deaths& deaths, const LastWords& words, const StatedReason
   return finding;
 }
 
+std::string deed_of(const FirstFailure& first) {
+  return first.rank >= 0 ? fmt::format("rank {} {}", first.rank, first.deed) : "it " + first.deed;
+}
+
 bool is_own_act(const FirstFailure& first, const Deaths& deaths) {
   using Kind = FirstFailure::Kind;
   if (first.kind != Kind::crash) return first.kind == Kind::own_choice || first.kind == Kind::left_early;
@@ -128,10 +132,7 @@ std::optional<Finding> quoted_finding(const Deaths& deaths, const FirstFailure& 
   if (!is_own_act(first, deaths)) return std::nullopt;
   const LastWords* own = last_words_of(deaths, first);
   const bool has_crashed = first.kind == FirstFailure::Kind::crash;
-  const std::string deed =
-      has_crashed
-          ? deaths.crashes.front().finding.summary
-          : fmt::format("{} {}", first.rank >= 0 ? fmt::format("rank {}", first.rank) : "it", first.deed);
+  const std::string deed = has_crashed ? deaths.crashes.front().finding.summary : deed_of(first);
   const std::optional<StatedReason> reason = own != nullptr ? reason_of(*own) : std::nullopt;
   if (reason && reason->is_sure) return quoting(deaths, *own, *reason, deed);
 

@@ -229,11 +229,12 @@ void add_observed(Finding observed, const FirstFailure& first, Findings& finding
 
 // What the rules know of the message says more than a quotation. Their guess that the program has a bug says
 // less.
-void add_quoted(Finding quoted, Findings& findings) {
+void add_quoted(std::optional<Finding> quoted, Findings& findings) {
+  if (!quoted) return;
   std::erase_if(findings,
                 [](const Finding& one) { return one.cause == cause::application_bug && !is_confident(one); });
-  if (is_confident(quoted) || std::ranges::none_of(findings, is_confident))
-    findings.push_back(std::move(quoted));
+  if (is_confident(*quoted) || std::ranges::none_of(findings, is_confident))
+    findings.push_back(std::move(*quoted));
 }
 
 // The call and the limit, for a cause that only the rules have found.
@@ -266,6 +267,12 @@ void explain_other_rank(FirstFailure& first, Finding& best) {
   best.evidence.push_back({{}, 0, fmt::format("rank {} failed first; {}", first.rank, text)});
 }
 
+void offer_staging(const JobFacts& facts, Finding& finding) {
+  if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0 && !facts.cannot_stage)
+    finding.fixes.emplace(finding.fixes.begin())->text =
+        "use --gpu=stage, and the guard carries these buffers through host memory";
+}
+
 void put_best_first(Findings& findings) {
   std::ranges::stable_partition(findings, is_confident);
   if (findings.empty() || !is_confident(findings.front())) return;
@@ -296,19 +303,14 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   add_waiting(facts, hang, end, first && end.told == 0 && !end.killed_for_hang, look_up, findings);
   if (needs_cause && !end.killed_for_hang) merge(std::move(from_output), findings);
   const bool is_observed = observed && is_confident(*observed);
-  if (has_last_words && !is_observed) {
-    if (std::optional<Finding> quoted = quoted_finding(facts.deaths, *first))
-      add_quoted(std::move(*quoted), findings);
-  }
+  if (has_last_words && !is_observed) add_quoted(quoted_finding(facts.deaths, *first), findings);
   put_best_first(findings);
   const LastWords* words = has_last_words ? last_words_of(facts.deaths, *first) : nullptr;
   if (words != nullptr && (!observed || findings.front().summary != observed->summary))
     add_circumstances(*words, look_up, findings);
   if (first && diagnosis.findings.empty() && !findings.empty()) explain_other_rank(*first, findings.front());
   for (Finding& finding : findings) {
-    if (is_about_gpu_buffer(finding) && facts.gpu.native_calls > 0 && !facts.cannot_stage)
-      finding.fixes.emplace(finding.fixes.begin())->text =
-          "use --gpu=stage, and the guard carries these buffers through host memory";
+    offer_staging(facts, finding);
     diagnosis.findings.push_back(std::move(finding));
   }
   return diagnosis;

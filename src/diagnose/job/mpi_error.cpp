@@ -28,8 +28,8 @@ Finding usage_finding(const LastWords& words, Confidence confidence, std::string
 
 // "400 bytes (100 MPI_INT)"
 std::string size_of(const MessageEnd& end) {
-  const std::string elements = end.type.empty() ? counted(end.count, "element") + " of a derived datatype"
-                                                : fmt::format("{} {}", end.count, end.type);
+  std::string elements = end.type.empty() ? counted(end.count, "element") + " of a derived datatype"
+                                          : fmt::format("{} {}", end.count, end.type);
   if (!end.bytes) return elements;
   return end.count > 0 || *end.bytes == 0 ? fmt::format("{} ({})", counted(*end.bytes, "byte"), elements)
                                           : counted(*end.bytes, "byte");
@@ -94,6 +94,28 @@ std::string message_from(const record::event::Envelope& envelope) {
                      envelope.tag == record::any ? "any tag" : fmt::format("tag {}", envelope.tag));
 }
 
+std::string truncation_text(const MpiError& error, const std::optional<Truncation>& found, bool is_named) {
+  const auto buffer_of = [&](const MessageEnd& receive) {
+    return receive.call == error.call ? "its buffer" : "the buffer of its " + receive.call;
+  };
+  if (found) {
+    const record::event::Envelope& envelope = found->sent.envelope;
+    const bool is_renumbered = found->sent.rank >= 0 && found->sent.rank != envelope.sender;
+    return fmt::format("{} message {}{} has {}, but {} holds only {}", found->is_that_message ? "the" : "a",
+                       message_from(envelope),
+                       is_renumbered ? fmt::format(" (rank {} of MPI_COMM_WORLD)", found->sent.rank) : "",
+                       size_of(found->sent), buffer_of(found->receive), size_of(found->receive));
+  }
+  if (is_named && error.receives.size() == 1) {
+    const MessageEnd& receive = error.receives.front();
+    return fmt::format("the message {} is longer than {}, which holds {}", message_from(receive.envelope),
+                       buffer_of(receive), size_of(receive));
+  }
+  if (error.receives.empty()) return "another rank has sent more than this one receives";
+  return is_named ? "a message is longer than the buffer of its receive"
+                  : "one of its requests has failed, as a receive does whose message is too long";
+}
+
 std::optional<Finding> truncation_finding(const JobFacts& facts, const LastWords& words,
                                           const SiteLookup& look_up) {
   const MpiError& error = words.error;
@@ -103,34 +125,13 @@ std::optional<Finding> truncation_finding(const JobFacts& facts, const LastWords
   if (!found && !is_named && (error.error != "MPI_ERR_IN_STATUS" || error.receives.empty()))
     return std::nullopt;
 
-  const auto buffer_of = [&](const MessageEnd& receive) {
-    return receive.call == error.call ? "its buffer" : "the buffer of its " + receive.call;
-  };
-  std::string why;
-  if (found) {
-    const record::event::Envelope& envelope = found->sent.envelope;
-    const bool is_renumbered = found->sent.rank >= 0 && found->sent.rank != envelope.sender;
-    why = fmt::format("{} message {}{} has {}, but {} holds only {}", found->is_that_message ? "the" : "a",
-                      message_from(envelope),
-                      is_renumbered ? fmt::format(" (rank {} of MPI_COMM_WORLD)", found->sent.rank) : "",
-                      size_of(found->sent), buffer_of(found->receive), size_of(found->receive));
-  } else if (is_named && error.receives.size() == 1) {
-    const MessageEnd& receive = error.receives.front();
-    why = fmt::format("the message {} is longer than {}, which holds {}", message_from(receive.envelope),
-                      buffer_of(receive), size_of(receive));
-  } else if (error.receives.empty()) {
-    why = "another rank has sent more than this one receives";
-  } else {
-    why = is_named ? "a message is longer than the buffer of its receive"
-                   : "one of its requests has failed, as a receive does whose message is too long";
-  }
   const Confidence confidence = is_named || (found && found->is_that_message) ? certain
                                 : found                                       ? likely
                                                                               : possible;
   Finding finding =
       usage_finding(words, confidence,
                     fmt::format("{}{}: {}", found || is_named ? "a message was truncated: " : "",
-                                mpi_error_text(error, look_up), why));
+                                mpi_error_text(error, look_up), truncation_text(error, found, is_named)));
   constexpr std::size_t most_listed = 4;
   for (std::size_t i = 0;
        !found && error.receives.size() > 1 && i < std::min(error.receives.size(), most_listed); ++i) {

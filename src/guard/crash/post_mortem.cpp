@@ -35,10 +35,10 @@ pid_t start_command(int socket) {
 }
 
 Line memory_kind_at(std::uintptr_t address) {
+  if (!device::driver_loaded()) return Line("host");
   Line kind("?");
   attempt([&] {
-    const device::Allocation memory =
-        device::driver_loaded() ? device::locate(address) : device::Allocation{};
+    const device::Allocation memory = device::locate(address);
     kind = memory.on_gpu() ? Line("%s %s", name_of(memory.kind), name_of(memory.backend->vendor()).data())
                            : Line("host");
   });

@@ -271,6 +271,19 @@ bool find_bindings() {
   return are_plain && std::ranges::count(bound, nullptr) == 0;
 }
 
+// `import_count` if there is none.
+Import import_named(const abi::SymbolName& wanted) {
+  const auto* found = std::ranges::find_if(import_names, [&](const abi::SymbolName& name) {
+    return name.hash == wanted.hash && std::strcmp(name.text, wanted.text) == 0;
+  });
+  return static_cast<Import>(found - import_names.begin());
+}
+
+void* listener_to_program(Import name) {
+  return name == to__exit || name == to__Exit ? reinterpret_cast<void*>(exit_at_once)
+                                              : Output<fatal::note_output>::function_for(name);
+}
+
 void listen_to(const abi::LoadedObject& object, bool came_with_program) {
   static const bool has_memory_limit = fatal::memory_limit().limit != 0;
   const bool is_library = is_mpi(object);
@@ -286,11 +299,7 @@ void listen_to(const abi::LoadedObject& object, bool came_with_program) {
     void* now = __atomic_load_n(slot, __ATOMIC_RELAXED);
     const bool is_lazy = object.contains(now);
     if (symbol.st_shndx != SHN_UNDEF || (!is_lazy && std::ranges::count(bound, now) == 0)) return;
-    const abi::SymbolName wanted(object.name_of(symbol));
-    const auto* found = std::ranges::find_if(import_names, [&](const abi::SymbolName& name) {
-      return name.hash == wanted.hash && std::strcmp(name.text, wanted.text) == 0;
-    });
-    const auto name = static_cast<Import>(found - import_names.begin());
+    const Import name = import_named(abi::SymbolName(object.name_of(symbol)));
     if (name == import_count || (!is_lazy && now != bound[name])) return;
 
     void* function = nullptr;
@@ -300,8 +309,7 @@ void listen_to(const abi::LoadedObject& object, bool came_with_program) {
     } else if (is_library && !has_own_output) {
       function = Output<listen_to_library>::function_for(name);
     } else if (hears_program && !has_own_output) {
-      function = name == to__exit || name == to__Exit ? reinterpret_cast<void*>(exit_at_once)
-                                                      : Output<fatal::note_output>::function_for(name);
+      function = listener_to_program(name);
     }
     if (function != nullptr)
       object.edit(slot, slot + 1, [&] { __atomic_store_n(slot, function, __ATOMIC_RELEASE); });

@@ -263,7 +263,7 @@ constexpr void find_object(Call& call) {
         Names{window, "new_win", "win_addr"}, Names{file, "new_fh", "fh_addr"},
         Names{datatype, "committed", "datatype_addr"}}) {
     // No call has one but as its last parameter, or just before its request.
-    for (Index i = call.arity - 1; i >= 0 && i >= call.arity - 2; --i) {
+    for (auto i = static_cast<Index>(call.arity - 1); i >= 0 && i >= call.arity - 2; --i) {
       const std::string_view name = call.parameter(i);
       if (name == names.made) call.at.made = i;
       if (name == names.freed) call.at.freed = i;

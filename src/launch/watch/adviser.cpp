@@ -45,7 +45,8 @@ void Adviser::learn_that_staging_fails() {
 const diagnose::Setup& Adviser::setup() {
   if (setup_) return *setup_;
   const auto id_of = [](record::GpuVendors vendors) {
-    return vendors.only() ? name_of(*vendors.only()) : "";
+    const std::optional<record::GpuVendor> vendor = vendors.only();
+    return vendor ? name_of(*vendor) : "";
   };
   setup_ = rules().setup_from(mpi_text_);
   setup_->gpu = id_of(gpus_in_use_);

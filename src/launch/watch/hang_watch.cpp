@@ -14,6 +14,12 @@ bool has_moving_rank(const diagnose::HangFacts& facts) {
                               [&](int rank) { return facts.not_responding.contains(rank); });
 }
 
+bool has_stalled_rank(const diagnose::HangFacts& facts) {
+  return std::ranges::any_of(facts.positions, [](const auto& entry) {
+    return entry.second.is_stalled() && entry.second.past_hang_limit();
+  });
+}
+
 // It takes every rank's word, and rank numbers that stand for one process each.
 bool is_at_a_standstill(const PositionFold& fold) {
   const diagnose::HangFacts& facts = fold.facts();
@@ -69,10 +75,7 @@ HangWatch::News HangWatch::look_at_stalls(const PositionFold& fold, Clock::time_
   if (fold.changes() == changes_judged_) return {};
   if (std::exchange(changes_seen_, fold.changes()) != fold.changes()) changed_at_ = now;
   const diagnose::HangFacts& facts = fold.facts();
-  const auto stalled = [](const auto& entry) {
-    return entry.second.is_stalled() && entry.second.past_hang_limit();
-  };
-  if (std::ranges::none_of(facts.positions, stalled)) {
+  if (!has_stalled_rank(facts)) {
     // A job that is being ended goes through here too.
     const bool went_on = shown_ && std::ranges::none_of(facts.positions, [](const auto& entry) {
                            return entry.second.at_signal();

@@ -28,7 +28,7 @@ class LastWordsFold {
  private:
   diagnose::LastWords& open_words_of(int rank);
   void add_leaving(int rank, const event::Leaving& leaving);
-  void add_error(int rank, const event::MpiError& error);
+  void add_error(int rank, const event::MpiError& record);
   void add_detail(const RankRecord& record);
 
   std::vector<diagnose::LastWords> all_;

@@ -205,6 +205,22 @@ std::uint64_t Launches::fresh_start(const std::vector<bool>& is_history) const {
   return start;
 }
 
+void Launches::add_to_history(std::size_t index, Outcome& outcome) const {
+  const Launch& launch = launches_[index];
+  if (auto line = history_line(launch);
+      line && outcome.history.size() < most_history_lines && std::ranges::count(outcome.history, *line) == 0)
+    outcome.history.push_back(std::move(*line));
+  // A launcher has its say after the last record, and a shell after a tool's crash.
+  const auto next =
+      std::ranges::find_if(launches_.begin() + static_cast<std::ptrdiff_t>(index), launches_.end(),
+                           [&](const Launch& other) { return other.first_attach > launch.last_record; });
+  const std::uint64_t next_start = next != launches_.end() && !launch.is_child ? next->output_at_start : 0;
+  outcome.output_start = std::max({outcome.output_start, launch.output_at_last_record, next_start});
+  if (launch.first_attach != 0) return;
+  const diagnose::Deaths deaths = launch.fold.deaths().deaths();
+  for (const diagnose::Crash& crash : deaths.crashes) outcome.signals_of_tools.insert(crash.signal);
+}
+
 Outcome Launches::outcome(bool job_failed, bool is_script) const {
   Outcome outcome;
   const bool has_kept_all = kept_bytes_ <= most_kept_bytes;
@@ -231,18 +247,7 @@ Outcome Launches::outcome(bool job_failed, bool is_script) const {
       continue;
     }
     left_out.insert(&launch);
-    if (auto line = history_line(launch); line && outcome.history.size() < most_history_lines &&
-                                          std::ranges::count(outcome.history, *line) == 0)
-      outcome.history.push_back(std::move(*line));
-    // A launcher has its say after the last record, and a shell after a tool's crash.
-    const auto next =
-        std::ranges::find_if(launches_.begin() + static_cast<std::ptrdiff_t>(index), launches_.end(),
-                             [&](const Launch& other) { return other.first_attach > launch.last_record; });
-    const std::uint64_t next_start = next != launches_.end() && !launch.is_child ? next->output_at_start : 0;
-    outcome.output_start = std::max({outcome.output_start, launch.output_at_last_record, next_start});
-    if (launch.first_attach != 0) continue;
-    const diagnose::Deaths deaths = launch.fold.deaths().deaths();
-    for (const diagnose::Crash& crash : deaths.crashes) outcome.signals_of_tools.insert(crash.signal);
+    add_to_history(index, outcome);
   }
   if (left_out.empty()) {
     outcome.fold = whole_;

@@ -77,6 +77,7 @@ class Launches {
   std::vector<FailedLaunch> failed_launches(const std::vector<bool>& is_history) const;
   void find_output(std::size_t index, FailedLaunch& failed) const;
   std::uint64_t fresh_start(const std::vector<bool>& is_history) const;
+  void add_to_history(std::size_t index, Outcome& outcome) const;
 
   std::deque<Launch> launches_;
   std::map<std::pair<std::uint64_t, bool>, std::size_t> by_key_;
