@@ -279,7 +279,8 @@ Import import_named(const abi::SymbolName& wanted) {
   return static_cast<Import>(found - import_names.begin());
 }
 
-void* listener_to_program(Import name) {
+void* listener_for(Import name, bool is_library) {
+  if (is_library) return Output<listen_to_library>::function_for(name);
   return name == to__exit || name == to__Exit ? reinterpret_cast<void*>(exit_at_once)
                                               : Output<fatal::note_output>::function_for(name);
 }
@@ -287,13 +288,13 @@ void* listener_to_program(Import name) {
 void listen_to(const abi::LoadedObject& object, bool came_with_program) {
   static const bool has_memory_limit = fatal::memory_limit().limit != 0;
   const bool is_library = is_mpi(object);
-  const bool hears_program = !is_library && run_id() != nullptr;
   // One that stands in for these functions may use one for another.
   const auto is_its_own = [&](const abi::SymbolName& name) { return object.defines(name); };
-  const bool has_own_output = std::any_of(import_names.begin(), &import_names[to_malloc], is_its_own);
+  const bool hears_output = (is_library || run_id() != nullptr) &&
+                            std::none_of(import_names.begin(), &import_names[to_malloc], is_its_own);
   const bool hears_allocations =
       has_memory_limit && std::none_of(&import_names[to_malloc], import_names.end(), is_its_own);
-  if (object.contains(&exported) || (!is_library && !hears_program && !hears_allocations)) return;
+  if (object.contains(&exported) || (!hears_output && !hears_allocations)) return;
 
   object.for_each_reference([&](const Elf64_Sym& symbol, void** slot) {
     void* now = __atomic_load_n(slot, __ATOMIC_RELAXED);
@@ -306,10 +307,8 @@ void listen_to(const abi::LoadedObject& object, bool came_with_program) {
     if (name >= to_malloc) {
       // A plugin may yet be bound to an allocator of its own, whose `free` it would then use.
       if (hears_allocations && (!is_lazy || came_with_program)) function = allocator_for(name);
-    } else if (is_library && !has_own_output) {
-      function = Output<listen_to_library>::function_for(name);
-    } else if (hears_program && !has_own_output) {
-      function = listener_to_program(name);
+    } else if (hears_output) {
+      function = listener_for(name, is_library);
     }
     if (function != nullptr)
       object.edit(slot, slot + 1, [&] { __atomic_store_n(slot, function, __ATOMIC_RELEASE); });

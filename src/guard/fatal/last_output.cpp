@@ -37,6 +37,15 @@ struct Tail {
   char at(std::uint64_t position) const { return bytes[position % kept_bytes]; }
   const Stamp& stamp(std::uint64_t index) const { return stamps[index % stamps.size()]; }
 
+  // No earlier than `first`.
+  std::uint64_t start_of_last_lines(std::uint64_t first) const {
+    std::uint64_t start = size;
+    for (std::size_t lines = 0; start > first; --start) {
+      if (at(start - 1) == '\n' && start < size && at(start) != '\n' && ++lines == most_lines) break;
+    }
+    return start;
+  }
+
   void append(std::string_view text) {
     if (text.size() > kept_bytes) {
       size += text.size() - kept_bytes;
@@ -74,15 +83,10 @@ void for_each_recent_line(const Visit& visit) {
   std::uint64_t stamp = tail.stamp_count - std::min<std::uint64_t>(tail.stamp_count, tail.stamps.size());
   const std::uint64_t first =
       std::max(tail.size - std::min<std::uint64_t>(tail.size, kept_bytes), tail.stamp(stamp).start);
-  std::uint64_t start = tail.size;
-  for (std::size_t lines = 0; start > first; --start) {
-    if (tail.at(start - 1) == '\n' && start < tail.size && tail.at(start) != '\n' && ++lines == most_lines)
-      break;
-  }
   std::array<char, longest_line> line{};
   std::size_t length = 0;
   bool is_escape_code = false;
-  for (std::uint64_t position = start; position <= tail.size; ++position) {
+  for (std::uint64_t position = tail.start_of_last_lines(first); position <= tail.size; ++position) {
     if (position < tail.size && tail.at(position) != '\n') {
       const char byte = tail.at(position);
       is_escape_code = is_escape_code || byte == '\x1b';
