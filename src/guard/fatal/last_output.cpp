@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "guard/ledger/thread_calls.hpp"
 #include "guard/process/output.hpp"
@@ -36,6 +37,15 @@ struct Tail {
   char at(std::uint64_t position) const { return bytes[position % kept_bytes]; }
   const Stamp& stamp(std::uint64_t index) const { return stamps[index % stamps.size()]; }
 
+  // No earlier than `first`.
+  std::uint64_t start_of_last_lines(std::uint64_t first) const {
+    std::uint64_t start = size;
+    for (std::size_t lines = 0; start > first; --start) {
+      if (at(start - 1) == '\n' && start < size && at(start) != '\n' && ++lines == most_lines) break;
+    }
+    return start;
+  }
+
   void append(std::string_view text) {
     if (text.size() > kept_bytes) {
       size += text.size() - kept_bytes;
@@ -52,7 +62,12 @@ constinit Tail tail;
 constinit std::atomic_flag is_in_use = ATOMIC_FLAG_INIT;
 constinit std::atomic<std::uint64_t> bytes_noted{0};
 constinit std::atomic<bool> flushing{false};
-constinit std::atomic<std::int64_t> final_calls{-1};
+constinit std::atomic<std::int64_t> final_calls{-1}, muted_at_call{-1};
+
+bool is_muted() {
+  const std::int64_t call = muted_at_call.load(std::memory_order_relaxed);
+  return call >= 0 && std::cmp_equal(call, calls_so_far());
+}
 
 bool is_inside_mpi() { return ledger::own_call_if_any() != nullptr && ledger::own_call_if_any()->inside(); }
 
@@ -68,20 +83,15 @@ void for_each_recent_line(const Visit& visit) {
   std::uint64_t stamp = tail.stamp_count - std::min<std::uint64_t>(tail.stamp_count, tail.stamps.size());
   const std::uint64_t first =
       std::max(tail.size - std::min<std::uint64_t>(tail.size, kept_bytes), tail.stamp(stamp).start);
-  std::uint64_t start = tail.size;
-  for (std::size_t lines = 0; start > first; --start) {
-    if (tail.at(start - 1) == '\n' && start < tail.size && tail.at(start) != '\n' && ++lines == most_lines)
-      break;
-  }
   std::array<char, longest_line> line{};
   std::size_t length = 0;
   bool is_escape_code = false;
-  for (std::uint64_t position = start; position <= tail.size; ++position) {
+  for (std::uint64_t position = tail.start_of_last_lines(first); position <= tail.size; ++position) {
     if (position < tail.size && tail.at(position) != '\n') {
       const char byte = tail.at(position);
       is_escape_code = is_escape_code || byte == '\x1b';
       if (!is_escape_code && length < line.size()) line[length++] = byte;
-      is_escape_code = is_escape_code && !(byte > '9' && record::is_alphanumeric(byte));
+      if (byte > '9' && record::is_alphanumeric(byte)) is_escape_code = false;
       continue;
     }
     while (stamp + 1 < tail.stamp_count && tail.stamp(stamp + 1).start < position) ++stamp;
@@ -110,7 +120,7 @@ void note_output(int descriptor, std::string_view text) {
   const bool is_inside = is_inside_mpi();
   // What is said there is MPI's.
   if (text.empty() || (is_inside && always_intercepted(ledger::own_call().call.get()->kind))) return;
-  if (is_in_use.test_and_set(std::memory_order_acquire)) return;
+  if (is_muted() || is_in_use.test_and_set(std::memory_order_acquire)) return;
   // The two streams must not run together in one line.
   if (std::exchange(tail.descriptor, descriptor) != descriptor && tail.size > 0) tail.append("\n");
   // Inside another call it may be MPI's too, so it counts as older.
@@ -128,6 +138,8 @@ void note_output(int descriptor, std::string_view text) {
 }
 
 void set_flushing(bool is_flushing) { flushing = is_flushing; }
+
+void set_muted(bool muted) { muted_at_call = muted ? static_cast<std::int64_t>(calls_so_far()) : -1; }
 
 std::uint64_t output_size() { return bytes_noted; }
 
