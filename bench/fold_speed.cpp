@@ -1,4 +1,4 @@
-// Folds the records of 10,000 synthetic ranks as `run` does, from the bytes of standard error to the text.
+// Folds the records of 10,000 synthetic ranks as `run` does, from their bytes to the text.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include "diagnose/job/job_diagnosis.hpp"
 #include "launch/process/record_filter.hpp"
 #include "launch/watch/fold.hpp"
+#include "launch/watch/stack_records.hpp"
 
 namespace {
 
@@ -45,6 +46,28 @@ std::string deadlock(int rank) {
                             rank, ranks, channels));
 }
 
+// Each has twelve frames. Every tenth rank has a stack of its own, and rank 7 is the one that they wait for.
+std::string stacks(int rank) {
+  const bool is_stuck = rank == 7;
+  diagnose::Snapshot snapshot{fmt::format("node{}", rank / 128), 1000 + rank,
+                              is_stuck ? record::Activity::computing : record::Activity::blocked,
+                              is_stuck ? "computing" : "waiting in MPI_Barrier",
+                              is_stuck ? "" : "MPI_Barrier"};
+  for (int level = 0; level < 12; ++level) {
+    snapshot.frames.push_back({.function = fmt::format("solver::Multigrid<double>::level_{}(Grid&)", level),
+                               .file = "/home/user/solver/src/multigrid.cpp",
+                               .line = level == 0 && (rank % 10 == 0 || is_stuck) ? 100 + rank : 1 + level,
+                               .owner = diagnose::Owner::program});
+  }
+  const std::string position =
+      is_stuck ? fmt::format("state=outside ms=60000 comms=1:{}:{}:5: parts=0", rank, ranks)
+               : fmt::format(
+                     "state=waiting ms=60000 call=MPI_Barrier needs=all more=0 exact=1 threads=0 "
+                     "comms=1:{}:{}:6: pending=MPI_Barrier:c:1:-1:0:6 parts=0 | a.c:9",
+                     rank, ranks);
+  return record(rank, "wait", "why=signal " + position) + launch::snapshot_lines("0", rank, {}, snapshot);
+}
+
 void measure(const char* name, std::string (*records_of)(int)) {
   std::string input;
   for (int rank = 0; rank < ranks; ++rank)
@@ -73,4 +96,5 @@ void measure(const char* name, std::string (*records_of)(int)) {
 int main() {
   measure("crashes", crash);
   measure("deadlock", deadlock);
+  measure("stacks", stacks);
 }

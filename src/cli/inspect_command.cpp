@@ -57,7 +57,7 @@ std::vector<diagnose::Finding> complete_findings(inspect::Result& result, const 
   for (inspect::InspectedLaunch& launch : result.launches) {
     std::optional<diagnose::Finding>& finding = launch.verdict.finding;
     if (!finding) continue;
-    adviser.complete(*finding);
+    adviser.complete(*finding, "inspected");
     finding->confirm.clear();
     if (finding->confidence == diagnose::Confidence::possible && request.watch < long_watch) {
       finding->confirm =

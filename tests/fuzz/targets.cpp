@@ -11,6 +11,7 @@
 #include "check/report/text.hpp"
 #include "check/step/messages.hpp"
 #include "diagnose/finding_text.hpp"
+#include "diagnose/hang/inspection.hpp"
 #include "diagnose/job/job_diagnosis.hpp"
 #include "diagnose/job/job_summary.hpp"
 #include "diagnose/job/live_clues.hpp"
@@ -164,7 +165,10 @@ std::string watched(std::string_view bytes, std::size_t piece) {
     require_fit_for_terminal(diagnose::findings_text(findings, ""));
     output += diagnose::report_json(findings, facts.gpu);
   }
-  return output;
+  const diagnose::Inspection inspection = diagnose::judge_inspection(
+      fold.positions().facts(), std::chrono::seconds(3), [](const std::string& site) { return site; });
+  if (inspection.finding) require_fit_for_terminal(diagnose::findings_text({*inspection.finding}, ""));
+  return output + inspection.summary;
 }
 
 void records(std::string_view bytes) {
@@ -225,6 +229,7 @@ void saved_checks(std::string_view bytes) try {
 }
 
 void slurm_records(std::string_view bytes) {
+  launch::parse_steps(bytes);
   for (const auto& jobs : {launch::parse_scontrol(bytes), launch::parse_sacct(bytes)}) {
     for (const launch::SlurmJob& job : jobs) launch::output_files(job);
   }

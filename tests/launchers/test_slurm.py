@@ -146,6 +146,37 @@ class Batch(InScratchDirectory):
             self.assertNotIn("time-limit", [finding["cause"] for finding in findings])
             self.script("bin/scontrol", "exit 1")
 
+    def test_inspect_by_the_job_and_by_the_pids_of_its_script_and_srun(self) -> None:
+        program = BUILD / "mpi/ompi4/standstill"
+        for before in "", f"{MPIMEDIC} run":
+            job = self.submit("-n2 --mem=200", f"echo $$ >pid.script; {before} {SRUN} {program} iterate & "
+                                               "echo $! >pid.srun; wait")
+            pids = [self.here / f"pid.{name}" for name in ("0", "1", "script", "srun")]
+            wait_until(lambda: all(path.exists() and path.read_text() for path in pids), "the ranks")
+            for target in f"--job {job}", *(path.read_text() for path in pids[1:]):
+                result = self.mpimedic(f"inspect --json --watch 2 {target}")
+                self.assertEqual((result.returncode, result.stderr), (1, ""), target)
+                report = json.loads(result.stdout)
+                self.assertEqual([(one["rank"], one["pid"], one["state"]) for one in report["suspects"]],
+                                 [(1, int(pids[1].read_text()), "computing")])
+                self.assertEqual(report["stacks"][0]["frames"][0]["function"], "iterate")
+            self.start("scancel", job)
+            self.wait_for(job, "CANCELLED")
+            for path in pids:
+                path.unlink()
+        result = self.mpimedic(f"inspect --job {job}")
+        self.assertEqual(result.returncode, 2)
+        self.assertIn(f"try `mpimedic explain --job {job}`", result.stderr)
+
+    def test_inspect_leaves_a_healthy_job_to_finish(self) -> None:
+        job = self.submit("-n2", f"{SRUN} {BUILD}/mpi/ompi4/standstill exchange")
+        wait_until((self.here / "pid.1").exists, "the ranks")
+        result = self.mpimedic(f"inspect --job {job}")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertIn("2 ranks on 1 node: the job is making progress", result.stdout)
+        (self.here / "go").touch()
+        self.wait_for(job, "COMPLETED")
+
     def test_an_array_and_an_unknown_job(self) -> None:
         job = self.submit("--array=1-3", 'test "$SLURM_ARRAY_TASK_ID" != 2')
         for task, state in ((1, "COMPLETED"), (2, "FAILED"), (3, "COMPLETED")):

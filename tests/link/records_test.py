@@ -5,6 +5,7 @@ import re
 import unittest
 
 from scratch import BUILD, SIMULATOR, Done, ScratchTest
+from two_nodes import BOTH_NODES, IN_CLUSTER, set_up_two_nodes
 
 PROGRAMS = BUILD / "mpi" / os.environ["MPI_NAME"]
 IS_OPEN_MPI = os.environ["MPI_NAME"].startswith("ompi")
@@ -174,35 +175,11 @@ assert listener.accept()[0].recv(4096) == b""
 
 
 class TwoNodes(LinkTest):
-    """Each node is a network namespace. Like ssh, the stand-in that enters one passes on no variable."""
-
     def setUp(self) -> None:
         super().setUp()
-        self.script("bin/in-cluster", """set -e; mount -t tmpfs run /run; mount -t sysfs sys /sys
-            hostname 10.9.0.1; ip netns add second
-            ip link add wire type veth peer name wire netns second
-            ip link set lo up; ip -n second link set lo up
-            ip address add 10.9.0.1/24 dev wire; ip -n second address add 10.9.0.2/24 dev wire
-            ip link set wire up; ip -n second link set wire up
-            until ip link show wire | grep -q "state UP" && ip -n second link show wire | grep -q "state UP"
-            do :; done
-            if [ "${FIREWALL:-}" ]; then ip -n second rule add ipproto udp blackhole; fi
-            exec "$@" """)
-        self.before = "unshare --mount --net --uts in-cluster"
-        if self.shell(f"{self.before} true").returncode != 0:
-            self.skipTest("this user can have no such namespace")
-        kept = " ".join(f'{name}="${name}"' for name in ("PATH", "HOME", "LD_LIBRARY_PATH"))
-        self.script("enter", f'''while [ "${{1#-}}" != "$1" ]; do shift; done
-            [ "$1" = 10.9.0.2 ] || {{ shift; exec sh -c "$*"; }}
-            shift; echo "$*" >>remote-commands
-            exec env -i {kept} MPIMEDIC_EXEC_STEP= ip netns exec second \\
-              unshare --uts sh -c "hostname 10.9.0.2; $*"''')
-        enter = str(self.here / "enter")
-        self.env.update(OMPI_MCA_plm_rsh_agent=enter, PRTE_MCA_plm_ssh_agent=enter, OMPI_MCA_btl="self,tcp",
-                        OMPI_MCA_pml="ob1", HYDRA_LAUNCHER="ssh", HYDRA_LAUNCHER_EXEC=enter,
-                        I_MPI_HYDRA_BOOTSTRAP="ssh", I_MPI_HYDRA_BOOTSTRAP_EXEC=enter,
-                        UCX_TLS="tcp,self", FI_PROVIDER="tcp")
-        self.launch = f"{LAUNCH} " + ("-host" if IS_OPEN_MPI else "-ppn 1 -hosts") + " 10.9.0.1,10.9.0.2"
+        set_up_two_nodes(self)
+        self.before = IN_CLUSTER
+        self.launch = f"{LAUNCH} {BOTH_NODES}"
 
     def test_behind_a_wrapper(self) -> None:
         self.expect_summary(f"{self.launch} to-log {HEALTHY}")

@@ -151,9 +151,12 @@ Inspection judge_inspection(HangFacts facts, std::chrono::milliseconds watched, 
       groups.unknown.empty() && is_whole ? !groups.waiting.empty() : !groups.lifeless.empty();
   if (!groups.outside.empty() && (is_awaited || all_lifeless)) {
     const RankSet& suspects = groups.lifeless.empty() ? groups.outside : groups.lifeless;
+    const bool has_new_data = std::ranges::any_of(
+        suspects.members(), [&](int rank) { return facts.snapshots.at(rank).change == Change::data; });
     return stuck(facts, groups, suspects, Confidence::possible,
-                 fmt::format("{}, and {} not moved on in {}{}", doing(facts, suspects, "outside MPI"),
-                             suspects.size() == 1 ? "has" : "have", time, waiters_text(groups)),
+                 fmt::format("{}, and {} not moved on in {}{}{}", doing(facts, suspects, "outside MPI"),
+                             suspects.size() == 1 ? "has" : "have", time, waiters_text(groups),
+                             has_new_data ? "; variables still change there, so it may only be slow" : ""),
                  look_up);
   }
   if (!groups.unknown.empty())

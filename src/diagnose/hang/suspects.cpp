@@ -43,7 +43,10 @@ void add_suspects(const HangFacts& facts, const RankSet& suspects, Finding& find
     const bool is_seen = snapshot.activity != Snapshot::Activity::unknown && !facts.finished.contains(rank);
     std::string state = is_seen ? snapshot.state : state_by_guard(facts, rank);
     if (snapshot.state == "running") state = state == "unknown" ? snapshot.state : "running " + state;
-    finding.suspects.push_back({rank, snapshot.host, snapshot.pid, std::move(state), snapshot.place()});
+    const bool is_own_doing =
+        is_seen && (snapshot.call.empty() || snapshot.activity == Snapshot::Activity::stopped);
+    finding.suspects.push_back({rank, snapshot.host, snapshot.pid, std::move(state), snapshot.place(),
+                                is_own_doing ? snapshot.activity : Snapshot::Activity::unknown});
   }
   finding.stacks = merged_stacks(facts, finding.suspects);
   std::map<std::string_view, RankSet> hindered;

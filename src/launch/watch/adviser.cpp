@@ -81,8 +81,15 @@ std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output,
   return std::move(diagnosis.findings);
 }
 
-void Adviser::complete(diagnose::Finding& finding) {
+void Adviser::complete(diagnose::Finding& finding, std::string_view sign) {
   diagnose::Setup known = setup();
+  if (!sign.empty()) known.signs.emplace(sign);
+  for (const diagnose::Suspect& suspect : finding.suspects) {
+    if (suspect.activity == record::Activity::unknown) continue;
+    known.signs.emplace("suspect-known");
+    known.signs.emplace("suspect-" +
+                        std::string(record::activity_names.at(static_cast<std::size_t>(suspect.activity))));
+  }
   if (finding.summary.find("managed") != std::string::npos) known.signs.emplace("managed-memory");
   for (const diagnose::Fix& fix : rules().fixes(finding.cause, known)) {
     if (std::ranges::find(finding.fixes, fix.text, &diagnose::Fix::text) == finding.fixes.end())

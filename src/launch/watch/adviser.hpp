@@ -31,8 +31,8 @@ class Adviser {
   // Whether that shows by itself that something has failed, and why.
   bool tells_of_failure(std::string_view output);
 
-  // Adds the fixes, and how to make sure.
-  void complete(diagnose::Finding& finding);
+  // Adds the fixes, and how to make sure. `sign` is one of the rules' that is known to hold.
+  void complete(diagnose::Finding& finding, std::string_view sign = {});
 
   // Lines for standard error. The findings must be complete.
   std::string text_of(const std::vector<diagnose::Finding>& findings);
