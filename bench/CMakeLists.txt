@@ -1,7 +1,8 @@
 find_package(fmt REQUIRED)
+# The linker would put the tests' unoptimised copies of inline functions in place of the product's.
+set_source_files_properties(guard_cost.cpp fold_speed.cpp link_scale.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_mpi_program(guard_cost SOURCES guard_cost.cpp LIBRARIES gpu_test_support)
-set_source_files_properties(guard_cost.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(fold_speed fold_speed.cpp)
 target_link_libraries(fold_speed PRIVATE launch fmt::fmt)

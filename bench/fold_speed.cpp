@@ -56,7 +56,8 @@ std::string stacks(int rank) {
   for (int level = 0; level < 12; ++level) {
     snapshot.frames.push_back({.function = fmt::format("solver::Multigrid<double>::level_{}(Grid&)", level),
                                .file = "/home/user/solver/src/multigrid.cpp",
-                               .line = level == 0 && (rank % 10 == 0 || is_stuck) ? 100 + rank : 1 + level,
+                               .line = static_cast<std::uint32_t>(
+                                   level == 0 && (rank % 10 == 0 || is_stuck) ? 100 + rank : 1 + level),
                                .owner = diagnose::Owner::program});
   }
   const std::string position =

@@ -29,9 +29,11 @@ std::string Frame::text() const { return text_with(*this, file); }
 std::string Frame::short_text() const { return text_with(*this, record::file_name(file)); }
 
 bool Frame::is_in_installed_source() const {
-  if (!interpreted) return file.starts_with("/usr/include/") || record::contains(file, "/include/c++/");
-  return file.starts_with("<frozen ") || record::contains(file, "/lib/python3") ||
-         record::contains(file, "/lib64/python3") || record::contains(file, "/site-packages/");
+  if (!interpreted && !file.empty())
+    return file.starts_with("/usr/include/") || record::contains(file, "/include/c++/");
+  const std::string& path = interpreted ? file : object;
+  return path.starts_with("<frozen ") || record::contains(path, "/lib/python3") ||
+         record::contains(path, "/lib64/python3") || record::contains(path, "/site-packages/");
 }
 
 const Frame* program_frame(std::span<const Frame> innermost_first) {

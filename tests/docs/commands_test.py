@@ -10,7 +10,7 @@ import unittest
 from pages import Block, all_blocks
 from scratch import BUILD, SIMULATOR, SOURCE, ScratchTest
 
-COMMANDS = ("run", "exec", "check", "explain", "test")
+COMMANDS = ("run", "exec", "inspect", "check", "explain", "test")
 PROGRAMS = BUILD / "mpi" / os.environ["MPI_NAME"]
 LOG = "slurmstepd: error: *** JOB 1234 ON node01 CANCELLED AT 2025-03-01T12:00:00 DUE TO TIME LIMIT ***\n"
 

@@ -24,6 +24,8 @@ foreach(mpi ompi5 mpich5)
   add_scratch_test(inspect-python languages_test.py Python FULL MPIS ${mpi}
     NEEDS ${python} ENV PYTHON=${python} MPI_ROOT=${mpi_root}/mpi4py)
 endforeach()
+add_scratch_test(inspect-python-versions languages_test.py PythonVersions FULL MPIS mpich4
+  NEEDS ${mpi_root}/python/3.14 ENV PYTHONS=${mpi_root}/python)
 # Debian builds both with Open MPI 4.
 add_scratch_test(inspect-applications languages_test.py Applications FULL MPIS ompi4
   NEEDS /usr/bin/lmp /usr/lib/python3/dist-packages/h5py/_debian_h5py_mpi)

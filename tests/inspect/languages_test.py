@@ -2,7 +2,7 @@
 import os
 import unittest
 
-from live_job import HERE, LAUNCH, LiveJobTest, place, stack_of
+from live_job import HERE, LAUNCH, WATCHFUL, LiveJobTest, place, stack_of
 from scratch import SIMULATOR, SOURCE
 
 PYTHON = f"{LAUNCH} {os.environ.get('PYTHON', '/usr/bin/python3')} -B {HERE}/standstill.py"
@@ -28,14 +28,25 @@ class Python(LiveJobTest):
     def test_a_crash(self) -> None:
         self.fails(f"mpimedic run --report report.json -- {PYTHON} crash")
         self.assertIn(at("crash"), stack_of(self.report(), 1))
-        self.assertIn(f"standstill.py:{at('crash')[2]} (crash)", self.report()["findings"][0]["summary"])
+        finding, = self.report()["findings"]
+        self.assertIn(f"standstill.py:{at('crash')[2]} (crash)", finding["summary"])
 
     def test_a_simulated_gpu_buffer_that_is_refused(self) -> None:
-        self.fails(f"mpimedic run --gpu=strict --report report.json -- {PYTHON} send_gpu_buffer",
+        # The rank's exception takes it to MPI_Finalize, where it waits.
+        self.fails(f"mpimedic run --gpu=strict {WATCHFUL} --report report.json -- {PYTHON} send_gpu_buffer",
                    PYTHONPATH=str(SOURCE / "tests/programs/python"), **SIMULATOR)
-        finding = self.report()["findings"][0]
-        self.assertEqual(finding["cause"], "gpu-buffer-strict")
+        finding, consequence = self.report()["findings"]
+        self.assertEqual((finding["cause"], consequence["cause"]), ("gpu-buffer-strict", "program-gave-up"))
         self.assertIn(f"standstill.py:{at('send_gpu_buffer')[2]} (send_gpu_buffer)", str(finding))
+
+
+class PythonVersions(LiveJobTest):
+    def test_each_shows_its_frames(self) -> None:
+        expected = [place("without_mpi4py.py", function) for function in ("__init__", "größen", "<module>")]
+        for minor in range(8, 15):
+            python = f"{os.environ['PYTHONS']}/3.{minor}/bin/python"
+            with self.subTest(minor), self.job(f"{LAUNCH} {python} {HERE}/without_mpi4py.py") as launcher:
+                self.assertEqual(stack_of(self.inspect(launcher.pid, 1), 1)[-3:], expected)
 
 
 class Fortran(LiveJobTest):

@@ -191,8 +191,11 @@ Finding with_last_words(Finding hang_finding, const HangFacts& hang, const JobFa
       const std::string deed = fmt::format(
           "rank {} has given up and gone on to MPI_Finalize, while the others wait for it", words.rank);
       Finding finding = quoting(facts.deaths, words, *reason, deed);
+      // An error that the guard has returned is no misuse of MPI.
+      const bool is_guards_error = std::ranges::any_of(
+          facts.errors, [&](const MessageGroup& group) { return group.ranks.contains(words.rank); });
       if (std::optional<Finding> observed = observed_in(facts, words, look_up);
-          observed && observed->confidence != possible) {
+          observed && observed->confidence != possible && !is_guards_error) {
         observed->evidence.push_back({{}, 0, deed});
         finding = std::move(*observed);
       }

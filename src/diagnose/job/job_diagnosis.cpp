@@ -133,6 +133,15 @@ void add_waiting(const JobFacts& facts, const HangFacts& hang, const JobEnd& end
   findings.push_back(std::move(limit));
 }
 
+// For the same crash, as the output tells it.
+void take_place_from(const Finding& crash, Finding& finding) {
+  finding.stacks = crash.stacks;
+  finding.evidence.insert(finding.evidence.begin(), {{}, 0, stack_text(crash.stacks.front().frames)});
+  if (finding.ranks.empty()) finding.ranks = crash.ranks;
+  const Frame* frame = program_frame(crash.stacks.front().frames);
+  if (frame != nullptr && frame->interpreted) finding.summary += ", called at " + frame->text();
+}
+
 // The output knows why a program gave up, such as a full disk, where the crash shows only that it did.
 void merge(Findings from_output, Findings& findings) {
   const bool have_live = !findings.empty();
@@ -152,6 +161,12 @@ void merge(Findings from_output, Findings& findings) {
         (finding.cause == cause::stack_overflow || finding.cause == cause::illegal_instruction ||
          finding.cause == cause::shm_too_small)) {
       continue;
+    }
+    if (same != findings.end() && same >= place && !same->stacks.empty()) {
+      take_place_from(*same, finding);
+      const auto index = place - findings.begin();
+      findings.erase(same);
+      place = findings.begin() + index;
     }
     place = std::next(findings.insert(place, std::move(finding)));
   }

@@ -185,7 +185,10 @@ bool Unwinder::add_frames_at(std::uint64_t address, Frame frame, std::vector<Fra
   dwfl_module_getelf(module, &bias);
   frame.object = without_deleted_mark(object);
   frame.offset = address - bias;
-  frame.owner = object == python_object_ && object != executable_ ? Owner::system : owner_of(object);
+  // Any other executable with an interpreter in it has code of its own too.
+  const bool is_python =
+      object == python_object_ && (object != executable_ || record::file_name(object).starts_with("python"));
+  frame.owner = is_python ? Owner::system : owner_of(object);
   const auto [known, is_new] = symbols_.functions.try_emplace({object, frame.offset});
   if (is_new) {
     known->second = frame.owner == Owner::program
