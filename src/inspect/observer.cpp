@@ -22,6 +22,8 @@ using record::Change;
 using Clock = std::chrono::steady_clock;
 
 constexpr int looks_in_all = 30;
+// A job may have been on its last steps to a standstill. So after a move in this time the watch starts anew.
+constexpr std::chrono::milliseconds settling_time{700};
 // An MPI that waits may read and write a little, to wake itself.
 constexpr std::uint64_t least_bytes_in_mpi = 1 << 20;
 // A loop that changes nothing still shows different registers at its few instructions.
@@ -63,6 +65,7 @@ class ObservedRank {
       : process_(process), unwinder_(process.id, symbols) {}
 
   pid_t id() const { return process_.id; }
+  bool has_moved() const { return has_moved_; }
   bool needs_look() const { return !has_moved_ && !has_ended_; }
 
   void add(const diagnose::ProcessSample& sample, bool is_last) {
@@ -158,10 +161,9 @@ class ObservedRank {
   bool has_ended_ = false;
 };
 
-}  // namespace
-
-std::vector<Snapshot> observe(const std::vector<LocalRank>& ranks, std::chrono::milliseconds time) {
-  diagnose::Symbols symbols(launch::Adviser().rules());
+// Gives nothing if a rank moves before `settled`.
+std::optional<std::vector<Snapshot>> watch(const std::vector<LocalRank>& ranks, diagnose::Symbols& symbols,
+                                           std::chrono::milliseconds time, Clock::time_point settled) {
   std::list<ObservedRank> all;
   for (const LocalRank& rank : ranks) all.emplace_back(rank.process, symbols);
 
@@ -178,11 +180,22 @@ std::vector<Snapshot> observe(const std::vector<LocalRank>& ranks, std::chrono::
     if (open.empty()) break;
     const std::vector<diagnose::ProcessSample> samples = diagnose::sample_processes(ids);
     for (std::size_t i = 0; i < open.size(); ++i) open[i]->add(samples[i], is_last);
+    if (start < settled && std::ranges::any_of(all, &ObservedRank::has_moved)) return std::nullopt;
     if (!is_last) std::this_thread::sleep_until(std::min(start + time / looks_in_all, end));
   }
   std::vector<Snapshot> snapshots;
   for (const ObservedRank& rank : all) snapshots.push_back(rank.result());
   return snapshots;
+}
+
+}  // namespace
+
+std::vector<Snapshot> observe(const std::vector<LocalRank>& ranks, std::chrono::milliseconds time) {
+  diagnose::Symbols symbols(launch::Adviser().rules());
+  for (Clock::time_point settled = Clock::now() + settling_time;; settled = {}) {
+    if (auto snapshots = watch(ranks, symbols, time, settled)) return std::move(*snapshots);
+    std::this_thread::sleep_until(settled);
+  }
 }
 
 }  // namespace mpimedic::inspect

@@ -50,7 +50,8 @@ class Common(LiveJobTest):
 
 class States(LiveJobTest):
     def test_computing(self) -> None:
-        self.assert_all_find(f"{JOB} iterate", 1, "^computing$", at("iterate"))
+        for way in "iterate", "iterate_late":
+            self.assert_all_find(f"{JOB} {way}", 1, "^computing$", at("iterate"))
 
     def test_on_a_lock(self) -> None:
         for way in "relock", "relock_in_thread":
@@ -70,8 +71,11 @@ class States(LiveJobTest):
         self.assert_all_find(f"{JOB} extend_alone", 1, "^waiting in MPI_File_set_size$", at("extend_alone"))
 
     def test_at_a_time_limit(self) -> None:
+        # Ranks need the usual moment between SIGTERM and SIGKILL.
+        self.env = {name: value for name, value in self.env.items() if "sigkill_timeout" not in name}
         with self.job(f"exec mpimedic run --report report.json -- {JOB} iterate") as run:
-            self.inspect(run.pid, 1)
+            # A rank that has stood still for less than three seconds is not worth the delay.
+            self.assertEqual(self.shell(f"mpimedic inspect --watch 4 {run.pid}").returncode, 1)
             run.terminate()
             run.wait(120)
         self.assert_suspect(self.report(), 1, "^computing$", at("iterate"))
@@ -146,9 +150,12 @@ class Forbidden(LiveJobTest):
 class TwoNodes(LiveJobTest):
     def test_both_commands_reach_the_other_node(self) -> None:
         set_up_two_nodes(self)
+        # What a real ssh starts is no descendant of it.
+        (self.here / "ssh").rename(self.here / "enter")
+        self.script("ssh", f'("{self.here}/enter" "$@" <&0 &) | cat')
         job = f"{LAUNCH} {BOTH_NODES} {PROGRAM} iterate"
         self.script("inspected", f"""{job} >log 2>&1 &
-            until [ -s pid.0 ] && [ -s pid.1 ]; do sleep 0.1; done
+            until [ -s pid.0 ] && [ -s pid.1 ]; do sleep 0.1; kill -0 $! || exit; done
             mpimedic inspect --json $!; kill $! $(cat pid.*); wait""")
         for command in "./inspected", f"mpimedic run {WATCHFUL} --report /dev/stdout -- {job}":
             self.clear()

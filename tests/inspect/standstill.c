@@ -26,6 +26,11 @@ NAMED void iterate(void) {
   while (rank == 1 && error > 1e-9) continue;  // iterate
 }
 
+static void iterate_late(void) {
+  for (int i = 0; i < 10; ++i) CHECK(usleep(20000) == 0 && MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS);
+  iterate();
+}
+
 NAMED void* relock(void* unused) {
   CHECK(pthread_mutex_lock(&table) == 0);
   if (rank == 1) CHECK(pthread_mutex_lock(&table) == 0);  // relock
@@ -133,6 +138,7 @@ int main(int argc, char** argv) {
     const char* name;
     void (*run)(void);
   } ways[] = {{"iterate", iterate},
+              {"iterate_late", iterate_late},
               {"relock", relock_here},
               {"relock_in_thread", relock_in_thread},
               {"ask_user", ask_user},

@@ -5,7 +5,8 @@ from scratch import ScratchTest
 
 # Stands before the command that runs on the first node.
 IN_CLUSTER = "unshare --mount --net --uts in-cluster"
-BOTH_NODES = ("-host" if os.environ["MPI_NAME"].startswith("ompi") else "-ppn 1 -hosts") + " 10.9.0.1,10.9.0.2"
+ONE_ON_EACH = "--map-by node -host" if os.environ["MPI_NAME"].startswith("ompi") else "-ppn 1 -hosts"
+BOTH_NODES = f"{ONE_ON_EACH} 10.9.0.1,10.9.0.2"
 
 
 def set_up_two_nodes(test: ScratchTest) -> None:
@@ -17,7 +18,9 @@ def set_up_two_nodes(test: ScratchTest) -> None:
         ip link set wire up; ip -n second link set wire up
         until ip link show wire | grep -q "state UP" && ip -n second link show wire | grep -q "state UP"
         do :; done
-        if [ "${FIREWALL:-}" ]; then ip -n second rule add ipproto udp blackhole; fi
+        if [ "${FIREWALL:-}" ]; then
+          ip rule add pref 2 table local; ip rule del pref 0; ip rule add pref 1 iif wire ipproto udp blackhole
+        fi
         exec "$@" """)
     if test.shell(f"{IN_CLUSTER} true").returncode != 0:
         test.skipTest("this user can have no such namespace")
@@ -31,4 +34,4 @@ def set_up_two_nodes(test: ScratchTest) -> None:
     test.env.update(OMPI_MCA_plm_rsh_agent=ssh, PRTE_MCA_plm_ssh_agent=ssh, OMPI_MCA_btl="self,tcp",
                     OMPI_MCA_pml="ob1", HYDRA_LAUNCHER="ssh", HYDRA_LAUNCHER_EXEC=ssh,
                     I_MPI_HYDRA_BOOTSTRAP="ssh", I_MPI_HYDRA_BOOTSTRAP_EXEC=ssh,
-                    UCX_TLS="tcp,self", FI_PROVIDER="tcp")
+                    UCX_TLS="tcp,self", I_MPI_FABRICS="ofi", FI_PROVIDER="tcp")

@@ -123,12 +123,12 @@ void add_waiting(const JobFacts& facts, const HangFacts& hang, const JobEnd& end
   if (!matters || !from_outside || (hang.positions.empty() && hang.world_size == 0) ||
       (end.told != 0 && end.told != SIGTERM))
     return;
-  Finding limit =
-      new_finding(cause::time_limit, possible,
-                  fmt::format("SIGTERM ended the job from outside, as a time limit or a cancellation does{}",
-                              finding || hang.positions.empty()
-                                  ? ""
-                                  : ". No rank had been waiting in MPI, so it was not hung there"));
+  Finding limit = new_finding(
+      cause::time_limit, possible,
+      fmt::format("SIGTERM ended the job from outside, as a time limit or a cancellation does{}",
+                  finding || hang.positions.empty() || std::ssize(hang.positions) < hang.world_size
+                      ? ""
+                      : ". No rank had been waiting in MPI, so it was not hung there"));
   if (!finding) limit.evidence = position_evidence(hang, look_up);
   findings.push_back(std::move(limit));
 }

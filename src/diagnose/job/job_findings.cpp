@@ -48,9 +48,7 @@ std::optional<Finding> unused_gpu_finding(const JobFacts& facts) {
     finding.confidence = Confidence::possible;
     finding.summary =
         "a GPU was required, but no process reported using one, and no MPI rank reported at all";
-    finding.fixes.push_back(
-        {"if it does use a GPU, check that it links MPI dynamically (ldd PROGRAM) and "
-         "that the ranks' standard error is not redirected"});
+    finding.fixes.push_back({"if it does use a GPU, check that it links MPI dynamically (ldd PROGRAM)"});
   } else if (silent > 0) {
     finding.confidence = Confidence::likely;
     finding.summary =

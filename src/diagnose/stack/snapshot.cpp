@@ -162,9 +162,10 @@ Look look_at_thread(const ProcessSample& sample, const ThreadSample& thread, Unw
                     bool in_handler) {
   std::vector<Frame> frames;
   if (thread.registers) frames = unwinder.frames(*thread.registers, *sample.memory);
-  const auto interrupted = std::ranges::find_if(frames, &Frame::interrupted);
-  in_handler = in_handler && interrupted != frames.end();
-  if (in_handler) frames.erase(frames.begin(), interrupted);
+  // The kernel's trampoline has that mark too.
+  const auto trampoline = std::ranges::find_if(frames, &Frame::interrupted);
+  in_handler = in_handler && trampoline != frames.end();
+  if (in_handler) frames.erase(frames.begin(), trampoline + 1);
 
   Parts parts = parts_of(frames);
   // A loop that watches the clock is the program's own doing.

@@ -69,6 +69,26 @@ int python_version_in(std::string_view path) {
   return 0;
 }
 
+// The function of another file that the instruction before this address has called, or 0.
+std::uint64_t imported_callee([[maybe_unused]] std::uint64_t return_address,
+                              [[maybe_unused]] Memory& memory) {
+#if defined(__x86_64__)
+  constexpr std::uint8_t direct_call = 0xe8, bound_prefix = 0xf2;
+  constexpr std::uint16_t call_through_table = 0x15ff, jump_through_table = 0x25ff;
+  constexpr std::uint32_t landing_pad = 0xfa1e0ff3;
+  const auto target_of = [&](std::uint64_t end) { return end + memory.number_at<std::int32_t>(end - 4); };
+  if (memory.number_at<std::uint16_t>(return_address - 6) == call_through_table)
+    return memory.number_at(target_of(return_address));
+  if (memory.number_at<std::uint8_t>(return_address - 5) != direct_call) return 0;
+  std::uint64_t stub = target_of(return_address);
+  if (memory.number_at<std::uint32_t>(stub) == landing_pad) stub += sizeof landing_pad;
+  if (memory.number_at<std::uint8_t>(stub) == bound_prefix) ++stub;
+  if (memory.number_at<std::uint16_t>(stub) == jump_through_table)
+    return memory.number_at(target_of(stub + 6));
+#endif
+  return 0;
+}
+
 }  // namespace
 
 // What elfutils' callbacks need.
@@ -170,6 +190,7 @@ Unwinder::~Unwinder() { dwfl_end(dwfl_); }
 
 Owner Unwinder::owner_of(const std::string& object) {
   if (object == executable_) return Owner::program;
+  if (record::contains(object, "/lib-dynload/")) return Owner::system;  // Python's own modules
   const auto [entry, is_new] = symbols_.owners.try_emplace(object);
   if (is_new) entry->second = owner_of_library(symbols_.rules.book().frames, object);
   return entry->second;
@@ -208,6 +229,25 @@ bool Unwinder::add_frames_at(std::uint64_t address, Frame frame, std::vector<Fra
       added.owner = Owner::mpi;
   }
   return true;
+}
+
+// An MPI call that ends in a jump to another function has left no frame of its own.
+void Unwinder::add_mpi_calls(std::vector<Frame>& frames, Memory& memory) {
+  for (std::size_t level = 1; level < frames.size(); ++level) {
+    const Frame& callee = frames[level - 1];
+    if (callee.owner != Owner::mpi || frames[level].object == callee.object ||
+        !mpi_call_named(callee.function).empty())
+      continue;
+    const std::uint64_t address = imported_callee(frames[level].return_address, memory);
+    Dwfl_Module* module = address != 0 ? dwfl_addrmodule(dwfl_, address) : nullptr;
+    std::string name = module != nullptr ? symbol_at(module, address) : "";
+    if (mpi_call_named(name).empty()) continue;
+    Frame call{.function = std::move(name),
+               .object = callee.object,
+               .owner = Owner::mpi,
+               .stack_pointer = callee.stack_pointer};
+    frames.insert(frames.begin() + static_cast<std::ptrdiff_t>(level), std::move(call));
+  }
 }
 
 // The interpreter is in libpython, or else in the executable.
@@ -255,6 +295,7 @@ std::vector<Frame> Unwinder::frames(const record::Registers& registers, Memory& 
     walk.return_from_nowhere();
   dwfl_getthread_frames(dwfl_, process_, Walk::add_frame, &walk);
   std::vector<Frame> frames = std::exchange(walk.frames, {});
+  add_mpi_calls(frames, memory);
   if (interpreted.empty()) return frames;
 
   // What Python's code has called stays. An interpreter's own functions among that are the system's.

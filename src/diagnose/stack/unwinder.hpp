@@ -52,6 +52,7 @@ class Unwinder {
   Owner owner_of(const std::string& object);
   // Gives whether the address is in some file.
   bool add_frames_at(std::uint64_t address, Frame frame, std::vector<Frame>& frames);
+  void add_mpi_calls(std::vector<Frame>& frames, Memory& memory);
   void find_python(Memory& memory);
 
   int process_;

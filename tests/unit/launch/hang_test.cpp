@@ -257,7 +257,7 @@ TEST_F(WatchedHang, ARankThatFallsSilentIsNotResponding) {
     receives(0, 1, "ms=10000");
     beat_for(20s, {"alive rank=0"});
     ASSERT_EQ(shown.size(), 1U);
-    EXPECT_TRUE(shown[0].starts_with("hang (possible), rank 0: rank 1 is not responding")) << shown[0];
+    EXPECT_TRUE(shown[0].starts_with("hang (possible): rank 1 is not responding")) << shown[0];
     EXPECT_TRUE(watch->is_hung(fold));
     beat_for(5s, {"alive rank=0", "moving rank=1"});
     EXPECT_TRUE(fold.facts().not_responding.empty() && !watch->is_hung(fold));
