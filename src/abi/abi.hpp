@@ -23,7 +23,7 @@ struct Predefined {
   // The pair types that hold padding, and the type of their first member.
   Value short_int, long_int, double_int, long_double_int;
   Value short_type, long_type, double_type, long_double_type;
-  Value float_type, sum, max, min, prod, land, band, lor, bor, lxor, bxor;
+  Value float_type, sum, max, min, prod, land, band, lor, bor, lxor, bxor, maxloc, minloc;
 };
 
 // A predefined handle is a number, or the address of an object in the library.
@@ -104,7 +104,7 @@ inline constexpr Abi mpich{
                 0x1c000000, 0x54000001, 0x4c00010d, 0x4c00010f, 0x4c000405, 0x8c000003, 0x8c000002,
                 0x8c000001, 0x8c000004, 0x4c000203, 0x4c000807, 0x4c00080b, 0x4c00100c, 0x4c00040a,
                 0x58000003, 0x58000001, 0x58000002, 0x58000004, 0x58000005, 0x58000006, 0x58000007,
-                0x58000008, 0x58000009, 0x5800000a},
+                0x58000008, 0x58000009, 0x5800000a, 0x5800000c, 0x5800000b},
 };
 
 // Open MPI, Spectrum MPI
@@ -139,7 +139,7 @@ inline constexpr Abi open_mpi{
                 "ompi_mpi_op_sum",        "ompi_mpi_op_max",      "ompi_mpi_op_min",
                 "ompi_mpi_op_prod",       "ompi_mpi_op_land",     "ompi_mpi_op_band",
                 "ompi_mpi_op_lor",        "ompi_mpi_op_bor",      "ompi_mpi_op_lxor",
-                "ompi_mpi_op_bxor"},
+                "ompi_mpi_op_bxor", "ompi_mpi_op_maxloc", "ompi_mpi_op_minloc"},
 };
 
 // The standard ABI of MPI 5.0
@@ -167,7 +167,7 @@ inline constexpr Abi standard{
     .file_mode = {2, 32},
     .handles = {0x101, 0x102, 0x100, 0x200, 0x180, 0x129, 0x3d,  0x130, 0x143, 0x247, 0x207,
                 0x209, 0x22c, 0x22a, 0x229, 0x22d, 0x208, 0x20a, 0x214, 0x220, 0x210, 0x21,
-                0x23,  0x22,  0x24,  0x30,  0x28,  0x31,  0x29,  0x32,  0x2a},
+                0x23,  0x22,  0x24,  0x30,  0x28,  0x31,  0x29,  0x32,  0x2a, 0x39, 0x38},
 };
 
 }  // namespace mpimedic::abi

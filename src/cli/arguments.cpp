@@ -65,14 +65,16 @@ void add_job_options(CommandLine& line, launch::Options& options) {
   add(option::hang_after, seconds, guard.hang_after_ms,
       "Report where the ranks are once one has waited this long in an MPI call");
   add(option::kill_on_hang, on_or_off, guard.kill_on_hang, "End the job after that report");
+  add(option::verify, on_or_off, guard.verify,
+      "For a trial run: look for buffers that are used too early, and for collective calls that do not match");
   add(option::fix, on_or_off, guard.fix,
       "Raise the stack limit and work around a small /dev/shm; each change is printed");
   add(option::no_start_checks, on_or_off, guard.no_start_checks,
       "Do not stop at MPI_Init for a launcher from another MPI, or for two MPIs in one process");
   line.add_list(option::rules, value::path, options.rules,
                 "Add a site's rules, from a file or a directory; may be repeated");
-  add(option::quiet, on_or_off, guard.quiet, "Print no summary; errors are still shown");
-  add(option::report, file, options.report, "Write findings and counters as JSON");
+  add(option::quiet, on_or_off, guard.quiet, "Print no summary and no advice; errors are still shown");
+  add(option::report, file, options.report, "Write the findings, the advice and the job's set-up as JSON");
   add(option::require_gpu, on_or_off, options.require_gpu, "Fail a job that never used a GPU");
   add(option::no_spectrum_gpu, on_or_off, options.no_spectrum_gpu,
       "Do not give Spectrum MPI its -gpu in native mode");

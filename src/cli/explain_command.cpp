@@ -10,7 +10,7 @@
 #include "diagnose/finding_text.hpp"
 #include "diagnose/log/analysis.hpp"
 #include "diagnose/markdown.hpp"
-#include "diagnose/report.hpp"
+#include "diagnose/report_text.hpp"
 #include "launch/scheduler/slurm_verdict.hpp"
 #include "launch/system/posix.hpp"
 #include "launch/system/text.hpp"
@@ -21,9 +21,36 @@ namespace {
 
 using Format = ExplainRequest::Format;
 
+// A log of JSON lines starts in the same way, so the text is read as both.
+class PossibleReport {
+ public:
+  void add(std::string_view text) {
+    constexpr std::size_t most_bytes = 64 << 20;
+    if (is_none_) return;
+    text_ += text;
+    const std::size_t start = text_.find_first_not_of("\xef\xbb\xbf \t\r\n");
+    is_none_ = text_.size() > most_bytes || (start != std::string::npos && text_[start] != '{');
+    if (is_none_) text_ = {};
+  }
+
+  const std::string& text() const { return text_; }
+
+  std::optional<diagnose::Report> read(const std::string& path) const try {
+    std::optional<diagnose::Report> report = diagnose::read_report(text_);
+    if (!report && launch::contains(text_.substr(0, 32), "\"schema\": ")) throw std::runtime_error("it is cut short or is no JSON");
+    return report;
+  } catch (const std::runtime_error& error) {
+    throw launch::Failure(fmt::format("{} is a report that cannot be read: {}", path, error.what()));
+  }
+
+ private:
+  std::string text_;
+  bool is_none_ = false;
+};
+
 // Returns what kept files from being read to their end. `users` may be null.
 std::vector<std::string> read_logs(const std::vector<std::string>& paths, diagnose::LogAnalysis& analysis,
-                                   diagnose::UserNames* users) {
+                                   diagnose::UserNames* users, PossibleReport& report) {
   std::uint64_t total = 0;
   for (const std::string& path : paths) total += log_size(path);
   ProgressBar bar(total);
@@ -34,6 +61,7 @@ std::vector<std::string> read_logs(const std::vector<std::string>& paths, diagno
     std::uint64_t in_file = 0;
     std::string problem = read_log(path, [&](std::string_view text, std::uint64_t offset) {
       analysis.feed(text);
+      if (paths.size() == 1) report.add(text);
       if (users != nullptr) users->learn(text);
       in_file = offset;
       bar.show(done + in_file);
@@ -59,17 +87,24 @@ std::string text_of(const diagnose::Diagnosis& diagnosis) {
   return verdict_without_findings(diagnosis) + '\n' + diagnose::harmless_text(diagnosis.harmless, "");
 }
 
+constexpr const char* markdown_footer = "Written by mpimedic " MPIMEDIC_VERSION ", with user names masked.";
+
 std::string markdown_of(const diagnose::Diagnosis& diagnosis, const diagnose::Rules& rules,
                         diagnose::UserNames users) {
-  for (const char* variable : {"USER", "LOGNAME", "HOME"}) {
-    users.add(launch::file_name(launch::environment_value(variable)));
-  }
   std::string context = diagnosis.findings.empty() ? verdict_without_findings(diagnosis) + ' ' : "";
   std::erase(context, '`');
   if (const std::string setup = rules.describe(diagnosis.setup); !setup.empty())
     context += "Setup: " + setup + ". ";
-  context += "Written by mpimedic " MPIMEDIC_VERSION ", with user names masked.";
-  return diagnose::findings_markdown(diagnosis.findings, context, std::move(users));
+  return diagnose::findings_markdown({.findings = diagnosis.findings, .footer = context + markdown_footer}, std::move(users));
+}
+
+int print_again(const diagnose::Report& report, const std::string& json, Format format, diagnose::UserNames users) {
+  switch (format) {
+    case Format::text: print(diagnose::report_text(report)); break;
+    case Format::json: print(json.substr(json.find('{'))); break;
+    case Format::markdown: print(diagnose::report_markdown(report, markdown_footer, std::move(users))); break;
+  }
+  return report.findings.empty() ? nothing_wrong : found_something;
 }
 
 int carry_out(ExplainRequest request) {
@@ -95,8 +130,12 @@ int carry_out(ExplainRequest request) {
   options.on_own_line = [&](const diagnose::LogLine& line) { positions.add(line.text); };
   diagnose::LogAnalysis analysis(rules, options);
   diagnose::UserNames users;
+  for (const char* variable : {"USER", "LOGNAME", "HOME"}) users.add(launch::file_name(launch::environment_value(variable)));
+  PossibleReport stored;
   std::vector<std::string> problems =
-      read_logs(request.files, analysis, request.format == Format::markdown ? &users : nullptr);
+      read_logs(request.files, analysis, request.format == Format::markdown ? &users : nullptr, stored);
+  if (const auto report = stored.text().empty() ? std::nullopt : stored.read(request.files.front()))
+    return print_again(*report, stored.text(), request.format, std::move(users));
   diagnose::Diagnosis diagnosis = analysis.finish();
   positions.add_finding(rules, diagnosis);
   if (job.record) {
@@ -108,7 +147,7 @@ int carry_out(ExplainRequest request) {
   if (request.files.empty() && diagnosis.findings.empty()) return could_not_do_it;
   switch (request.format) {
     case Format::text: print(text_of(diagnosis)); break;
-    case Format::json: print(diagnose::report_json(diagnosis.findings, {})); break;
+    case Format::json: print(diagnose::report_json({diagnosis.findings})); break;
     case Format::markdown: print(markdown_of(diagnosis, rules, std::move(users))); break;
   }
   if (!diagnosis.findings.empty()) return found_something;

@@ -57,7 +57,8 @@ std::vector<diagnose::Finding> complete_findings(inspect::Result& result, const 
   for (inspect::InspectedLaunch& launch : result.launches) {
     std::optional<diagnose::Finding>& finding = launch.verdict.finding;
     if (!finding) continue;
-    adviser.complete(*finding, "inspected");
+    if (launch.nodes == 1 && result.notes.empty()) finding->signs.emplace_back("one-node");
+    adviser.complete(*finding);
     finding->confirm.clear();
     if (finding->confidence == diagnose::Confidence::possible && request.watch < long_watch) {
       finding->confirm =

@@ -8,6 +8,8 @@ add_library(findings STATIC
   printable.cpp
   rank_set.cpp
   report.cpp
+  report_reader.cpp
+  report_text.cpp
   stacks.cpp
   user_names.cpp
   wording.cpp)
@@ -37,5 +39,7 @@ add_library(diagnose STATIC
   job/job_summary.cpp
   job/live_clues.cpp
   job/mpi_error.cpp
-  job/stated_reason.cpp)
+  job/stated_reason.cpp
+  usage/advice.cpp
+  usage/totals.cpp)
 target_link_libraries(diagnose PUBLIC diagnose_log PRIVATE fmt::fmt)

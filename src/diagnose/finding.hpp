@@ -48,6 +48,7 @@ struct Finding {
   int launch = 0;  // which of a job's several launches it is about, from 1
   std::vector<Suspect> suspects{};
   std::vector<Stack> stacks{};
+  std::vector<std::string> signs{};  // of the rules, which choose among its fixes
 };
 
 }  // namespace mpimedic::diagnose

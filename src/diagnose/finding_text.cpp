@@ -102,6 +102,17 @@ std::string findings_text(const std::vector<Finding>& findings, std::string_view
   return lines.take();
 }
 
+std::string advice_text(const std::vector<Finding>& advice, std::string_view prefix) {
+  constexpr std::size_t most_fixes = 3;
+  Lines lines(prefix);
+  for (const Finding& one : std::span(advice).first(std::min(advice.size(), most_findings))) {
+    lines.add(fmt::format("advice, {}: {}{}", one.cause, one.launch > 0 ? fmt::format("in launch {}, ", one.launch) : "", one.summary));
+    lines.add_list("evidence:", one.evidence, 2, [](const Evidence& evidence) { return evidence_text(evidence, longest_quote); });
+    lines.add_list("fix:", one.fixes, most_fixes, [](const Fix& fix) { return fix.text; });
+  }
+  return lines.take();
+}
+
 std::string stacks_text(const std::vector<Stack>& stacks) {
   Lines lines("");
   lines.add_all("stacks:", stack_lines(stacks));

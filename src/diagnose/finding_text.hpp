@@ -22,6 +22,9 @@ std::string findings_text(const std::vector<Finding>& findings, std::string_view
 // The same for harmless lines where there is no finding.
 std::string harmless_text(const std::vector<Harmless>& harmless, std::string_view prefix);
 
+// The same, more briefly, for advice.
+std::string advice_text(const std::vector<Finding>& advice, std::string_view prefix);
+
 // As a finding shows them.
 std::string stacks_text(const std::vector<Stack>& stacks);
 

@@ -10,19 +10,45 @@
 namespace mpimedic::diagnose {
 namespace {
 
+// What stands between a pair of brackets becomes "...". Those of operators are no pair.
+std::string without_insides(std::string_view name, char opening, char closing) {
+  std::string result;
+  int depth = 0;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const std::string_view before = name.substr(0, i);
+    const bool is_operator = before.ends_with("operator") || before.ends_with("operator<") || before.ends_with("operator>") ||
+                             before.ends_with("operator(") || before.ends_with('-') || before.ends_with("operator<=");
+    if (name[i] == closing && !is_operator && depth > 0 && --depth == 0 && name[i - 1] != opening) result += "...";
+    if (depth == 0) result += name[i];
+    if (name[i] == opening && !is_operator) ++depth;
+  }
+  return depth == 0 ? result : result + "...";
+}
+
 std::string text_with(const Frame& frame, std::string_view file) {
+  const std::string function = short_name(frame.function);
   const std::string_view object = record::file_name(frame.object);
   if (!file.empty()) {
     const std::string place = fmt::format("{}:{}", file, frame.line);
-    return frame.function.empty() ? place : fmt::format("{} ({})", place, frame.function);
+    return function.empty() ? place : fmt::format("{} ({})", place, function);
   }
   if (object.empty())
-    return frame.function.empty() ? "an address outside any program or library" : frame.function;
-  return frame.function.empty() ? fmt::format("{}+{:#x}", object, frame.offset)
-                                : fmt::format("{} ({})", frame.function, object);
+    return function.empty() ? "an address outside any program or library" : function;
+  return function.empty() ? fmt::format("{}+{:#x}", object, frame.offset)
+                                : fmt::format("{} ({})", function, object);
 }
 
 }  // namespace
+
+std::string short_name(std::string_view function) {
+  constexpr std::size_t longest = 60;
+  std::string name(function);
+  if (name.size() <= longest) return name;
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = name.find(anonymous, at)) != std::string::npos;) name.erase(at, anonymous.size());
+  name = without_insides(name, '(', ')');
+  return name.size() <= longest ? name : without_insides(name, '<', '>');
+}
 
 std::string Frame::text() const { return text_with(*this, file); }
 
@@ -46,6 +72,8 @@ const Frame* program_frame(std::span<const Frame> innermost_first) {
 }
 
 std::string mpi_call_named(std::string_view function) {
+  // What is left of it on the stack after an exit handler has jumped there.
+  if (function == "ompi_mpi_finalize") return "MPI_Finalize";
   take(function, "p");
   if (!starts_like(function, "mpi_")) return {};
   std::string call = lower_case(take_while(function, is_word));

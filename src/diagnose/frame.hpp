@@ -32,6 +32,9 @@ struct Frame {
   bool is_in_installed_source() const;
 };
 
+// A long name of C++ loses its parameters, and then its template arguments.
+std::string short_name(std::string_view function);
+
 // The innermost frame of the program, if possible one in its own source. Null if there is none.
 const Frame* program_frame(std::span<const Frame> innermost_first);
 

@@ -48,15 +48,18 @@ std::string prose(std::string_view text) {
   return result;
 }
 
-std::string section(const Finding& finding, bool first, const UserNames& users) {
+std::string section(const Finding& finding, std::string_view heading, bool first, const UserNames& users) {
   const auto quote = [&users](const Evidence& line) {
     return users.masked(printable(evidence_text(line, SIZE_MAX))) + '\n';
   };
   std::string text =
-      fmt::format("{} {} ({}){}{}\n\n{}\n\n", first ? "##" : "### Or:", escaped(finding.cause),
+      fmt::format("{} {} ({}){}{}\n\n{}\n\n", heading, escaped(finding.cause),
                   name_of(finding.confidence), finding.ranks.empty() ? "" : ", ", finding.ranks.phrase(),
                   "Summary: " + escaped(users.masked(finding.summary)));
   std::string lines;
+  for (const auto& list : {suspect_lines(finding.suspects), stack_lines(finding.suspects.empty() ? std::span<const Stack>() : finding.stacks)}) {
+    for (const std::string& line : list) lines += quote({{}, 0, line});
+  }
   for (std::size_t i = 0; i < std::min<std::size_t>(finding.evidence.size(), first ? 8 : 2); ++i) {
     lines += quote(finding.evidence[i]);
   }
@@ -75,17 +78,21 @@ std::string section(const Finding& finding, bool first, const UserNames& users) 
 
 }  // namespace
 
-std::string findings_markdown(const std::vector<Finding>& findings, std::string_view context,
-                              UserNames users) {
-  for (const Finding& finding : findings) {
-    for (const Evidence& line : finding.evidence) users.learn(line.file + ' ' + line.text);
-    for (const Harmless& harmless : finding.harmless) users.learn(harmless.line.text);
+std::string findings_markdown(const MarkdownParts& parts, UserNames users) {
+  users.learn(parts.details);
+  for (const auto& findings : {parts.findings, parts.advice}) {
+    for (const Finding& finding : findings) {
+      users.learn(finding.summary);
+      for (const Evidence& line : finding.evidence) users.learn(line.file + ' ' + line.text);
+      for (const Harmless& harmless : finding.harmless) users.learn(harmless.line.text);
+    }
   }
   std::string text;
-  for (std::size_t i = 0; i < std::min(findings.size(), most_sections); ++i) {
-    text += section(findings[i], i == 0, users);
-  }
-  return text + escaped(context) + '\n';
+  for (std::size_t i = 0; i < std::min(parts.findings.size(), most_sections); ++i)
+    text += section(parts.findings[i], i == 0 ? "##" : "### Or:", i == 0, users);
+  for (const Finding& advice : parts.advice) text += section(advice, "## Advice:", true, users);
+  if (!parts.details.empty()) text += "## The job\n\n" + code_block(users.masked(parts.details));
+  return text + escaped(parts.footer) + '\n';
 }
 
 }  // namespace mpimedic::diagnose

@@ -10,8 +10,14 @@
 
 namespace mpimedic::diagnose {
 
-// `context` is a sentence about the job. Nothing from the log can become markup.
-std::string findings_markdown(const std::vector<Finding>& findings, std::string_view context,
-                              UserNames users);
+struct MarkdownParts {
+  std::vector<Finding> findings{};
+  std::vector<Finding> advice{};
+  std::string details{};  // lines about the job
+  std::string footer{};   // a sentence
+};
+
+// Nothing from a log or a report can become markup.
+std::string findings_markdown(const MarkdownParts& parts, UserNames users);
 
 }  // namespace mpimedic::diagnose

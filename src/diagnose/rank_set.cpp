@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <iterator>
+#include <climits>
+
+#include "record/codec.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -12,6 +15,21 @@ RankSet RankSet::below(int size) {
   all.last_by_first_[0] = size - 1;
   all.size_ = static_cast<std::size_t>(size);
   return all;
+}
+
+RankSet RankSet::from_ranges(std::string_view text) {
+  RankSet ranks;
+  int lowest = 0;
+  record::for_each_piece(text, ",", [&](std::string_view range) {
+    int first = 0, last = 0;
+    if (!record::read_value(range.substr(0, range.find('-')), first) || !record::read_value(range.substr(range.rfind('-') + 1), last) ||
+        first < lowest || last < first || last > INT_MAX - 2)
+      return;
+    ranks.last_by_first_[first] = last;
+    ranks.size_ += last - first + 1;
+    lowest = last + 2;
+  });
+  return ranks;
 }
 
 void RankSet::insert(int rank) {

@@ -13,6 +13,9 @@ class RankSet {
   // All ranks of a job of that size.
   static RankSet below(int size);
 
+  // Of the text of `ranges`. What is malformed or out of order is left out.
+  static RankSet from_ranges(std::string_view text);
+
   // A negative rank is an unknown one, and is left out.
   void insert(int rank);
   void erase(int rank);

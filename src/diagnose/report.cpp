@@ -1,6 +1,7 @@
 #include "diagnose/report.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace mpimedic::diagnose {
@@ -28,6 +29,7 @@ void add_stacks(Json& json, std::span<const Suspect> suspects, std::span<const S
   for (const Suspect& suspect : suspects) {
     json["suspects"].push_back(
         {{"rank", suspect.rank}, {"host", suspect.host}, {"pid", suspect.pid}, {"state", suspect.state}});
+    if (!suspect.place.empty()) json["suspects"].back()["place"] = suspect.place;
   }
   for (const Stack& stack : stacks) {
     Json frames = Json::array();
@@ -68,13 +70,25 @@ Json json_of(const LaunchReport& launch) {
   return json;
 }
 
+Json json_of(const JobDescription& job) {
+  return {{"command", job.command}, {"exit_status", job.exit_status}, {"mpi", job.mpi}, {"launcher", job.launcher},
+          {"scheduler", job.scheduler}, {"ranks", job.ranks}, {"nodes", job.nodes}, {"limits", job.limits},
+          {"binding", job.binding}, {"modules", job.modules}, {"variables", job.variables}, {"summary", job.summary}};
+}
+
+Json seconds(std::optional<double> time) { return time ? Json(std::round(*time * 1000) / 1000) : Json(); }
+
 Json common_json(const std::vector<Finding>& findings, const GpuCounters& gpu) {
   Json report = {{"schema", schema_version}, {"findings", Json::array()}};
   for (const Finding& finding : findings) report["findings"].push_back(json_of(finding));
-  report["gpu"] = {{"staged_calls", gpu.staged_calls},
-                   {"staged_bytes", gpu.staged_bytes},
-                   {"native_calls", gpu.native_calls},
-                   {"direct_calls", gpu.direct_calls}};
+  const auto count = [&gpu](std::uint64_t value, bool could_be_more) {
+    return value == 0 && gpu.is_incomplete && could_be_more ? Json() : Json(value);
+  };
+  report["gpu"] = {{"staged_calls", count(gpu.staged_calls, gpu.may_have_copied)},
+                   {"staged_bytes", count(gpu.staged_bytes, gpu.may_have_copied)},
+                   {"native_calls", count(gpu.native_calls, true)},
+                   {"direct_calls", count(gpu.direct_calls, gpu.may_have_copied)}};
+  if (gpu.is_incomplete) report["gpu"]["incomplete"] = true;
   add_stacks(report, {}, {});
   if (const auto first = std::ranges::find_if(findings, has_stacks); first != findings.end())
     add_stacks(report, first->suspects, first->stacks);
@@ -87,13 +101,16 @@ std::string dumped(const Json& report) {
 
 }  // namespace
 
-std::string report_json(const std::vector<Finding>& findings, const GpuCounters& gpu,
-                        std::optional<int> first_failed_rank,
-                        const std::vector<LaunchReport>& failed_launches) {
-  Json report = common_json(findings, gpu);
-  if (first_failed_rank && *first_failed_rank >= 0) report["first_failed_rank"] = *first_failed_rank;
-  for (const LaunchReport& launch : failed_launches) report["failed_launches"].push_back(json_of(launch));
-  return dumped(report);
+std::string report_json(const Report& report) {
+  Json json = common_json(report.findings, report.gpu);
+  if (report.first_failed_rank >= 0) json["first_failed_rank"] = *report.first_failed_rank;
+  for (const LaunchReport& launch : report.failed_launches) json["failed_launches"].push_back(json_of(launch));
+  if (!report.job) return dumped(json);
+  json["advice"] = Json::array();
+  for (const Finding& finding : report.advice) json["advice"].push_back(json_of(finding));
+  json["time"] = {{"wall_s", seconds(report.time.wall)}, {"mpi_s", seconds(report.time.mpi)}, {"staging_s", seconds(report.time.staging)}};
+  json["job"] = json_of(*report.job);
+  return dumped(json);
 }
 
 std::string inspection_json(const std::vector<Finding>& findings, const std::vector<Stack>& stacks,

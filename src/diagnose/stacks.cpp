@@ -17,7 +17,7 @@ constexpr std::size_t most_frames_shown = 7, most_stacks_shown = 7, most_suspect
 void StackMerger::add(int rank, const std::vector<Frame>& frames) {
   if (frames.empty()) return;
   std::string key;
-  for (const Frame& frame : frames) key.append(frame.text()).push_back('\n');
+  for (const Frame& frame : frames) key.append(frame.function).append(frame.text()).push_back('\n');
   const auto [entry, is_new] = by_frames_.try_emplace(std::move(key));
   if (is_new) entry->second.frames = frames;
   entry->second.ranks.insert(rank);

@@ -8,7 +8,6 @@
 
 #include "diagnose/frame.hpp"
 #include "diagnose/rank_set.hpp"
-#include "record/events.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -23,7 +22,6 @@ struct Suspect {
   int pid = 0;
   std::string state{};                                    // "computing", "blocked on a lock"
   std::string place{};                                    // in the program's own code; empty if unknown
-  record::Activity activity = record::Activity::unknown;  // also if it only waits in MPI
 };
 
 // Gathers the ranks whose frames have the same functions, files and lines.

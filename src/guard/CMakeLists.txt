@@ -94,6 +94,14 @@ add_library(guard_core STATIC
   start/system.cpp
   start/thread_stack.cpp
   table/table.cpp
+  usage/cpu_meter.cpp
+  usage/network.cpp
+  usage/no_room.cpp
+  usage/usage.cpp
+  verify/buffers.cpp
+  verify/collectives.cpp
+  verify/contents.cpp
+  verify/verify.cpp
   watch/effort.cpp
   watch/node_progress.cpp
   watch/pending.cpp

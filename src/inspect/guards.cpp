@@ -6,7 +6,6 @@
 #include <set>
 
 #include "launch/process/rank_record.hpp"
-#include "launch/process/record_filter.hpp"
 #include "launch/system/posix.hpp"
 #include "launch/system/service.hpp"
 #include "record/keeper_socket.hpp"
@@ -37,7 +36,6 @@ std::map<pid_t, std::vector<std::string>> ask_guards(const std::vector<pid_t>& p
 
   std::map<pid_t, std::vector<std::string>> answers;
   const auto deadline = launch::Service::Clock::now() + answer_patience;
-  const std::string start = launch::record_start(record::log_id);
   while (!awaited.empty() && launch::Service::Clock::now() < deadline &&
          is_readable_by(listener.get(), deadline)) {
     const launch::Descriptor connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
@@ -46,9 +44,9 @@ std::map<pid_t, std::vector<std::string>> ask_guards(const std::vector<pid_t>& p
     if (!peer || !awaited.contains(peer->pid) || !is_readable_by(connection.get(), deadline)) continue;
     std::string line(record::max_line, '\0');
     line.resize(std::max<ssize_t>(0, recv(connection.get(), line.data(), line.size(), 0)));
-    if (!line.starts_with(start) || !line.ends_with('\n')) continue;
-    const std::string& body =
-        answers[peer->pid].emplace_back(line, start.size(), line.size() - start.size() - 1);
+    const std::size_t start = line.find(' ') + 1;
+    if (!line.starts_with(record::marker) || !line.ends_with('\n')) continue;
+    const std::string& body = answers[peer->pid].emplace_back(line, start, line.size() - start - 1);
     if (const auto parsed = launch::parse_record(body); parsed && parsed->is<record::event::Wait>())
       awaited.erase(peer->pid);
   }

@@ -6,10 +6,11 @@
 #include <set>
 
 #include "diagnose/hang/suspects.hpp"
+#include "diagnose/job/giving_up.hpp"
 #include "inspect/node.hpp"
 #include "launch/process/record_filter.hpp"
 #include "launch/system/failure.hpp"
-#include "launch/watch/position_fold.hpp"
+#include "launch/watch/fold.hpp"
 #include "launch/watch/site_lookup.hpp"
 
 namespace mpimedic::inspect {
@@ -51,8 +52,9 @@ std::string survey(const Request& request) {
   return search.job.empty() ? survey_node(search, true) : survey_slurm_job(search);
 }
 
-InspectedLaunch judge(diagnose::HangFacts facts, std::chrono::milliseconds watched,
+InspectedLaunch judge(const launch::Fold& fold, std::chrono::milliseconds watched,
                       std::vector<std::string>& notes) {
+  diagnose::HangFacts facts = fold.positions().facts();
   for (const auto& [rank, position] : facts.positions) {
     const auto world = std::ranges::find(position.memberships, record::world_id, &diagnose::Membership::comm);
     if (world != position.memberships.end()) facts.world_size = world->size;
@@ -65,6 +67,8 @@ InspectedLaunch judge(diagnose::HangFacts facts, std::chrono::milliseconds watch
   }
   InspectedLaunch launch{facts.snapshots.size(), hosts.size(),
                          judge_inspection(facts, watched, launch::local_site_lookup()), merged_stacks(facts)};
+  if (std::optional<diagnose::Finding>& finding = launch.verdict.finding)
+    finding = with_last_words(*finding, facts, fold.facts(), launch::local_site_lookup());
   // A finding tells of them itself.
   if (launch.verdict.finding) obstacles.clear();
   for (const std::string& obstacle : obstacles)
@@ -82,7 +86,7 @@ InspectedLaunch judge(diagnose::HangFacts facts, std::chrono::milliseconds watch
 
 Result inspect_job(const Request& request) {
   Result result;
-  std::map<std::uint64_t, launch::PositionFold> launches;
+  std::map<std::uint64_t, launch::Fold> launches;
   const std::string lines = survey(request);
   const std::string start = launch::record_start(record_id);
   for (const std::string_view line : record::split(lines, "\r\n")) {
@@ -97,8 +101,8 @@ Result inspect_job(const Request& request) {
     }
   }
   for (const auto& [key, fold] : launches) {
-    if (!fold.facts().snapshots.empty())
-      result.launches.push_back(judge(fold.facts(), request.watch, result.notes));
+    if (!fold.positions().facts().snapshots.empty())
+      result.launches.push_back(judge(fold, request.watch, result.notes));
   }
   if (result.launches.empty()) {
     throw Failure(fmt::format(

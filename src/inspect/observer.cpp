@@ -24,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 constexpr int looks_in_all = 30;
 // A job may have been on its last steps to a standstill. So after a move in this time the watch starts anew.
 constexpr std::chrono::milliseconds settling_time{700};
-// An MPI that waits may read and write a little, to wake itself.
+// An MPI that waits may read and write a little, to wake itself, and so do its threads and the guard's.
 constexpr std::uint64_t least_bytes_in_mpi = 1 << 20;
 // A loop that changes nothing still shows different registers at its few instructions.
 constexpr std::size_t most_states_of_idle_loop = 4;
@@ -59,6 +59,22 @@ std::string place_of(const Snapshot& snapshot) {
   return place;
 }
 
+// What a rank has read and written.
+struct Traffic {
+  std::uint64_t first_thread, whole_process, children;
+
+  static Traffic of(const diagnose::ProcessSample& sample) {
+    const std::string directory = record::process_directory(sample.id);
+    return {record::Transfers::in(directory + "/task/" + std::to_string(sample.threads.front().id)).bytes,
+            record::Transfers::in(directory).bytes, record::written_by_descendants(sample.id)};
+  }
+
+  bool shows_work_since(const Traffic& before, bool is_in_mpi) const {
+    return (!is_in_mpi && first_thread > before.first_thread) || whole_process > before.whole_process + least_bytes_in_mpi ||
+           children > before.children;
+  }
+};
+
 class ObservedRank {
  public:
   ObservedRank(const record::ProcessId& process, diagnose::Symbols& symbols)
@@ -80,14 +96,14 @@ class ObservedRank {
     ++looks_;
 
     if (!now.place().empty()) places_.insert(place_of(now));
-    const std::uint64_t transferred = sample.threads.front().transferred;
-    if (!first_transferred_) first_transferred_ = transferred;
+    const Traffic traffic = Traffic::of(sample);
+    if (!first_traffic_) first_traffic_ = traffic;
     if (!first_globals_) first_globals_ = hash_of_globals(*sample.memory);
     if (is_last) have_globals_changed_ = first_globals_ != hash_of_globals(*sample.memory);
     if (looks_ == 1 && is_in_blocking_call(now) && look.return_address != 0)
       returns_ = count_arrivals(look.thread->id, look.return_address);
     has_moved_ = places_.size() > 1 || has_returned() ||
-                 transferred - *first_transferred_ > (now.call.empty() ? 0 : least_bytes_in_mpi);
+                 traffic.shows_work_since(*first_traffic_, !now.call.empty());
     // Each arrival costs the rank a trap.
     if (has_moved_) returns_ = {};
   }
@@ -153,7 +169,7 @@ class ObservedRank {
   std::map<std::string, Seen> by_state_;
   std::set<std::string> places_;
   std::size_t looks_ = 0;
-  std::optional<std::uint64_t> first_transferred_;
+  std::optional<Traffic> first_traffic_;
   std::optional<std::size_t> first_globals_;
   launch::Descriptor returns_;
   bool have_globals_changed_ = false;
@@ -162,7 +178,7 @@ class ObservedRank {
 };
 
 // Gives nothing if a rank moves before `settled`.
-std::optional<std::vector<Snapshot>> watch(const std::vector<LocalRank>& ranks, diagnose::Symbols& symbols,
+std::optional<std::vector<Snapshot>> watch(const std::vector<LocalRank>& ranks, diagnose::Symbols& symbols, diagnose::Sampler& sampler,
                                            std::chrono::milliseconds time, Clock::time_point settled) {
   std::list<ObservedRank> all;
   for (const LocalRank& rank : ranks) all.emplace_back(rank.process, symbols);
@@ -178,7 +194,7 @@ std::optional<std::vector<Snapshot>> watch(const std::vector<LocalRank>& ranks, 
       if (rank.needs_look()) ids.push_back(open.emplace_back(&rank)->id());
     }
     if (open.empty()) break;
-    const std::vector<diagnose::ProcessSample> samples = diagnose::sample_processes(ids);
+    const std::vector<diagnose::ProcessSample> samples = sampler.sample(ids);
     for (std::size_t i = 0; i < open.size(); ++i) open[i]->add(samples[i], is_last);
     if (start < settled && std::ranges::any_of(all, &ObservedRank::has_moved)) return std::nullopt;
     if (!is_last) std::this_thread::sleep_until(std::min(start + time / looks_in_all, end));
@@ -192,8 +208,9 @@ std::optional<std::vector<Snapshot>> watch(const std::vector<LocalRank>& ranks, 
 
 std::vector<Snapshot> observe(const std::vector<LocalRank>& ranks, std::chrono::milliseconds time) {
   diagnose::Symbols symbols(launch::Adviser().rules());
+  diagnose::Sampler sampler;
   for (Clock::time_point settled = Clock::now() + settling_time;; settled = {}) {
-    if (auto snapshots = watch(ranks, symbols, time, settled)) return std::move(*snapshots);
+    if (auto snapshots = watch(ranks, symbols, sampler, time, settled)) return std::move(*snapshots);
     std::this_thread::sleep_until(settled);
   }
 }

@@ -31,6 +31,7 @@ add_library(launch STATIC
   process/record_filter.cpp
   process/relay.cpp
   process/signal_witness.cpp
+  rank/allowance.cpp
   rank/answers.cpp
   rank/container.cpp
   rank/forwarder.cpp
@@ -41,6 +42,7 @@ add_library(launch STATIC
   rank/stack_fix.cpp
   scheduler/slurm_job.cpp
   scheduler/slurm_verdict.cpp
+  system/cgroup.cpp
   system/memory_cgroup.cpp
   system/posix.cpp
   system/preload.cpp
@@ -61,11 +63,15 @@ add_library(launch STATIC
   watch/hang_watch.cpp
   watch/heartbeats.cpp
   watch/job_watch.cpp
+  watch/job_usage.cpp
   watch/last_words_fold.cpp
   watch/launches.cpp
   watch/logged_positions.cpp
   watch/position_fold.cpp
   watch/site_lookup.cpp
-  watch/stack_records.cpp)
+  watch/stack_records.cpp
+  watch/surroundings.cpp
+  watch/usage_fold.cpp
+  watch/verify_fold.cpp)
 target_include_directories(launch SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(launch PUBLIC diagnose PRIVATE fmt::fmt ${SODIUM_LIBRARY})

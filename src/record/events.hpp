@@ -131,8 +131,22 @@ struct Attach {
   GpuVendors claims_gpu{};  // those that the MPI claims to support
   GpuUse use{};
   Process who{};
+  std::string_view cpus{};  // those that it may run on, as record/cpu_set.hpp writes them
   std::string_view text{};  // names the library
-  MPIMEDIC_EVENT("attach", size, abi, claims_gpu, use, who, text)
+  MPIMEDIC_EVENT("attach", size, abi, claims_gpu, use, who, cpus, text)
+};
+
+// From rank 0, before MPI_Init: one of the MPI's variables,
+struct Variable {
+  std::string name{};
+  std::string_view text{};  // its value
+  MPIMEDIC_EVENT("variable", name, text)
+};
+
+// and its limits, as record/limits.hpp writes them.
+struct Limits {
+  std::vector<std::string> limit{};
+  MPIMEDIC_EVENT("limits", limit)
 };
 
 // Words for the user.
@@ -355,6 +369,108 @@ struct Sent {
   MPIMEDIC_EVENT("sent", message, elements)
 };
 
+// What --verify finds.
+
+// The program has broken a rule for its buffers.
+struct Misuse {
+  std::string_view cause{};
+  std::string_view confidence{};
+  std::string_view text{};
+  MPIMEDIC_EVENT("misuse", cause, confidence, text)
+};
+
+// What the members of a communicator must agree on in a collective call.
+struct Agreement {
+  std::string_view call{};
+  int root = any;            // for a call that has none
+  std::string_view op{};     // empty for the same
+  std::int64_t bytes = any;  // also where each rank may give another count
+  std::uint64_t types = 0;   // a hash of the basic types; 0 if they match any
+  std::string_view type{};   // for people: the name of the only one, if there is that
+  MPIMEDIC_FIELDS(call, root, op, bytes, types, type)
+};
+
+// The rank's nth collective call on a communicator. Each rank expects its next call from the earlier ones, in
+// the same way, and tells only of a call that it has not expected. So a silent rank has made the expected one.
+struct Collective {
+  std::uint64_t comm = 0;
+  int size = 0;
+  std::uint64_t number = 0;
+  List<Agreement> calls{};  // this one, and the expected one if there was any
+  std::string_view text{};  // the site
+  MPIMEDIC_EVENT("collective", comm, size, number, calls, text)
+};
+
+// The rank has made its last one there.
+struct CollectivesDone {
+  std::uint64_t comm = 0;
+  std::uint64_t count = 0;
+  std::uint64_t history = 0;  // a hash of them all
+  MPIMEDIC_EVENT("collectives_done", comm, count, history)
+};
+
+// What it has used.
+
+// A write has failed for lack of room.
+struct NoRoom {
+  bool quota = false;
+  std::optional<std::uint64_t> free{};  // bytes, on the file system
+  std::string_view text{};              // the file
+  MPIMEDIC_EVENT("no_room", quota, free, text)
+};
+
+// A TCP connection, and what the rank has received by it.
+struct Connection {
+  std::uint64_t id = 0;  // the same at both ends
+  std::uint64_t segments = 0;
+  std::uint64_t bytes = 0;
+  std::string_view interface{};
+  MPIMEDIC_FIELDS(id, segments, bytes, interface)
+};
+
+// From the end of MPI_Init to that of MPI_Finalize, or to SIGTERM.
+struct Usage {
+  std::string_view host{};
+  std::uint64_t samples = 0;
+  std::uint64_t elapsed_us = 0;
+  std::uint64_t mpi_us = 0;
+  std::uint64_t staging_us = 0;  // a part of that
+  bool mpi_threads = false;      // several threads have called MPI
+
+  // Of the threads that were often ready to run: how many, where, and how long they ran and waited for a CPU.
+  int threads = 0;
+  std::string_view cpus{};
+  std::uint64_t running_us = 0;
+  std::uint64_t queued_us = 0;
+  int idle_cpus = 0;  // of the node
+
+  // In bytes.
+  std::uint64_t peak = 0;
+  std::uint64_t shared = 0;  // the part of that which other processes may hold too
+  std::uint64_t node_memory = 0;
+  std::uint64_t address_peak = 0;
+  std::uint64_t address_limit = 0;  // 0 for none
+
+  List<Connection> tcp{};            // the busiest
+  std::string_view network{};        // a fast one that it has opened
+  std::string_view network_at_hand{};  // or that its node has
+
+  std::vector<std::uint64_t> gpu{};  // those that it has used
+  int visible_gpus = 0;
+  MPIMEDIC_EVENT("usage", host, samples, elapsed_us, mpi_us, staging_us, mpi_threads, threads, cpus, running_us,
+                 queued_us, idle_cpus, peak, shared, node_memory, address_peak, address_limit, tcp, network,
+                 network_at_hand, gpu, visible_gpus)
+};
+
+// From its keeper, after that: what its cgroups allow. 0 is for no limit.
+struct Allowance {
+  std::uint64_t memory_limit = 0;
+  std::uint64_t memory_peak = 0;  // with the cache of files; 0 if unknown
+  std::uint64_t millicpus = 0;
+  std::uint64_t periods = 0, throttled_periods = 0;
+  MPIMEDIC_EVENT("allowance", memory_limit, memory_peak, millicpus, periods, throttled_periods)
+};
+
 // How it ends.
 
 // Once for each process that called MPI or used a GPU.
@@ -372,11 +488,11 @@ struct Summary {
                  text)
 };
 
-// The process ends from inside an MPI call.
+// The process ends from inside an MPI call, or by record::plain_exit.
 struct Abort {
   std::string_view call{};
   std::uint64_t time = 0;
-  std::optional<int> code{};  // MPI_Abort's
+  std::optional<int> code{};  // MPI_Abort's, or the status of an exit outside MPI
   std::string_view text{};    // the site of the call
   MPIMEDIC_EVENT("abort", call, time, code, text)
 };

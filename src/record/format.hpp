@@ -143,6 +143,8 @@ inline constexpr std::string_view no_memory = "guard-out-of-memory";
 inline constexpr std::string_view usage = "mpi-usage-error";
 inline constexpr std::string_view launcher_mismatch = "launcher-mismatch";
 inline constexpr std::string_view mixed_libraries = "mixed-mpi-libraries";
+inline constexpr std::string_view gpu_unsynchronised = "gpu-unsynchronised";
+inline constexpr std::string_view buffer_in_use = "buffer-in-use";
 }  // namespace cause
 
 }  // namespace mpimedic::record

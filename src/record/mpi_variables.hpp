@@ -67,13 +67,20 @@ inline bool is_mpi_setting(std::string_view name) {
                     "FI_*",       "PSM2_*", "PSM3_*",  "PSP_*",  "GDRCOPY_*", "CRAY_ACCEL_TARGET"});
 }
 
+// No other part of the environment gets into a report. Some networks take their keys from variables.
+inline bool is_reported(std::string_view name) {
+  const auto is_in_name = [name](std::string_view word) { return name.find(word) != std::string_view::npos; };
+  return (is_mpi_setting(name) || name == "OMP_NUM_THREADS") &&
+         std::ranges::none_of(std::array{"KEY", "key", "TOKEN", "SECRET", "PASSWORD"}, is_in_name);
+}
+
 // Also those that choose libraries, GPUs and directories. `check` repeats what a wrapper script does to
 // these.
 inline bool shapes_a_rank(std::string_view name) {
   return is_mpi_setting(name) ||
          detail::matches_any(name, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_*", "HIP_*", "HSA_*", "ROCR_*",
                                     "ZE_*", "ZES_*", "ONEAPI_DEVICE_SELECTOR", "NEOReadDebugKeys",
-                                    "EnableImplicitScaling", "ROMIO_*", "HWLOC_*", "PMIX_MCA_*", "TMPDIR"});
+                                    "EnableImplicitScaling", "ROMIO_*", "HWLOC_*", "PMIX_MCA_*", "TMPDIR", "OMP_NUM_THREADS"});
 }
 
 }  // namespace mpimedic::record

@@ -1,7 +1,6 @@
 // Other processes of this node, as /proc shows them.
 #pragma once
 
-#include <dirent.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,15 +62,36 @@ inline std::optional<ProcessStatus> process_status(pid_t id) { return status_in(
 inline std::vector<ProcessStatus> threads_of(pid_t process) {
   const std::string tasks = process_directory(process) + "/task/";
   std::vector<ProcessStatus> threads;
-  DIR* directory = opendir(tasks.c_str());
-  if (directory == nullptr) return threads;
-  while (const dirent* entry = readdir(directory)) {
-    const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-    if (auto status = id > 0 ? status_in(tasks + entry->d_name, id) : std::nullopt)
-      threads.push_back(std::move(*status));
+  for (const int id : numbers_in(tasks)) {
+    if (auto status = status_in(tasks + std::to_string(id), id)) threads.push_back(std::move(*status));
   }
-  closedir(directory);
   return threads;
+}
+
+// What a thread, or a process with its threads and the children that it has waited for, has read and written.
+struct Transfers {
+  std::uint64_t bytes = 0, calls = 0;
+
+  static Transfers in(const std::string& directory) {
+    const std::string counts = read_file(directory + "/io");
+    return {number_named(counts, "rchar:") + number_named(counts, "wchar:"),
+            number_named(counts, "syscr:") + number_named(counts, "syscw:")};
+  }
+};
+
+// The bytes that some of a process's living descendants have written.
+inline std::uint64_t written_by_descendants(pid_t process) {
+  constexpr std::size_t most = 64;
+  std::vector<pid_t> family{process};
+  std::uint64_t bytes = 0;
+  for (std::size_t i = 0; i < std::min(family.size(), most); ++i) {
+    const std::string directory = process_directory(family[i]);
+    if (i > 0) bytes += number_named(read_file(directory + "/io"), "wchar:");
+    for_each_piece(read_file(directory + "/task/" + std::to_string(family[i]) + "/children"), " ", [&](std::string_view id) {
+      if (!id.empty()) family.push_back(static_cast<pid_t>(std::strtol(id.data(), nullptr, 10)));
+    });
+  }
+  return bytes;
 }
 
 inline bool is_running(const ProcessId& process) {

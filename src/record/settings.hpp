@@ -22,6 +22,7 @@ inline constexpr const char* shared_gpu_ipc_from = "MPIMEDIC_SHARED_GPU_IPC_FROM
 inline constexpr const char* quiet = "MPIMEDIC_QUIET";
 inline constexpr const char* hang_after = "MPIMEDIC_HANG_AFTER";
 inline constexpr const char* kill_on_hang = "MPIMEDIC_KILL_ON_HANG";
+inline constexpr const char* verify = "MPIMEDIC_VERIFY";
 inline constexpr const char* fix = "MPIMEDIC_FIX";
 inline constexpr const char* no_start_checks = "MPIMEDIC_NO_START_CHECKS";
 

@@ -1,14 +1,17 @@
 // What a process can read of its surroundings.
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstdint>
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace mpimedic::record {
 
@@ -27,6 +30,24 @@ inline std::string read_file(const std::string& path) {
   for (ssize_t got = 0; (got = read(file, block.data(), block.size())) > 0;) text.append(block.data(), got);
   close(file);
   return text;
+}
+
+// The number that follows `name` in such a file, or 0.
+inline std::uint64_t number_named(const std::string& text, std::string_view name) {
+  const std::size_t at = text.find(name);
+  return at != std::string::npos ? std::strtoull(&text[at + name.size()], nullptr, 10) : 0;
+}
+
+// The entries of a directory of /proc that are processes, threads or descriptors.
+inline std::vector<int> numbers_in(const std::string& path) {
+  std::vector<int> numbers;
+  DIR* directory = opendir(path.c_str());
+  if (directory == nullptr) return numbers;
+  while (const dirent* entry = readdir(directory)) {
+    if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') numbers.push_back(static_cast<int>(std::strtol(entry->d_name, nullptr, 10)));
+  }
+  closedir(directory);
+  return numbers;
 }
 
 inline std::string host_name() {

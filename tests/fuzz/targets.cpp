@@ -74,8 +74,8 @@ std::string explained(const diagnose::Rules& rules, std::string_view bytes, std:
   require_fit_for_terminal(diagnose::findings_text(diagnosis.findings, ""));
   diagnose::UserNames users;
   users.learn(bytes);
-  require_fit_for_terminal(diagnose::findings_markdown(diagnosis.findings, "", users));
-  return diagnose::report_json(diagnosis.findings, {});
+  require_fit_for_terminal(diagnose::findings_markdown({diagnosis.findings}, users));
+  return diagnose::report_json({diagnosis.findings});
 }
 
 void logs(std::string_view bytes) {
@@ -163,7 +163,7 @@ std::string watched(std::string_view bytes, std::size_t piece) {
                                [](const std::string& site) { return site; })
             .findings;
     require_fit_for_terminal(diagnose::findings_text(findings, ""));
-    output += diagnose::report_json(findings, facts.gpu);
+    output += diagnose::report_json({findings, facts.gpu});
   }
   const diagnose::Inspection inspection = diagnose::judge_inspection(
       fold.positions().facts(), std::chrono::seconds(3), [](const std::string& site) { return site; });

@@ -156,5 +156,7 @@ int main() {
   COMPARE(MPI_BOR, handles.bor);
   COMPARE(MPI_LXOR, handles.lxor);
   COMPARE(MPI_BXOR, handles.bxor);
+  COMPARE(MPI_MAXLOC, handles.maxloc);
+  COMPARE(MPI_MINLOC, handles.minloc);
   return mismatches;
 }

@@ -19,6 +19,16 @@ namespace cause = diagnose::cause;
 
 constexpr std::int64_t mebibyte = 1 << 20;
 
+// OpenMP takes a list, for nested levels.
+int threads_of(const Place& place) {
+  for (const std::string& variable : place.variable) {
+    const auto [name, value] = record::assignment_in(variable);
+    if (int threads = 0; name == "OMP_NUM_THREADS" && record::read_value(value.substr(0, value.find(',')), threads))
+      return std::clamp(threads, 1, 1 << 12);
+  }
+  return 1;
+}
+
 class Judge {
  public:
   explicit Judge(const Checkup& checkup) : checkup_(checkup), survey_(checkup.survey) {
@@ -135,9 +145,17 @@ class Judge {
 
   // The ranks that can use no CPU outside a rank's own set compete with it.
   void cpus() {
+    const std::size_t before = verdicts_.findings.size();
+    cpus_for("ranks", Confidence::certain, [](const Place& /*place*/) { return 1; });
+    // The program may not use OpenMP at all.
+    if (verdicts_.findings.size() == before) cpus_for("threads", Confidence::likely, threads_of);
+  }
+
+  void cpus_for(std::string_view what, Confidence confidence, int (*count_in)(const Place&)) {
     std::map<const Node*, std::map<std::string, int>> ranks_by_set;
-    for (const auto& [rank, place] : survey_.places) ++ranks_by_set[node_of_.at(rank)][place.cpus];
-    examine(cause::cpu_oversubscribed, Confidence::certain, [&](const Place& place, const Node& node) {
+    for (const auto& [rank, place] : survey_.places) ranks_by_set[node_of_.at(rank)][place.cpus] += count_in(place);
+    const std::size_t before = verdicts_.findings.size();
+    examine(cause::cpu_oversubscribed, confidence, [&](const Place& place, const Node& node) {
       const std::string& own = place.cpus;
       int competitors = 0;
       for (const auto& [other, ranks] : ranks_by_set.at(&node)) {
@@ -147,9 +165,10 @@ class Judge {
       }
       const std::int64_t count = std::ranges::count(own, '1');
       if (count == 0 || competitors <= count) return std::string();
-      return fmt::format("{} ranks share {}, so a waiting rank takes time from a working one", competitors,
-                         diagnose::counted(count, "CPU"));
+      return fmt::format("{} {} share {}{}, so a waiting one takes time from a working one", competitors, what,
+                         diagnose::counted(count, "CPU"), what == "threads" ? ", by OMP_NUM_THREADS" : "");
     });
+    if (verdicts_.findings.size() > before) verdicts_.findings.back().signs = {fmt::format("busy-{}", what)};
   }
 
   const Checkup& checkup_;

@@ -143,7 +143,7 @@ Baseline baseline_in(const Json& json) {
 }  // namespace
 
 std::string checkup_json(const Checkup& checkup) {
-  Json json = Json::parse(diagnose::report_json(checkup.findings, {}));
+  Json json = Json::parse(diagnose::report_json({checkup.findings}));
   json["check_format"] = format_version;
   json["notes"] = checkup.notes;
   const std::string& version = checkup.native.version;

@@ -103,14 +103,14 @@ Inspection all_waiting(const HangFacts& facts, const Groups& groups, const std::
                        const SiteLookup& look_up) {
   if (groups.unguarded.empty()) return {hang_finding(facts, look_up)};
   const RankSet odd = odd_ones_out(facts, groups.waiting);
-  const std::string& first_call =
-      facts.positions.at((odd.empty() ? groups.waiting : odd).members().front()).call;
+  const std::string& first_call = facts.positions.at(groups.waiting.members().front()).call;
+  const bool is_one_call = std::ranges::all_of(facts.positions, [&](const auto& entry) { return entry.second.call == first_call; });
   if (odd.empty()) {
     return stuck(
         facts, groups, odd, Confidence::possible,
         fmt::format("all ranks have stayed in {} for {}: they may wait for each other, or the network or "
                     "the file system is slow or stuck",
-                    first_call, time),
+                    is_one_call ? first_call : "their MPI calls", time),
         look_up);
   }
   Inspection result =

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 namespace mpimedic::diagnose {
@@ -20,6 +21,18 @@ std::string state_by_guard(const HangFacts& facts, int rank) {
                      position.call);
 }
 
+void add_signs(const Snapshot& suspect, std::vector<std::string>& signs) {
+  const auto is_of_file = [](const Frame& frame) {
+    return record::starts_with_any(frame.function, {"MPI_File_", "H5", "nc_", "ncmpi_"});
+  };
+  std::string sign = "suspect-" + std::string(names_of(suspect.activity).at(static_cast<std::size_t>(suspect.activity)));
+  if (!suspect.call.empty() && suspect.activity != Snapshot::Activity::stopped) {
+    if (suspect.call != "MPI_Finalize" && std::ranges::none_of(suspect.frames, is_of_file)) return;
+    sign = suspect.call == "MPI_Finalize" ? "suspect-in-finalize" : "suspect-in-file-call";
+  }
+  if (std::ranges::count(signs, sign) == 0) signs.insert(signs.end(), {sign, "suspect-known"});
+}
+
 }  // namespace
 
 RankSet odd_ones_out(const HangFacts& facts, const RankSet& candidates) {
@@ -32,7 +45,7 @@ RankSet odd_ones_out(const HangFacts& facts, const RankSet& candidates) {
     const int usual = position.call.starts_with("MPI_File_") ? 0 : position.call == "MPI_Finalize" ? 1 : 2;
     if (candidates.contains(rank)) by_oddness[{crowds[{position.call, position.site}], usual}].insert(rank);
   }
-  return by_oddness.empty() ? RankSet() : by_oddness.begin()->second;
+  return by_oddness.empty() || by_oddness.begin()->second.size() == facts.positions.size() ? RankSet() : by_oddness.begin()->second;
 }
 
 void add_suspects(const HangFacts& facts, const RankSet& suspects, Finding& finding) {
@@ -43,10 +56,8 @@ void add_suspects(const HangFacts& facts, const RankSet& suspects, Finding& find
     const bool is_seen = snapshot.activity != Snapshot::Activity::unknown && !facts.finished.contains(rank);
     std::string state = is_seen ? snapshot.state : state_by_guard(facts, rank);
     if (snapshot.state == "running") state = state == "unknown" ? snapshot.state : "running " + state;
-    const bool is_own_doing =
-        is_seen && (snapshot.call.empty() || snapshot.activity == Snapshot::Activity::stopped);
-    finding.suspects.push_back({rank, snapshot.host, snapshot.pid, std::move(state), snapshot.place(),
-                                is_own_doing ? snapshot.activity : Snapshot::Activity::unknown});
+    finding.suspects.push_back({rank, snapshot.host, snapshot.pid, std::move(state), snapshot.place()});
+    if (is_seen) add_signs(snapshot, finding.signs);
   }
   finding.stacks = merged_stacks(facts, finding.suspects);
   std::map<std::string_view, RankSet> hindered;
@@ -72,7 +83,7 @@ std::string common_state(const HangFacts& facts, const RankSet& ranks) {
     if (found == facts.snapshots.end() || found->second.activity == Snapshot::Activity::unknown) return {};
     const Frame* frame = program_frame(found->second.frames);
     const bool is_named = frame != nullptr && !frame->function.empty();
-    states.insert(found->second.state + (is_named ? " in " + frame->function : ""));
+    states.insert(found->second.state + (is_named ? " in " + short_name(frame->function) : ""));
   }
   return states.size() == 1 ? *states.begin() : "";
 }

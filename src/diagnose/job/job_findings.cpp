@@ -42,7 +42,8 @@ std::optional<Finding> unused_gpu_finding(const JobFacts& facts) {
   Finding finding;
   finding.cause = cause::gpu_not_used;
   finding.ranks = facts.reporting_ranks;
-  finding.evidence.push_back({{}, 0, summary_text(facts, record::GpuMode::stage)});
+  const std::string summary = summary_text(facts, record::GpuMode::stage);
+  finding.evidence.push_back({{}, 0, summary.empty() ? "no GPU buffer was passed to MPI on " + facts.reporting_ranks.phrase() : summary});
   const std::uint64_t silent = facts.unfinished + facts.unseen;
   if (facts.attached == facts.unfinished) {
     finding.confidence = Confidence::possible;

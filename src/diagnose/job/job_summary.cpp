@@ -82,7 +82,7 @@ std::vector<std::string> folded_texts(const JobFacts& facts) {
   return texts;
 }
 
-std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
+std::string summary_text(const JobFacts& facts, record::GpuMode mode, bool has_failed) {
   const std::uint64_t expected = facts.attached + facts.unseen;
   const std::uint64_t reported = facts.attached - facts.unfinished;
   const bool staged = facts.gpu.staged_calls > 0;
@@ -90,7 +90,7 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
   std::string text;
   const auto add = [&text](const std::string& clause) { text += (text.empty() ? "" : "; ") + clause; };
   if (staged) {
-    add(fmt::format("staged {} ({}) through host memory{}", counted(facts.gpu.staged_calls, "MPI call"),
+    add(fmt::format("staged {}{} ({}) through host memory{}", reported < expected && has_failed ? "at least " : "", counted(facts.gpu.staged_calls, "MPI call"),
                     byte_size(facts.gpu.staged_bytes), on_ranks(facts.staging_ranks)));
   }
   if (facts.gpu.direct_calls > 0) {
@@ -107,7 +107,7 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
            "linked to it statically, run in a container or have lost LD_PRELOAD on its way, or its node "
            "may not be able to reach this one, and then the ranks speak in their own output";
   }
-  if (text.empty() && reported > 0) {
+  if (text.empty() && reported > 0 && facts.gpu_used) {
     const char* unseen =
         facts.used_gpus.has_any(record::GpuVendor::amd) ? " (AMD's managed memory counts as the host's)" : "";
     add(facts.errors.empty()
@@ -122,7 +122,7 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode) {
       add(fmt::format("the guard failed MPI calls{} ({})", on_ranks(group.ranks), group.cause));
     }
   }
-  if (reported < expected) {
+  if (reported < expected && !has_failed) {
     add(fmt::format("{} of {} did not report {} totals", expected - reported, counted(expected, "rank"),
                     expected - reported == 1 ? "its" : "their"));
   }

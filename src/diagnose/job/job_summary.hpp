@@ -16,7 +16,8 @@ std::string attributed_text(const Message& message);
 // Each text was shown when its first rank sent it. These add the ranks that followed, and what was omitted.
 std::vector<std::string> folded_texts(const JobFacts& facts);
 
-// What happened to GPU buffers, in one line.
-std::string summary_text(const JobFacts& facts, record::GpuMode mode);
+// What happened to GPU buffers, in one line. Empty for a job that has used no GPU, unless something is amiss.
+// After a failure it is no news that some ranks have not reported.
+std::string summary_text(const JobFacts& facts, record::GpuMode mode, bool has_failed = false);
 
 }  // namespace mpimedic::diagnose

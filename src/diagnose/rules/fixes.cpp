@@ -68,6 +68,18 @@ std::string word_for(const std::string& gpu, const std::map<std::string, std::st
   return all;
 }
 
+// Empty for a fix that is about variables, none of which is set.
+std::string with_variables(std::string text, const FixRule& fix, const Setup& setup) {
+  constexpr std::string_view placeholder = "{variable}";
+  std::string set;
+  for (const std::string& variable : setup.variables) {
+    if (any_found_in(fix.variables, variable)) set += (set.empty() ? "" : " and ") + variable;
+  }
+  if (set.empty()) return fix.variables.empty() ? text : "";
+  if (const std::size_t at = text.find(placeholder); at != std::string::npos) text.replace(at, placeholder.size(), set);
+  return text;
+}
+
 }  // namespace
 
 std::string Rules::for_gpu(std::string_view text, const Setup& setup) const {
@@ -89,11 +101,11 @@ std::vector<Fix> Rules::fixes(std::string_view cause, const Setup& setup) const 
   if (found == book_->causes.end()) return {};
   std::vector<FixRule> rules = found->second.fixes;
   std::ranges::stable_sort(rules, {},
-                           [](const FixRule& fix) { return (fix.site ? 0 : 2) + (fix.rebuild ? 1 : 0); });
+                           [](const FixRule& fix) { return std::tuple(fix.variables.empty(), !fix.site, fix.rebuild); });
   std::vector<Fix> fixes;
   for (const FixRule& rule : rules) {
     const std::optional<std::string> label = label_of(rule, setup, *book_);
-    if (const std::string text = label ? for_gpu(rule.text, setup) : ""; !text.empty())
+    if (const std::string text = label ? with_variables(for_gpu(rule.text, setup), rule, setup) : ""; !text.empty())
       fixes.push_back({label->empty() ? text : *label + ": " + text});
   }
   return fixes;

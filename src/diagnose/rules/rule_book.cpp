@@ -6,6 +6,7 @@
 
 #include "diagnose/ascii.hpp"
 #include "diagnose/rules/entry.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
@@ -141,7 +142,7 @@ class Builder {
     if (take(name, sign::mpi_prefix)) return book_.mpi_names.contains(name);
     if (take(name, sign::scheduler_prefix)) return book_.scheduler_names.contains(name);
     if (take(name, sign::gpu_prefix)) return book_.gpu_names.contains(name);
-    return std::ranges::count(sign::built_in, name) > 0 || book_.signs.contains(name);
+    return std::ranges::count(sign::built_in, name) > 0 || record::is_listed(name, sign::of_live_jobs) || book_.signs.contains(name);
   }
 
   std::string problem_with(const Reference& reference) const {
@@ -306,7 +307,7 @@ class Builder {
   }
 
   FixRule fix_of(const Entry& entry) {
-    entry.allow_only("text mpi scheduler gpu from before with without rebuild");
+    entry.allow_only("text mpi scheduler gpu from before with without rebuild variable");
     entry.require("text");
     if (entry.has("from") || entry.has("before")) entry.require("mpi");
     return {text_with_gpu_words(entry, "text"),
@@ -317,7 +318,8 @@ class Builder {
             version_of(entry, "before"),
             sign_test_of(entry),
             entry.flag("rebuild").value_or(false),
-            entry.file().site};
+            entry.file().site,
+            patterns_of(entry, "variable")};
   }
 
   void add_cause(const Entry& entry) {

@@ -27,6 +27,11 @@ inline constexpr const char* leak = "leak";
 inline constexpr std::array<std::string_view, 8> built_in{
     crashed,        failed, no_rank_crashed, first_failure_known, no_gpu_buffer_in_mpi, start_checks_passed,
     memory_limited, leak};
+// These come with a live job's finding or surroundings, and choose among fixes.
+inline constexpr std::string_view of_live_jobs =
+    "one-node several-nodes srun hang-after mpi-claims-gpu suspect-known suspect-computing suspect-locked "
+    "suspect-input suspect-stopped suspect-blocked suspect-in-file-call suspect-in-finalize busy-ranks busy-threads "
+    "idle-cpus no-idle-cpus cpu-quota tcp-within-nodes tcp-between-nodes slow-node idle-gpus address-limit";
 inline constexpr const char* mpi_prefix = "mpi:";
 inline constexpr const char* scheduler_prefix = "scheduler:";
 inline constexpr const char* gpu_prefix = "gpu:";
@@ -106,6 +111,7 @@ struct FixRule {
   SignTest signs;
   bool rebuild = false;
   bool site = false;
+  Patterns variables{};  // for NAME=VALUE
 };
 
 struct Cause {

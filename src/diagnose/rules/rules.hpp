@@ -22,6 +22,7 @@ struct Setup {
   std::set<std::string, std::less<>> signs{};  // for the fixes that have `with` or `without`
   std::string gpu{};                           // an id from the rules' [gpu] table, such as "amd"
   std::string gpu_at_hand{};                   // serves where nothing tells the job's own
+  std::vector<std::string> variables{};        // the MPI's that are set, as NAME=VALUE
 
   const std::string& best_known_gpu() const { return gpu.empty() ? gpu_at_hand : gpu; }
 };

@@ -25,21 +25,15 @@ constexpr std::size_t copied_stack_bytes = 64 << 10;
 // A thread stops only once it gets a processor, and not at all while the kernel holds it.
 constexpr std::chrono::milliseconds stop_patience{700};
 
-// Of a file of /proc with lines "NAME: NUMBER".
-std::uint64_t number_named(const std::string& text, std::string_view name) {
-  const std::size_t at = text.find(name);
-  return at != std::string::npos ? std::strtoull(&text[at + name.size()], nullptr, 10) : 0;
-}
+using record::number_named;
 
 ThreadSample thread_in_proc(pid_t process, const record::ProcessStatus& status) {
   const std::string directory = fmt::format("/proc/{}/task/{}/", process, status.process.id);
-  const std::string io = record::read_file(directory + "io");
   ThreadSample thread{status.process.id,
                       status.state,
                       record::read_file(directory + "wchan"),
                       SystemCall::of(process, status.process.id),
-                      std::nullopt,
-                      number_named(io, "rchar:") + number_named(io, "wchar:")};
+                      std::nullopt};
   // These two may do for a stack, if the thread is not to be stopped.
   if (thread.call) {
     record::Registers& registers = thread.registers.emplace();
@@ -149,7 +143,56 @@ bool copy_and_release(const Traced& traced) {
   return true;
 }
 
-void trace(std::vector<ProcessSample>& processes) {
+std::string directory_of(pid_t process, pid_t thread) { return fmt::format("/proc/{}/task/{}", process, thread); }
+
+std::uint64_t system_ticks_of(pid_t process, pid_t thread) {
+  constexpr std::size_t column_after_name = 13;
+  const std::string status = record::read_file(directory_of(process, thread) + "/stat");
+  const std::vector<std::string_view> words = record::split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  return words.size() > column_after_name ? std::strtoull(words[column_after_name].data(), nullptr, 10) : 0;
+}
+
+}  // namespace
+
+bool Sampler::moves_blocks(pid_t process, pid_t thread) {
+  // Linux cuts no call short that is of one page or less.
+  constexpr std::uint64_t page = 4096;
+  const record::Transfers now = record::Transfers::in(directory_of(process, thread));
+  History& history = by_thread_.try_emplace(thread, History{now}).first->second;
+  const record::Transfers before = std::exchange(history.transfers, now);
+  const std::optional<SystemCall> call = SystemCall::of(process, thread);
+  if (now.bytes - before.bytes > page * (now.calls - before.calls) ||
+      (call && record::is_listed(call->name, "write send recv")))
+    history.moves_blocks = true;
+  return history.moves_blocks;
+}
+
+void Sampler::watch_new_threads(const std::vector<ProcessSample>& processes) {
+  using namespace std::chrono_literals;
+  struct Watched {
+    pid_t process, thread;
+    std::uint64_t system_ticks;
+  };
+  std::vector<Watched> watched;
+  for (const ProcessSample& process : processes) {
+    for (const ThreadSample& thread : process.threads) {
+      if (!by_thread_.contains(thread.id) && !moves_blocks(process.id, thread.id) && thread.state == 'R')
+        watched.push_back({process.id, thread.id, system_ticks_of(process.id, thread.id)});
+    }
+  }
+  // One that spends no time in the kernel is in no such call. For the others, a call must have time to end.
+  const auto start = std::chrono::steady_clock::now();
+  for (auto waited = start - start; !watched.empty() && waited < 400ms; waited = std::chrono::steady_clock::now() - start) {
+    std::this_thread::sleep_for(10ms);
+    std::erase_if(watched, [&](const Watched& one) {
+      return moves_blocks(one.process, one.thread) || (waited > 60ms && system_ticks_of(one.process, one.thread) == one.system_ticks);
+    });
+  }
+}
+
+void Sampler::trace(std::vector<ProcessSample>& processes) {
+  for (ProcessSample& process : processes) process.threads = threads_in_proc(process.id);
+  watch_new_threads(processes);
   std::vector<Traced> traced;
   for (ProcessSample& process : processes) {
     process.threads = threads_in_proc(process.id);
@@ -157,7 +200,9 @@ void trace(std::vector<ProcessSample>& processes) {
       // Without the right to trace, the system call is unknown too.
       if (!thread.call && thread.state != 'R' && process.memory->is_closed())
         process.obstacle = obstacle_to_tracing(process.id);
-      if (!is_safe_to_stop(thread) || !process.obstacle.empty()) continue;
+      const bool is_new = !by_thread_.contains(thread.id);
+      const bool may_be_in_long_call = (moves_blocks(process.id, thread.id) || is_new) && thread.state == 'R';
+      if (!is_safe_to_stop(thread) || may_be_in_long_call || !process.obstacle.empty()) continue;
       if (ptrace(PTRACE_SEIZE, thread.id, nullptr, nullptr) == 0) {
         ptrace(PTRACE_INTERRUPT, thread.id, nullptr, nullptr);
         traced.push_back({&process, &thread});
@@ -173,9 +218,7 @@ void trace(std::vector<ProcessSample>& processes) {
     usleep(100);
 }
 
-}  // namespace
-
-std::vector<ProcessSample> sample_processes(std::span<const pid_t> processes) {
+std::vector<ProcessSample> Sampler::sample(std::span<const pid_t> processes) {
   std::vector<ProcessSample> samples;
   for (const pid_t id : processes) {
     const int memory = open((record::process_directory(id) + "/mem").c_str(), O_RDONLY | O_CLOEXEC);
@@ -183,7 +226,7 @@ std::vector<ProcessSample> sample_processes(std::span<const pid_t> processes) {
   }
   // Only the end of its tracer releases a thread that has not stopped.
   const record::BlockedSignals blocked;
-  std::thread([&samples] { trace(samples); }).join();
+  std::thread([&] { trace(samples); }).join();
   return samples;
 }
 

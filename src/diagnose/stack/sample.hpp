@@ -4,6 +4,7 @@
 // if it cannot notice. Linux lets it go on if the tracer dies meanwhile.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,6 +14,7 @@
 #include "diagnose/stack/memory.hpp"
 #include "diagnose/stack/system_call.hpp"
 #include "record/incident.hpp"
+#include "record/processes.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -22,7 +24,6 @@ struct ThreadSample {
   std::string kernel_function{};  // that it waits in
   std::optional<SystemCall> call{};
   std::optional<record::Registers> registers{};
-  std::uint64_t transferred = 0;  // bytes that it has read and written so far
 };
 
 struct ProcessSample {
@@ -33,6 +34,23 @@ struct ProcessSample {
   std::string obstacle{};  // to tracing, with what would remove it
 };
 
-std::vector<ProcessSample> sample_processes(std::span<const pid_t> processes);
+// A stop cuts a long read or write short, and /proc does not tell whether a running thread is in one. So such a
+// thread is watched for a moment first, and is left alone from then on if it has moved large blocks.
+class Sampler {
+ public:
+  std::vector<ProcessSample> sample(std::span<const pid_t> processes);
+
+ private:
+  struct History {
+    record::Transfers transfers;
+    bool moves_blocks = false;
+  };
+
+  void watch_new_threads(const std::vector<ProcessSample>& processes);
+  bool moves_blocks(pid_t process, pid_t thread);
+  void trace(std::vector<ProcessSample>& processes);
+
+  std::map<pid_t, History> by_thread_;
+};
 
 }  // namespace mpimedic::diagnose

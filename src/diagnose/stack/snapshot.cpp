@@ -124,8 +124,13 @@ std::vector<Frame> telling_frames(const Parts& parts, Activity activity) {
     if (called != parts.inner.rend() && !parts.outer.empty())
       frames.push_back({.function = called->function, .owner = called->owner});
   }
-  for (const Frame& frame : parts.outer) {
-    if (is_of_program(frame) && frames.size() < most_frames_kept) frames.push_back(frame);
+  // Of a library without source, such as HDF5, the function that was called says enough.
+  const auto is_own = [](const Frame& frame) { return is_of_program(frame) && !frame.file.empty(); };
+  const auto own = std::ranges::find_if(parts.outer, is_own);
+  for (auto frame = parts.outer.begin(); frame != parts.outer.end() && frames.size() < most_frames_kept; ++frame) {
+    const bool is_detail = own != parts.outer.end() && frame < own &&
+                           (frame->function.empty() || (frame[1].object == frame->object && !frame[1].function.empty()));
+    if (is_of_program(*frame) && !is_detail) frames.push_back(*frame);
   }
   return frames;
 }
@@ -182,7 +187,10 @@ Look look_at_thread(const ProcessSample& sample, const ThreadSample& thread, Unw
 }  // namespace
 
 std::string Snapshot::place() const {
-  const Frame* frame = program_frame(frames);
+  const auto own = std::ranges::find_if(frames, [](const Frame& frame) {
+    return frame.owner == Owner::program && !frame.file.empty() && !frame.is_in_installed_source();
+  });
+  const Frame* frame = own != frames.end() ? &*own : program_frame(frames);
   return frame != nullptr ? frame->text() : "";
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "guard/process/activity.hpp"
 #include "guard/staging/host_pool.hpp"
 
 namespace mpimedic::guard::collective {
@@ -26,6 +27,7 @@ void Work::reduce(const device::Reduction& reduction, std::vector<Address> to, s
 
 void Work::finish() {
   if (boxes_.empty() && reductions_.empty()) return;
+  const activity::Copying copying;
   queue_ = near_.backend->queue_for(near_);
   if (!boxes_.empty()) queue_->copy_and_wait(boxes_);
   std::vector<const Reduction*> launched;

@@ -9,6 +9,7 @@
 #include "guard/process/outstanding.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/serve/handlers.hpp"
+#include "guard/verify/verify.hpp"
 #include "record/format.hpp"
 #include "record/lazy_symbol.hpp"
 
@@ -16,6 +17,8 @@ namespace mpimedic::guard {
 namespace {
 
 constinit std::array<std::array<record::LazySymbol, 2>, call_count> definitions{};
+// The setting, where the quick path can read it at no cost.
+constinit ledger::Relaxed<bool> is_verifying;
 
 const record::LazySymbol& definition_for(const Call& call, Entry entry) {
   return definitions[static_cast<std::size_t>(id_of(call))][static_cast<std::size_t>(entry)];
@@ -69,7 +72,7 @@ bool is_sampled() {
 // A function's first call never does. Requests are tracked without a driver too, by the stand-ins for missing
 // functions.
 bool goes_straight(const Call& call, const Invocation& invocation) {
-  if (invocation.next == nullptr || outstanding.has_deliveries()) return false;
+  if (invocation.next == nullptr || outstanding.has_deliveries() || is_verifying.get()) return false;
   if (!ledger::is_open()) return true;
   // The call that made or started its request has looked at the driver.
   if (call.kind == Kind::completion) return (outstanding.tracked_requests | outstanding.offers) == 0;
@@ -114,8 +117,14 @@ int recorded(const Call& call, const Invocation& invocation, ledger::Caller call
 
 [[gnu::noinline]] int record_and_serve(const Invocation& invocation, ledger::Caller caller) {
   ledger::open();
-  return recorded(*invocation.call, invocation, caller,
-                  [&](ledger::CallRecord& record) { return general_path(invocation, &record); });
+  if (invocation.call->kind == Kind::init) is_verifying.set(settings().verify);
+  return recorded(*invocation.call, invocation, caller, [&](ledger::CallRecord& record) {
+    if (!is_verifying.get()) return general_path(invocation, &record);
+    verify::before(invocation, record);
+    const int result = general_path(invocation, &record);
+    verify::after(invocation, record, result);
+    return result;
+  });
 }
 
 int record_and_pass_on(const Call& call, Invocation& invocation, ledger::Caller caller) {

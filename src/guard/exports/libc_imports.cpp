@@ -1,5 +1,6 @@
 #include "guard/exports/libc_imports.hpp"
 
+#include <stdio_ext.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "guard/fatal/leaving.hpp"
 #include "guard/fatal/memory_limit.hpp"
 #include "guard/fatal/mpi_error.hpp"
+#include "guard/usage/no_room.hpp"
 
 namespace mpimedic::guard {
 namespace {
@@ -22,6 +24,7 @@ namespace {
 #define MPIMEDIC_IMPORTS(X) \
   X(write) X(writev) X(fwrite) X(fwrite_unlocked) X(fputs) X(fputs_unlocked) X(puts) X(fputc) X(putc) X(putchar) \
   X(printf) X(fprintf) X(vprintf) X(vfprintf) X(__printf_chk) X(__fprintf_chk) X(__vprintf_chk) X(__vfprintf_chk) \
+  X(pwrite) X(pwrite64) X(fflush) X(fclose) \
   X(perror) X(err) X(errx) X(verr) X(verrx) X(_exit) X(_Exit) \
   X(malloc) X(calloc) X(realloc) X(aligned_alloc) X(memalign) X(posix_memalign)
 // clang-format on
@@ -54,18 +57,46 @@ int descriptor_of(const FILE* stream) {
 
 bool is_standard(int descriptor) { return descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO; }
 
+template <class Result>
+Result checked(Result result, int descriptor) {
+  if (result < 0) usage::note_failed_write(descriptor);
+  return result;
+}
+
+template <class Result>
+Result checked(Result result, FILE* stream) {
+  if (result < 0 && stream != nullptr) usage::note_failed_write(stream->_fileno);
+  return result;
+}
+
+template <Import name>
+ssize_t write_at(int descriptor, const char* bytes, std::size_t size, off_t offset) {
+  return checked(call_bound<ssize_t>(name, descriptor, bytes, size, offset), descriptor);
+}
+
+int flush_stream(FILE* stream) { return checked(call_bound<int>(to_fflush, stream), stream); }
+
+// The file's name is gone once it is closed, so the last bytes are written first.
+int close_stream(FILE* stream) {
+  const bool has_failed = __fpending(stream) > 0 && __fwriting(stream) != 0 && flush_stream(stream) != 0;
+  const int error = errno;
+  const int result = call_bound<int>(to_fclose, stream);
+  if (has_failed) errno = error;
+  return has_failed ? EOF : result;
+}
+
 // Each does what the program has asked for first, and leaves `errno` as that did.
 template <Listener& listen>
 struct Output {
   static ssize_t write(int descriptor, const char* bytes, std::size_t size) {
-    const auto written = call_bound<ssize_t>(to_write, descriptor, bytes, size);
+    const auto written = checked(call_bound<ssize_t>(to_write, descriptor, bytes, size), descriptor);
     if (written > 0 && is_standard(descriptor))
       listen(descriptor, {bytes, static_cast<std::size_t>(written)});
     return written;
   }
 
   static ssize_t writev(int descriptor, const iovec* parts, int count) {
-    const auto written = call_bound<ssize_t>(to_writev, descriptor, parts, count);
+    const auto written = checked(call_bound<ssize_t>(to_writev, descriptor, parts, count), descriptor);
     for (std::size_t left = written > 0 && is_standard(descriptor) ? written : 0; left > 0; ++parts) {
       const std::size_t size = std::min(left, parts->iov_len);
       listen(descriptor, {static_cast<const char*>(parts->iov_base), size});
@@ -77,19 +108,20 @@ struct Output {
   template <Import name>
   static std::size_t fwrite(const char* bytes, std::size_t size, std::size_t count, FILE* stream) {
     const auto written = call_bound<std::size_t>(name, bytes, size, count, stream);
+    if (written < count && size > 0) checked(EOF, stream);
     if (const int descriptor = descriptor_of(stream)) listen(descriptor, {bytes, size * written});
     return written;
   }
 
   template <Import name>
   static int fputs(const char* text, FILE* stream) {
-    const int result = call_bound<int>(name, text, stream);
+    const int result = checked(call_bound<int>(name, text, stream), stream);
     if (const int descriptor = descriptor_of(stream)) listen(descriptor, text);
     return result;
   }
 
   static int puts(const char* text) {
-    const int result = call_bound<int>(to_puts, text);
+    const int result = checked(call_bound<int>(to_puts, text), stdout);
     listen(STDOUT_FILENO, text);
     listen(STDOUT_FILENO, "\n");
     return result;
@@ -98,7 +130,7 @@ struct Output {
   // Only the end of a line, so that output by the byte stays fast.
   template <Import name>
   static int fputc(int letter, FILE* stream) {
-    const int result = call_bound<int>(name, letter, stream);
+    const int result = checked(call_bound<int>(name, letter, stream), stream);
     if (letter == '\n' && descriptor_of(stream) != 0) listen(descriptor_of(stream), "\n");
     return result;
   }
@@ -119,8 +151,8 @@ struct Output {
   // cost far more.
   static int print(FILE* stream, const int* check, const char* format, std::va_list values) {
     const auto forward = [&] {
-      return check != nullptr ? call_bound<int>(to___vfprintf_chk, stream, *check, format, values)
-                              : call_bound<int>(to_vfprintf, stream, format, values);
+      return checked(check != nullptr ? call_bound<int>(to___vfprintf_chk, stream, *check, format, values)
+                              : call_bound<int>(to_vfprintf, stream, format, values), stream);
     };
     const int descriptor = descriptor_of(stream);
     if (descriptor == 0) return forward();
@@ -211,6 +243,10 @@ struct Output {
       case to___fprintf_chk: return address(fprintf_chk);
       case to___vprintf_chk: return address(vprintf_chk);
       case to___vfprintf_chk: return address(vfprintf_chk);
+      case to_pwrite: return address(write_at<to_pwrite>);
+      case to_pwrite64: return address(write_at<to_pwrite64>);
+      case to_fflush: return address(flush_stream);
+      case to_fclose: return address(close_stream);
       case to_perror: return address(perror);
       case to_err: return address(err<to_verr>);
       case to_errx: return address(err<to_verrx>);

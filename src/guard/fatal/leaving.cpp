@@ -10,6 +10,7 @@
 #include "guard/fatal/last_output.hpp"
 #include "guard/fatal/memory_limit.hpp"
 #include "guard/fatal/mpi_error.hpp"
+#include "record/mpi_variables.hpp"
 #include "record/threads.hpp"
 #include "record/writing.hpp"
 
@@ -86,6 +87,10 @@ void report_exit(int status, bool is_immediate) {
   // Open MPI ends a process in this way.
   const ledger::ThreadCall* thread = ledger::own_call_if_any();
   if (!has_listener() || (is_immediate && thread != nullptr && thread->inside())) return;
+  // A launcher inside a script gives its ranks no keepers that would tell of their status.
+  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
+  if (status != 0 && !is_in_mpi && !is_set(record::variable::launcher) && std::ranges::any_of(record::launcher_signs, is_set))
+    write_record(event::Abort{record::plain_exit, static_cast<std::uint64_t>(record::epoch_ns()), status & 0xff});
   if (status != 0 || is_in_mpi) return leave_for_good(Departure::exit, is_immediate);
   if (has_spoken) announce_departure(Departure::success, record::epoch_ns());
   is_over = true;
@@ -130,6 +135,13 @@ void report_at_stall() {
   const bool tells = output_tells_of_failure();
   if (tells || has_spoken) announce_departure(Departure::stall, record::epoch_ns());
   if (tells) report_last_output();
+}
+
+void repeat_last_words() {
+  if (!has_listener() || left_at_ns == 0) return;
+  write_record(event::Leaving{Departure::finalize, static_cast<std::uint64_t>(record::epoch_ns()),
+                              static_cast<std::uint64_t>(left_at_ns.load()), memory_limit()});
+  report_last_output();
 }
 
 void before_immediate_exit(int status) { report_exit(status, true); }

@@ -18,6 +18,8 @@ void before_finalize();
 void after_finalize();
 // For the watchdog. Outside MPI_Finalize, it too speaks only of such output.
 void report_at_stall();
+// For `inspect`, if the rank has gone on to MPI_Finalize.
+void repeat_last_words();
 
 // These three are safe in a signal handler.
 void before_immediate_exit(int status);

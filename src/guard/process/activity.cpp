@@ -16,8 +16,11 @@
 #include "guard/process/output.hpp"
 #include "guard/process/own_command.hpp"
 #include "guard/process/settings.hpp"
+#include "record/cpu_set.hpp"
 #include "record/format.hpp"
 #include "record/gpu_software.hpp"
+#include "record/limits.hpp"
+#include "record/mpi_variables.hpp"
 
 namespace mpimedic::guard::activity {
 namespace {
@@ -31,6 +34,19 @@ constinit std::atomic<unsigned> claimed_vendors{0}, passed_vendors{0}, used_vend
 constinit std::atomic<std::int64_t> staged_calls{0}, staged_bytes{0}, native_calls{0}, direct_calls{0};
 // A byte for each vendor, with a bit for each kind.
 constinit std::array<std::atomic<std::uint32_t>, call_count> native_kinds_seen{};
+
+// By their ordinals. Two vendors' may share a place, and then the first counts.
+constinit std::array<std::atomic<std::uint64_t>, 64> buffer_gpus{};
+constinit std::atomic<const device::Backend*> buffer_backend{nullptr};
+
+// A wrapper or the launcher's options may have changed them on the way from `run`.
+void tell_settings() {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const auto [name, value] = record::assignment_in(*entry);
+    if (record::is_reported(name)) write_record(event::Variable{std::string(name), value});
+  }
+  write_record(event::Limits{record::own_limits()});
+}
 
 Line library_version() {
   const std::string version = pmpi::library_version();
@@ -104,6 +120,7 @@ void detail::note_first_gpu_use() {
 void announce_init() {
   if (!settings().under_run) return;
   write_record(event::Init{own_process_fields(), library_version()});
+  if (own_rank() <= 0) tell_settings();
   // `run` notes here where this launch begins in the output of a script.
   if (std::getenv(record::variable::launcher) == nullptr) wait_until_run_has_records();
 }
@@ -139,7 +156,27 @@ void announce() {
                              .claims_gpu = claimed_gpus(),
                              .use = gpu_use(),
                              .who = own_process_fields(),
+                             .cpus = record::cpus_text(record::cpus_of(0)),
                              .text = library_version()});
+}
+
+void note_buffer_on(const device::Allocation& memory) {
+  note_gpu_use();
+  std::atomic<std::uint64_t>& gpu = buffer_gpus[static_cast<std::size_t>(memory.ordinal) % buffer_gpus.size()];
+  if (gpu.load(std::memory_order_relaxed) != 0 || !settings().under_run) return;
+  // 1 stands for one that cannot be told from others.
+  gpu = std::max<std::uint64_t>(memory.backend->gpu_of(memory), 1);
+  buffer_backend = memory.backend;
+}
+
+OwnGpus own_gpus() {
+  if (!used_gpu) return {};
+  if (const auto current = buffer_backend == nullptr ? device::current_device() : std::nullopt) note_buffer_on(*current);
+  const device::Backend* backend = buffer_backend;
+  if (backend == nullptr || std::ranges::count(buffer_gpus, 1U) > 0) return {};
+  OwnGpus gpus{{}, static_cast<int>(std::ranges::count(backend->visible_devices(), '\n'))};
+  std::ranges::copy_if(buffer_gpus, std::back_inserter(gpus.used), [](std::uint64_t gpu) { return gpu != 0; });
+  return gpus;
 }
 
 void count_staged_call() { staged_calls.fetch_add(1, std::memory_order_relaxed); }

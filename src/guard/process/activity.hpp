@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <vector>
 
 #include "device/device.hpp"
 #include "guard/table/table.hpp"
@@ -30,10 +31,31 @@ void count_staged_bytes(std::int64_t bytes);
 // Records the first of each call and kind at once: MPI may kill the process over it without a word.
 void count_native_call(const Call& call, const device::Allocation& memory);
 
+// For each call with a GPU buffer.
+void note_buffer_on(const device::Allocation& memory);
+// The GPUs of those buffers, or failing that the thread's current one.
+struct OwnGpus {
+  std::vector<std::uint64_t> used;
+  int visible = 0;
+};
+OwnGpus own_gpus();
+
 namespace detail {
+inline constinit std::atomic<int> copies_in_flight{0};
 inline constinit std::atomic<bool> used_gpu{false};
 void note_first_gpu_use();
 }  // namespace detail
+
+// While one exists, time in MPI counts as staging.
+class Copying {
+ public:
+  Copying() { detail::copies_in_flight.fetch_add(1, std::memory_order_relaxed); }
+  Copying(const Copying& /*other*/) : Copying() {}
+  Copying& operator=(const Copying&) = default;
+  ~Copying() { detail::copies_in_flight.fetch_sub(1, std::memory_order_relaxed); }
+
+  static bool is_going_on() { return detail::copies_in_flight.load(std::memory_order_relaxed) > 0; }
+};
 
 inline bool has_used_gpu() { return detail::used_gpu.load(std::memory_order_relaxed); }
 inline void note_gpu_use() {

@@ -23,6 +23,7 @@ namespace {
 
 constexpr int unknown_rank = -1;
 constinit std::atomic<int> world_rank{unknown_rank};
+[[gnu::tls_model("initial-exec")]] constinit thread_local const record::KeeperSocket* inspector_of_thread = nullptr;
 
 void write_to(int descriptor, const record::OutputLine& line) {
   record::write_unnoticed(descriptor, line.view().data(), line.view().size());
@@ -71,9 +72,14 @@ const char* run_id() {
   return id != nullptr && *id != '\0' ? id : nullptr;
 }
 
+AnswerToInspector::AnswerToInspector(const record::KeeperSocket& inspector) { inspector_of_thread = &inspector; }
+AnswerToInspector::~AnswerToInspector() { inspector_of_thread = nullptr; }
+
 void write_line(const record::OutputLine& line) {
   const int saved_errno = errno;
-  if (const int file = open_record_file(); file >= 0) {
+  if (inspector_of_thread != nullptr) {
+    inspector_of_thread->send(line.view());
+  } else if (const int file = open_record_file(); file >= 0) {
     write_to(file, line);
     close(file);
   } else if (const std::optional<std::string_view> body = record::body_for_run(line.view())) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "record/events.hpp"
+#include "record/keeper_socket.hpp"
 
 namespace mpimedic::guard {
 
@@ -36,6 +37,15 @@ int own_rank();
 record::LaunchId own_launch();
 // That of the `run` which reads this process's records, or null.
 const char* run_id();
+
+// For a scope, this thread's records go to `inspect`.
+class AnswerToInspector {
+ public:
+  explicit AnswerToInspector(const record::KeeperSocket& inspector);
+  AnswerToInspector(const AnswerToInspector&) = delete;
+  AnswerToInspector& operator=(const AnswerToInspector&) = delete;
+  ~AnswerToInspector();
+};
 
 void write_line(const record::OutputLine& line);
 inline void write_for_people(std::string_view text) { write_line({own_rank(), text}); }

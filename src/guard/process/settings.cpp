@@ -42,6 +42,7 @@ Settings read_settings() {
   read_setting(result.hang_after_ms, record::variable::hang_after, record::parse_seconds,
                "a positive number of seconds");
   read_setting(result.kill_on_hang, record::variable::kill_on_hang, record::parse_switch, "0 or 1");
+  read_setting(result.verify, record::variable::verify, record::parse_switch, "0 or 1");
   read_setting(result.fix, record::variable::fix, record::parse_switch, "0 or 1");
   read_setting(result.no_start_checks, record::variable::no_start_checks, record::parse_switch, "0 or 1");
   result.call_sites = value_of(record::variable::call_sites) != nullptr;

@@ -21,6 +21,7 @@ struct Settings {
   bool quiet = false;
   std::int64_t hang_after_ms = 0;  // 0 for no hang reports
   bool kill_on_hang = false;
+  bool verify = false;
   bool fix = false;
   bool no_start_checks = false;
   bool call_sites = false;

@@ -31,7 +31,7 @@ int by_team_or(const Invocation& invocation, const GpuBuffers& gpu, bool is_will
 
 int by_route(Invocation& invocation, const GpuBuffers& gpu) {
   if (!gpu.any()) return by_team_or(invocation, gpu, true, [&] { return without_gpu_buffers(invocation); });
-  activity::note_gpu_use();
+  activity::note_buffer_on(*gpu.memory[gpu.first()]);
   const RouteChoice choice = choose_route(invocation, gpu, rank_state().node);
   if (choice.kind == RouteChoice::native)
     return by_team_or(invocation, gpu, false, [&] { return pass_through(invocation, gpu); });

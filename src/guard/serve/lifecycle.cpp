@@ -12,6 +12,7 @@
 #include "guard/staging/transfer.hpp"
 #include "guard/start/application_switches.hpp"
 #include "guard/start/start.hpp"
+#include "guard/usage/usage.hpp"
 #include "guard/watch/watchdog.hpp"
 
 namespace mpimedic::guard::serve {
@@ -62,11 +63,13 @@ int init(Invocation& invocation) {
   fatal::after_init();
   packed_types::start_keeping();
   device::watch_for_driver(device::hold_last_library(before));
+  if (rank.calls_inside_init == 0) usage::start();
   return result;
 }
 
 // Staging stays usable: attribute destructors make MPI calls inside MPI_Finalize.
 int finalize(Invocation& invocation) {
+  const bool is_inner = invocation.record != nullptr && invocation.record->is_inner();
   fatal::before_finalize();
   RankState& rank = rank_state();
   int error = abi::success;
@@ -78,12 +81,14 @@ int finalize(Invocation& invocation) {
   // A rank that is still in a reduction may yet ask for this one's deposits.
   if (rank.collectives.deposits.is_empty()) rank.node.leave();
   activity::check_process_for_gpu_use();
+  if (!is_inner) usage::look_around();
   const int result = invocation.forward();
   rank.node.leave();
   if (const auto failure = attempt([&] { rank.freed_requests.deliver_released(); }))
     error = fail(*invocation.call, ErrorOwner{nullptr, 0}, *failure);
   // The program may reset its device next.
   device::wait_for_deferred();
+  usage::report();
   watch::stop_watchdog();
   fatal::after_finalize();
   forget_type_key();

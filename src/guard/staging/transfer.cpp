@@ -192,10 +192,11 @@ void Transfer::copy_with_driver(const Run& run) {
     wait_for_gpu_if_asked(&allocation_);
     backend_ = allocation_.backend;
     queue_ = backend_->queue_for(allocation_);
+    if (is_counted_) copying_.emplace();
   }
   if (std::exchange(followed_allocation_, allocation_.begin) != allocation_.begin)
     follow_earlier_writes(*queue_, allocation_);
-  if (!is_staged_on_gpu_) activity::count_staged_bytes(run.width * run.blocks());
+  if (is_counted_ && !is_staged_on_gpu_) activity::count_staged_bytes(run.width * run.blocks());
 
   const std::int64_t per_copy = largest_shape(run, *backend_).blocks();
   if (per_copy >= small_copy_blocks || run.width * per_copy >= small_copy_bytes ||
@@ -312,6 +313,7 @@ void Transfer::start_queue() {
 bool Transfer::queue_has_ended(bool wait) {
   if (!listed_have_ended(wait)) return false;
   queue_.reset();
+  copying_.reset();
   block_list_ = {};
   followed_allocation_ = 0;
   small_copies_ = 0;

@@ -7,11 +7,13 @@
 
 #include "device/device.hpp"
 #include "guard/datatype/layout.hpp"
+#include "guard/process/activity.hpp"
 #include "guard/staging/host_pool.hpp"
 
 namespace mpimedic::guard {
 
-enum class Direction { to_staging, to_program };
+// What is copied only to be checked does not count as staged.
+enum class Direction { to_staging, to_program, to_check };
 
 // False, with one line that says so, if its back end has failed the self-test. The first call runs that.
 bool can_copy(const device::Allocation& allocation);
@@ -32,7 +34,8 @@ class Transfer {
   // Of one launch of the kernel that copies small blocks.
   static constexpr std::size_t max_blocks = 1 << 16;
 
-  explicit Transfer(Direction direction) : direction_(direction) {}
+  explicit Transfer(Direction direction)
+      : direction_(direction == Direction::to_check ? Direction::to_staging : direction), is_counted_(direction != Direction::to_check) {}
 
   // Before each buffer. It saves a driver query, and keeps one copy from spanning two blocks of staged
   // memory. That may be on a GPU too, if all of the buffer lies in this allocation.
@@ -70,6 +73,7 @@ class Transfer {
   bool queue_has_ended(bool wait);
 
   Direction direction_;
+  bool is_counted_;
   Run pending_;  // contiguous, and held back in case the next one continues it
   device::Allocation allocation_;
   bool is_staged_on_gpu_ = false;
@@ -87,6 +91,7 @@ class Transfer {
   bool kernel_is_refused_ = false;
   device::AddressRange program_open_to_kernel_, staged_open_to_kernel_;
   device::Backend* backend_ = nullptr;
+  std::optional<activity::Copying> copying_;
   device::OwnedQueue queue_;  // last, since it must end first
 };
 

@@ -22,15 +22,13 @@ constexpr double least_running_share = 0.01;
 // More than the log of a loop that never ends.
 constexpr std::uint64_t least_file_bytes = 1 << 20;
 
-// Pipes, terminals and sockets do not count here.
+// An MPI that waits may read and write a few bytes again and again, to wake itself.
+constexpr std::uint64_t least_bytes_per_call = 256;
+
+// Pipes, terminals and sockets do not count here, and neither do pages that are in memory already.
 std::uint64_t stored_and_loaded_bytes() {
   const std::string counts = record::read_file("/proc/self/io");
-  std::uint64_t bytes = 0;
-  for (const std::string_view name : {"\nread_bytes:", "\nwrite_bytes:"}) {
-    if (const std::size_t at = counts.find(name); at != std::string::npos)
-      bytes += std::strtoull(&counts[at + name.size()], nullptr, 10);
-  }
-  return bytes;
+  return record::number_named(counts, "\nread_bytes:") + record::number_named(counts, "\nwrite_bytes:");
 }
 
 // What pthread_getcpuclockid gives, without the danger of a thread that has ended.
@@ -40,7 +38,7 @@ clockid_t cpu_clock_of(int thread) { return static_cast<clockid_t>(~static_cast<
 
 EffortMeter::Sample EffortMeter::Sample::now() {
   using record::clock_ns;
-  Sample sample{clock_ns(CLOCK_MONOTONIC), 0, stored_and_loaded_bytes(), {}};
+  Sample sample{clock_ns(CLOCK_MONOTONIC), 0, stored_and_loaded_bytes(), {}, record::Transfers::in("/proc/self"), record::written_by_descendants(getpid())};
   for (const ledger::ThreadCall& thread : ledger::thread_calls()) {
     const int id = thread.thread;
     sample.threads.push_back({id, static_cast<std::int64_t>(thread.polls.get()), thread.polling_ns.get(),
@@ -55,6 +53,10 @@ void EffortMeter::restart() { start_ = Sample::now(); }
 Effort EffortMeter::read() const {
   const Sample end = Sample::now();
   if (end.file_bytes >= start_.file_bytes + least_file_bytes) return Effort::working;
+  const std::uint64_t bytes = end.transfers.bytes - start_.transfers.bytes;
+  if (bytes >= std::max(least_file_bytes, least_bytes_per_call * (end.transfers.calls - start_.transfers.calls)) ||
+      end.written_by_children > start_.written_by_children)
+    return Effort::working;
   const auto elapsed_ns = static_cast<double>(end.time_ns - start_.time_ns);
   double in_mpi_ns = 0;
   bool uses_mpi = false;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "record/processes.hpp"
+
 namespace mpimedic::guard::watch {
 
 enum class Effort : std::uint8_t {
@@ -33,6 +35,8 @@ class EffortMeter {
     std::int64_t cpu_ns = 0;  // of all threads but the watchdog
     std::uint64_t file_bytes = 0;
     std::vector<Thread> threads;
+    record::Transfers transfers{};
+    std::uint64_t written_by_children = 0;
   };
 
   Sample start_;

@@ -1,5 +1,7 @@
 #include "guard/watch/position.hpp"
 
+#include "guard/fatal/leaving.hpp"
+
 #include <cstring>
 
 #include "guard/process/settings.hpp"
@@ -16,8 +18,7 @@ constexpr int most_channels_in_a_report = 1024;
 // Joins list items into as few records as hold them.
 class Lists {
  public:
-  Lists(const char* id, unsigned most_parts, const record::KeeperSocket* inspector = nullptr)
-      : id_(id), most_parts_(most_parts), inspector_(inspector) {}
+  Lists(const char* id, unsigned most_parts) : id_(id), most_parts_(most_parts) {}
 
   void add(const event::Pending& item) { add_to(pending_, item); }
   void add(const event::Membership& item) { add_to(comms_, item); }
@@ -29,7 +30,7 @@ class Lists {
   void finish(event::Wait wait) const {
     wait.lists = lists();
     wait.parts = parts_;
-    write(wait);
+    write_record_as(id_, wait);
   }
 
  private:
@@ -41,23 +42,16 @@ class Lists {
   void add_to(Items& items, const Item& item) {
     if (pending_.size() + comms_.size() + channels_.size() > room) {
       if (parts_ == most_parts_) return void(complete_ = false);
-      write(event::Traffic{++parts_, lists()});
+      write_record_as(id_, event::Traffic{++parts_, lists()});
       pending_ = comms_ = channels_ = {};
     }
     record::append_item(items, item);
-  }
-
-  template <class Event>
-  void write(const Event& event) const {
-    if (inspector_ == nullptr) return write_record_as(id_, event);
-    inspector_->send(record::OutputLine(id_, own_rank(), own_launch(), event).view());
   }
 
   event::Lists lists() const { return {{pending_.view()}, {comms_.view()}, {channels_.view()}}; }
 
   const char* id_;
   unsigned most_parts_;
-  const record::KeeperSocket* inspector_;
   unsigned parts_ = 0;
   Items pending_, comms_, channels_;
   bool complete_ = true;
@@ -200,11 +194,13 @@ int report_position(Occasion occasion, State state, std::int64_t still_ms, bool 
 void tell_inspector(const record::KeeperSocket& inspector, State state, std::int64_t still_ms) {
   const ThreadCall* thread = most_telling_thread();
   if (thread == nullptr) return;
+  const AnswerToInspector answer(inspector);
+  fatal::repeat_last_words();
   const Progress before = Progress::now();
   if (state == State::waiting && has_jumped_out(*thread)) state = State::outside;
   const Line place = CallSite::returning_to(thread->caller.get()).file_and_address();
   write_position(
-      {record::log_id, INT32_MAX, &inspector},
+      {record::log_id, INT32_MAX},
       {.why = Occasion::stall, .state = state, .ms = static_cast<std::uint64_t>(still_ms), .text = place},
       *thread->call.get(), PendingList(*thread), before);
 }

@@ -18,12 +18,14 @@
 #include "guard/process/keeper.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/settings.hpp"
+#include "guard/usage/usage.hpp"
 #include "guard/watch/effort.hpp"
 #include "guard/watch/node_progress.hpp"
 #include "guard/watch/position.hpp"
 #include "record/format.hpp"
 #include "record/threads.hpp"
 #include "record/watchdog_question.hpp"
+#include "record/writing.hpp"
 
 namespace mpimedic::guard::watch {
 namespace {
@@ -107,6 +109,10 @@ class Watch {
   void report_at_signal() {
     look(0);
     report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none, settings().under_run);
+    wait_until_run_has_records();
+    // It may well have been a time limit.
+    usage::look_around();
+    usage::report();
     wait_until_run_has_records();
   }
 
@@ -224,14 +230,20 @@ class Watch {
 void* watch(void* /*unused*/) {
   pthread_setname_np(pthread_self(), record::watchdog_thread_name);
   Watch watch(static_cast<std::int64_t>(settings().hang_after_ms));
-  const timespec tick{0, watch.tick_ms() * 1'000'000};
+  std::int64_t until_tick_ns = watch.tick_ms() * 1'000'000;
   while (true) {
-    syscall(SYS_futex, &asked, FUTEX_WAIT_PRIVATE, answered.load(), &tick);
+    const std::int64_t until_sample_ns = usage::sample();
+    const timespec nap{0, until_sample_ns > 0 ? std::min(until_sample_ns, until_tick_ns) : until_tick_ns};
+    const std::int64_t start_ns = record::clock_ns(CLOCK_MONOTONIC);
+    syscall(SYS_futex, &asked, FUTEX_WAIT_PRIVATE, answered.load(), &nap);
+    // On a crowded CPU each nap lasts longer than was asked. A suspension counts as no more than that may.
+    const std::int64_t slept_ns = std::min(record::clock_ns(CLOCK_MONOTONIC) - start_ns, nap.tv_nsec + 50'000'000);
     if (watched_process == 0) return nullptr;
     if (const int question = asked; question != answered) {
       watch.report_at_signal();
       answered = question;
-    } else {
+    } else if (until_tick_ns -= slept_ns; until_tick_ns <= 0) {
+      until_tick_ns = watch.tick_ms() * 1'000'000;
       watch.tick();
       if (const auto from_outside = record::WatchdogQuestion::take()) watch.answer(*from_outside);
     }

@@ -20,6 +20,7 @@ std::vector<SpeltOption> spelt_options(const GuardOptions& options) {
   add(option::quiet, options.quiet, as_switch);
   add(option::hang_after, options.hang_after_ms, as_seconds);
   add(option::kill_on_hang, options.kill_on_hang, as_switch);
+  add(option::verify, options.verify, as_switch);
   add(option::fix, options.fix, as_switch);
   add(option::no_start_checks, options.no_start_checks, as_switch);
   return spelt;

@@ -24,6 +24,7 @@ struct GuardOptions {
   std::optional<bool> no_start_checks{};
   std::optional<bool> direct{};
   std::optional<bool> wait_for_gpu{};
+  std::optional<bool> verify{};
 };
 
 struct Options {
@@ -57,6 +58,7 @@ inline constexpr OptionName no_window_locks{"--no-window-locks", record::variabl
 inline constexpr OptionName quiet{"--quiet", record::variable::quiet};
 inline constexpr OptionName hang_after{"--hang-after", record::variable::hang_after};
 inline constexpr OptionName kill_on_hang{"--kill-on-hang", record::variable::kill_on_hang};
+inline constexpr OptionName verify{"--verify", record::variable::verify};
 inline constexpr OptionName fix{"--fix", record::variable::fix};
 inline constexpr OptionName no_start_checks{"--no-start-checks", record::variable::no_start_checks};
 inline constexpr OptionName report{"--report", "MPIMEDIC_REPORT"};

@@ -42,7 +42,7 @@ void send_stacks(const Question& question) {
     ids.push_back(process.pid);
   }
   if (ids.empty()) return;
-  const std::vector<diagnose::ProcessSample> samples = diagnose::sample_processes(ids);
+  const std::vector<diagnose::ProcessSample> samples = diagnose::Sampler().sample(ids);
   const std::string lines = output_of_child([&] { write_snapshots(processes, samples, asked.at_signal); },
                                             unwinding_patience, most_stack_bytes)
                                 .text;

@@ -128,7 +128,9 @@ bool Forwarder::read_from(Connection& connection) {
 
 void Forwarder::note_process(pid_t pid, std::string_view body) {
   const std::optional<RankRecord> record = parse_record(body);
-  if (!record || pid == getpid()) return;
+  // Under --verify there may be millions of those.
+  if (!record || pid == getpid() || record->is<event::Collective>()) return;
+  add_allowance(pid, *record);
   if (const std::optional<record::ProcessStatus> status = record::process_status(pid))
     processes_[status->process] = {pid, record->rank, record::LaunchId::of(record->launch, record->is_child)};
   // It has stood still, and SIGTERM will end it once its records are delivered: the last chance for a stack.
@@ -138,7 +140,17 @@ void Forwarder::note_process(pid_t pid, std::string_view body) {
   if (processes_.size() > 2 * processes_after_pruning_ + 64) forget_ended_processes();
 }
 
+void Forwarder::add_allowance(pid_t pid, const RankRecord& record) {
+  if (record.is<event::Attach>()) allowances_.insert_or_assign(pid, AllowanceMeter(pid));
+  const auto meter = record.is<event::Usage>() ? allowances_.extract(pid) : decltype(allowances_)::node_type();
+  if (!meter) return;
+  const record::OutputLine line(environment_value(record::variable::run_id), record.rank,
+                                record::LaunchId::of(record.launch, record.is_child), meter.mapped().read());
+  if (const auto body = record::body_for_run(line.view())) uplink_.send(*body);
+}
+
 void Forwarder::forget_ended_processes() {
+  std::erase_if(allowances_, [](const auto& entry) { return !record::process_status(entry.first); });
   std::erase_if(processes_, [](const auto& entry) { return !record::is_running(entry.first); });
   processes_after_pruning_ = processes_.size();
 }

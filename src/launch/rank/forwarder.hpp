@@ -14,6 +14,8 @@
 #include <vector>
 
 #include "launch/link/uplink.hpp"
+#include "launch/process/rank_record.hpp"
+#include "launch/rank/allowance.hpp"
 #include "record/keeper_socket.hpp"
 #include "record/processes.hpp"
 
@@ -70,6 +72,7 @@ class Forwarder final : public Service {
   void read_connections();
   bool read_from(Connection& connection);
   void note_process(pid_t pid, std::string_view body);
+  void add_allowance(pid_t pid, const RankRecord& record);
   void forget_ended_processes();
   void take_last_stacks();
   void answer(std::string_view question, const std::function<bool(const KeptProcess&)>& is_meant);
@@ -85,6 +88,7 @@ class Forwarder final : public Service {
   std::list<Connection> connections_;  // the oldest first, which keeps each process's records in order
   Clock::time_point accept_again_at_;
   std::map<record::ProcessId, KeptProcess> processes_;
+  std::map<pid_t, AllowanceMeter> allowances_;
   std::set<pid_t> dying_;
   std::size_t processes_after_pruning_ = 0;
 };

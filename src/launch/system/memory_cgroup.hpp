@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "launch/system/cgroup.hpp"
+
 namespace mpimedic::launch {
 
 class MemoryCgroup {
@@ -25,16 +27,14 @@ class MemoryCgroup {
   };
   Use use() const;
 
-  const std::string& directory() const { return directory_; }
-  int version() const { return version_; }
+  const std::string& directory() const { return cgroup_.directory; }
+  int version() const { return cgroup_.version; }
 
  private:
   static std::optional<MemoryCgroup> listed_in(const std::string& file, const std::string& root);
-  MemoryCgroup(int version, std::string mount_point, std::string directory);
+  explicit MemoryCgroup(Cgroup cgroup) : cgroup_(std::move(cgroup)) {}
 
-  int version_;
-  std::string mount_point_;
-  std::string directory_;
+  Cgroup cgroup_;
 };
 
 }  // namespace mpimedic::launch

@@ -78,18 +78,17 @@ std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output,
   diagnose::Diagnosis diagnosis =
       analyse(std::string(output) + '\n' + live.lines, {.setup = {.signs = live.signs}, .failed = true});
   setup_ = diagnosis.setup;
+  // `complete` knows more of where the job ran.
+  for (diagnose::Finding& finding : diagnosis.findings) {
+    if (surroundings_) finding.fixes.clear();
+  }
   return std::move(diagnosis.findings);
 }
 
-void Adviser::complete(diagnose::Finding& finding, std::string_view sign) {
+void Adviser::complete(diagnose::Finding& finding) {
   diagnose::Setup known = setup();
-  if (!sign.empty()) known.signs.emplace(sign);
-  for (const diagnose::Suspect& suspect : finding.suspects) {
-    if (suspect.activity == record::Activity::unknown) continue;
-    known.signs.emplace("suspect-known");
-    known.signs.emplace("suspect-" +
-                        std::string(record::activity_names.at(static_cast<std::size_t>(suspect.activity))));
-  }
+  known.signs.insert(finding.signs.begin(), finding.signs.end());
+  if (surroundings_) surroundings_->add_to(known);
   if (finding.summary.find("managed") != std::string::npos) known.signs.emplace("managed-memory");
   for (const diagnose::Fix& fix : rules().fixes(finding.cause, known)) {
     if (std::ranges::find(finding.fixes, fix.text, &diagnose::Fix::text) == finding.fixes.end())
@@ -99,6 +98,7 @@ void Adviser::complete(diagnose::Finding& finding, std::string_view sign) {
   const bool has_stacks = finding.cause == diagnose::cause::hang && !finding.stacks.empty();
   if (finding.confirm.empty() && !has_stacks && finding.confidence == diagnose::Confidence::possible)
     finding.confirm = rules().confirm(finding.cause, setup());
+  if (surroundings_) surroundings_->adapt(finding);
 }
 
 std::string Adviser::text_of(const std::vector<diagnose::Finding>& findings) {

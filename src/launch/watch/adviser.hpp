@@ -9,6 +9,7 @@
 #include "diagnose/job/live_clues.hpp"
 #include "diagnose/log/analysis.hpp"
 #include "diagnose/rules/rules.hpp"
+#include "launch/watch/surroundings.hpp"
 #include "record/gpu_vendor.hpp"
 
 namespace mpimedic::launch {
@@ -25,14 +26,16 @@ class Adviser {
   void learn_gpus(record::GpuVendors in_use, record::GpuVendors at_hand = {});
   // The guard has failed its self-test, so staging is no fix.
   void learn_that_staging_fails();
+  // Of the job that `run` is running.
+  void learn_surroundings(Surroundings surroundings) { surroundings_ = std::move(surroundings); }
 
   // Reads a failed job's output as a log.
   std::vector<diagnose::Finding> findings_in(std::string_view output, const diagnose::LiveClues& live = {});
   // Whether that shows by itself that something has failed, and why.
   bool tells_of_failure(std::string_view output);
 
-  // Adds the fixes, and how to make sure. `sign` is one of the rules' that is known to hold.
-  void complete(diagnose::Finding& finding, std::string_view sign = {});
+  // Adds the fixes, and how to make sure.
+  void complete(diagnose::Finding& finding);
 
   // Lines for standard error. The findings must be complete.
   std::string text_of(const std::vector<diagnose::Finding>& findings);
@@ -45,6 +48,7 @@ class Adviser {
 
   std::optional<diagnose::Rules> rules_;
   std::optional<diagnose::Setup> setup_;
+  std::optional<Surroundings> surroundings_;
   std::string mpi_text_;
   record::GpuVendors gpus_in_use_, gpus_at_hand_;
   bool staging_fails_ = false;

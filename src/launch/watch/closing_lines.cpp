@@ -10,10 +10,14 @@
 
 namespace mpimedic::launch {
 
-std::string history_lines(const Outcome& outcome, const GuardOptions& options) {
+std::string own_lines(const std::vector<std::string>& texts) {
   std::string lines;
-  for (const std::string& text : outcome.history) lines += own_line(text);
-  return options.quiet.value_or(false) ? "" : lines;
+  for (const std::string& text : texts) lines += own_line(text);
+  return lines;
+}
+
+std::string history_lines(const Outcome& outcome, const GuardOptions& options) {
+  return options.quiet.value_or(false) ? "" : own_lines(outcome.history);
 }
 
 std::string launch_line(const diagnose::LaunchReport& launch, int launches) {
@@ -21,19 +25,15 @@ std::string launch_line(const diagnose::LaunchReport& launch, int launches) {
                               launch.outlived ? ", and the job went on" : "", launch.summary));
 }
 
-std::string summary_lines(const diagnose::JobFacts& facts, const JobPlan& plan, const GuardOptions& options,
-                          bool started) {
-  std::string lines;
-  for (const std::string& text : diagnose::folded_texts(facts)) lines += own_line(text);
-  if (started && !options.quiet.value_or(false)) {
-    lines +=
-        own_line(plan.errors_diverted_by.empty() || facts.attached > 0
-                     ? diagnose::summary_text(facts, options.gpu.value_or(record::GpuMode::automatic))
+std::vector<std::string> summary_texts(const diagnose::JobFacts& facts, const JobPlan& plan, record::GpuMode mode,
+                                       const std::string& usage, bool has_failed) {
+  std::vector<std::string> texts{usage, plan.errors_diverted_by.empty() || facts.attached > 0
+                     ? diagnose::summary_text(facts, mode, has_failed)
                      : fmt::format("there is no summary, since no rank that started MPI has reached `run`; "
                                    "each then reports on its standard error, which '{}' takes elsewhere",
-                                   plan.errors_diverted_by));
-  }
-  return lines;
+                                   plan.errors_diverted_by)};
+  std::erase(texts, "");
+  return texts;
 }
 
 std::string diagnosis_lines(diagnose::JobDiagnosis diagnosis, const diagnose::JobFacts& facts,

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 
+#include "diagnose/finding_text.hpp"
 #include "diagnose/job/job_findings.hpp"
+#include "diagnose/job/job_summary.hpp"
 #include "diagnose/printable.hpp"
 #include "diagnose/report.hpp"
 #include "diagnose/wording.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/watch/closing_lines.hpp"
+#include "launch/watch/job_usage.hpp"
 #include "launch/watch/site_lookup.hpp"
 
 namespace mpimedic::launch {
@@ -152,9 +155,24 @@ std::vector<diagnose::Finding> with_outlived(std::vector<diagnose::Finding> find
   return findings;
 }
 
+// A rank that dies sends no counts.
+diagnose::GpuCounters counters_of(const diagnose::JobFacts& facts, const EndedJob& job, record::GpuMode mode) {
+  diagnose::GpuCounters counters = facts.gpu;
+  counters.is_incomplete = facts.unfinished + facts.unseen > 0 || (facts.attached == 0 && job.plan.has_launcher);
+  counters.may_have_copied = record::stages(mode);
+  return counters;
+}
+
 }  // namespace
 
+Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launches& launches, const GuardOptions& options) {
+  const Launch* main = main_launch(launches);
+  return {command, launcher, options, main != nullptr ? main->usage.setup() : RankSetup()};
+}
+
 Conclusion conclude(const EndedJob& job, const Options& options, Adviser& adviser) {
+  const Surroundings surroundings = surroundings_of(job.command, job.launcher, job.launches, options.guard);
+  adviser.learn_surroundings(surroundings);
   const WatchedEnd& end = job.end;
   const bool is_script = !job.plan.has_launcher && !job.is_one_rank;
   const Outcome outcome = job.launches.outcome(end.circumstances.failed, is_script);
@@ -186,16 +204,37 @@ Conclusion conclude(const EndedJob& job, const Options& options, Adviser& advise
     if (ending.succeeded()) ending.exit_status = gpu_not_used_status;
   }
 
-  Conclusion conclusion{ending,
-                        history_lines(outcome, options.guard) + outlived.lines +
-                            summary_lines(facts, job.plan, options.guard, started) + heading +
-                            diagnosis_lines(diagnosis, facts, end, options.guard, adviser),
-                        ""};
-  if (!options.report.empty()) {
-    conclusion.report =
-        diagnose::report_json(with_outlived(diagnosis.findings, outlived.reports, end.circumstances.failed),
-                              facts.gpu, first_rank_of(diagnosis), launches);
+  const record::GpuMode mode = options.guard.gpu.value_or(record::GpuMode::automatic);
+  JobUsage usage = usage_of(job.launches, job.wall_seconds, mode, circumstances.failed);
+  for (auto* findings : {&usage.advice, &usage.verified}) {
+    for (diagnose::Finding& finding : *findings) adviser.complete(finding);
   }
+  // The other ranks are not ours to see.
+  if (job.is_one_rank) usage.line.clear();
+  // The finding has said it.
+  std::erase_if(usage.advice, [&](const diagnose::Finding& one) {
+    return std::ranges::count(diagnosis.findings, one.cause, &diagnose::Finding::cause) > 0;
+  });
+  std::ranges::copy(usage.verified, std::back_inserter(diagnosis.findings));
+
+  const bool is_quiet = options.guard.quiet.value_or(false);
+  const std::vector<std::string> summary =
+      started ? summary_texts(facts, job.plan, mode, usage.line, circumstances.failed) : std::vector<std::string>();
+  Conclusion conclusion{ending, history_lines(outcome, options.guard) + outlived.lines + own_lines(diagnose::folded_texts(facts)), ""};
+  if (!is_quiet) conclusion.lines += own_lines(summary);
+  conclusion.lines += heading + diagnosis_lines(diagnosis, facts, end, options.guard, adviser);
+  if (!is_quiet) conclusion.lines += diagnose::advice_text(usage.advice, own_prefix);
+  if (options.report.empty()) return conclusion;
+
+  constexpr int signal_status = 128;
+  diagnose::JobDescription description = surroundings.description();
+  description.exit_status = ending.signal != 0 ? signal_status + ending.signal : ending.exit_status;
+  description.mpi = facts.library;
+  description.summary = summary;
+  if (const Launch* main = main_launch(job.launches)) description.ranks = main->usage.facts().size;
+  conclusion.report = diagnose::report_json({with_outlived(diagnosis.findings, outlived.reports, end.circumstances.failed),
+                                             counters_of(facts, job, mode), first_rank_of(diagnosis), launches, usage.advice,
+                                             std::move(description), usage.time});
   return conclusion;
 }
 

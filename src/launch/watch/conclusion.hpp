@@ -10,11 +10,13 @@
 namespace mpimedic::launch {
 
 struct EndedJob {
+  const Command& command;  // the user's
   const JobPlan& plan;
   const Grammar* launcher;  // null for a script
   const Launches& launches;
   const OutputSample& output;
   const WatchedEnd& end;
+  double wall_seconds = 0;
   bool is_one_rank = false;  // of somebody else's job, so the others are not missed
 };
 
@@ -23,6 +25,8 @@ struct Conclusion {
   std::string lines;
   std::string report;  // JSON, if one is asked for
 };
+
+Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launches& launches, const GuardOptions& options);
 
 Conclusion conclude(const EndedJob& job, const Options& options, Adviser& adviser);
 

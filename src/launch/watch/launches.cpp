@@ -5,6 +5,7 @@
 
 #include "diagnose/crash/crash_finding.hpp"
 #include "diagnose/job/first_failure.hpp"
+#include "diagnose/job/giving_up.hpp"
 #include "record/format.hpp"
 
 namespace mpimedic::launch {
@@ -17,8 +18,6 @@ bool has_failed(const diagnose::JobFacts& facts) {
   return !facts.deaths.crashes.empty() || facts.deaths.first_abort || facts.unfinished > 0 ||
          (facts.attached == 0 && !facts.errors.empty());
 }
-
-bool counts_as_launch(const Launch& launch) { return !launch.is_child && !launch.processes.empty(); }
 
 std::optional<diagnose::FirstFailure> first_failure_in(const Launch& launch) {
   return diagnose::first_failure(launch.fold.facts(), [](const std::string& site) { return site; });
@@ -38,7 +37,13 @@ bool has_surely_failed(const Launch& launch, bool is_followed) {
 
 std::optional<std::string> history_line(const Launch& tool) {
   const diagnose::Deaths deaths = tool.fold.deaths().deaths();
-  if (deaths.crashes.empty() || counts_as_launch(tool)) return std::nullopt;
+  if (counts_as_launch(tool)) return std::nullopt;
+  if (deaths.crashes.empty()) {
+    const auto first = deaths.first_abort && !tool.is_child ? first_failure_in(tool) : std::nullopt;
+    if (!first) return std::nullopt;
+    const std::optional<diagnose::Finding> quoted = diagnose::quoted_finding(deaths, *first);
+    return "the job went on after a launch had failed before MPI_Init: " + (quoted ? quoted->summary : "a rank " + first->deed);
+  }
   const diagnose::Crash& crash = deaths.crashes.front();
   return tool.is_child ? diagnose::child_crash_text(crash.signal, crash.finding.summary)
                        : "the job went on after a crash outside MPI: " + crash.finding.summary;
@@ -87,12 +92,14 @@ std::optional<std::string> Launches::add(const RankRecord& record, std::uint64_t
   const std::size_t index = launch_of(record, output_so_far);
   Launch& launch = launches_[index];
   launch.fold.add(record);
+  launch.usage.add(record);
+  launch.verified.add(record);
   launch.last_record = ++records_;
   launch.output_at_last_record = output_so_far;
   if (!launch.is_child) last_heard_ = index;
   if (const auto init = record.as<event::Init>()) add_starting(index, init->who);
   if (const auto attach = record.as<event::Attach>()) add_attached(index, attach->who);
-  if (record.is<event::Wait, event::Traffic, event::Moving, event::Alive, event::Snapshot>())
+  if (record.is<event::Wait, event::Traffic, event::Moving, event::Alive, event::Snapshot, event::Collective, event::CollectivesDone, event::Usage>())
     return std::nullopt;
 
   if (kept_bytes_ <= most_kept_bytes) kept_bytes_ += kept_.emplace_back(index, record.body()).second.size();

@@ -12,6 +12,8 @@
 
 #include "launch/process/output_sample.hpp"
 #include "launch/watch/fold.hpp"
+#include "launch/watch/usage_fold.hpp"
+#include "launch/watch/verify_fold.hpp"
 #include "record/processes.hpp"
 
 namespace mpimedic::launch {
@@ -19,6 +21,8 @@ namespace mpimedic::launch {
 // Processes that have not started MPI count as one launch, until another has started it.
 struct Launch {
   Fold fold;
+  UsageFold usage;
+  VerifyFold verified;
   std::uint64_t key = 0;                  // see record::LaunchId
   bool is_child = false;                  // of a rank
   std::set<record::ProcessId> processes;  // on any node
@@ -29,6 +33,8 @@ struct Launch {
   // How much output the job had written by then.
   std::uint64_t output_at_start = 0, output_at_last_record = 0;
 };
+
+inline bool counts_as_launch(const Launch& launch) { return !launch.is_child && !launch.processes.empty(); }
 
 struct FailedLaunch {
   const Launch* launch = nullptr;

@@ -8,7 +8,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 Json report_of(const std::vector<diagnose::Finding>& findings, const diagnose::GpuCounters& gpu) {
-  return Json::parse(diagnose::report_json(findings, gpu));
+  return Json::parse(diagnose::report_json({findings, gpu}));
 }
 
 Json json_of(const TestResult& result) {

@@ -65,7 +65,7 @@ TEST(Markdown, LogTextStaysText) {
   Finding finding = sample_finding();
   finding.summary = "no <img src=x> [a](b) for ada";
   finding.evidence = {{"/home/ada/a\n```.log", 1, "````\n# title"}};
-  const std::string text = findings_markdown({finding}, "End.", {});
+  const std::string text = findings_markdown({.findings = {finding}, .footer = "End."}, {});
   EXPECT_PRED2(has, text, "no \\<img src=x\\> \\[a\\](b) for USER\n");
   EXPECT_PRED2(has, text, "\n`````text\n/home/USER/a ```.log:1: ```` # title\n`````\n");
 }

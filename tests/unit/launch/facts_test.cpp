@@ -176,7 +176,7 @@ TEST_F(Facts, ARefusedBufferIsNotCalledAbsent) {
 
 TEST_F(Facts, ReportSurvivesInvalidUtf8) {
   send("error", 0, "cause=x | caf\xe9 \"q\"");
-  const std::string json = diagnose::report_json(diagnose::error_findings(fold.facts()), {1, UINT64_MAX, 3});
+  const std::string json = diagnose::report_json({diagnose::error_findings(fold.facts()), {1, UINT64_MAX, 3}});
   EXPECT_TRUE(contains(json, "\"summary\": \"caf\xef\xbf\xbd \\\"q\\\"\"")) << json;
   EXPECT_TRUE(contains(json, "\"staged_bytes\": 18446744073709551615"));
 }

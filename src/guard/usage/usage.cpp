@@ -1,0 +1,147 @@
+#include "guard/usage/usage.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+#include <random>
+
+#include "guard/ledger/thread_calls.hpp"
+#include "guard/process/activity.hpp"
+#include "guard/process/failure.hpp"
+#include "guard/process/lifetime.hpp"
+#include "guard/process/settings.hpp"
+#include "guard/usage/cpu_meter.hpp"
+#include "guard/usage/network.hpp"
+#include "record/system.hpp"
+#include "record/writing.hpp"
+
+namespace mpimedic::guard::usage {
+namespace {
+
+// A look takes the rank's CPU for some microseconds. With these, the first five seconds get 500 samples, and
+// each later doubling of the time 350.
+constexpr std::int64_t shortest_gap_ns = 10'000'000, gaps_in_elapsed_time = 500;
+
+struct Meter {
+  std::mutex mutex;
+  pid_t process = 0;  // while it measures
+  std::int64_t start_ns = 0, last_ns = 0, next_threads_ns = 0;
+  std::int64_t mpi_ns = 0, staging_ns = 0;
+  std::uint64_t samples = 0;
+  bool has_mpi_threads = false;
+  // A fixed gap could keep step with the program's own loop.
+  std::minstd_rand jitter{static_cast<unsigned>(getpid())};
+  CpuMeter cpus;
+  Network network;
+  activity::OwnGpus gpus;
+
+  void add_sample(bool is_in_mpi) {
+    const std::int64_t now = record::clock_ns(CLOCK_MONOTONIC);
+    const std::int64_t gap = now - std::exchange(last_ns, now);
+    ++samples;
+    if (is_in_mpi) mpi_ns += gap;
+    if (is_in_mpi && activity::Copying::is_going_on()) staging_ns += gap;
+  }
+};
+
+bool any_thread_is_in_mpi() { return std::ranges::any_of(ledger::thread_calls(), &ledger::ThreadCall::inside); }
+
+std::uint64_t microseconds(std::int64_t nanoseconds) { return static_cast<std::uint64_t>(nanoseconds) / 1000; }
+
+void add_memory(event::Usage& usage) {
+  const std::string status = record::read_file("/proc/self/status");
+  const auto bytes = [&](std::string_view name) { return record::number_named(status, name) << 10; };
+  usage.peak = bytes("VmHWM:");
+  usage.shared = bytes("RssFile:") + bytes("RssShmem:");
+  usage.node_memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  usage.address_peak = bytes("VmPeak:");
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) usage.address_limit = limit.rlim_cur;
+}
+
+// A measurement is not worth a failure, as for lack of memory.
+template <class Work>
+void with_meter(const Work& work) {
+  if (!settings().under_run) return;
+  attempt([&] {
+    auto& meter = immortal<Meter>();
+    // After a fork, the lock may be held by a thread that is gone.
+    if (__atomic_load_n(&meter.process, __ATOMIC_ACQUIRE) != getpid()) return;
+    const std::lock_guard lock(meter.mutex);
+    if (meter.process != 0) work(meter);
+  });
+}
+
+}  // namespace
+
+void start() {
+  static constinit std::atomic<bool> has_started{false};
+  if (!settings().under_run || has_started.exchange(true)) return;
+  attempt([] {
+    auto& meter = immortal<Meter>();
+    meter.cpus.start();
+    meter.start_ns = meter.last_ns = record::clock_ns(CLOCK_MONOTONIC);
+    __atomic_store_n(&meter.process, getpid(), __ATOMIC_RELEASE);
+  });
+}
+
+std::int64_t sample() {
+  // MPI_Init may end at any moment.
+  std::int64_t gap = settings().under_run ? shortest_gap_ns : 0;
+  with_meter([&](Meter& meter) {
+    meter.add_sample(any_thread_is_in_mpi());
+    meter.has_mpi_threads = meter.has_mpi_threads || std::ranges::any_of(ledger::thread_calls().subspan(1), &ledger::ThreadCall::inside);
+    const std::int64_t elapsed = meter.last_ns - meter.start_ns;
+    // For threads that end before MPI_Finalize.
+    if (elapsed >= meter.next_threads_ns + 50 * shortest_gap_ns) {
+      meter.cpus.look();
+      meter.next_threads_ns = elapsed + elapsed / 4;
+    }
+    const std::int64_t mean = std::max(shortest_gap_ns, elapsed / gaps_in_elapsed_time);
+    gap = mean / 2 + mean * static_cast<std::int64_t>(meter.jitter() % 1024) / 1024;
+  });
+  return gap;
+}
+
+void look_around() {
+  // The driver may be slow, so this is asked outside the lock.
+  activity::OwnGpus gpus;
+  if (settings().under_run && ledger::own_call_if_any() != nullptr) attempt([&] { gpus = activity::own_gpus(); });
+  with_meter([&](Meter& meter) {
+    // MPI_Finalize has only just begun.
+    if (ledger::own_call_if_any() != nullptr) meter.add_sample(false);
+    meter.cpus.look();
+    meter.network = Network::now();
+    meter.gpus = std::move(gpus);
+  });
+}
+
+void report() {
+  with_meter([](Meter& meter) {
+    meter.add_sample(any_thread_is_in_mpi());
+    __atomic_store_n(&meter.process, 0, __ATOMIC_RELEASE);
+    const std::string host = record::host_name();
+    const CpuMeter::Reading reading = meter.cpus.read(meter.last_ns - meter.start_ns);
+    event::Usage usage{.host = host,
+                       .samples = meter.samples,
+                       .elapsed_us = microseconds(meter.last_ns - meter.start_ns),
+                       .mpi_us = microseconds(meter.mpi_ns),
+                       .staging_us = microseconds(meter.staging_ns),
+                       .mpi_threads = meter.has_mpi_threads,
+                       .threads = reading.threads,
+                       .cpus = reading.cpus,
+                       .running_us = microseconds(reading.running_ns),
+                       .queued_us = microseconds(reading.queued_ns),
+                       .idle_cpus = reading.idle_cpus,
+                       .tcp = {meter.network.connections},
+                       .network = meter.network.opened,
+                       .network_at_hand = meter.network.at_hand,
+                       .gpu = meter.gpus.used,
+                       .visible_gpus = meter.gpus.visible};
+    add_memory(usage);
+    write_record(usage);
+  });
+}
+
+}  // namespace mpimedic::guard::usage
