@@ -27,6 +27,8 @@ if(NOT MPIMEDIC_SANITIZE)
   add_subdirectory(link)
   add_subdirectory(mpi)
   add_subdirectory(programs)
+  add_subdirectory(usage)
+  add_subdirectory(verify)
   # The vendors' runtimes are built for no other processor.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     add_subdirectory(runtimes)

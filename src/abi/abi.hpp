@@ -139,7 +139,7 @@ inline constexpr Abi open_mpi{
                 "ompi_mpi_op_sum",        "ompi_mpi_op_max",      "ompi_mpi_op_min",
                 "ompi_mpi_op_prod",       "ompi_mpi_op_land",     "ompi_mpi_op_band",
                 "ompi_mpi_op_lor",        "ompi_mpi_op_bor",      "ompi_mpi_op_lxor",
-                "ompi_mpi_op_bxor", "ompi_mpi_op_maxloc", "ompi_mpi_op_minloc"},
+                "ompi_mpi_op_bxor",       "ompi_mpi_op_maxloc",   "ompi_mpi_op_minloc"},
 };
 
 // The standard ABI of MPI 5.0
@@ -167,7 +167,7 @@ inline constexpr Abi standard{
     .file_mode = {2, 32},
     .handles = {0x101, 0x102, 0x100, 0x200, 0x180, 0x129, 0x3d,  0x130, 0x143, 0x247, 0x207,
                 0x209, 0x22c, 0x22a, 0x229, 0x22d, 0x208, 0x20a, 0x214, 0x220, 0x210, 0x21,
-                0x23,  0x22,  0x24,  0x30,  0x28,  0x31,  0x29,  0x32,  0x2a, 0x39, 0x38},
+                0x23,  0x22,  0x24,  0x30,  0x28,  0x31,  0x29,  0x32,  0x2a,  0x39,  0x38},
 };
 
 }  // namespace mpimedic::abi

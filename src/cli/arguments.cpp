@@ -66,7 +66,8 @@ void add_job_options(CommandLine& line, launch::Options& options) {
       "Report where the ranks are once one has waited this long in an MPI call");
   add(option::kill_on_hang, on_or_off, guard.kill_on_hang, "End the job after that report");
   add(option::verify, on_or_off, guard.verify,
-      "For a trial run: look for buffers that are used too early, and for collective calls that do not match");
+      "For a trial run: look for buffers that are used too early, and for collective calls that do not "
+      "match");
   add(option::fix, on_or_off, guard.fix,
       "Raise the stack limit and work around a small /dev/shm; each change is printed");
   add(option::no_start_checks, on_or_off, guard.no_start_checks,

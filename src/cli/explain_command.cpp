@@ -37,7 +37,8 @@ class PossibleReport {
 
   std::optional<diagnose::Report> read(const std::string& path) const try {
     std::optional<diagnose::Report> report = diagnose::read_report(text_);
-    if (!report && launch::contains(text_.substr(0, 32), "\"schema\": ")) throw std::runtime_error("it is cut short or is no JSON");
+    if (!report && launch::contains(text_.substr(0, 32), "\"schema\": "))
+      throw std::runtime_error("it is cut short or is no JSON");
     return report;
   } catch (const std::runtime_error& error) {
     throw launch::Failure(fmt::format("{} is a report that cannot be read: {}", path, error.what()));
@@ -95,10 +96,12 @@ std::string markdown_of(const diagnose::Diagnosis& diagnosis, const diagnose::Ru
   std::erase(context, '`');
   if (const std::string setup = rules.describe(diagnosis.setup); !setup.empty())
     context += "Setup: " + setup + ". ";
-  return diagnose::findings_markdown({.findings = diagnosis.findings, .footer = context + markdown_footer}, std::move(users));
+  return diagnose::findings_markdown({.findings = diagnosis.findings, .footer = context + markdown_footer},
+                                     std::move(users));
 }
 
-int print_again(const diagnose::Report& report, const std::string& json, Format format, diagnose::UserNames users) {
+int print_again(const diagnose::Report& report, const std::string& json, Format format,
+                diagnose::UserNames users) {
   switch (format) {
     case Format::text: print(diagnose::report_text(report)); break;
     case Format::json: print(json.substr(json.find('{'))); break;
@@ -130,7 +133,8 @@ int carry_out(ExplainRequest request) {
   options.on_own_line = [&](const diagnose::LogLine& line) { positions.add(line.text); };
   diagnose::LogAnalysis analysis(rules, options);
   diagnose::UserNames users;
-  for (const char* variable : {"USER", "LOGNAME", "HOME"}) users.add(launch::file_name(launch::environment_value(variable)));
+  for (const char* variable : {"USER", "LOGNAME", "HOME"})
+    users.add(launch::file_name(launch::environment_value(variable)));
   PossibleReport stored;
   std::vector<std::string> problems =
       read_logs(request.files, analysis, request.format == Format::markdown ? &users : nullptr, stored);

@@ -106,8 +106,10 @@ std::string advice_text(const std::vector<Finding>& advice, std::string_view pre
   constexpr std::size_t most_fixes = 3;
   Lines lines(prefix);
   for (const Finding& one : std::span(advice).first(std::min(advice.size(), most_findings))) {
-    lines.add(fmt::format("advice, {}: {}{}", one.cause, one.launch > 0 ? fmt::format("in launch {}, ", one.launch) : "", one.summary));
-    lines.add_list("evidence:", one.evidence, 2, [](const Evidence& evidence) { return evidence_text(evidence, longest_quote); });
+    lines.add(fmt::format("advice, {}: {}{}", one.cause,
+                          one.launch > 0 ? fmt::format("in launch {}, ", one.launch) : "", one.summary));
+    lines.add_list("evidence:", one.evidence, 2,
+                   [](const Evidence& evidence) { return evidence_text(evidence, longest_quote); });
     lines.add_list("fix:", one.fixes, most_fixes, [](const Fix& fix) { return fix.text; });
   }
   return lines.take();

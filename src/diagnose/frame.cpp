@@ -16,9 +16,11 @@ std::string without_insides(std::string_view name, char opening, char closing) {
   int depth = 0;
   for (std::size_t i = 0; i < name.size(); ++i) {
     const std::string_view before = name.substr(0, i);
-    const bool is_operator = before.ends_with("operator") || before.ends_with("operator<") || before.ends_with("operator>") ||
-                             before.ends_with("operator(") || before.ends_with('-') || before.ends_with("operator<=");
-    if (name[i] == closing && !is_operator && depth > 0 && --depth == 0 && name[i - 1] != opening) result += "...";
+    const bool is_operator = before.ends_with("operator") || before.ends_with("operator<") ||
+                             before.ends_with("operator>") || before.ends_with("operator(") ||
+                             before.ends_with('-') || before.ends_with("operator<=");
+    if (name[i] == closing && !is_operator && depth > 0 && --depth == 0 && name[i - 1] != opening)
+      result += "...";
     if (depth == 0) result += name[i];
     if (name[i] == opening && !is_operator) ++depth;
   }
@@ -32,10 +34,9 @@ std::string text_with(const Frame& frame, std::string_view file) {
     const std::string place = fmt::format("{}:{}", file, frame.line);
     return function.empty() ? place : fmt::format("{} ({})", place, function);
   }
-  if (object.empty())
-    return function.empty() ? "an address outside any program or library" : function;
+  if (object.empty()) return function.empty() ? "an address outside any program or library" : function;
   return function.empty() ? fmt::format("{}+{:#x}", object, frame.offset)
-                                : fmt::format("{} ({})", function, object);
+                          : fmt::format("{} ({})", function, object);
 }
 
 }  // namespace
@@ -45,7 +46,8 @@ std::string short_name(std::string_view function) {
   std::string name(function);
   if (name.size() <= longest) return name;
   constexpr std::string_view anonymous = "(anonymous namespace)::";
-  for (std::size_t at = 0; (at = name.find(anonymous, at)) != std::string::npos;) name.erase(at, anonymous.size());
+  for (std::size_t at = 0; (at = name.find(anonymous, at)) != std::string::npos;)
+    name.erase(at, anonymous.size());
   name = without_insides(name, '(', ')');
   return name.size() <= longest ? name : without_insides(name, '<', '>');
 }

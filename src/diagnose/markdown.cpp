@@ -53,11 +53,13 @@ std::string section(const Finding& finding, std::string_view heading, bool first
     return users.masked(printable(evidence_text(line, SIZE_MAX))) + '\n';
   };
   std::string text =
-      fmt::format("{} {} ({}){}{}\n\n{}\n\n", heading, escaped(finding.cause),
-                  name_of(finding.confidence), finding.ranks.empty() ? "" : ", ", finding.ranks.phrase(),
+      fmt::format("{} {} ({}){}{}\n\n{}\n\n", heading, escaped(finding.cause), name_of(finding.confidence),
+                  finding.ranks.empty() ? "" : ", ", finding.ranks.phrase(),
                   "Summary: " + escaped(users.masked(finding.summary)));
   std::string lines;
-  for (const auto& list : {suspect_lines(finding.suspects), stack_lines(finding.suspects.empty() ? std::span<const Stack>() : finding.stacks)}) {
+  for (const auto& list :
+       {suspect_lines(finding.suspects),
+        stack_lines(finding.suspects.empty() ? std::span<const Stack>() : finding.stacks)}) {
     for (const std::string& line : list) lines += quote({{}, 0, line});
   }
   for (std::size_t i = 0; i < std::min<std::size_t>(finding.evidence.size(), first ? 8 : 2); ++i) {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <iterator>
 #include <climits>
+#include <iterator>
 
 #include "record/codec.hpp"
 
@@ -22,8 +22,9 @@ RankSet RankSet::from_ranges(std::string_view text) {
   int lowest = 0;
   record::for_each_piece(text, ",", [&](std::string_view range) {
     int first = 0, last = 0;
-    if (!record::read_value(range.substr(0, range.find('-')), first) || !record::read_value(range.substr(range.rfind('-') + 1), last) ||
-        first < lowest || last < first || last > INT_MAX - 2)
+    if (!record::read_value(range.substr(0, range.find('-')), first) ||
+        !record::read_value(range.substr(range.rfind('-') + 1), last) || first < lowest || last < first ||
+        last > INT_MAX - 2)
       return;
     ranks.last_by_first_[first] = last;
     ranks.size_ += last - first + 1;

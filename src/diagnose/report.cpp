@@ -71,9 +71,10 @@ Json json_of(const LaunchReport& launch) {
 }
 
 Json json_of(const JobDescription& job) {
-  return {{"command", job.command}, {"exit_status", job.exit_status}, {"mpi", job.mpi}, {"launcher", job.launcher},
-          {"scheduler", job.scheduler}, {"ranks", job.ranks}, {"nodes", job.nodes}, {"limits", job.limits},
-          {"binding", job.binding}, {"modules", job.modules}, {"variables", job.variables}, {"summary", job.summary}};
+  return {{"command", job.command},   {"exit_status", job.exit_status}, {"mpi", job.mpi},
+          {"launcher", job.launcher}, {"scheduler", job.scheduler},     {"ranks", job.ranks},
+          {"nodes", job.nodes},       {"limits", job.limits},           {"binding", job.binding},
+          {"modules", job.modules},   {"variables", job.variables},     {"summary", job.summary}};
 }
 
 Json seconds(std::optional<double> time) { return time ? Json(std::round(*time * 1000) / 1000) : Json(); }
@@ -89,7 +90,6 @@ Json common_json(const std::vector<Finding>& findings, const GpuCounters& gpu) {
                    {"native_calls", count(gpu.native_calls, true)},
                    {"direct_calls", count(gpu.direct_calls, gpu.may_have_copied)}};
   if (gpu.is_incomplete) report["gpu"]["incomplete"] = true;
-  add_stacks(report, {}, {});
   if (const auto first = std::ranges::find_if(findings, has_stacks); first != findings.end())
     add_stacks(report, first->suspects, first->stacks);
   return report;
@@ -104,11 +104,15 @@ std::string dumped(const Json& report) {
 std::string report_json(const Report& report) {
   Json json = common_json(report.findings, report.gpu);
   if (report.first_failed_rank >= 0) json["first_failed_rank"] = *report.first_failed_rank;
-  for (const LaunchReport& launch : report.failed_launches) json["failed_launches"].push_back(json_of(launch));
+  for (const LaunchReport& launch : report.failed_launches)
+    json["failed_launches"].push_back(json_of(launch));
   if (!report.job) return dumped(json);
+  if (!json.contains("stacks")) add_stacks(json, {}, {});
   json["advice"] = Json::array();
   for (const Finding& finding : report.advice) json["advice"].push_back(json_of(finding));
-  json["time"] = {{"wall_s", seconds(report.time.wall)}, {"mpi_s", seconds(report.time.mpi)}, {"staging_s", seconds(report.time.staging)}};
+  json["time"] = {{"wall_s", seconds(report.time.wall)},
+                  {"mpi_s", seconds(report.time.mpi)},
+                  {"staging_s", seconds(report.time.staging)}};
   json["job"] = json_of(*report.job);
   return dumped(json);
 }
@@ -116,7 +120,7 @@ std::string report_json(const Report& report) {
 std::string inspection_json(const std::vector<Finding>& findings, const std::vector<Stack>& stacks,
                             const std::string& summary, const std::vector<std::string>& notes) {
   Json report = common_json(findings, {});
-  if (findings.empty()) add_stacks(report, {}, stacks);
+  if (!report.contains("stacks")) add_stacks(report, {}, stacks);
   report["summary"] = findings.empty() ? summary : findings.front().summary;
   report["notes"] = notes;
   return dumped(report);

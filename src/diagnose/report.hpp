@@ -68,8 +68,8 @@ struct Report {
 // Bytes that are not UTF-8 become U+FFFD.
 std::string report_json(const Report& report);
 
-// Of any command and release: the findings, the advice and the job. Nothing if the text is no report. Throws a
-// std::runtime_error for one that is damaged, or too new.
+// Of any command and release: the findings, the advice and the job. Nothing if the text is no report. Throws
+// a std::runtime_error for one that is damaged, or too new.
 std::optional<Report> read_report(std::string_view text);
 
 // Of `inspect`. The stacks and the summary count where there is no finding.

@@ -20,8 +20,8 @@ struct Suspect {
   int rank = 0;
   std::string host{};
   int pid = 0;
-  std::string state{};                                    // "computing", "blocked on a lock"
-  std::string place{};                                    // in the program's own code; empty if unknown
+  std::string state{};  // "computing", "blocked on a lock"
+  std::string place{};  // in the program's own code; empty if unknown
 };
 
 // Gathers the ranks whose frames have the same functions, files and lines.

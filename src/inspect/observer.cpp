@@ -70,8 +70,8 @@ struct Traffic {
   }
 
   bool shows_work_since(const Traffic& before, bool is_in_mpi) const {
-    return (!is_in_mpi && first_thread > before.first_thread) || whole_process > before.whole_process + least_bytes_in_mpi ||
-           children > before.children;
+    return whole_process > before.whole_process + least_bytes_in_mpi ||
+           (!is_in_mpi && (first_thread > before.first_thread || children > before.children));
   }
 };
 
@@ -102,8 +102,8 @@ class ObservedRank {
     if (is_last) have_globals_changed_ = first_globals_ != hash_of_globals(*sample.memory);
     if (looks_ == 1 && is_in_blocking_call(now) && look.return_address != 0)
       returns_ = count_arrivals(look.thread->id, look.return_address);
-    has_moved_ = places_.size() > 1 || has_returned() ||
-                 traffic.shows_work_since(*first_traffic_, !now.call.empty());
+    has_moved_ =
+        places_.size() > 1 || has_returned() || traffic.shows_work_since(*first_traffic_, !now.call.empty());
     // Each arrival costs the rank a trap.
     if (has_moved_) returns_ = {};
   }
@@ -178,8 +178,9 @@ class ObservedRank {
 };
 
 // Gives nothing if a rank moves before `settled`.
-std::optional<std::vector<Snapshot>> watch(const std::vector<LocalRank>& ranks, diagnose::Symbols& symbols, diagnose::Sampler& sampler,
-                                           std::chrono::milliseconds time, Clock::time_point settled) {
+std::optional<std::vector<Snapshot>> watch(const std::vector<LocalRank>& ranks, diagnose::Symbols& symbols,
+                                           diagnose::Sampler& sampler, std::chrono::milliseconds time,
+                                           Clock::time_point settled) {
   std::list<ObservedRank> all;
   for (const LocalRank& rank : ranks) all.emplace_back(rank.process, symbols);
 

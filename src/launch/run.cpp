@@ -131,13 +131,14 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   // A launcher needs the chance to end its ranks.
   JobProcess job(plan.command, relays_for(plan, options, filter), plan.has_launcher ? SIGTERM : SIGKILL);
   records.follow(job);
-  const WatchedEnd end = watch_job({job, launches, records.keepers(), descendants, plan.has_launcher},
-                                   options.guard, [&](diagnose::Finding finding) {
-                                     adviser.learn_mpi(launches.library());
-                                     adviser.learn_surroundings(surroundings_of(command, launcher, launches, options.guard));
-                                     adviser.complete(finding);
-                                     return nested ? "" : adviser.text_of({finding});
-                                   });
+  const WatchedEnd end =
+      watch_job({job, launches, records.keepers(), descendants, plan.has_launcher}, options.guard,
+                [&](diagnose::Finding finding) {
+                  adviser.learn_mpi(launches.library());
+                  adviser.learn_surroundings(surroundings_of(command, launcher, launches, options.guard));
+                  adviser.complete(finding);
+                  return nested ? "" : adviser.text_of({finding});
+                });
   const std::chrono::duration<double> wall_time = std::chrono::steady_clock::now() - start;
   records.finish();
   if (launches.all().empty() && !plan.errors_diverted_by.empty()) listener.on_records_diverted();
@@ -145,7 +146,8 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   plan.files.clear();
 
   const Conclusion conclusion =
-      conclude({command, plan, launcher, launches, output, end, wall_time.count(), scope == Scope::one_rank}, options, adviser);
+      conclude({command, plan, launcher, launches, output, end, wall_time.count(), scope == Scope::one_rank},
+               options, adviser);
   Ending ending = job.with_write_errors(conclusion.ending, write_error_status(launcher));
   std::string lines = nested ? "" : conclusion.lines;
   try {

@@ -29,7 +29,8 @@ inline std::string cpus_text(const CpuSet& cpus) {
   for (std::size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
     if (!cpus[first]) continue;
     while (last + 1 < cpus.size() && cpus[last + 1]) ++last;
-    text += (text.empty() ? "" : ",") + std::to_string(first) + (last > first ? '-' + std::to_string(last) : "");
+    text +=
+        (text.empty() ? "" : ",") + std::to_string(first) + (last > first ? '-' + std::to_string(last) : "");
   }
   return text.size() <= longest ? text : "";
 }
@@ -39,7 +40,8 @@ inline CpuSet parse_cpus(std::string_view text) {
   CpuSet cpus;
   for_each_piece(text, ",", [&](std::string_view range) {
     std::size_t first = 0, last = 0;
-    if (!read_value(range.substr(0, range.find('-')), first) || !read_value(range.substr(range.rfind('-') + 1), last))
+    if (!read_value(range.substr(0, range.find('-')), first) ||
+        !read_value(range.substr(range.rfind('-') + 1), last))
       return;
     for (std::size_t cpu = first; cpu <= last && cpu < cpus.size(); ++cpu) cpus.set(cpu);
   });

@@ -391,7 +391,8 @@ struct Agreement {
 };
 
 // The rank's nth collective call on a communicator. Each rank expects its next call from the earlier ones, in
-// the same way, and tells only of a call that it has not expected. So a silent rank has made the expected one.
+// the same way, and tells only of a call that it has not expected. So a silent rank has made the expected
+// one.
 struct Collective {
   std::uint64_t comm = 0;
   int size = 0;
@@ -424,11 +425,11 @@ struct Connection {
   std::uint64_t id = 0;  // the same at both ends
   std::uint64_t segments = 0;
   std::uint64_t bytes = 0;
-  std::string_view interface{};
+  std::string_view interface {};
   MPIMEDIC_FIELDS(id, segments, bytes, interface)
 };
 
-// From the end of MPI_Init to that of MPI_Finalize, or to SIGTERM.
+// From the end of MPI_Init to the start of MPI_Finalize, or to SIGTERM.
 struct Usage {
   std::string_view host{};
   std::uint64_t samples = 0;
@@ -451,15 +452,15 @@ struct Usage {
   std::uint64_t address_peak = 0;
   std::uint64_t address_limit = 0;  // 0 for none
 
-  List<Connection> tcp{};            // the busiest
-  std::string_view network{};        // a fast one that it has opened
+  List<Connection> tcp{};              // the busiest
+  std::string_view network{};          // a fast one that it has opened
   std::string_view network_at_hand{};  // or that its node has
 
   std::vector<std::uint64_t> gpu{};  // those that it has used
   int visible_gpus = 0;
-  MPIMEDIC_EVENT("usage", host, samples, elapsed_us, mpi_us, staging_us, mpi_threads, threads, cpus, running_us,
-                 queued_us, idle_cpus, peak, shared, node_memory, address_peak, address_limit, tcp, network,
-                 network_at_hand, gpu, visible_gpus)
+  MPIMEDIC_EVENT("usage", host, samples, elapsed_us, mpi_us, staging_us, mpi_threads, threads, cpus,
+                 running_us, queued_us, idle_cpus, peak, shared, node_memory, address_peak, address_limit,
+                 tcp, network, network_at_hand, gpu, visible_gpus)
 };
 
 // From its keeper, after that: what its cgroups allow. 0 is for no limit.

@@ -18,9 +18,10 @@ inline std::vector<std::string> own_limits() {
     bool is_size;
   };
   std::vector<std::string> limits;
-  for (const Kind kind : {Kind{'s', RLIMIT_STACK, true}, Kind{'l', RLIMIT_MEMLOCK, true}, Kind{'v', RLIMIT_AS, true},
-                          Kind{'d', RLIMIT_DATA, true}, Kind{'f', RLIMIT_FSIZE, true}, Kind{'n', RLIMIT_NOFILE, false},
-                          Kind{'u', RLIMIT_NPROC, false}}) {
+  for (const Kind kind :
+       {Kind{'s', RLIMIT_STACK, true}, Kind{'l', RLIMIT_MEMLOCK, true}, Kind{'v', RLIMIT_AS, true},
+        Kind{'d', RLIMIT_DATA, true}, Kind{'f', RLIMIT_FSIZE, true}, Kind{'n', RLIMIT_NOFILE, false},
+        Kind{'u', RLIMIT_NPROC, false}}) {
     rlimit limit{};
     getrlimit(kind.resource, &limit);
     limits.push_back(std::string("ulimit -") + kind.option + '=' +

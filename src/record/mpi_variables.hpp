@@ -78,9 +78,10 @@ inline bool is_reported(std::string_view name) {
 // these.
 inline bool shapes_a_rank(std::string_view name) {
   return is_mpi_setting(name) ||
-         detail::matches_any(name, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_*", "HIP_*", "HSA_*", "ROCR_*",
-                                    "ZE_*", "ZES_*", "ONEAPI_DEVICE_SELECTOR", "NEOReadDebugKeys",
-                                    "EnableImplicitScaling", "ROMIO_*", "HWLOC_*", "PMIX_MCA_*", "TMPDIR", "OMP_NUM_THREADS"});
+         detail::matches_any(
+             name, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_*", "HIP_*", "HSA_*", "ROCR_*", "ZE_*", "ZES_*",
+                    "ONEAPI_DEVICE_SELECTOR", "NEOReadDebugKeys", "EnableImplicitScaling", "ROMIO_*",
+                    "HWLOC_*", "PMIX_MCA_*", "TMPDIR", "OMP_NUM_THREADS"});
 }
 
 }  // namespace mpimedic::record

@@ -87,9 +87,11 @@ inline std::uint64_t written_by_descendants(pid_t process) {
   for (std::size_t i = 0; i < std::min(family.size(), most); ++i) {
     const std::string directory = process_directory(family[i]);
     if (i > 0) bytes += number_named(read_file(directory + "/io"), "wchar:");
-    for_each_piece(read_file(directory + "/task/" + std::to_string(family[i]) + "/children"), " ", [&](std::string_view id) {
-      if (!id.empty()) family.push_back(static_cast<pid_t>(std::strtol(id.data(), nullptr, 10)));
-    });
+    for_each_piece(read_file(directory + "/task/" + std::to_string(family[i]) + "/children"), " ",
+                   [&](std::string_view id) {
+                     if (!id.empty())
+                       family.push_back(static_cast<pid_t>(std::strtol(id.data(), nullptr, 10)));
+                   });
   }
   return bytes;
 }

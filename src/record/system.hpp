@@ -44,7 +44,8 @@ inline std::vector<int> numbers_in(const std::string& path) {
   DIR* directory = opendir(path.c_str());
   if (directory == nullptr) return numbers;
   while (const dirent* entry = readdir(directory)) {
-    if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') numbers.push_back(static_cast<int>(std::strtol(entry->d_name, nullptr, 10)));
+    if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+      numbers.push_back(static_cast<int>(std::strtol(entry->d_name, nullptr, 10)));
   }
   closedir(directory);
   return numbers;

@@ -39,15 +39,19 @@ void expect_only_the_summary(const Result& result) {
   EXPECT_EQ(result.ending, "exit 0");
   EXPECT_TRUE(holds(result.out, "received OK"));
   EXPECT_EQ(result.out.find("mpimedic"), std::string::npos) << result.out;
-  EXPECT_TRUE(result.err.starts_with(staged_summary)) << result.err;
-  EXPECT_EQ(result.err.find('\n'), result.err.size() - 1) << result.err;
+  const std::size_t second_line = result.err.find('\n') + 1;
+  EXPECT_TRUE(holds(result.err.substr(0, second_line), " on 1 node for "));
+  EXPECT_TRUE(result.err.substr(second_line).starts_with(staged_summary)) << result.err;
+  EXPECT_EQ(result.err.find('\n', second_line), result.err.size() - 1) << result.err;
 }
 
 TEST_F(Launcher, StagesAndReports) {
   expect_only_the_summary(
       run(under_run(ranks(3, {rank, "device"}), {"--report", "report.json", "--require-gpu"})));
-  EXPECT_EQ(read_report(), nlohmann::json::parse(R"({"schema": 1, "findings": [],
-      "gpu": {"staged_calls": 2, "staged_bytes": 8000, "native_calls": 0, "direct_calls": 0}})"));
+  EXPECT_EQ(read_report().at("findings"), nlohmann::json::array());
+  EXPECT_EQ(read_report().at("gpu"),
+            nlohmann::json::parse(
+                R"({"staged_calls": 2, "staged_bytes": 8000, "native_calls": 0, "direct_calls": 0})"));
 }
 
 // Open MPI's launcher ignores them, and Hydra fails.
@@ -89,7 +93,7 @@ TEST_F(Launcher, NativeNamesTheCallThatCrashed) {
   const Words job = ranks(1, {rank, "device", ":", "-n", "1", rank, "host"});
   const Result result = run(under_run(job, {"--gpu=native", "--report=report.json"}), no_grace);
   EXPECT_NE(result.ending, "exit 0");
-  EXPECT_TRUE(holds(result.err, "on rank 0 (device memory: MPI_Send); 2 of 2 ranks did not report"));
+  EXPECT_TRUE(holds(result.err, "on rank 0 (device memory: MPI_Send)\n"));
   EXPECT_EQ(read_report().at("gpu").at("native_calls"), 1);
 }
 
@@ -222,8 +226,7 @@ TEST_F(Launcher, CtrlCEndsTheJobAndLeavesAReport) {
     EXPECT_EQ(static_cast<bool>(holds(guarded.out, second_signal)),
               static_cast<bool>(holds(alone.out, second_signal)));
   }
-  EXPECT_TRUE(holds(guarded.out, "2 of 2 ranks did not report"));
-  EXPECT_EQ(read_report().at("schema"), 1);
+  EXPECT_EQ(read_report().at("gpu").at("incomplete"), true);
 }
 
 TEST_F(Launcher, TheKeeperIsHeardAndTheLauncherSeesTheRanksOwnSignal) {

@@ -47,6 +47,7 @@ def conditions_of(fix: Entry) -> str:
     parts += [", ".join(GPUS[key] for key in listed(fix.get("gpu", [])))]
     parts += [f"{word} {sign.replace('|', ' or ')}" for word in ("with", "without")
               for sign in listed(fix.get(word, []))]
+    parts += ["if such a variable is set"] * ("variable" in fix)
     parts += ["needs a rebuild"] * fix.get("rebuild", False)
     return "; ".join(filter(None, parts))
 
@@ -67,7 +68,8 @@ def section(name: str, cause: Entry) -> list[str]:
     lines += [""] * bool(cause["fix"])
     for fix in sorted(cause["fix"], key=lambda fix: fix.get("rebuild", False)):
         conditions = conditions_of(fix)
-        lines.append(f"- {f'*{conditions}:* ' if conditions else ''}{prose(for_any_gpu(fix['text']))}")
+        text = for_any_gpu(fix["text"]).replace("{variable}", "NAME=VALUE")
+        lines.append(f"- {f'*{conditions}:* ' if conditions else ''}{prose(text)}")
     return lines
 
 

@@ -16,6 +16,7 @@
 #include "diagnose/job/job_summary.hpp"
 #include "diagnose/job/live_clues.hpp"
 #include "diagnose/markdown.hpp"
+#include "diagnose/report_text.hpp"
 #include "launch/line/job_file.hpp"
 #include "launch/line/line_label.hpp"
 #include "launch/line/spectrum.hpp"
@@ -24,6 +25,7 @@
 #include "launch/scheduler/slurm_job.hpp"
 #include "launch/system/text.hpp"
 #include "launch/watch/fold.hpp"
+#include "launch/watch/job_usage.hpp"
 #include "launch/watch/logged_positions.hpp"
 #include "record/probe_protocol.hpp"
 #include "record/profile.hpp"
@@ -176,6 +178,24 @@ void records(std::string_view bytes) {
           "records mean the same in pieces of any size");
 }
 
+// Each line is a record, without its mark.
+void usage(std::string_view bytes) {
+  launch::Launches launches;
+  for (const std::string_view line : split(bytes, "\n")) {
+    if (const auto record = launch::parse_record(line)) launches.add(*record);
+  }
+  const launch::JobUsage used = launch::usage_of(launches, 1, record::GpuMode::automatic, false);
+  require_fit_for_terminal(used.line + diagnose::advice_text(used.advice, "") +
+                           diagnose::findings_text(used.verified, ""));
+}
+
+void reports(std::string_view bytes) try {
+  if (const std::optional<diagnose::Report> report = diagnose::read_report(bytes))
+    require_fit_for_terminal(diagnose::report_text(*report) + diagnose::report_markdown(*report, "", {}));
+} catch (const std::runtime_error&) {
+  return;
+}
+
 void profiles(std::string_view bytes) {
   const std::optional<record::Profile> profile = record::Profile::parse(bytes);
   if (!profile) return;
@@ -296,7 +316,9 @@ void link_messages(std::string_view bytes) {
 }  // namespace
 
 Target target_named(std::string_view name) {
-  constexpr std::array<std::pair<std::string_view, Target>, 11> targets{{{"logs", logs},
+  constexpr std::array<std::pair<std::string_view, Target>, 13> targets{{{"logs", logs},
+                                                                         {"reports", reports},
+                                                                         {"usage", usage},
                                                                          {"rules", rules},
                                                                          {"launch-lines", launch_lines},
                                                                          {"job-files", job_files},

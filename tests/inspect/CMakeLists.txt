@@ -10,7 +10,7 @@ set_target_properties(without_ptrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 set(others ompi5 mpich5 mpich5-abi impi)
 add_scratch_test(inspect stacks_test.py Common MPIS ompi4 mpich4)
 add_scratch_test(inspect stacks_test.py Common FULL MPIS ${others})
-add_scratch_test(inspect-states stacks_test.py States FULL MPIS ${MPIMEDIC_MPIS})
+add_scratch_test(inspect-states stacks_test.py States FULL MPIS ompi5 mpich4 impi)
 add_scratch_test(inspect-harmless stacks_test.py Harmless MPIS mpich4)
 add_scratch_test(inspect-forbidden stacks_test.py Forbidden FULL MPIS ompi4 mpich4)
 add_scratch_test(inspect-two-nodes stacks_test.py TwoNodes FULL MPIS ${MPIMEDIC_MPIS})

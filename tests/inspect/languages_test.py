@@ -25,6 +25,15 @@ class Python(LiveJobTest):
     def test_a_healthy_job(self) -> None:
         self.assert_healthy(f"{PYTHON} exchange")
 
+    def test_inspect_quotes_an_exception_that_the_guard_has_heard(self) -> None:
+        with self.job(f"mpimedic run -- {PYTHON} give_up") as run:
+            finding, = self.inspect(run.pid, 1)["findings"]
+        self.assertEqual(finding["cause"], "program-gave-up")
+        self.assertIn("KeyError: 'steam'", finding["summary"])
+        with self.job(f"{PYTHON} give_up") as launcher:
+            self.assertEqual([(one["rank"], one["state"]) for one in self.inspect(launcher.pid, 1)["suspects"]],
+                             [(1, "waiting in MPI_Finalize")])
+
     def test_a_crash(self) -> None:
         self.fails(f"mpimedic run --report report.json -- {PYTHON} crash")
         self.assertIn(at("crash"), stack_of(self.report(), 1))
@@ -91,7 +100,9 @@ class Applications(LiveJobTest):
             inspected = self.inspect(launcher.pid, 1)
         for report in inspected, self.run_to_its_end(job):
             self.assertIn(1, [one["rank"] for one in report["suspects"]])
-            self.assertIn(at("create_alone", "flush_alone"), stack_of(report, 1))
+            self.assertIn(at("create_alone", "flush_alone"), stack_of(report, 1)[:5])
+            self.assertIn("standstill.py:", report["suspects"][-1]["place"])
+            self.assertIn("parallel HDF5", str(report["findings"][0]["fixes"]))
 
     def test_h5py_used_rightly(self) -> None:
         self.assert_healthy(f"{PYTHON} create_together")

@@ -90,7 +90,7 @@ class States(LiveJobTest):
                 self.assertIn("MPI_Recv", finding["summary"])
 
     def test_healthy_jobs_that_look_like_those(self) -> None:
-        for way in "uneven_steps", "compute_alone", "poll_for_work", "write_alone":
+        for way in "uneven_steps", "compute_alone", "poll_for_work", "write_alone", "wait_for_writer":
             with self.subTest(way):
                 self.assert_healthy(f"{JOB} {way}")
 
@@ -104,6 +104,18 @@ class Harmless(LiveJobTest):
             for rank in 0, 1:
                 self.assertIn("TracerPid:\t0\n", Path(f"/proc/{self.pid_of(rank)}/status").read_text())
             self.release(launcher)
+
+    def test_a_long_read_is_not_cut_short(self) -> None:
+        with self.job(f"{JOB} read_blocks") as launcher:
+            for _ in range(3):
+                self.inspect(launcher.pid, 0)
+            self.release(launcher)
+
+    def test_a_rank_that_rewrites_a_file_or_waits_for_a_writer_is_not_killed(self) -> None:
+        for way in "write_alone", "wait_for_writer":
+            with self.job(f"mpimedic run --hang-after 1 --kill-on-hang -- {JOB} {way}") as run:
+                self.succeeds("sleep 4")
+                self.release(run)
 
     def test_a_stopped_rank_stays_stopped(self) -> None:
         with self.job(f"{JOB} exchange") as launcher:

@@ -115,6 +115,18 @@ NAMED void write_alone(void) {
   while (rank == 1 && !may_go()) CHECK(pwrite(file, block, sizeof block, 0) > 0 && usleep(10000) == 0);
 }
 
+// A stop in the middle of such a call makes it return early.
+NAMED void read_blocks(void) {
+  static char block[4 << 20];
+  const int file = open("/dev/urandom", O_RDONLY);
+  while (!may_go()) CHECK(read(file, block, sizeof block) == sizeof block);
+}
+
+NAMED void wait_for_writer(void) {
+  // NOLINTNEXTLINE(cert-env33-c)
+  if (rank == 1) CHECK(system("until [ -e go ]; do echo step >>results; sleep 0.1; done") == 0);
+}
+
 static volatile sig_atomic_t signals;
 static void count_signal(int number) { signals = signals + (number == SIGRTMIN); }
 
@@ -150,6 +162,8 @@ int main(int argc, char** argv) {
               {"compute_alone", compute_alone},
               {"poll_for_work", poll_for_work},
               {"write_alone", write_alone},
+              {"read_blocks", read_blocks},
+              {"wait_for_writer", wait_for_writer},
               {"notice_tracing", notice_tracing}};
   CHECK(argc == 2);
   MPI_Init(&argc, &argv);

@@ -22,6 +22,11 @@ def relock() -> None:
         lock.acquire()  # relock
 
 
+def give_up() -> None:
+    if world.rank == 1:
+        raise KeyError("steam")
+
+
 def crash() -> None:
     if world.rank == 1:
         ctypes.string_at(0)  # crash

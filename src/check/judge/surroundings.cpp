@@ -23,7 +23,8 @@ constexpr std::int64_t mebibyte = 1 << 20;
 int threads_of(const Place& place) {
   for (const std::string& variable : place.variable) {
     const auto [name, value] = record::assignment_in(variable);
-    if (int threads = 0; name == "OMP_NUM_THREADS" && record::read_value(value.substr(0, value.find(',')), threads))
+    if (int threads = 0;
+        name == "OMP_NUM_THREADS" && record::read_value(value.substr(0, value.find(',')), threads))
       return std::clamp(threads, 1, 1 << 12);
   }
   return 1;
@@ -153,7 +154,8 @@ class Judge {
 
   void cpus_for(std::string_view what, Confidence confidence, int (*count_in)(const Place&)) {
     std::map<const Node*, std::map<std::string, int>> ranks_by_set;
-    for (const auto& [rank, place] : survey_.places) ranks_by_set[node_of_.at(rank)][place.cpus] += count_in(place);
+    for (const auto& [rank, place] : survey_.places)
+      ranks_by_set[node_of_.at(rank)][place.cpus] += count_in(place);
     const std::size_t before = verdicts_.findings.size();
     examine(cause::cpu_oversubscribed, confidence, [&](const Place& place, const Node& node) {
       const std::string& own = place.cpus;
@@ -165,8 +167,9 @@ class Judge {
       }
       const std::int64_t count = std::ranges::count(own, '1');
       if (count == 0 || competitors <= count) return std::string();
-      return fmt::format("{} {} share {}{}, so a waiting one takes time from a working one", competitors, what,
-                         diagnose::counted(count, "CPU"), what == "threads" ? ", by OMP_NUM_THREADS" : "");
+      return fmt::format("{} {} share {}{}, so a waiting one takes time from a working one", competitors,
+                         what, diagnose::counted(count, "CPU"),
+                         what == "threads" ? ", by OMP_NUM_THREADS" : "");
     });
     if (verdicts_.findings.size() > before) verdicts_.findings.back().signs = {fmt::format("busy-{}", what)};
   }

@@ -104,7 +104,8 @@ Inspection all_waiting(const HangFacts& facts, const Groups& groups, const std::
   if (groups.unguarded.empty()) return {hang_finding(facts, look_up)};
   const RankSet odd = odd_ones_out(facts, groups.waiting);
   const std::string& first_call = facts.positions.at(groups.waiting.members().front()).call;
-  const bool is_one_call = std::ranges::all_of(facts.positions, [&](const auto& entry) { return entry.second.call == first_call; });
+  const bool is_one_call = std::ranges::all_of(
+      facts.positions, [&](const auto& entry) { return entry.second.call == first_call; });
   if (odd.empty()) {
     return stuck(
         facts, groups, odd, Confidence::possible,

@@ -25,7 +25,8 @@ void add_signs(const Snapshot& suspect, std::vector<std::string>& signs) {
   const auto is_of_file = [](const Frame& frame) {
     return record::starts_with_any(frame.function, {"MPI_File_", "H5", "nc_", "ncmpi_"});
   };
-  std::string sign = "suspect-" + std::string(names_of(suspect.activity).at(static_cast<std::size_t>(suspect.activity)));
+  std::string sign =
+      "suspect-" + std::string(names_of(suspect.activity).at(static_cast<std::size_t>(suspect.activity)));
   if (!suspect.call.empty() && suspect.activity != Snapshot::Activity::stopped) {
     if (suspect.call != "MPI_Finalize" && std::ranges::none_of(suspect.frames, is_of_file)) return;
     sign = suspect.call == "MPI_Finalize" ? "suspect-in-finalize" : "suspect-in-file-call";
@@ -45,7 +46,9 @@ RankSet odd_ones_out(const HangFacts& facts, const RankSet& candidates) {
     const int usual = position.call.starts_with("MPI_File_") ? 0 : position.call == "MPI_Finalize" ? 1 : 2;
     if (candidates.contains(rank)) by_oddness[{crowds[{position.call, position.site}], usual}].insert(rank);
   }
-  return by_oddness.empty() || by_oddness.begin()->second.size() == facts.positions.size() ? RankSet() : by_oddness.begin()->second;
+  return by_oddness.empty() || by_oddness.begin()->second.size() == facts.positions.size()
+             ? RankSet()
+             : by_oddness.begin()->second;
 }
 
 void add_suspects(const HangFacts& facts, const RankSet& suspects, Finding& finding) {

@@ -19,7 +19,8 @@ FirstFailure failure_of(const Abort& abort, const Deaths& deaths, const SiteLook
   };
   if (abort.call == record::plain_exit) {
     const auto ending = std::ranges::find(deaths.endings, abort.rank, &RankEnding::rank);
-    if (ending == deaths.endings.end() && !abort.code.empty()) return as(Kind::own_choice, "exited with status " + abort.code);
+    if (ending == deaths.endings.end() && !abort.code.empty())
+      return as(Kind::own_choice, "exited with status " + abort.code);
     return ending != deaths.endings.end() ? as(Kind::own_choice, ending_text(*ending))
                                           : as(Kind::left_early, "exited without MPI_Finalize");
   }

@@ -41,18 +41,22 @@ std::optional<Finding> allocation_finding(const LastWords& words) {
   const std::string said = reason ? lower_case(reason->text) : "";
   const bool is_confirmed = holds(said, "alloc") || holds(said, "memory");
   // Its own words for that come at once, and may be any.
-  const bool is_reaction = allocation.calls == 0 && !allocation.tried_again && time_between(allocation.time, words.time) <= 50'000'000;
+  const bool is_reaction = allocation.calls == 0 && !allocation.tried_again &&
+                           time_between(allocation.time, words.time) <= 50'000'000;
   if (reason && reason->is_sure && !is_confirmed && !is_reaction) return std::nullopt;
   // A block may be used only after the next exchange.
   const bool follows_at_once =
       time_between(allocation.time, words.time) <= 5'000'000'000 && allocation.calls <= 2;
-  Finding finding{std::string(cause::out_of_memory),
-                  is_confirmed || (follows_at_once && !allocation.tried_again && (!reason || !reason->is_sure)) ? likely : possible,
-                  fmt::format("an allocation of {} failed, and the rank's limit is {}",
-                              record::size_text(allocation.bytes), limit_text(words.memory)),
-                  {},
-                  {},
-                  {}};
+  Finding finding{
+      std::string(cause::out_of_memory),
+      is_confirmed || (follows_at_once && !allocation.tried_again && (!reason || !reason->is_sure))
+          ? likely
+          : possible,
+      fmt::format("an allocation of {} failed, and the rank's limit is {}",
+                  record::size_text(allocation.bytes), limit_text(words.memory)),
+      {},
+      {},
+      {}};
   finding.ranks.insert(words.rank);
   finding.fixes.push_back(
       {fmt::format("raise the limit with `ulimit -{} unlimited` before the launcher starts; if that is "

@@ -43,7 +43,10 @@ std::optional<Finding> unused_gpu_finding(const JobFacts& facts) {
   finding.cause = cause::gpu_not_used;
   finding.ranks = facts.reporting_ranks;
   const std::string summary = summary_text(facts, record::GpuMode::stage);
-  finding.evidence.push_back({{}, 0, summary.empty() ? "no GPU buffer was passed to MPI on " + facts.reporting_ranks.phrase() : summary});
+  finding.evidence.push_back(
+      {{},
+       0,
+       summary.empty() ? "no GPU buffer was passed to MPI on " + facts.reporting_ranks.phrase() : summary});
   const std::uint64_t silent = facts.unfinished + facts.unseen;
   if (facts.attached == facts.unfinished) {
     finding.confidence = Confidence::possible;

@@ -90,8 +90,10 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode, bool has_f
   std::string text;
   const auto add = [&text](const std::string& clause) { text += (text.empty() ? "" : "; ") + clause; };
   if (staged) {
-    add(fmt::format("staged {}{} ({}) through host memory{}", reported < expected && has_failed ? "at least " : "", counted(facts.gpu.staged_calls, "MPI call"),
-                    byte_size(facts.gpu.staged_bytes), on_ranks(facts.staging_ranks)));
+    add(fmt::format("staged {}{} ({}) through host memory{}",
+                    reported < expected && has_failed ? "at least " : "",
+                    counted(facts.gpu.staged_calls, "MPI call"), byte_size(facts.gpu.staged_bytes),
+                    on_ranks(facts.staging_ranks)));
   }
   if (facts.gpu.direct_calls > 0) {
     add(fmt::format("served {} by direct copies{}", counted(facts.gpu.direct_calls, "MPI call"),

@@ -76,7 +76,8 @@ std::string with_variables(std::string text, const FixRule& fix, const Setup& se
     if (any_found_in(fix.variables, variable)) set += (set.empty() ? "" : " and ") + variable;
   }
   if (set.empty()) return fix.variables.empty() ? text : "";
-  if (const std::size_t at = text.find(placeholder); at != std::string::npos) text.replace(at, placeholder.size(), set);
+  if (const std::size_t at = text.find(placeholder); at != std::string::npos)
+    text.replace(at, placeholder.size(), set);
   return text;
 }
 
@@ -100,12 +101,14 @@ std::vector<Fix> Rules::fixes(std::string_view cause, const Setup& setup) const 
   const auto found = book_->causes.find(cause);
   if (found == book_->causes.end()) return {};
   std::vector<FixRule> rules = found->second.fixes;
-  std::ranges::stable_sort(rules, {},
-                           [](const FixRule& fix) { return std::tuple(fix.variables.empty(), !fix.site, fix.rebuild); });
+  std::ranges::stable_sort(rules, {}, [](const FixRule& fix) {
+    return std::tuple(fix.variables.empty(), !fix.site, fix.rebuild);
+  });
   std::vector<Fix> fixes;
   for (const FixRule& rule : rules) {
     const std::optional<std::string> label = label_of(rule, setup, *book_);
-    if (const std::string text = label ? with_variables(for_gpu(rule.text, setup), rule, setup) : ""; !text.empty())
+    if (const std::string text = label ? with_variables(for_gpu(rule.text, setup), rule, setup) : "";
+        !text.empty())
       fixes.push_back({label->empty() ? text : *label + ": " + text});
   }
   return fixes;

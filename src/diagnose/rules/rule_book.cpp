@@ -142,7 +142,8 @@ class Builder {
     if (take(name, sign::mpi_prefix)) return book_.mpi_names.contains(name);
     if (take(name, sign::scheduler_prefix)) return book_.scheduler_names.contains(name);
     if (take(name, sign::gpu_prefix)) return book_.gpu_names.contains(name);
-    return std::ranges::count(sign::built_in, name) > 0 || record::is_listed(name, sign::of_live_jobs) || book_.signs.contains(name);
+    return std::ranges::count(sign::built_in, name) > 0 || record::is_listed(name, sign::of_live_jobs) ||
+           book_.signs.contains(name);
   }
 
   std::string problem_with(const Reference& reference) const {

@@ -30,7 +30,8 @@ inline constexpr std::array<std::string_view, 8> built_in{
 // These come with a live job's finding or surroundings, and choose among fixes.
 inline constexpr std::string_view of_live_jobs =
     "one-node several-nodes srun hang-after mpi-claims-gpu suspect-known suspect-computing suspect-locked "
-    "suspect-input suspect-stopped suspect-blocked suspect-in-file-call suspect-in-finalize busy-ranks busy-threads "
+    "suspect-input suspect-stopped suspect-blocked suspect-in-file-call suspect-in-finalize busy-ranks "
+    "busy-threads "
     "idle-cpus no-idle-cpus cpu-quota tcp-within-nodes tcp-between-nodes slow-node idle-gpus address-limit";
 inline constexpr const char* mpi_prefix = "mpi:";
 inline constexpr const char* scheduler_prefix = "scheduler:";

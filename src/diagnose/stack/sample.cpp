@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "record/processes.hpp"
 #include "record/threads.hpp"
@@ -29,11 +30,13 @@ using record::number_named;
 
 ThreadSample thread_in_proc(pid_t process, const record::ProcessStatus& status) {
   const std::string directory = fmt::format("/proc/{}/task/{}/", process, status.process.id);
-  ThreadSample thread{status.process.id,
-                      status.state,
-                      record::read_file(directory + "wchan"),
-                      SystemCall::of(process, status.process.id),
-                      std::nullopt};
+  ThreadSample thread{status.process.id, status.state, record::read_file(directory + "wchan"),
+                      SystemCall::of(process, status.process.id), std::nullopt};
+  // One that sleeps in short naps was awake just then.
+  for (int tries = 0; !thread.call && status.state == 'S' && tries < 10; ++tries) {
+    usleep(200);
+    thread.call = SystemCall::of(process, status.process.id);
+  }
   // These two may do for a stack, if the thread is not to be stopped.
   if (thread.call) {
     record::Registers& registers = thread.registers.emplace();
@@ -143,12 +146,15 @@ bool copy_and_release(const Traced& traced) {
   return true;
 }
 
-std::string directory_of(pid_t process, pid_t thread) { return fmt::format("/proc/{}/task/{}", process, thread); }
+std::string directory_of(pid_t process, pid_t thread) {
+  return fmt::format("/proc/{}/task/{}", process, thread);
+}
 
 std::uint64_t system_ticks_of(pid_t process, pid_t thread) {
   constexpr std::size_t column_after_name = 13;
   const std::string status = record::read_file(directory_of(process, thread) + "/stat");
-  const std::vector<std::string_view> words = record::split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  const std::vector<std::string_view> words =
+      record::split(std::string_view(status).substr(status.rfind(')') + 1), " ");
   return words.size() > column_after_name ? std::strtoull(words[column_after_name].data(), nullptr, 10) : 0;
 }
 
@@ -182,10 +188,12 @@ void Sampler::watch_new_threads(const std::vector<ProcessSample>& processes) {
   }
   // One that spends no time in the kernel is in no such call. For the others, a call must have time to end.
   const auto start = std::chrono::steady_clock::now();
-  for (auto waited = start - start; !watched.empty() && waited < 400ms; waited = std::chrono::steady_clock::now() - start) {
+  for (auto waited = start - start; !watched.empty() && waited < 400ms;
+       waited = std::chrono::steady_clock::now() - start) {
     std::this_thread::sleep_for(10ms);
     std::erase_if(watched, [&](const Watched& one) {
-      return moves_blocks(one.process, one.thread) || (waited > 60ms && system_ticks_of(one.process, one.thread) == one.system_ticks);
+      return moves_blocks(one.process, one.thread) ||
+             (waited > 60ms && system_ticks_of(one.process, one.thread) == one.system_ticks);
     });
   }
 }

@@ -34,8 +34,8 @@ struct ProcessSample {
   std::string obstacle{};  // to tracing, with what would remove it
 };
 
-// A stop cuts a long read or write short, and /proc does not tell whether a running thread is in one. So such a
-// thread is watched for a moment first, and is left alone from then on if it has moved large blocks.
+// A stop cuts a long read or write short, and /proc does not tell whether a running thread is in one. So such
+// a thread is watched for a moment first, and is left alone from then on if it has moved large blocks.
 class Sampler {
  public:
   std::vector<ProcessSample> sample(std::span<const pid_t> processes);

@@ -105,7 +105,7 @@ State state_of(const ThreadSample& thread, const Parts& parts, bool has_frames, 
     if (thread.state == 'D') words += ", " + blocked_state(thread, parts.inner).words;
     return {Activity::blocked, std::move(words)};
   }
-  if (in_handler && !parts.inner.empty()) return {Activity::unknown, "outside MPI"};
+  if (in_handler && (!has_frames || !parts.inner.empty())) return {Activity::unknown, "outside MPI"};
   if (thread.state != 'R' && !in_handler) return blocked_state(thread, parts.inner);
   if (!has_frames) return {Activity::unknown, "running"};
   return is_in_thread_library(parts.inner) ? State{Activity::blocked, "waiting for another thread"}
@@ -127,9 +127,11 @@ std::vector<Frame> telling_frames(const Parts& parts, Activity activity) {
   // Of a library without source, such as HDF5, the function that was called says enough.
   const auto is_own = [](const Frame& frame) { return is_of_program(frame) && !frame.file.empty(); };
   const auto own = std::ranges::find_if(parts.outer, is_own);
-  for (auto frame = parts.outer.begin(); frame != parts.outer.end() && frames.size() < most_frames_kept; ++frame) {
-    const bool is_detail = own != parts.outer.end() && frame < own &&
-                           (frame->function.empty() || (frame[1].object == frame->object && !frame[1].function.empty()));
+  for (auto frame = parts.outer.begin(); frame != parts.outer.end() && frames.size() < most_frames_kept;
+       ++frame) {
+    const bool is_detail =
+        own != parts.outer.end() && frame < own &&
+        (frame->function.empty() || (frame[1].object == frame->object && !frame[1].function.empty()));
     if (is_of_program(*frame) && !is_detail) frames.push_back(*frame);
   }
   return frames;
@@ -169,8 +171,7 @@ Look look_at_thread(const ProcessSample& sample, const ThreadSample& thread, Unw
   if (thread.registers) frames = unwinder.frames(*thread.registers, *sample.memory);
   // The kernel's trampoline has that mark too.
   const auto trampoline = std::ranges::find_if(frames, &Frame::interrupted);
-  in_handler = in_handler && trampoline != frames.end();
-  if (in_handler) frames.erase(frames.begin(), trampoline + 1);
+  if (in_handler) frames.erase(frames.begin(), trampoline != frames.end() ? trampoline + 1 : trampoline);
 
   Parts parts = parts_of(frames);
   // A loop that watches the clock is the program's own doing.

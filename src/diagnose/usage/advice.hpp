@@ -9,8 +9,8 @@
 namespace mpimedic::diagnose {
 
 struct AdviceContext {
-  bool has_failed = false;       // then ranks may have waited for one that was stuck
-  bool mpi_might_copy = false;   // in place of the guard
+  bool has_failed = false;      // then ranks may have waited for one that was stuck
+  bool mpi_might_copy = false;  // in place of the guard
 };
 
 // Lost data comes first, and then the largest loss. The fixes are left to the rules.

@@ -40,7 +40,8 @@ MemoryUse memory_of(const std::string& host, const NodeRanks& ranks) {
 std::string mpi_share_text(const UsageFacts& facts) {
   const auto share = [](const auto& entry) { return entry.second.mpi_share(); };
   const auto [least, most] = std::ranges::minmax_element(facts.ranks, {}, share);
-  const std::string mean = percent(mean_of(facts, &RankUsage::in_mpi) / mean_of(facts, &RankUsage::elapsed)) + " in MPI";
+  const std::string mean =
+      percent(mean_of(facts, &RankUsage::in_mpi) / mean_of(facts, &RankUsage::elapsed)) + " in MPI";
   if (facts.ranks.size() == 1) return mean;
   return fmt::format("{} (from {} on rank {} to {} on rank {})", mean, percent(share(*least)), least->first,
                      percent(share(*most)), most->first);
@@ -48,10 +49,13 @@ std::string mpi_share_text(const UsageFacts& facts) {
 
 std::string transport_text(const UsageFacts& facts) {
   const std::size_t nodes = by_node(facts).size();
-  std::string within = facts.ranks.size() == nodes ? "" : tcp_traffic(facts, true).segments > 0 ? "TCP" : "shared memory";
+  std::string within = facts.ranks.size() == nodes             ? ""
+                       : tcp_traffic(facts, true).segments > 0 ? "TCP"
+                                                               : "shared memory";
   if (nodes == 1) return within;
   const TcpTraffic tcp = tcp_traffic(facts, false);
-  const std::string between = tcp.segments > 0 ? "TCP on " + tcp.interface : facts.ranks.begin()->second.network;
+  const std::string between =
+      tcp.segments > 0 ? "TCP on " + tcp.interface : facts.ranks.begin()->second.network;
   if (between.empty()) return within.empty() ? "" : within + " within nodes";
   return within.empty() ? between : fmt::format("{} within nodes and {} between them", within, between);
 }
@@ -119,19 +123,22 @@ std::string duration_text(double seconds) {
 
 std::string usage_text(const UsageFacts& facts, double wall_seconds, bool has_copied) {
   const std::size_t nodes = by_node(facts).size();
-  std::vector<std::string> clauses{fmt::format(
-      "{}{} on {} for {}", facts.is_whole() ? "" : fmt::format("{} of ", facts.ranks.size()),
-      counted(std::max<std::size_t>(facts.size, facts.ranks.size()), "rank"), counted(nodes, "node"), duration_text(wall_seconds))};
+  std::vector<std::string> clauses{
+      fmt::format("{}{} on {} for {}", facts.is_whole() ? "" : fmt::format("{} of ", facts.ranks.size()),
+                  counted(std::max<std::size_t>(facts.size, facts.ranks.size()), "rank"),
+                  counted(nodes, "node"), duration_text(wall_seconds))};
   const RankUsage& first = facts.ranks.begin()->second;
   if (first.samples >= least_samples && mean_of(facts, &RankUsage::elapsed) > 0) {
     clauses.push_back(mpi_share_text(facts));
-    if (has_copied) clauses.push_back(duration_text(mean_of(facts, &RankUsage::staging)) + " staging GPU buffers");
+    if (has_copied)
+      clauses.push_back(duration_text(mean_of(facts, &RankUsage::staging)) + " staging GPU buffers");
   }
   if (const MemoryUse memory = tightest_memory(facts); memory.limit != 0) {
-    clauses.push_back(fmt::format("peak memory {} of {}{}", record::size_text(memory.peak), record::size_text(memory.limit),
-                                  nodes > 1 ? " on " + memory.host : ""));
+    clauses.push_back(fmt::format("peak memory {} of {}{}", record::size_text(memory.peak),
+                                  record::size_text(memory.limit), nodes > 1 ? " on " + memory.host : ""));
   }
-  if (const std::string transport = transport_text(facts); !transport.empty()) clauses.push_back("messages by " + transport);
+  if (const std::string transport = transport_text(facts); !transport.empty())
+    clauses.push_back("messages by " + transport);
   return printable(fmt::format("{}", fmt::join(clauses, "; ")));
 }
 

@@ -15,7 +15,7 @@ namespace mpimedic::diagnose {
 struct RankUsage {
   struct Connection {
     std::uint64_t id = 0, segments = 0, bytes = 0;
-    std::string interface{};
+    std::string interface {};
   };
 
   std::string host{};

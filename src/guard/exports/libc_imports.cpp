@@ -152,7 +152,8 @@ struct Output {
   static int print(FILE* stream, const int* check, const char* format, std::va_list values) {
     const auto forward = [&] {
       return checked(check != nullptr ? call_bound<int>(to___vfprintf_chk, stream, *check, format, values)
-                              : call_bound<int>(to_vfprintf, stream, format, values), stream);
+                                      : call_bound<int>(to_vfprintf, stream, format, values),
+                     stream);
     };
     const int descriptor = descriptor_of(stream);
     if (descriptor == 0) return forward();

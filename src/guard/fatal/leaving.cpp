@@ -89,8 +89,10 @@ void report_exit(int status, bool is_immediate) {
   if (!has_listener() || (is_immediate && thread != nullptr && thread->inside())) return;
   // A launcher inside a script gives its ranks no keepers that would tell of their status.
   const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
-  if (status != 0 && !is_in_mpi && !is_set(record::variable::launcher) && std::ranges::any_of(record::launcher_signs, is_set))
-    write_record(event::Abort{record::plain_exit, static_cast<std::uint64_t>(record::epoch_ns()), status & 0xff});
+  if (status != 0 && !is_in_mpi && !is_set(record::variable::launcher) &&
+      std::ranges::any_of(record::launcher_signs, is_set))
+    write_record(
+        event::Abort{record::plain_exit, static_cast<std::uint64_t>(record::epoch_ns()), status & 0xff});
   if (status != 0 || is_in_mpi) return leave_for_good(Departure::exit, is_immediate);
   if (has_spoken) announce_departure(Departure::success, record::epoch_ns());
   is_over = true;

@@ -162,7 +162,8 @@ void announce() {
 
 void note_buffer_on(const device::Allocation& memory) {
   note_gpu_use();
-  std::atomic<std::uint64_t>& gpu = buffer_gpus[static_cast<std::size_t>(memory.ordinal) % buffer_gpus.size()];
+  std::atomic<std::uint64_t>& gpu =
+      buffer_gpus[static_cast<std::size_t>(memory.ordinal) % buffer_gpus.size()];
   if (gpu.load(std::memory_order_relaxed) != 0 || !settings().under_run) return;
   // 1 stands for one that cannot be told from others.
   gpu = std::max<std::uint64_t>(memory.backend->gpu_of(memory), 1);
@@ -171,11 +172,14 @@ void note_buffer_on(const device::Allocation& memory) {
 
 OwnGpus own_gpus() {
   if (!used_gpu) return {};
-  if (const auto current = buffer_backend == nullptr ? device::current_device() : std::nullopt) note_buffer_on(*current);
+  if (const auto current = buffer_backend == nullptr ? device::current_device() : std::nullopt)
+    note_buffer_on(*current);
   const device::Backend* backend = buffer_backend;
-  if (backend == nullptr || std::ranges::count(buffer_gpus, 1U) > 0) return {};
+  if (backend == nullptr || std::ranges::any_of(buffer_gpus, [](std::uint64_t gpu) { return gpu == 1; }))
+    return {};
   OwnGpus gpus{{}, static_cast<int>(std::ranges::count(backend->visible_devices(), '\n'))};
-  std::ranges::copy_if(buffer_gpus, std::back_inserter(gpus.used), [](std::uint64_t gpu) { return gpu != 0; });
+  std::ranges::copy_if(buffer_gpus, std::back_inserter(gpus.used),
+                       [](std::uint64_t gpu) { return gpu != 0; });
   return gpus;
 }
 

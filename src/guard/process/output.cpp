@@ -23,7 +23,8 @@ namespace {
 
 constexpr int unknown_rank = -1;
 constinit std::atomic<int> world_rank{unknown_rank};
-[[gnu::tls_model("initial-exec")]] constinit thread_local const record::KeeperSocket* inspector_of_thread = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local const record::KeeperSocket* inspector_of_thread =
+    nullptr;
 
 void write_to(int descriptor, const record::OutputLine& line) {
   record::write_unnoticed(descriptor, line.view().data(), line.view().size());
@@ -72,7 +73,9 @@ const char* run_id() {
   return id != nullptr && *id != '\0' ? id : nullptr;
 }
 
-AnswerToInspector::AnswerToInspector(const record::KeeperSocket& inspector) { inspector_of_thread = &inspector; }
+AnswerToInspector::AnswerToInspector(const record::KeeperSocket& inspector) {
+  inspector_of_thread = &inspector;
+}
 AnswerToInspector::~AnswerToInspector() { inspector_of_thread = nullptr; }
 
 void write_line(const record::OutputLine& line) {

@@ -69,8 +69,9 @@ int init(Invocation& invocation) {
 
 // Staging stays usable: attribute destructors make MPI calls inside MPI_Finalize.
 int finalize(Invocation& invocation) {
-  const bool is_inner = invocation.record != nullptr && invocation.record->is_inner();
   fatal::before_finalize();
+  activity::check_process_for_gpu_use();
+  usage::report_at_finalize();
   RankState& rank = rank_state();
   int error = abi::success;
   for (const auto step : {&FreedRequests::deliver, &FreedRequests::release_all}) {
@@ -80,15 +81,12 @@ int finalize(Invocation& invocation) {
   packed_types::free_all();
   // A rank that is still in a reduction may yet ask for this one's deposits.
   if (rank.collectives.deposits.is_empty()) rank.node.leave();
-  activity::check_process_for_gpu_use();
-  if (!is_inner) usage::look_around();
   const int result = invocation.forward();
   rank.node.leave();
   if (const auto failure = attempt([&] { rank.freed_requests.deliver_released(); }))
     error = fail(*invocation.call, ErrorOwner{nullptr, 0}, *failure);
   // The program may reset its device next.
   device::wait_for_deferred();
-  usage::report();
   watch::stop_watchdog();
   fatal::after_finalize();
   forget_type_key();

@@ -35,7 +35,8 @@ class Transfer {
   static constexpr std::size_t max_blocks = 1 << 16;
 
   explicit Transfer(Direction direction)
-      : direction_(direction == Direction::to_check ? Direction::to_staging : direction), is_counted_(direction != Direction::to_check) {}
+      : direction_(direction == Direction::to_check ? Direction::to_staging : direction),
+        is_counted_(direction != Direction::to_check) {}
 
   // Before each buffer. It saves a driver query, and keeps one copy from spanning two blocks of staged
   // memory. That may be on a GPU too, if all of the buffer lies in this allocation.

@@ -60,7 +60,8 @@ CpuMeter::Reading CpuMeter::read(std::int64_t elapsed_ns) const {
   reading.cpus = record::cpus_text(cpus);
   const std::uint64_t idle = idle_ticks();
   if (idle > first_idle_ticks_ && elapsed_ns > 0) {
-    const double idle_s = static_cast<double>(idle - first_idle_ticks_) / static_cast<double>(sysconf(_SC_CLK_TCK));
+    const double idle_s =
+        static_cast<double>(idle - first_idle_ticks_) / static_cast<double>(sysconf(_SC_CLK_TCK));
     // An idle CPU still does a little.
     reading.idle_cpus = static_cast<int>(idle_s * 1e9 / static_cast<double>(elapsed_ns) + 0.25);
   }

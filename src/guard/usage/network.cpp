@@ -24,7 +24,8 @@ struct FastNetwork {
   std::string_view device;
   std::string_view name;
 };
-constexpr std::array fast_networks{FastNetwork{"/dev/infiniband/uverbs", "RDMA"}, FastNetwork{"/dev/cxi", "Slingshot"},
+constexpr std::array fast_networks{FastNetwork{"/dev/infiniband/uverbs", "RDMA"},
+                                   FastNetwork{"/dev/cxi", "Slingshot"},
                                    FastNetwork{"/dev/hfi1", "Omni-Path"}};
 
 // glibc's ends before the counts. Linux has had these since 4.6.
@@ -43,7 +44,8 @@ struct Endpoint {
     if (socket == nullptr) return std::nullopt;
     if (socket->sa_family == AF_INET) {
       const auto* four = reinterpret_cast<const sockaddr_in*>(socket);
-      return Endpoint{{reinterpret_cast<const char*>(&four->sin_addr), sizeof four->sin_addr}, four->sin_port};
+      return Endpoint{{reinterpret_cast<const char*>(&four->sin_addr), sizeof four->sin_addr},
+                      four->sin_port};
     }
     if (socket->sa_family != AF_INET6) return std::nullopt;
     const auto* six = reinterpret_cast<const sockaddr_in6*>(socket);
@@ -71,15 +73,18 @@ std::optional<Socket> tcp_socket(int descriptor) {
   const std::optional<Endpoint> peer = Endpoint::of(descriptor, getpeername);
   TcpCounts counts{};
   socklen_t size = sizeof counts;
-  if (!own || !peer || getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &counts, &size) != 0) return std::nullopt;
-  return Socket{{own->hash() + peer->hash(), counts.data_segments_received, counts.bytes_received}, own->address};
+  if (!own || !peer || getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &counts, &size) != 0)
+    return std::nullopt;
+  return Socket{{own->hash() + peer->hash(), counts.data_segments_received, counts.bytes_received},
+                own->address};
 }
 
 std::string interface_with(const ifaddrs* interfaces, const std::string& address) {
   for (; interfaces != nullptr; interfaces = interfaces->ifa_next) {
     const std::optional<Endpoint> endpoint = Endpoint::of(interfaces->ifa_addr);
     // An alias has a colon, which would end the item's field.
-    if (endpoint && endpoint->address == address) return {interfaces->ifa_name, std::strcspn(interfaces->ifa_name, ":,")};
+    if (endpoint && endpoint->address == address)
+      return {interfaces->ifa_name, std::strcspn(interfaces->ifa_name, ":,")};
   }
   return {};
 }
@@ -108,9 +113,11 @@ Network Network::now() {
   for (const int descriptor : record::numbers_in("/proc/self/fd")) {
     const std::string file = record::link_target("/proc/self/fd/" + std::to_string(descriptor));
     for (const FastNetwork& fast : fast_networks) {
-      if (file.starts_with(fast.device)) network.opened = network.at_hand.empty() ? fast.name : network.at_hand;
+      if (file.starts_with(fast.device))
+        network.opened = network.at_hand.empty() ? fast.name : network.at_hand;
     }
-    if (auto socket = file.starts_with("socket:") ? tcp_socket(descriptor) : std::nullopt) sockets.push_back(std::move(*socket));
+    if (auto socket = file.starts_with("socket:") ? tcp_socket(descriptor) : std::nullopt)
+      sockets.push_back(std::move(*socket));
   }
   if (sockets.empty()) return network;
 

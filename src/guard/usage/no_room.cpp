@@ -20,7 +20,8 @@ constinit std::atomic<int> failures_left{256};
 bool is_news(std::string_view file) {
   const std::uint64_t hash = Digest().add(file).value();
   for (std::atomic<std::uint64_t>& slot : told_files) {
-    if (std::uint64_t earlier = 0; slot.compare_exchange_strong(earlier, hash) || earlier == hash) return earlier == 0;
+    if (std::uint64_t earlier = 0; slot.compare_exchange_strong(earlier, hash) || earlier == hash)
+      return earlier == 0;
   }
   return false;
 }
@@ -38,10 +39,12 @@ void note_failed_write(int descriptor) {
   const ssize_t size = readlink(link.view().data(), path.data(), path.size());
   const std::string_view file(path.data(), size > 0 ? size : 0);
   // MPIs try how much shared memory there is, and do with less.
-  if (file.starts_with('/') && !record::starts_with_any(file, {"/dev/shm/", "/proc/", "/sys/"}) && is_news(file)) {
+  if (file.starts_with('/') && !record::starts_with_any(file, {"/dev/shm/", "/proc/", "/sys/"}) &&
+      is_news(file)) {
     struct statvfs room {};
     const bool is_known = fstatvfs(descriptor, &room) == 0 && !file.starts_with("/dev/");
-    write_record(event::NoRoom{error == EDQUOT, is_known ? std::optional(room.f_bavail * room.f_frsize) : std::nullopt, file});
+    write_record(event::NoRoom{error == EDQUOT,
+                               is_known ? std::optional(room.f_bavail * room.f_frsize) : std::nullopt, file});
   }
   errno = error;
 }

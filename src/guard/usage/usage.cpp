@@ -34,8 +34,6 @@ struct Meter {
   // A fixed gap could keep step with the program's own loop.
   std::minstd_rand jitter{static_cast<unsigned>(getpid())};
   CpuMeter cpus;
-  Network network;
-  activity::OwnGpus gpus;
 
   void add_sample(bool is_in_mpi) {
     const std::int64_t now = record::clock_ns(CLOCK_MONOTONIC);
@@ -46,9 +44,13 @@ struct Meter {
   }
 };
 
-bool any_thread_is_in_mpi() { return std::ranges::any_of(ledger::thread_calls(), &ledger::ThreadCall::inside); }
+bool any_thread_is_in_mpi() {
+  return std::ranges::any_of(ledger::thread_calls(), &ledger::ThreadCall::inside);
+}
 
-std::uint64_t microseconds(std::int64_t nanoseconds) { return static_cast<std::uint64_t>(nanoseconds) / 1000; }
+std::uint64_t microseconds(std::int64_t nanoseconds) {
+  return static_cast<std::uint64_t>(nanoseconds) / 1000;
+}
 
 void add_memory(event::Usage& usage) {
   const std::string status = record::read_file("/proc/self/status");
@@ -57,7 +59,8 @@ void add_memory(event::Usage& usage) {
   usage.shared = bytes("RssFile:") + bytes("RssShmem:");
   usage.node_memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   usage.address_peak = bytes("VmPeak:");
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) usage.address_limit = limit.rlim_cur;
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    usage.address_limit = limit.rlim_cur;
 }
 
 // A measurement is not worth a failure, as for lack of memory.
@@ -70,6 +73,35 @@ void with_meter(const Work& work) {
     if (__atomic_load_n(&meter.process, __ATOMIC_ACQUIRE) != getpid()) return;
     const std::lock_guard lock(meter.mutex);
     if (meter.process != 0) work(meter);
+  });
+}
+
+void report(bool is_in_mpi, const activity::OwnGpus& gpus) {
+  with_meter([&](Meter& meter) {
+    meter.add_sample(is_in_mpi);
+    meter.cpus.look();
+    const Network network = Network::now();
+    __atomic_store_n(&meter.process, 0, __ATOMIC_RELEASE);
+    const std::string host = record::host_name();
+    const CpuMeter::Reading reading = meter.cpus.read(meter.last_ns - meter.start_ns);
+    event::Usage usage{.host = host,
+                       .samples = meter.samples,
+                       .elapsed_us = microseconds(meter.last_ns - meter.start_ns),
+                       .mpi_us = microseconds(meter.mpi_ns),
+                       .staging_us = microseconds(meter.staging_ns),
+                       .mpi_threads = meter.has_mpi_threads,
+                       .threads = reading.threads,
+                       .cpus = reading.cpus,
+                       .running_us = microseconds(reading.running_ns),
+                       .queued_us = microseconds(reading.queued_ns),
+                       .idle_cpus = reading.idle_cpus,
+                       .tcp = {network.connections},
+                       .network = network.opened,
+                       .network_at_hand = network.at_hand,
+                       .gpu = gpus.used,
+                       .visible_gpus = gpus.visible};
+    add_memory(usage);
+    write_record(usage);
   });
 }
 
@@ -91,7 +123,8 @@ std::int64_t sample() {
   std::int64_t gap = settings().under_run ? shortest_gap_ns : 0;
   with_meter([&](Meter& meter) {
     meter.add_sample(any_thread_is_in_mpi());
-    meter.has_mpi_threads = meter.has_mpi_threads || std::ranges::any_of(ledger::thread_calls().subspan(1), &ledger::ThreadCall::inside);
+    meter.has_mpi_threads = meter.has_mpi_threads || std::ranges::any_of(ledger::thread_calls().subspan(1),
+                                                                         &ledger::ThreadCall::inside);
     const std::int64_t elapsed = meter.last_ns - meter.start_ns;
     // For threads that end before MPI_Finalize.
     if (elapsed >= meter.next_threads_ns + 50 * shortest_gap_ns) {
@@ -104,44 +137,13 @@ std::int64_t sample() {
   return gap;
 }
 
-void look_around() {
-  // The driver may be slow, so this is asked outside the lock.
+void report_at_finalize() {
   activity::OwnGpus gpus;
-  if (settings().under_run && ledger::own_call_if_any() != nullptr) attempt([&] { gpus = activity::own_gpus(); });
-  with_meter([&](Meter& meter) {
-    // MPI_Finalize has only just begun.
-    if (ledger::own_call_if_any() != nullptr) meter.add_sample(false);
-    meter.cpus.look();
-    meter.network = Network::now();
-    meter.gpus = std::move(gpus);
-  });
+  if (settings().under_run) attempt([&] { gpus = activity::own_gpus(); });
+  report(false, gpus);
 }
 
-void report() {
-  with_meter([](Meter& meter) {
-    meter.add_sample(any_thread_is_in_mpi());
-    __atomic_store_n(&meter.process, 0, __ATOMIC_RELEASE);
-    const std::string host = record::host_name();
-    const CpuMeter::Reading reading = meter.cpus.read(meter.last_ns - meter.start_ns);
-    event::Usage usage{.host = host,
-                       .samples = meter.samples,
-                       .elapsed_us = microseconds(meter.last_ns - meter.start_ns),
-                       .mpi_us = microseconds(meter.mpi_ns),
-                       .staging_us = microseconds(meter.staging_ns),
-                       .mpi_threads = meter.has_mpi_threads,
-                       .threads = reading.threads,
-                       .cpus = reading.cpus,
-                       .running_us = microseconds(reading.running_ns),
-                       .queued_us = microseconds(reading.queued_ns),
-                       .idle_cpus = reading.idle_cpus,
-                       .tcp = {meter.network.connections},
-                       .network = meter.network.opened,
-                       .network_at_hand = meter.network.at_hand,
-                       .gpu = meter.gpus.used,
-                       .visible_gpus = meter.gpus.visible};
-    add_memory(usage);
-    write_record(usage);
-  });
-}
+// The thread that has got the signal may hold the driver's lock.
+void report_at_signal() { report(any_thread_is_in_mpi(), {}); }
 
 }  // namespace mpimedic::guard::usage

@@ -12,9 +12,9 @@ void start();
 // For the watchdog. Gives the nanoseconds until the next one, or 0 if none is wanted.
 std::int64_t sample();
 
-// Before MPI_Finalize, which ends threads and closes connections.
-void look_around();
-// Writes the `usage` record, once.
-void report();
+// Writes the `usage` record, once. It comes before MPI_Finalize, which ends threads and closes connections,
+// or from the watchdog after SIGTERM.
+void report_at_finalize();
+void report_at_signal();
 
 }  // namespace mpimedic::guard::usage

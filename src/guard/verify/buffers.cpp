@@ -5,6 +5,7 @@
 
 #include "device/deferred.hpp"
 #include "guard/process/failure.hpp"
+#include "guard/process/settings.hpp"
 #include "guard/staging/transfer.hpp"
 #include "record/format.hpp"
 
@@ -40,7 +41,8 @@ void wait_a_while_for_gpu(const device::Allocation& memory) {
     done->set_value();
   });
   device::start_deferred();
-  if (done->get_future().wait_for(has_waited_in_vain ? 100ms : 2000ms) != std::future_status::ready) has_waited_in_vain = true;
+  if (done->get_future().wait_for(has_waited_in_vain ? 100ms : 2000ms) != std::future_status::ready)
+    has_waited_in_vain = true;
 }
 
 }  // namespace
@@ -49,7 +51,8 @@ Use Use::of(const Invocation& invocation, CallSite site) {
   Use use{invocation.call, site, {}};
   for (const Buffer& buffer : invocation.call->buffers()) {
     for (const bool written : {false, true}) {
-      if (buffer.access == (written ? Access::read : Access::write) && buffer.in_place == InPlace::nothing) continue;
+      if (buffer.access == (written ? Access::read : Access::write) && buffer.in_place == InPlace::nothing)
+        continue;
       Contents contents(invocation, buffer, written);
       const std::optional<device::Allocation>& gpu = contents.gpu_memory();
       if (!contents.empty() && (!gpu || can_copy(*gpu)))
@@ -60,6 +63,7 @@ Use Use::of(const Invocation& invocation, CallSite site) {
 }
 
 void Use::check_that_gpu_has_finished() const {
+  if (settings().wait_for_gpu) return;
   std::vector<std::pair<const Part*, std::optional<std::size_t>>> before;
   for (const Part& part : parts) {
     if (part.contents.gpu_memory()) before.emplace_back(&part, part.contents.hash());
@@ -67,11 +71,13 @@ void Use::check_that_gpu_has_finished() const {
   const device::Allocation* waited_for = nullptr;
   for (const auto& [part, hash] : before) {
     const device::Allocation& memory = *part->contents.gpu_memory();
-    if (waited_for == nullptr || waited_for->backend != memory.backend || waited_for->context != memory.context)
+    if (waited_for == nullptr || waited_for->backend != memory.backend ||
+        waited_for->context != memory.context)
       wait_a_while_for_gpu(*(waited_for = &memory));
     if (part->contents.hash() == hash || !is_first_report(record::cause::gpu_unsynchronised, *this)) continue;
     report(record::cause::gpu_unsynchronised, "certain",
-           Line("%s was still being written by work on the GPU, which had not finished when MPI got it", name_of(*this, *part).c_str()));
+           Line("%s was still being written by work on the GPU, which had not finished when MPI got it",
+                name_of(*this, *part).c_str()));
   }
 }
 
@@ -95,7 +101,8 @@ void PendingUses::check_for_overlap(const Use& use) {
       // The messages may be shorter than their buffers.
       if (is_first_report(record::cause::buffer_in_use, use)) {
         report(record::cause::buffer_in_use, "likely",
-               Line("%s overlaps the buffer of an %s%s that has not completed", name_of(use, part).c_str(), call, site.describe().c_str()));
+               Line("%s overlaps the buffer of an %s%s that has not completed", name_of(use, part).c_str(),
+                    call, site.describe().c_str()));
       }
       return;
     }

@@ -59,10 +59,18 @@ Sequence sequence_of(const Signature& signature) {
 
 const char* name_of_operation(Handle op) {
   const auto& known = abi::predefined();
-  for (const auto& [handle, name] : {std::pair{known.sum, "MPI_SUM"}, {known.max, "MPI_MAX"}, {known.min, "MPI_MIN"},
-                                     {known.prod, "MPI_PROD"}, {known.land, "MPI_LAND"}, {known.band, "MPI_BAND"},
-                                     {known.lor, "MPI_LOR"}, {known.bor, "MPI_BOR"}, {known.lxor, "MPI_LXOR"},
-                                     {known.bxor, "MPI_BXOR"}, {known.maxloc, "MPI_MAXLOC"}, {known.minloc, "MPI_MINLOC"}}) {
+  for (const auto& [handle, name] : {std::pair{known.sum, "MPI_SUM"},
+                                     {known.max, "MPI_MAX"},
+                                     {known.min, "MPI_MIN"},
+                                     {known.prod, "MPI_PROD"},
+                                     {known.land, "MPI_LAND"},
+                                     {known.band, "MPI_BAND"},
+                                     {known.lor, "MPI_LOR"},
+                                     {known.bor, "MPI_BOR"},
+                                     {known.lxor, "MPI_LXOR"},
+                                     {known.bxor, "MPI_BXOR"},
+                                     {known.maxloc, "MPI_MAXLOC"},
+                                     {known.minloc, "MPI_MINLOC"}}) {
     if (handle == op) return name;
   }
   return "user-defined";
@@ -72,9 +80,11 @@ const char* name_of_operation(Handle op) {
 std::optional<Block> common_block(const Invocation& invocation) {
   const std::span<const Buffer> buffers = invocation.call->buffers();
   const auto varies = [](const Buffer& buffer) {
-    return buffer.shape == Shape::per_neighbour || (buffer.count_per_block && buffer.shape == Shape::per_peer);
+    return buffer.shape == Shape::per_neighbour ||
+           (buffer.count_per_block && buffer.shape == Shape::per_peer);
   };
-  if (buffers.empty() || invocation.call->kind == Kind::window_create || std::ranges::any_of(buffers, varies)) return std::nullopt;
+  if (buffers.empty() || invocation.call->kind == Kind::window_create || std::ranges::any_of(buffers, varies))
+    return std::nullopt;
   for (const Buffer& buffer : buffers) {
     if (const Operand operand(invocation, buffer); operand.block_count() > 0) return operand.block(0);
   }
@@ -90,7 +100,8 @@ std::string agreement_of(const Invocation& invocation) {
   Sequence sequence;
   if (const std::optional<Block> block = common_block(invocation)) {
     agreement.bytes = block->count > 0 ? block->count * block->plan->bounds.size : 0;
-    if (block->count > 0 && block->plan->flat) sequence = sequence_of(block->plan->flat->signature).times(block->count);
+    if (block->count > 0 && block->plan->flat)
+      sequence = sequence_of(block->plan->flat->signature).times(block->count);
   }
   agreement.types = sequence.matches_any ? 0 : sequence.hash;
   agreement.type = sequence.only_name;
@@ -101,7 +112,8 @@ std::string agreement_of(const Invocation& invocation) {
 
 }  // namespace
 
-void CollectiveHistory::add(const Invocation& invocation, const ledger::Communicator& communicator, CallSite site) {
+void CollectiveHistory::add(const Invocation& invocation, const ledger::Communicator& communicator,
+                            CallSite site) {
   const std::string call = agreement_of(invocation);
   const std::lock_guard lock(mutex_);
   History& history = by_communicator_[communicator.handle.get()];
@@ -112,8 +124,11 @@ void CollectiveHistory::add(const Invocation& invocation, const ledger::Communic
   std::string& expected = history.expected[context.value()];
   ++history.count;
   if (expected != call) {
-    write_record(event::Collective{history.id, communicator.size.get(), history.count,
-                                   {expected.empty() ? call : call + ',' + expected}, site.file_and_address()});
+    write_record(event::Collective{history.id,
+                                   communicator.size.get(),
+                                   history.count,
+                                   {expected.empty() ? call : call + ',' + expected},
+                                   site.file_and_address()});
     expected = call;
   }
   history.recent = {history.recent[1], history.recent[2], Digest().add(call).value()};

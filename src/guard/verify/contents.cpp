@@ -11,11 +11,13 @@ namespace {
 constexpr std::int64_t most_intervals = 1 << 20;
 
 std::size_t hash_of_bytes(std::int64_t address, std::int64_t size) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(address), static_cast<std::size_t>(size)});
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(address), static_cast<std::size_t>(size)});
 }
 
 bool is_there(std::int64_t address, bool may_be_on_gpu) {
-  return device::surely_host(address) || (may_be_on_gpu && device::locate(address).on_gpu()) || device::cpu_can_read(address);
+  return device::surely_host(address) || (may_be_on_gpu && device::locate(address).on_gpu()) ||
+         device::cpu_can_read(address);
 }
 
 }  // namespace
@@ -41,7 +43,9 @@ std::vector<Interval> Contents::intervals() const {
   std::vector<Interval> all;
   for (const Run& run : runs_) {
     if (std::ssize(all) + run.blocks() > most_intervals) return {};
-    for_each_block(run, [&](std::int64_t at, std::int64_t /*packed*/) { all.push_back({at, at + run.width}); });
+    for_each_block(run, [&](std::int64_t at, std::int64_t /*packed*/) {
+      all.push_back({at, at + run.width});
+    });
   }
   std::ranges::sort(all, {}, &Interval::begin);
   std::vector<Interval> joined;
@@ -55,12 +59,16 @@ std::vector<Interval> Contents::intervals() const {
 std::optional<std::size_t> Contents::hash() const {
   for (const Run& run : runs_) {
     const Interval bounds = run.bounds();
-    if (!is_there(bounds.begin, gpu_memory_.has_value()) || !is_there(bounds.end - 1, gpu_memory_.has_value())) return std::nullopt;
+    if (!is_there(bounds.begin, gpu_memory_.has_value()) ||
+        !is_there(bounds.end - 1, gpu_memory_.has_value()))
+      return std::nullopt;
   }
   if (!gpu_memory_) {
     std::size_t hash = 0;
     for (const Run& run : runs_)
-      for_each_block(run, [&](std::int64_t at, std::int64_t /*packed*/) { hash = hash * 31 + hash_of_bytes(at, run.width); });
+      for_each_block(run, [&](std::int64_t at, std::int64_t /*packed*/) {
+        hash = hash * 31 + hash_of_bytes(at, run.width);
+      });
     return hash;
   }
   const HostBlock copy = host_pool().take(bytes_, *gpu_memory_);

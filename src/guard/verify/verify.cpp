@@ -40,7 +40,8 @@ CallSite site_of_call() {
 
 // The others lend MPI memory that the program may go on using.
 bool moves_data(const Call& call) {
-  return call.buffer_count > 0 && (call.kind == Kind::blocking || call.kind == Kind::nonblocking || call.kind == Kind::persistent);
+  return call.buffer_count > 0 &&
+         (call.kind == Kind::blocking || call.kind == Kind::nonblocking || call.kind == Kind::persistent);
 }
 
 void check_start_of(const Use& use, Verifier& verifier) {
@@ -50,11 +51,13 @@ void check_start_of(const Use& use, Verifier& verifier) {
 
 void before_own_call(const Invocation& invocation, const ledger::CallRecord& record, Verifier& verifier) {
   const Call& call = *invocation.call;
-  const ledger::Communicator* communicator =
-      call.contact == Contact::collective && settings().under_run ? ledger::find_communicator(invocation.handle(call.at.comm)) : nullptr;
+  const ledger::Communicator* communicator = call.contact == Contact::collective && settings().under_run
+                                                 ? ledger::find_communicator(invocation.handle(call.at.comm))
+                                                 : nullptr;
   if (communicator != nullptr && communicator->is_agreed.get() && communicator->size.get() > 1)
     verifier.collectives.add(invocation, *communicator, site_of_call());
-  if (moves_data(call) && call.kind != Kind::persistent) check_start_of(Use::of(invocation, site_of_call()), verifier);
+  if (moves_data(call) && call.kind != Kind::persistent)
+    check_start_of(Use::of(invocation, site_of_call()), verifier);
   if (call.kind != Kind::start) return;
   for (std::size_t i = 0; i < record.request_count(); ++i) {
     if (const auto use = verifier.persistent_use(record.request_before(i))) check_start_of(*use, verifier);
@@ -67,7 +70,8 @@ void note_started(const Invocation& invocation, const ledger::CallRecord& record
     const std::shared_ptr<const Use> use = verifier.persistent_use(record.request_before(i));
     if (!use) continue;
     // Open MPI may give a request another handle as it starts.
-    const Handle request = abi::load_handle(invocation.pointer(at.request != none ? at.request : at.requests), i);
+    const Handle request =
+        abi::load_handle(invocation.pointer(at.request != none ? at.request : at.requests), i);
     verifier.set_persistent(record.request_before(i), nullptr);
     verifier.set_persistent(request, use);
     // Those of one MPI_Startall may overlap each other.
@@ -77,16 +81,20 @@ void note_started(const Invocation& invocation, const ledger::CallRecord& record
 }
 
 // After an error it is not known which have ended.
-void note_completed(const Invocation& invocation, const ledger::CallRecord& record, bool has_succeeded, PendingUses& pending) {
+void note_completed(const Invocation& invocation, const ledger::CallRecord& record, bool has_succeeded,
+                    PendingUses& pending) {
   const Roles& at = invocation.call->at;
   const auto end_at = [&](std::size_t position) {
-    if (position < record.request_count()) pending.end(record.request_before(position), has_succeeded ? invocation.call : nullptr);
+    if (position < record.request_count())
+      pending.end(record.request_before(position), has_succeeded ? invocation.call : nullptr);
   };
   if (has_succeeded && at.flag != none && *invocation.pointer<int>(at.flag) == 0) return;
-  if (at.polled != none) return pending.end(invocation.handle(at.polled), has_succeeded ? invocation.call : nullptr);
+  if (at.polled != none)
+    return pending.end(invocation.handle(at.polled), has_succeeded ? invocation.call : nullptr);
   if (has_succeeded && at.index != none) return end_at(*invocation.pointer<int>(at.index));
   if (has_succeeded && at.outcount != none) {
-    for (int i = 0; i < *invocation.pointer<int>(at.outcount); ++i) end_at(invocation.pointer<int>(at.indices)[i]);
+    for (int i = 0; i < *invocation.pointer<int>(at.outcount); ++i)
+      end_at(invocation.pointer<int>(at.indices)[i]);
     return;
   }
   for (std::size_t i = 0; i < record.request_count(); ++i) end_at(i);
@@ -99,9 +107,11 @@ void before(const Invocation& invocation, const ledger::CallRecord& record) {
   attempt([&] {
     auto& verifier = immortal<Verifier>();
     const Kind kind = invocation.call->kind;
-    if (kind == Kind::request_free || kind == Kind::cancel) verifier.pending.end(invocation.handle_at(0, 0), nullptr);
+    if (kind == Kind::request_free || kind == Kind::cancel)
+      verifier.pending.end(invocation.handle_at(0, 0), nullptr);
     if (kind == Kind::request_free) verifier.set_persistent(invocation.handle_at(0, 0), nullptr);
-    if (invocation.call->contact == Contact::comm_free) verifier.collectives.finish(invocation.handle_at(0, 0));
+    if (invocation.call->contact == Contact::comm_free)
+      verifier.collectives.finish(invocation.handle_at(0, 0));
     if (kind == Kind::finalize) verifier.collectives.finish_all();
     before_own_call(invocation, record, verifier);
   });
@@ -112,14 +122,16 @@ void after(const Invocation& invocation, const ledger::CallRecord& record, int r
   attempt([&] {
     auto& verifier = immortal<Verifier>();
     const Call& call = *invocation.call;
-    if (call.kind == Kind::completion) return note_completed(invocation, record, result == abi::success, verifier.pending);
+    if (call.kind == Kind::completion)
+      return note_completed(invocation, record, result == abi::success, verifier.pending);
     if (result != abi::success || record.is_inner()) return;
     if (call.kind == Kind::start) return note_started(invocation, record, verifier);
     const Handle no_request = abi::predefined().request_null;
     const Handle request = moves_data(call) ? invocation.handle_at(call.at.request, no_request) : no_request;
     if (request == no_request) return;
     auto use = std::make_shared<const Use>(Use::of(invocation, site_of_call()));
-    call.kind == Kind::persistent ? verifier.set_persistent(request, std::move(use)) : verifier.pending.begin(request, std::move(use));
+    call.kind == Kind::persistent ? verifier.set_persistent(request, std::move(use))
+                                  : verifier.pending.begin(request, std::move(use));
   });
 }
 

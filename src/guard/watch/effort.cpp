@@ -38,7 +38,9 @@ clockid_t cpu_clock_of(int thread) { return static_cast<clockid_t>(~static_cast<
 
 EffortMeter::Sample EffortMeter::Sample::now() {
   using record::clock_ns;
-  Sample sample{clock_ns(CLOCK_MONOTONIC), 0, stored_and_loaded_bytes(), {}, record::Transfers::in("/proc/self"), record::written_by_descendants(getpid())};
+  Sample sample{clock_ns(CLOCK_MONOTONIC),           0,
+                stored_and_loaded_bytes(),           {},
+                record::Transfers::in("/proc/self"), record::written_by_descendants(getpid())};
   for (const ledger::ThreadCall& thread : ledger::thread_calls()) {
     const int id = thread.thread;
     sample.threads.push_back({id, static_cast<std::int64_t>(thread.polls.get()), thread.polling_ns.get(),
@@ -53,9 +55,13 @@ void EffortMeter::restart() { start_ = Sample::now(); }
 Effort EffortMeter::read() const {
   const Sample end = Sample::now();
   if (end.file_bytes >= start_.file_bytes + least_file_bytes) return Effort::working;
+  // A rank in MPI may have a child too, such as a monitor that its wrapper has started.
+  const bool waits_for_child = end.written_by_children > start_.written_by_children &&
+                               std::ranges::none_of(end.threads, &Thread::inside);
   const std::uint64_t bytes = end.transfers.bytes - start_.transfers.bytes;
-  if (bytes >= std::max(least_file_bytes, least_bytes_per_call * (end.transfers.calls - start_.transfers.calls)) ||
-      end.written_by_children > start_.written_by_children)
+  if (bytes >=
+          std::max(least_file_bytes, least_bytes_per_call * (end.transfers.calls - start_.transfers.calls)) ||
+      waits_for_child)
     return Effort::working;
   const auto elapsed_ns = static_cast<double>(end.time_ns - start_.time_ns);
   double in_mpi_ns = 0;

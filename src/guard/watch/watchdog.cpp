@@ -111,8 +111,7 @@ class Watch {
     report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none, settings().under_run);
     wait_until_run_has_records();
     // It may well have been a time limit.
-    usage::look_around();
-    usage::report();
+    usage::report_at_signal();
     wait_until_run_has_records();
   }
 
@@ -237,7 +236,8 @@ void* watch(void* /*unused*/) {
     const std::int64_t start_ns = record::clock_ns(CLOCK_MONOTONIC);
     syscall(SYS_futex, &asked, FUTEX_WAIT_PRIVATE, answered.load(), &nap);
     // On a crowded CPU each nap lasts longer than was asked. A suspension counts as no more than that may.
-    const std::int64_t slept_ns = std::min(record::clock_ns(CLOCK_MONOTONIC) - start_ns, nap.tv_nsec + 50'000'000);
+    const std::int64_t slept_ns =
+        std::min(record::clock_ns(CLOCK_MONOTONIC) - start_ns, nap.tv_nsec + 50'000'000);
     if (watched_process == 0) return nullptr;
     if (const int question = asked; question != answered) {
       watch.report_at_signal();

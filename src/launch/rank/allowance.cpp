@@ -10,7 +10,8 @@ namespace {
 
 // 0 for no quota, which is written as "max" or -1.
 std::uint64_t millicpus_in(const std::string& directory, int version) {
-  std::istringstream words(version == 1 ? record::read_file(directory + "/cpu.cfs_quota_us") + record::read_file(directory + "/cpu.cfs_period_us")
+  std::istringstream words(version == 1 ? record::read_file(directory + "/cpu.cfs_quota_us") +
+                                              record::read_file(directory + "/cpu.cfs_period_us")
                                         : record::read_file(directory + "/cpu.max"));
   std::int64_t quota = 0, period = 0;
   words >> quota >> period;

@@ -142,7 +142,8 @@ void Forwarder::note_process(pid_t pid, std::string_view body) {
 
 void Forwarder::add_allowance(pid_t pid, const RankRecord& record) {
   if (record.is<event::Attach>()) allowances_.insert_or_assign(pid, AllowanceMeter(pid));
-  const auto meter = record.is<event::Usage>() ? allowances_.extract(pid) : decltype(allowances_)::node_type();
+  const auto meter =
+      record.is<event::Usage>() ? allowances_.extract(pid) : decltype(allowances_)::node_type();
   if (!meter) return;
   const record::OutputLine line(environment_value(record::variable::run_id), record.rank,
                                 record::LaunchId::of(record.launch, record.is_child), meter.mapped().read());

@@ -8,7 +8,9 @@
 namespace mpimedic::launch {
 namespace {
 
-bool lists_controller(std::string_view list, std::string_view controller) { return std::ranges::count(split(list, ","), controller) > 0; }
+bool lists_controller(std::string_view list, std::string_view controller) {
+  return std::ranges::count(split(list, ","), controller) > 0;
+}
 
 struct Membership {
   int version;
@@ -51,7 +53,8 @@ std::optional<std::string_view> part_below(std::string_view path, std::string_vi
 
 }  // namespace
 
-std::optional<Cgroup> Cgroup::find(std::string_view controller, const std::string& listing, const std::string& root) {
+std::optional<Cgroup> Cgroup::find(std::string_view controller, const std::string& listing,
+                                   const std::string& root) {
   const std::string cgroups = read_file(listing);
   const std::optional<Membership> member = membership_in(cgroups, controller);
   if (!member) return std::nullopt;
@@ -61,7 +64,8 @@ std::optional<Cgroup> Cgroup::find(std::string_view controller, const std::strin
     // ID PARENT DEVICE TOP MOUNT_POINT OPTIONS ... - TYPE SOURCE OPTIONS
     if (!contains(line, member->version == 1 ? " - cgroup " : " - cgroup2 ")) continue;
     const auto fields = split(line, " ");
-    if (fields.size() < 10 || (member->version == 1 && !lists_controller(fields.back(), controller))) continue;
+    if (fields.size() < 10 || (member->version == 1 && !lists_controller(fields.back(), controller)))
+      continue;
     const std::optional<std::string_view> below = part_below(member->path, unescaped(fields[3]));
     if (!below) continue;
     const std::string mount_point = root + unescaped(fields[4]);

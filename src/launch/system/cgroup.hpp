@@ -11,7 +11,8 @@ namespace mpimedic::launch {
 struct Cgroup {
   // `listing` is a /proc/PID/cgroup. Nothing if the hierarchy is not mounted here. Tests put a tree of their
   // own at `root`.
-  static std::optional<Cgroup> find(std::string_view controller, const std::string& listing, const std::string& root = "");
+  static std::optional<Cgroup> find(std::string_view controller, const std::string& listing,
+                                    const std::string& root = "");
 
   // Its directory, and those above it as far as they are mounted.
   std::vector<std::string> lineage() const;

@@ -60,8 +60,8 @@ MemoryCgroup::Use MemoryCgroup::use() const {
   }
   // This also knows the ancestors that are not mounted.
   if (cgroup_.version == 1) {
-    lowest = std::min(lowest,
-                      number_in(cgroup_.directory + "/memory.stat", "hierarchical_memory_limit ").value_or(lowest));
+    lowest = std::min(
+        lowest, number_in(cgroup_.directory + "/memory.stat", "hierarchical_memory_limit ").value_or(lowest));
   }
   return {lowest < as_good_as_no_limit ? lowest : 0, number_in(limiting + files.peak).value_or(0)};
 }

@@ -25,13 +25,14 @@ std::string launch_line(const diagnose::LaunchReport& launch, int launches) {
                               launch.outlived ? ", and the job went on" : "", launch.summary));
 }
 
-std::vector<std::string> summary_texts(const diagnose::JobFacts& facts, const JobPlan& plan, record::GpuMode mode,
-                                       const std::string& usage, bool has_failed) {
-  std::vector<std::string> texts{usage, plan.errors_diverted_by.empty() || facts.attached > 0
-                     ? diagnose::summary_text(facts, mode, has_failed)
-                     : fmt::format("there is no summary, since no rank that started MPI has reached `run`; "
-                                   "each then reports on its standard error, which '{}' takes elsewhere",
-                                   plan.errors_diverted_by)};
+std::vector<std::string> summary_texts(const diagnose::JobFacts& facts, const JobPlan& plan,
+                                       record::GpuMode mode, const std::string& usage, bool has_failed) {
+  std::vector<std::string> texts{
+      usage, plan.errors_diverted_by.empty() || facts.attached > 0
+                 ? diagnose::summary_text(facts, mode, has_failed)
+                 : fmt::format("there is no summary, since no rank that started MPI has reached `run`; "
+                               "each then reports on its standard error, which '{}' takes elsewhere",
+                               plan.errors_diverted_by)};
   std::erase(texts, "");
   return texts;
 }

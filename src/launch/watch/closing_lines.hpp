@@ -19,8 +19,8 @@ std::string launch_line(const diagnose::LaunchReport& launch, int launches);
 std::string own_lines(const std::vector<std::string>& texts);
 
 // For a job that has started: what it has used, and what became of its GPU buffers.
-std::vector<std::string> summary_texts(const diagnose::JobFacts& facts, const JobPlan& plan, record::GpuMode mode,
-                                       const std::string& usage, bool has_failed);
+std::vector<std::string> summary_texts(const diagnose::JobFacts& facts, const JobPlan& plan,
+                                       record::GpuMode mode, const std::string& usage, bool has_failed);
 
 // What the user has not read yet. The guard's errors were shown as they came, but only those that stop a job
 // as it starts have fixes that depend on the MPI.

@@ -156,16 +156,19 @@ std::vector<diagnose::Finding> with_outlived(std::vector<diagnose::Finding> find
 }
 
 // A rank that dies sends no counts.
-diagnose::GpuCounters counters_of(const diagnose::JobFacts& facts, const EndedJob& job, record::GpuMode mode) {
+diagnose::GpuCounters counters_of(const diagnose::JobFacts& facts, const EndedJob& job,
+                                  record::GpuMode mode) {
   diagnose::GpuCounters counters = facts.gpu;
-  counters.is_incomplete = facts.unfinished + facts.unseen > 0 || (facts.attached == 0 && job.plan.has_launcher);
+  counters.is_incomplete =
+      facts.unfinished + facts.unseen > 0 || (facts.attached == 0 && job.plan.has_launcher);
   counters.may_have_copied = record::stages(mode);
   return counters;
 }
 
 }  // namespace
 
-Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launches& launches, const GuardOptions& options) {
+Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launches& launches,
+                             const GuardOptions& options) {
   const Launch* main = main_launch(launches);
   return {command, launcher, options, main != nullptr ? main->usage.setup() : RankSetup()};
 }
@@ -215,12 +218,20 @@ Conclusion conclude(const EndedJob& job, const Options& options, Adviser& advise
   std::erase_if(usage.advice, [&](const diagnose::Finding& one) {
     return std::ranges::count(diagnosis.findings, one.cause, &diagnose::Finding::cause) > 0;
   });
-  std::ranges::copy(usage.verified, std::back_inserter(diagnosis.findings));
+  // Calls that do not match are the reason for a hang, and seldom for anything else.
+  const bool has_hung =
+      !diagnosis.findings.empty() && (diagnosis.findings.front().cause == diagnose::cause::hang ||
+                                      diagnosis.findings.front().cause == diagnose::cause::deadlock);
+  diagnosis.findings.insert(has_hung ? diagnosis.findings.begin() : diagnosis.findings.end(),
+                            usage.verified.begin(), usage.verified.end());
 
   const bool is_quiet = options.guard.quiet.value_or(false);
   const std::vector<std::string> summary =
-      started ? summary_texts(facts, job.plan, mode, usage.line, circumstances.failed) : std::vector<std::string>();
-  Conclusion conclusion{ending, history_lines(outcome, options.guard) + outlived.lines + own_lines(diagnose::folded_texts(facts)), ""};
+      started ? summary_texts(facts, job.plan, mode, usage.line, circumstances.failed)
+              : std::vector<std::string>();
+  Conclusion conclusion{
+      ending,
+      history_lines(outcome, options.guard) + outlived.lines + own_lines(diagnose::folded_texts(facts)), ""};
   if (!is_quiet) conclusion.lines += own_lines(summary);
   conclusion.lines += heading + diagnosis_lines(diagnosis, facts, end, options.guard, adviser);
   if (!is_quiet) conclusion.lines += diagnose::advice_text(usage.advice, own_prefix);
@@ -232,9 +243,10 @@ Conclusion conclude(const EndedJob& job, const Options& options, Adviser& advise
   description.mpi = facts.library;
   description.summary = summary;
   if (const Launch* main = main_launch(job.launches)) description.ranks = main->usage.facts().size;
-  conclusion.report = diagnose::report_json({with_outlived(diagnosis.findings, outlived.reports, end.circumstances.failed),
-                                             counters_of(facts, job, mode), first_rank_of(diagnosis), launches, usage.advice,
-                                             std::move(description), usage.time});
+  conclusion.report =
+      diagnose::report_json({with_outlived(diagnosis.findings, outlived.reports, end.circumstances.failed),
+                             counters_of(facts, job, mode), first_rank_of(diagnosis), launches, usage.advice,
+                             std::move(description), usage.time});
   return conclusion;
 }
 

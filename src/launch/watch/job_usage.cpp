@@ -15,7 +15,9 @@ namespace {
 using diagnose::Finding;
 using diagnose::RankUsage;
 
-double mean_in(const Launch& launch, double RankUsage::*member) { return diagnose::mean_of(launch.usage.facts(), member); }
+double mean_in(const Launch& launch, double RankUsage::*member) {
+  return diagnose::mean_of(launch.usage.facts(), member);
+}
 
 // A sweep gives the same for each of its launches.
 template <class Key>
@@ -30,7 +32,8 @@ std::vector<Finding> advice_for(const Launch& launch, record::GpuMode mode, bool
   const diagnose::JobFacts facts = launch.fold.facts();
   // Only an MPI with GPU support could do better than direct copies, and `check` has had its say once calls
   // are passed through.
-  const bool might_copy = record::stages(mode) && facts.gpu.native_calls == 0 && (facts.gpu.staged_calls > 0 || facts.mpi_claims_gpu());
+  const bool might_copy = record::stages(mode) && facts.gpu.native_calls == 0 &&
+                          (facts.gpu.staged_calls > 0 || facts.mpi_claims_gpu());
   std::vector<Finding> advice = diagnose::advice_on(launch.usage.facts(), {has_failed, might_copy});
   for (Finding& one : advice) {
     if (facts.mpi_claims_gpu()) one.signs.emplace_back("mpi-claims-gpu");
@@ -43,7 +46,8 @@ std::vector<Finding> advice_for(const Launch& launch, record::GpuMode mode, bool
 const Launch* main_launch(const Launches& launches) {
   const Launch* longest = nullptr;
   for (const Launch& launch : launches.all()) {
-    if (counts_as_launch(launch) && (longest == nullptr || mean_in(launch, &RankUsage::elapsed) >= mean_in(*longest, &RankUsage::elapsed)))
+    if (counts_as_launch(launch) && (longest == nullptr || mean_in(launch, &RankUsage::elapsed) >=
+                                                               mean_in(*longest, &RankUsage::elapsed)))
       longest = &launch;
   }
   return longest;
@@ -65,14 +69,18 @@ JobUsage usage_of(const Launches& launches, double wall_seconds, record::GpuMode
   }
   for (const auto& [elapsed, numbered] : longest_first)
     add_news(advice_for(*numbered.second, mode, has_failed), numbered.first, &Finding::cause, usage.advice);
-  std::ranges::stable_partition(usage.advice, [](const Finding& one) { return one.cause == diagnose::cause::disk_full; });
+  std::ranges::stable_partition(usage.advice,
+                                [](const Finding& one) { return one.cause == diagnose::cause::disk_full; });
 
   const Launch* main = main_launch(launches);
   if (main == nullptr || main->usage.facts().ranks.empty()) return usage;
   const bool has_copied = main->fold.facts().gpu.copied_calls() > 0;
-  usage.line = count == 1 ? diagnose::usage_text(main->usage.facts(), wall_seconds, has_copied)
-                          : fmt::format("{} launches in {}, and the longest had {}", count, diagnose::duration_text(wall_seconds),
-                                        diagnose::usage_text(main->usage.facts(), mean_in(*main, &RankUsage::elapsed), has_copied));
+  usage.line =
+      count == 1
+          ? diagnose::usage_text(main->usage.facts(), wall_seconds, has_copied)
+          : fmt::format(
+                "{} launches in {}, and the longest had {}", count, diagnose::duration_text(wall_seconds),
+                diagnose::usage_text(main->usage.facts(), mean_in(*main, &RankUsage::elapsed), has_copied));
   return usage;
 }
 

@@ -42,7 +42,8 @@ std::optional<std::string> history_line(const Launch& tool) {
     const auto first = deaths.first_abort && !tool.is_child ? first_failure_in(tool) : std::nullopt;
     if (!first) return std::nullopt;
     const std::optional<diagnose::Finding> quoted = diagnose::quoted_finding(deaths, *first);
-    return "the job went on after a launch had failed before MPI_Init: " + (quoted ? quoted->summary : "a rank " + first->deed);
+    return "the job went on after a launch had failed before MPI_Init: " +
+           (quoted ? quoted->summary : "a rank " + first->deed);
   }
   const diagnose::Crash& crash = deaths.crashes.front();
   return tool.is_child ? diagnose::child_crash_text(crash.signal, crash.finding.summary)
@@ -99,7 +100,8 @@ std::optional<std::string> Launches::add(const RankRecord& record, std::uint64_t
   if (!launch.is_child) last_heard_ = index;
   if (const auto init = record.as<event::Init>()) add_starting(index, init->who);
   if (const auto attach = record.as<event::Attach>()) add_attached(index, attach->who);
-  if (record.is<event::Wait, event::Traffic, event::Moving, event::Alive, event::Snapshot, event::Collective, event::CollectivesDone, event::Usage>())
+  if (record.is<event::Wait, event::Traffic, event::Moving, event::Alive, event::Snapshot, event::Collective,
+                event::CollectivesDone, event::Usage>())
     return std::nullopt;
 
   if (kept_bytes_ <= most_kept_bytes) kept_bytes_ += kept_.emplace_back(index, record.body()).second.size();

@@ -40,20 +40,24 @@ diagnose::RankUsage usage_in(const event::Usage& told) {
 
 void UsageFold::add(const RankRecord& record) {
   add_setup(record);
-  if (const auto told = record.as<event::Usage>(); told && record.rank >= 0) facts_.ranks[record.rank] = usage_in(*told);
+  if (const auto told = record.as<event::Usage>(); told && record.rank >= 0)
+    facts_.ranks[record.rank] = usage_in(*told);
   if (const auto allowance = record.as<event::Allowance>(); allowance && facts_.ranks.contains(record.rank)) {
     diagnose::RankUsage& usage = facts_.ranks.at(record.rank);
     usage.cgroup_limit = allowance->memory_limit;
     usage.cgroup_peak = allowance->memory_peak;
     usage.cpu_quota = static_cast<double>(allowance->millicpus) / 1000;
-    usage.throttled_share = static_cast<double>(allowance->throttled_periods) / static_cast<double>(std::max<std::uint64_t>(allowance->periods, 1));
+    usage.throttled_share = static_cast<double>(allowance->throttled_periods) /
+                            static_cast<double>(std::max<std::uint64_t>(allowance->periods, 1));
   }
   if (const auto full = record.as<event::NoRoom>()) {
     // Each rank may have a file of its own.
     auto& all = facts_.failed_writes;
     const std::string file(full->text);
     const bool has_room = all.size() < most_failed_writes || all.contains(file);
-    diagnose::FailedWrite& write = has_room ? all.try_emplace(file, diagnose::FailedWrite{{}, full->quota, full->free}).first->second : all.begin()->second;
+    diagnose::FailedWrite& write =
+        has_room ? all.try_emplace(file, diagnose::FailedWrite{{}, full->quota, full->free}).first->second
+                 : all.begin()->second;
     write.ranks.insert(record.rank);
   }
 }
@@ -64,7 +68,8 @@ void UsageFold::add_setup(const RankRecord& record) {
     if (!attach->cpus.empty()) setup_.ranks_by_cpus[std::string(attach->cpus)].insert(record.rank);
     setup_.hosts.emplace(attach->who.host);
   }
-  if (const auto variable = record.as<event::Variable>(); variable && setup_.variables.size() < most_variables)
+  if (const auto variable = record.as<event::Variable>();
+      variable && setup_.variables.size() < most_variables)
     setup_.variables[variable->name] = variable->text;
   if (const auto limits = record.as<event::Limits>()) {
     setup_.limits.clear();

@@ -1,6 +1,7 @@
 # Live diagnosis: programs that crash or hang in known ways, and healthy ones that look as if they did.
 add_mpi_program(crash SOURCES crash.c LIBRARIES program_support Threads::Threads)
 add_mpi_program(hang SOURCES hang.c LIBRARIES program_support Threads::Threads)
+add_mpi_program(late_error SOURCES late_error.c)
 add_mpi_program(threads SOURCES threads.c LIBRARIES program_support Threads::Threads)
 # Some distributions probe each page of a large frame, and then its size does not show.
 set_source_files_properties(crash.c PROPERTIES COMPILE_OPTIONS "-g;-UNDEBUG;-fno-stack-clash-protection")

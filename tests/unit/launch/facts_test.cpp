@@ -148,7 +148,7 @@ TEST_F(Facts, ConfidenceInAnUnusedGpuFollowsWhoReported) {
   send("attach", 1, "size=2");
   send("summary", 1, "mpi=1 gpu=0");
   EXPECT_EQ(unused_gpu(), Confidence::certain);
-  EXPECT_EQ(summary(), "staged nothing: no GPU buffer was passed to MPI on ranks 0-1");
+  EXPECT_EQ(summary(), "");
   send("summary", -1, "mpi=0 gpu=1");
   EXPECT_EQ(unused_gpu(), std::nullopt);
 }
@@ -176,7 +176,8 @@ TEST_F(Facts, ARefusedBufferIsNotCalledAbsent) {
 
 TEST_F(Facts, ReportSurvivesInvalidUtf8) {
   send("error", 0, "cause=x | caf\xe9 \"q\"");
-  const std::string json = diagnose::report_json({diagnose::error_findings(fold.facts()), {1, UINT64_MAX, 3}});
+  const std::string json =
+      diagnose::report_json({diagnose::error_findings(fold.facts()), {1, UINT64_MAX, 3}});
   EXPECT_TRUE(contains(json, "\"summary\": \"caf\xef\xbf\xbd \\\"q\\\"\"")) << json;
   EXPECT_TRUE(contains(json, "\"staged_bytes\": 18446744073709551615"));
 }
