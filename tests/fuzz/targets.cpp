@@ -181,7 +181,7 @@ void records(std::string_view bytes) {
 // Each line is a record, without its mark.
 void usage(std::string_view bytes) {
   launch::Launches launches;
-  for (const std::string_view line : split(bytes, "\n")) {
+  for (const std::string_view line : record::split(bytes, "\n")) {
     if (const auto record = launch::parse_record(line)) launches.add(*record);
   }
   const launch::JobUsage used = launch::usage_of(launches, 1, record::GpuMode::automatic, false);

@@ -5,7 +5,8 @@ from scratch import ScratchTest
 
 # Stands before the command that runs on the first node.
 IN_CLUSTER = "unshare --mount --net --uts in-cluster"
-ONE_ON_EACH = "--map-by node -host" if os.environ["MPI_NAME"].startswith("ompi") else "-ppn 1 -hosts"
+# Both nodes would bind their rank to the same CPU.
+ONE_ON_EACH = "--map-by node --bind-to none -host" if os.environ["MPI_NAME"].startswith("ompi") else "-ppn 1 -hosts"
 BOTH_NODES = f"{ONE_ON_EACH} 10.9.0.1,10.9.0.2"
 
 

@@ -143,8 +143,7 @@ class SimulatedGpus(AdviceTest):
         advice = self.advice_on(job, CUDA_SIM_DEVICES="2")
         self.assertIn("shared 1 GPU and left 1 unused", advice["gpu-binding"]["summary"])
         self.assertNotIn("gpu-binding", self.advice_on(job))
-        self.script("bin/own-gpu", 'CUDA_VISIBLE_DEVICES=${PMI_RANK:-$OMPI_COMM_WORLD_RANK} exec "$@"')
-        self.assertNotIn("gpu-binding", self.advice_on(f"{LAUNCH} own-gpu {BUSY} gpu_work", CUDA_SIM_DEVICES="2"))
+        self.assertNotIn("gpu-binding", self.advice_on(f"{LAUNCH} {BUSY} own_gpu", CUDA_SIM_DEVICES="2"))
 
     def test_staging_takes_much_of_the_time(self) -> None:
         advice = self.advice_on(f"{LAUNCH} {BUSY} gpu_messages", "--no-direct")

@@ -50,7 +50,12 @@ int main(int argc, char** argv) {
   pthread_t helpers[3];
   const int helper_count = is("threads") ? 3 : 0;
   for (int i = 0; i < helper_count; ++i) CHECK(pthread_create(&helpers[i], NULL, help, NULL) == 0);
-  use_memory(is("gpu_messages") || is("gpu_work") ? "device" : "host");
+  use_memory(is("gpu_messages") || is("gpu_work") || is("own_gpu") ? "device" : "host");
+  if (is("own_gpu")) {
+    void* context = NULL;
+    DRIVER(cuDevicePrimaryCtxRetain, (void**, int), &context, rank);
+    DRIVER(cuCtxSetCurrent, (void*), context);
+  }
   const int bytes = is("gpu_messages") ? 8 << 20 : 64;
   void* out = allocate(bytes);
   void* in = allocate(bytes);

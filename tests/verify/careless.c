@@ -114,9 +114,10 @@ static void write_beside(void) {
 
 // Rank 0 only repeats itself, and so has nothing to tell.
 static void other_operation(void) {
-  for (int step = 0; step < 100; ++step)
-    MPI_Allreduce(out, in, 1, MPI_INT, step == 70 && rank == 1 ? MPI_MAX : MPI_SUM,
-                  WORLD);  // other_operation
+  for (int step = 0; step < 100; ++step) {
+    MPI_Op op = step == 70 && rank == 1 ? MPI_MAX : MPI_SUM;
+    MPI_Allreduce(out, in, 1, MPI_INT, op, WORLD);  // other_operation
+  }
 }
 
 static void other_root(void) {

@@ -5,6 +5,7 @@
 #include "guard/fatal/mpi_error.hpp"
 #include "guard/process/activity.hpp"
 #include "guard/process/call_site.hpp"
+#include "guard/process/lifetime.hpp"
 #include "guard/process/output.hpp"
 #include "guard/process/outstanding.hpp"
 #include "guard/process/settings.hpp"
@@ -120,10 +121,8 @@ int recorded(const Call& call, const Invocation& invocation, ledger::Caller call
   if (invocation.call->kind == Kind::init) is_verifying.set(settings().verify);
   return recorded(*invocation.call, invocation, caller, [&](ledger::CallRecord& record) {
     if (!is_verifying.get()) return general_path(invocation, &record);
-    verify::before(invocation, record);
-    const int result = general_path(invocation, &record);
-    verify::after(invocation, record, result);
-    return result;
+    JumpSafe<verify::CheckedCall> checked(invocation, record);
+    return checked->finish(general_path(invocation, &record));
   });
 }
 

@@ -102,7 +102,8 @@ void note_completed(const Invocation& invocation, const ledger::CallRecord& reco
 
 }  // namespace
 
-void before(const Invocation& invocation, const ledger::CallRecord& record) {
+CheckedCall::CheckedCall(const Invocation& invocation, const ledger::CallRecord& record)
+    : invocation_(invocation), record_(record) {
   if (!ledger::is_open() || record.is_inner()) return;
   attempt([&] {
     auto& verifier = immortal<Verifier>();
@@ -117,19 +118,19 @@ void before(const Invocation& invocation, const ledger::CallRecord& record) {
   });
 }
 
-void after(const Invocation& invocation, const ledger::CallRecord& record, int result) {
+CheckedCall::~CheckedCall() {
   if (!ledger::is_open()) return;
   attempt([&] {
     auto& verifier = immortal<Verifier>();
-    const Call& call = *invocation.call;
+    const Call& call = *invocation_.call;
     if (call.kind == Kind::completion)
-      return note_completed(invocation, record, result == abi::success, verifier.pending);
-    if (result != abi::success || record.is_inner()) return;
-    if (call.kind == Kind::start) return note_started(invocation, record, verifier);
+      return note_completed(invocation_, record_, has_succeeded_, verifier.pending);
+    if (!has_succeeded_ || record_.is_inner()) return;
+    if (call.kind == Kind::start) return note_started(invocation_, record_, verifier);
     const Handle no_request = abi::predefined().request_null;
-    const Handle request = moves_data(call) ? invocation.handle_at(call.at.request, no_request) : no_request;
+    const Handle request = moves_data(call) ? invocation_.handle_at(call.at.request, no_request) : no_request;
     if (request == no_request) return;
-    auto use = std::make_shared<const Use>(Use::of(invocation, site_of_call()));
+    auto use = std::make_shared<const Use>(Use::of(invocation_, site_of_call()));
     call.kind == Kind::persistent ? verifier.set_persistent(request, std::move(use))
                                   : verifier.pending.begin(request, std::move(use));
   });

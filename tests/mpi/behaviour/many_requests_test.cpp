@@ -38,7 +38,7 @@ class ManyRequests : public testing::Test {
   }
 
   const Communicator self = Communicator::duplicate(MPI_COMM_SELF);
-  const Buffer in{Memory::device, (count + 1) * sizeof(double)};
+  const Buffer in{Memory::device, (count + 2) * sizeof(double)};
 };
 
 // Each gives the position of the one request that has ended.
@@ -88,7 +88,7 @@ TEST_F(ManyRequests, AnErrorHandlerMayPostAnotherDuringTheWait) {
   MPI_Send(std::array<double, 2>{}.data(), 2, MPI_DOUBLE, 0, 0, self);
   {
     const auto post_more = [&] {
-      while (later.size() < 2) later.push_back(post(count, 1));
+      while (later.size() < 2) later.push_back(post(count + static_cast<int>(later.size()), 1));
     };
     const ErrorRecorder on_self(self, post_more);
     const ErrorRecorder on_world(MPI_COMM_WORLD, post_more);
