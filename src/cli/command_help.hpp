@@ -126,7 +126,8 @@ inline constexpr CommandHelp check_help{
 inline constexpr CommandHelp explain_help{
     "explain",
     "Name the cause and the fix from a job's output",
-    "Names the cause and the fix from a job's output. The files, plain or gzip, are taken as one job. With "
+    "Names the cause and the fix from a job's output. The files, plain or gzip, and those in a folder are "
+    "taken as one job. With "
     "none, or with -, it reads standard input. A report of `run` is printed again.",
     "[FILE ...]",
     Offer::file,

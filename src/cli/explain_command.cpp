@@ -10,6 +10,7 @@
 #include "diagnose/finding_text.hpp"
 #include "diagnose/log/analysis.hpp"
 #include "diagnose/markdown.hpp"
+#include "diagnose/printable.hpp"
 #include "diagnose/report_text.hpp"
 #include "launch/scheduler/slurm_verdict.hpp"
 #include "launch/system/posix.hpp"
@@ -73,19 +74,40 @@ std::vector<std::string> read_logs(const std::vector<std::string>& paths, diagno
   return problems;
 }
 
+std::string origin_of(const diagnose::FirstError& error) {
+  return fmt::format("{}{}{}", error.layer.empty() ? "the program or one of its libraries" : error.layer,
+                     error.rank >= 0 ? fmt::format(", on rank {}", error.rank) : "",
+                     error.node.empty() ? "" : ", on node " + error.node);
+}
+
 std::string verdict_without_findings(const diagnose::Diagnosis& diagnosis) {
   if (diagnosis.lines == 0)
     return diagnosis.failed ? "The job failed, and its output is empty." : "The log is empty.";
+  if (diagnosis.first_error) {
+    return fmt::format(
+        diagnosis.failed
+            ? fmt::runtime("The job failed, but its output shows no known cause. The first error comes from "
+                           "{}, and what comes after it probably follows from it.")
+            : fmt::runtime("The log does not show whether the job failed, or any known cause. But this reads "
+                           "like an error from {}."),
+        origin_of(*diagnosis.first_error));
+  }
   if (!diagnosis.failed)
     return fmt::format("No sign of a failure in the {} line{} read.", diagnosis.lines,
                        diagnosis.lines == 1 ? "" : "s");
-  return "The job failed, but its output shows no known cause. Read the first message of the first rank to "
-         "fail, or run the job again under `mpimedic run`.";
+  return "The job failed, but its output shows no error. Run the job again under `mpimedic run`.";
+}
+
+std::string first_error_line(const diagnose::Diagnosis& diagnosis) {
+  return diagnosis.first_error
+             ? diagnose::printable(diagnose::evidence_text(diagnosis.first_error->line, SIZE_MAX)) + '\n'
+             : "";
 }
 
 std::string text_of(const diagnose::Diagnosis& diagnosis) {
   if (!diagnosis.findings.empty()) return diagnose::findings_text(diagnosis.findings, "");
-  return verdict_without_findings(diagnosis) + '\n' + diagnose::harmless_text(diagnosis.harmless, "");
+  return verdict_without_findings(diagnosis) + '\n' + (diagnosis.first_error ? "  " : "") +
+         first_error_line(diagnosis) + diagnose::harmless_text(diagnosis.harmless, "");
 }
 
 constexpr const char* markdown_footer = "Written by mpimedic " MPIMEDIC_VERSION ", with user names masked.";
@@ -96,7 +118,9 @@ std::string markdown_of(const diagnose::Diagnosis& diagnosis, const diagnose::Ru
   std::erase(context, '`');
   if (const std::string setup = rules.describe(diagnosis.setup); !setup.empty())
     context += "Setup: " + setup + ". ";
-  return diagnose::findings_markdown({.findings = diagnosis.findings, .footer = context + markdown_footer},
+  return diagnose::findings_markdown({.findings = diagnosis.findings,
+                                      .details = first_error_line(diagnosis),
+                                      .footer = context + markdown_footer},
                                      std::move(users));
 }
 
@@ -129,6 +153,7 @@ int carry_out(ExplainRequest request) {
     request.files.emplace_back(standard_input);
   }
 
+  request.files = with_files_of_folders(request.files);
   launch::LoggedPositions positions;
   options.on_own_line = [&](const diagnose::LogLine& line) { positions.add(line.text); };
   diagnose::LogAnalysis analysis(rules, options);
@@ -151,7 +176,9 @@ int carry_out(ExplainRequest request) {
   if (request.files.empty() && diagnosis.findings.empty()) return could_not_do_it;
   switch (request.format) {
     case Format::text: print(text_of(diagnosis)); break;
-    case Format::json: print(diagnose::report_json({diagnosis.findings})); break;
+    case Format::json:
+      print(diagnose::report_json({.findings = diagnosis.findings, .first_error = diagnosis.first_error}));
+      break;
     case Format::markdown: print(markdown_of(diagnosis, rules, std::move(users))); break;
   }
   if (!diagnosis.findings.empty()) return found_something;

@@ -6,8 +6,11 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <optional>
 #include <vector>
 
@@ -38,7 +41,7 @@ void refuse_packed(const std::string& path, std::string_view start) {
                                       "7zXZ\0"sv,
                                       "xzcat"},
                                Packed{"\x28\xb5\x2f\xfd", "zstdcat"},
-                               Packed{"BZh91AY", "bzcat"},
+                               Packed{"BZh", "bzcat"},
                                Packed{"PK\x03\x04", "unzip -p"},
                                Packed{"\x04\x22\x4d\x18", "lz4cat"},
                                Packed{gzip_magic, "zcat"}};
@@ -103,15 +106,49 @@ class Inflater {
   std::vector<char> text_;
 };
 
+// A job's folder also holds its program and its data.
+bool is_text_or_gzip(const std::filesystem::path& file) {
+  std::string start(1024, '\0');
+  std::ifstream stream(file, std::ios::binary);
+  start.resize(static_cast<std::size_t>(stream.read(start.data(), std::ssize(start)).gcount()));
+  return start.starts_with(gzip_magic) || start.find('\0') == std::string::npos;
+}
+
 }  // namespace
+
+std::vector<std::string> with_files_of_folders(const std::vector<std::string>& paths) {
+  namespace fs = std::filesystem;
+  constexpr std::size_t most_files = 200'000;
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (path == standard_input || !fs::is_directory(path, error)) {
+      files.push_back(path);
+      continue;
+    }
+    std::vector<std::string> inside;
+    for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+      if (std::error_code ignored; entry->is_regular_file(ignored) && is_text_or_gzip(entry->path()))
+        inside.push_back(entry->path());
+      if (inside.size() > most_files)
+        throw launch::Failure(
+            fmt::format("{} holds more than {} files; give those of one job", path, most_files));
+    }
+    if (error) throw launch::Failure(fmt::format("cannot read the folder {}: {}", path, error.message()));
+    if (inside.empty()) throw launch::Failure(fmt::format("the folder {} holds no file of text", path));
+    std::ranges::sort(inside, [](const std::string& one, const std::string& other) {
+      return strverscmp(one.c_str(), other.c_str()) < 0;
+    });
+    files.insert(files.end(), inside.begin(), inside.end());
+  }
+  return files;
+}
 
 std::uint64_t log_size(const std::string& path) {
   struct stat status {};
   launch::checked(path == standard_input ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status),
                   "read " + name_of(path));
-  if (S_ISDIR(status.st_mode)) {
-    throw launch::Failure(fmt::format("{} is a directory; give the files in it", name_of(path)));
-  }
   return S_ISREG(status.st_mode) ? static_cast<std::uint64_t>(status.st_size) : 0;
 }
 

@@ -5,12 +5,17 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace mpimedic::cli {
 
 inline constexpr std::string_view standard_input = "-";
 
-// Throws a launch::Failure if `path` is missing or a directory. 0 where the size is not known, as for a pipe.
+// A folder stands for the files in it and below it, such as a launcher writes for each rank, in the order of
+// their names. Those that are no text are left out.
+std::vector<std::string> with_files_of_folders(const std::vector<std::string>& paths);
+
+// Throws a launch::Failure if `path` is missing. 0 where the size is not known, as for a pipe.
 std::uint64_t log_size(const std::string& path);
 
 // `receive` gets each block of text, and the number of bytes of the file read so far. Returns what went wrong

@@ -36,6 +36,14 @@ struct Harmless {
   std::string note;
 };
 
+// What is left to say of a failure that has no finding.
+struct FirstError {
+  Evidence line;
+  std::string layer;  // such as "Slurm"; empty if the line shows none, as a program's own does
+  int rank = -1;
+  std::string node;
+};
+
 struct Finding {
   std::string cause;
   Confidence confidence = Confidence::possible;

@@ -106,6 +106,11 @@ std::string report_json(const Report& report) {
   if (report.first_failed_rank >= 0) json["first_failed_rank"] = *report.first_failed_rank;
   for (const LaunchReport& launch : report.failed_launches)
     json["failed_launches"].push_back(json_of(launch));
+  if (const std::optional<FirstError>& error = report.first_error) {
+    json["first_error"] = json_of(error->line);
+    json["first_error"].update({{"layer", error->layer}, {"node", error->node}});
+    if (error->rank >= 0) json["first_error"]["rank"] = error->rank;
+  }
   if (!report.job) return dumped(json);
   if (!json.contains("stacks")) add_stacks(json, {}, {});
   json["advice"] = Json::array();

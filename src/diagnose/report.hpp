@@ -63,6 +63,7 @@ struct Report {
   std::vector<Finding> advice{};
   std::optional<JobDescription> job{};
   JobTimes time{};
+  std::optional<FirstError> first_error{};  // from `explain`
 };
 
 // Bytes that are not UTF-8 become U+FFFD.

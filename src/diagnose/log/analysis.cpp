@@ -1,18 +1,29 @@
 #include "diagnose/log/analysis.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "diagnose/ascii.hpp"
+#include "diagnose/log/common_prefix.hpp"
 #include "diagnose/log/crash_collector.hpp"
+#include "diagnose/log/first_error.hpp"
+#include "diagnose/log/json_text.hpp"
 #include "diagnose/log/line_buffer.hpp"
 #include "diagnose/log/matcher.hpp"
+#include "diagnose/log/script_text.hpp"
 #include "diagnose/log/weigh.hpp"
 
 namespace mpimedic::diagnose {
+
+// What a condition is for.
+enum class ConditionRole : std::uint8_t { setup, sign, harmless, failure, clue };
+
 namespace {
 
 constexpr std::size_t block_size = std::size_t{64} << 10;  // stays in the processor's cache
 constexpr std::size_t wrap_reach = 3;
+// The lines that are taken to have one common prefix, and how many of them tell it.
+constexpr std::size_t stretch = 512, sampled_lines = 32;
 constexpr std::size_t flood = 8;  // from this streak on, the prefilter would only cost time
 constexpr std::size_t most_own_findings = 64;
 
@@ -22,6 +33,24 @@ bool is_due_for_joining(std::uint64_t count) { return count <= 16 || (count & (c
 // What mpimedic wrote quotes other lines and names causes that it rules out.
 bool is_own(std::string_view lower) {
   return lower.starts_with("mpimedic:") || holds(lower, " mpimedic: ") || holds(lower, "mpimedic@");
+}
+
+std::vector<ConditionRole> roles_in(const RuleBook& book) {
+  std::vector<ConditionRole> roles;
+  for (const Condition& condition : book.conditions)
+    roles.push_back(condition.is_clue ? ConditionRole::clue : ConditionRole::setup);
+  for (const auto& [id, conditions] : book.signs) {
+    for (const ConditionId condition : conditions)
+      roles[condition] = id == sign::failed ? ConditionRole::failure : ConditionRole::sign;
+  }
+  for (const HarmlessRule& rule : book.harmless) roles[rule.condition] = ConditionRole::harmless;
+  return roles;
+}
+
+// Only what has happened counts for a cause.
+bool is_evidence(logs::ScriptText script, ConditionRole role) {
+  using enum logs::ScriptText;
+  return script == none || role == ConditionRole::setup || (script == setting && role == ConditionRole::sign);
 }
 
 }  // namespace
@@ -34,7 +63,8 @@ class LogAnalysis::Reader {
       : rules_(std::move(rules)),
         options_(std::move(options)),
         matcher_(rules_.book()),
-        crashes_(rules_.book().frames) {
+        crashes_(rules_.book().frames),
+        roles_(roles_in(rules_.book())) {
     facts_.observations.resize(rules_.book().conditions.size());
     if (options_.failed) options_.setup.signs.insert(sign::failed);
   }
@@ -46,14 +76,7 @@ class LogAnalysis::Reader {
 
   void feed(std::string_view bytes) {
     if (facts_.files.empty()) facts_.files.emplace_back();
-    for (; !bytes.empty(); bytes.remove_prefix(std::min(block_size, bytes.size()))) {
-      buffer_.append(bytes.substr(0, block_size));
-      if (buffer_.lines().size() <= examined_ + wrap_reach) continue;
-      examine_until(buffer_.lines().size() - wrap_reach);
-      const std::size_t kept = std::min(examined_, wrap_reach);
-      buffer_.drop(examined_ - kept);
-      examined_ = kept;
-    }
+    json_.feed(bytes, [this](std::string_view text) { add_text(text); });
   }
 
   Diagnosis finish() {
@@ -63,11 +86,23 @@ class LogAnalysis::Reader {
     if (options_.setup.signs.contains(sign::no_rank_crashed)) std::erase_if(facts_.crashes, is_fault);
     Diagnosis diagnosis = weigh(rules_, facts_, options_.setup);
     diagnosis.lines = lines_;
+    if (diagnosis.findings.empty()) diagnosis.first_error = errors_.first(facts_.files);
     return diagnosis;
   }
 
  private:
+  void add_text(std::string_view bytes) {
+    for (; !bytes.empty(); bytes.remove_prefix(std::min(block_size, bytes.size()))) {
+      buffer_.append(bytes.substr(0, block_size));
+      if (buffer_.lines().size() < examined_ + stretch + wrap_reach) continue;
+      while (buffer_.lines().size() >= examined_ + stretch + wrap_reach) examine_until(examined_ + stretch);
+      buffer_.drop(examined_ - wrap_reach);
+      examined_ = wrap_reach;
+    }
+  }
+
   void end_file() {
+    json_.end_input([this](std::string_view text) { add_text(text); });
     buffer_.end_input();
     examine_until(buffer_.lines().size());
     if (!buffer_.lines().empty()) lines_ += buffer_.lines().back().number;
@@ -84,23 +119,60 @@ class LogAnalysis::Reader {
   // All that each line passes through is inlined here, and the rest is kept out.
   [[gnu::flatten]] void examine_until(std::size_t end) {
     std::optional<std::size_t> next_word;
+    const std::size_t start = examined_;
+    bool has_learnt = false;
     for (; examined_ < end; ++examined_) {
       const LineBuffer::Line& line = buffer_.lines()[examined_];
       if (streak_ < flood && !crashes_.expects_frame(position_of(examined_))) {
         if (!next_word || *next_word < line.begin)
-          next_word = matcher_.prefilter().find(buffer_.text(), line.begin);
+          next_word = matcher_.prefilter().find(buffer_.text().substr(0, buffer_.lines()[end - 1].end + 1),
+                                                line.begin);
         if (*next_word > line.end) {
           streak_ = 0;
           continue;
         }
       }
+      if (!std::exchange(has_learnt, true)) learn_prefix(start, end);
       examine(examined_);
     }
   }
 
+  [[gnu::noinline]] void learn_prefix(std::size_t start, std::size_t end) {
+    start -= std::min(start, wrap_reach);
+    std::vector<std::string_view> sample;
+    // An odd step, since ranks often take turns.
+    for (std::size_t at = start; at < end; at += (end - start) / sampled_lines | 1)
+      sample.push_back(buffer_.text(buffer_.lines()[at]));
+    prefix_ = CommonPrefix(sample);
+  }
+
+  // The common prefix may have taken a part of the message, so the line is read with it and without it.
   void examine(std::size_t index) {
     const std::string_view text = buffer_.text(buffer_.lines()[index]);
-    SeenLine line{position_of(index), text, strip_prefixes(text), {}};
+    const Prefixed whole = strip_prefixes(text);
+    const std::string_view rest = prefix_.strip(text);
+    Prefixed bare = rest.size() < whole.message.size() ? strip_prefixes(rest) : whole;
+    if (bare.rank < 0) bare.rank = whole.rank, bare.bare_label = whole.bare_label;
+    if (bare.process == 0) bare.process = whole.process;
+    const ScriptText script = std::max(script_text_in(bare.message), script_text_in(whole.message));
+    shown_ = {};
+    if (bare.message.size() < whole.message.size() && !bare.message.empty())
+      examine(index, bare, script, &Reader::bare_message);
+    if (!shown_.is_own) examine(index, whole, script, &Reader::whole_message);
+    const SeenLine line{position_of(index), text, bare, shown_.ranks};
+    if (shown_.is_error && !shown_.is_harmless && script == ScriptText::none) {
+      shown_.is_failure ? errors_.add_failure(line) : errors_.add(line);
+    }
+  }
+
+  std::string_view whole_message(std::string_view text) const { return strip_prefixes(text).message; }
+  std::string_view bare_message(std::string_view text) const {
+    return strip_prefixes(prefix_.strip(text)).message;
+  }
+  using MessageOf = std::string_view (Reader::*)(std::string_view) const;
+
+  void examine(std::size_t index, const Prefixed& prefixed, ScriptText script, MessageOf message_of) {
+    SeenLine line{position_of(index), buffer_.text(buffer_.lines()[index]), prefixed, {}};
     const Shape& shape = matcher_.look_at(line.prefixed.message);
     streak_ =
         shape.has_words ? std::min(streak_ + 1, 2 * flood) : streak_ - std::min<std::size_t>(streak_, 2);
@@ -108,20 +180,33 @@ class LogAnalysis::Reader {
     if (under_ctest_ && line.prefixed.bare_label) line.prefixed.rank = -1;
     const int label = line.prefixed.rank;
     line.ranks = label >= 0 ? RankRange{label, label} : ranks_at(line.prefixed.message, shape.rank_at);
-    if (shape.names_mpimedic && take_own(line)) return;
+    shown_.is_own = shape.names_mpimedic && take_own(line);
+    if (shown_.is_own) return;
+    if (shown_.ranks.first < 0) shown_.ranks = line.ranks;
+    shown_.is_error = shown_.is_error || shape.is_like_error;
 
-    for (const LineTest* test : shape.matches) record(*test, line);
+    const auto counts = [&](const LineTest& test) { return is_evidence(script, roles_[test.condition]); };
+    for (const LineTest* test : shape.matches) {
+      if (counts(*test)) record(*test, line);
+    }
     for (const NumberTest& open : shape.by_numbers) {
-      if (is_wanted(*open.test, line) && matcher_.matches(open)) record(*open.test, line);
+      if (counts(*open.test) && is_wanted(*open.test, line) && matcher_.matches(open))
+        record(*open.test, line);
     }
-    if (!shape.if_wrapped.empty() && is_due_for_joining(shape.count)) match_wrapped(shape.if_wrapped, index);
-    if (shape.frame) {
-      crashes_.add(line, shape.frame);
-    } else if (shape.signal.fixed) {
-      crashes_.add(line, *shape.signal.fixed);
-    } else if (shape.signal.leads != 0) {
-      crashes_.add(line, parse_signal_line(matcher_.lower(), shape.signal));
-    }
+    if (script != ScriptText::none) return;
+    if (!shape.if_wrapped.empty() && is_due_for_joining(shape.count))
+      match_wrapped(shape.if_wrapped, index, message_of);
+    if (!shown_.is_of_crash) shown_.is_of_crash = add_to_crash(shape, line);
+  }
+
+  bool add_to_crash(const Shape& shape, const SeenLine& line) {
+    if (shape.frame) return crashes_.add(line, shape.frame), true;
+    if (shape.signal.leads == 0) return false;
+    const SignalLine signal =
+        shape.signal.fixed ? *shape.signal.fixed : parse_signal_line(matcher_.lower(), shape.signal);
+    crashes_.add(line, signal);
+    if (signal.kind == SignalLine::Kind::death) shown_.is_error = shown_.is_failure = true;
+    return signal.kind != SignalLine::Kind::none;
   }
 
   // Once a condition holds, only a clue's further ranks are news.
@@ -132,6 +217,11 @@ class LogAnalysis::Reader {
   }
 
   void record(const LineTest& test, const SeenLine& line) {
+    const ConditionRole role = roles_[test.condition];
+    if (role == ConditionRole::harmless && !test.near) shown_.is_harmless = true;
+    // Python's comes before its message.
+    if (role == ConditionRole::failure && !line.prefixed.message.starts_with("Traceback"))
+      shown_.is_error = shown_.is_failure = true;
     facts_.observations[test.condition].record(rules_.book().conditions[test.condition], test, line);
   }
 
@@ -155,7 +245,7 @@ class LogAnalysis::Reader {
     return true;
   }
 
-  [[gnu::noinline]] void match_wrapped(Tests tests, std::size_t index) {
+  [[gnu::noinline]] void match_wrapped(Tests tests, std::size_t index, MessageOf message_of) {
     std::erase_if(tests, [this](const LineTest* test) { return facts_.observations[test->condition].holds; });
     if (tests.empty()) return;
     std::vector<std::size_t> indices;
@@ -163,9 +253,11 @@ class LogAnalysis::Reader {
     std::size_t own = 0;
     const std::size_t end = std::min(index + wrap_reach + 1, buffer_.lines().size());
     for (std::size_t at = index - std::min(index, wrap_reach); at < end; ++at) {
-      const std::string_view message = strip_prefixes(buffer_.text(buffer_.lines()[at])).message;
+      const std::string_view message = (this->*message_of)(buffer_.text(buffer_.lines()[at]));
       if (at == index) own = messages.size();
-      if (at != index && (message.empty() || message.starts_with("mpimedic"))) continue;
+      if (at != index &&
+          (message.empty() || message.starts_with("mpimedic") || script_text_in(message) != ScriptText::none))
+        continue;
       indices.push_back(at);
       messages.push_back(message);
     }
@@ -177,7 +269,8 @@ class LogAnalysis::Reader {
         (text += ' ') += messages[at];
         (message += '\n') += messages[at];
       }
-      const Prefixed prefixed = strip_prefixes(first);
+      const Prefixed prefixed =
+          strip_prefixes(message_of == &Reader::bare_message ? prefix_.strip(first) : first);
       const int label = under_ctest_ && prefixed.bare_label ? -1 : prefixed.rank;
       const RankRange ranks = label >= 0 ? RankRange{label, label} : ranks_at(text, rank_offset(text));
       record(*test, {position_of(indices[span.first]), text, {message}, ranks});
@@ -189,7 +282,16 @@ class LogAnalysis::Reader {
   Matcher matcher_;
   CrashCollector crashes_;
   LogFacts facts_;
+  std::vector<ConditionRole> roles_;  // by ConditionId
+  ErrorTrail errors_;
+  JsonText json_;
   LineBuffer buffer_;
+  CommonPrefix prefix_;
+  // What the readings of the current line have shown.
+  struct {
+    bool is_own, is_error, is_failure, is_harmless, is_of_crash;
+    RankRange ranks;
+  } shown_{};
   std::size_t examined_ = 0;  // lines of the buffer
   std::uint64_t lines_ = 0;   // of the files that have ended
   std::size_t streak_ = 0;    // rises with each line that the prefilter lets through

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,7 @@ struct Diagnosis {
   bool failed = false;             // the job failed, whether or not a cause was found
   std::vector<Harmless> harmless;  // the first finding has them too
   std::uint64_t lines = 0;
+  std::optional<FirstError> first_error;  // only where there is no finding
 };
 
 // All files are taken as the output of one job.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "diagnose/ascii.hpp"
+#include "diagnose/log/first_error.hpp"
 
 namespace mpimedic::diagnose::logs {
 namespace {
@@ -51,6 +52,7 @@ std::vector<std::string> Matcher::index_words() {
   std::vector<std::string> words = signal_words();
   signal_words_ = words.size();
   for (std::string& word : frame_words()) words.push_back(std::move(word));
+  for (std::string& word : error_words()) words.push_back(std::move(word));
   words.emplace_back(own_name);
   words.emplace_back(ctest_start);
   triggers_.resize(words.size());
@@ -182,12 +184,14 @@ void Matcher::describe(Shape& shape) {
   // Where messages hardly repeat, a common word alone does not get lines joined.
   if (described_ > most_shapes && !has_long_phrase) shape.if_wrapped.clear();
 
+  shape.is_like_error = shape.has_words && reads_like_error(message_);
   shape.names_mpimedic = holds(lower_, own_name);
   shape.starts_ctest = lower_.starts_with(ctest_start);
   if (leads != 0) shape.signal = signal_shape(lower_, leads);
   if (std::optional<FrameLine> frame = parse_frame(message_))
     shape.frame = std::make_shared<KnownFrame>(std::move(*frame));
-  if (!shape.matches.empty() || !shape.by_numbers.empty() || shape.signal.leads != 0 || shape.frame) {
+  if (!shape.matches.empty() || !shape.by_numbers.empty() || shape.signal.leads != 0 || shape.frame ||
+      shape.is_like_error) {
     shape.rank_at = rank_offset(message_);
   }
 }

@@ -34,6 +34,7 @@ struct Shape {
   std::size_t rank_at = std::string_view::npos;
   SignalShape signal;
   std::shared_ptr<const KnownFrame> frame;
+  bool is_like_error = false;
   bool names_mpimedic = false;
   bool starts_ctest = false;
 };

@@ -65,6 +65,7 @@ class Stripper {
       case '`': return take(rest_, "```");
       case '=': return take_valgrind();
       case '|': return take(rest_, "| ");
+      case 'E': return take(rest_, "E   ") || take_column();  // an assertion's text, among other lines
       default:
         return (is_digit(rest_.front()) && take_numeric()) || take_host() || take_syslog() || take_column();
     }

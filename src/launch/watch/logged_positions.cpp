@@ -36,7 +36,9 @@ void LoggedPositions::add_finding(const diagnose::Rules& rules, diagnose::Diagno
     if (own && (!finding || own->confidence < finding->confidence)) finding = std::move(own);
   }
   const bool proven = finding && finding->confidence == diagnose::Confidence::certain;
-  if (!finding || (!proven && !diagnosis.failed)) return;
+  // Ranks that have stalled may have gone on, and only the log's end can show that.
+  if (!finding || (!proven && !diagnosis.failed && diagnosis.setup.signs.contains("finished"))) return;
+  diagnosis.first_error.reset();
   finding->fixes = rules.fixes(finding->cause, diagnosis.setup);
   if (!proven) finding->confirm = rules.confirm(finding->cause, diagnosis.setup);
   diagnosis.findings.insert(proven ? diagnosis.findings.begin() : diagnosis.findings.end(),

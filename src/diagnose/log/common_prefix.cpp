@@ -1,0 +1,95 @@
+#include "diagnose/log/common_prefix.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "diagnose/ascii.hpp"
+#include "diagnose/log/prefix.hpp"
+
+namespace mpimedic::diagnose::logs {
+namespace {
+
+constexpr std::size_t most_parts = 32, most_kinds_of_word = 4;
+
+bool is_in_name(char c) { return is_word(c) || c == '.' || c == '/'; }
+
+// A name, a number or a time; a run of blanks; or one other character. The text is not empty.
+std::string_view first_part(std::string_view text) {
+  std::size_t size = 1;
+  const auto joins = [&](std::size_t at) {
+    if (at + 1 >= text.size()) return false;
+    return text[at] == '-'
+               ? is_word(text[at + 1])
+               : holds(":,+", text.substr(at, 1)) && is_digit(text[at - 1]) && is_digit(text[at + 1]);
+  };
+  if (is_blank(text.front())) {
+    while (size < text.size() && is_blank(text[size])) ++size;
+  } else if (is_in_name(text.front())) {
+    while (size < text.size() && (is_in_name(text[size]) || joins(size))) ++size;
+  }
+  return text.substr(0, size);
+}
+
+// Each number is a single 0, and blanks are one.
+std::string shape_of_part(std::string_view part) {
+  if (is_blank(part.front())) return " ";
+  std::string shape;
+  for (const char c : part) {
+    if (!is_digit(c) || !shape.ends_with('0')) shape += is_digit(c) ? '0' : c;
+  }
+  return shape;
+}
+
+bool is_labelled(std::string_view text) {
+  const Prefixed prefixed = strip_prefixes(text);
+  return prefixed.rank >= 0 || prefixed.process != 0;
+}
+
+}  // namespace
+
+CommonPrefix::CommonPrefix(std::span<const std::string_view> lines) {
+  std::vector<std::string_view> rests;
+  std::ranges::transform(lines, std::back_inserter(rests), trimmed);
+  while (parts_.size() < most_parts) {
+    std::erase(rests, "");
+    // What tells the ranks and processes apart is left to `strip_prefixes`.
+    const bool is_at_gap = parts_.empty() || !parts_.back().is_word;
+    if (rests.size() < 2 || (is_at_gap && 2 * std::ranges::count_if(rests, is_labelled) > std::ssize(rests)))
+      return;
+    std::map<std::string, std::size_t> counts;
+    for (const std::string_view rest : rests) ++counts[shape_of_part(first_part(rest))];
+    std::multimap<std::size_t, std::string_view, std::greater<>> commonest;
+    for (const auto& [shape, count] : counts) commonest.emplace(count, shape);
+    const auto& [top_count, top] = *commonest.begin();
+    std::size_t of_few_words = 0, kinds = 0;
+    for (const auto& [count, shape] : commonest) {
+      if (is_in_name(shape.front()) && count > 1 && ++kinds <= most_kinds_of_word) of_few_words += count;
+    }
+    // Some of the lines may come from elsewhere, and have no prefix at all.
+    const std::size_t needed = parts_.empty() ? (rests.size() + 1) / 2 : (3 * rests.size() + 3) / 4;
+    const bool is_name = is_in_name(top.front());
+    if (top_count < 2 || (is_name ? of_few_words : top_count) < needed) return;
+    const bool is_fixed = !is_name || (is_digit(top.front()) && top_count >= needed);
+    parts_.push_back({is_name, is_fixed ? std::string(top) : ""});
+    for (std::string_view& rest : rests) {
+      const std::string_view part = first_part(rest);
+      rest =
+          (is_fixed ? shape_of_part(part) == top : is_in_name(part.front())) ? rest.substr(part.size()) : "";
+    }
+  }
+}
+
+std::string_view CommonPrefix::strip(std::string_view line) const {
+  std::string_view rest = trimmed(line);
+  std::string_view stripped = line;
+  for (const Part& part : parts_) {
+    if (rest.empty()) return rest;
+    const std::string_view own = first_part(rest);
+    if (part.shape.empty() ? !is_in_name(own.front()) : shape_of_part(own) != part.shape) break;
+    rest.remove_prefix(own.size());
+    if (!part.is_word || rest.empty()) stripped = rest;
+  }
+  return stripped;
+}
+
+}  // namespace mpimedic::diagnose::logs
