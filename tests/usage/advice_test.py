@@ -94,6 +94,11 @@ class Limits(AdviceTest):
         self.assertEqual(list(self.advice_on(job, before="ulimit -v 3000000;", MEBIBYTES="2600")),
                          ["memory-near-limit"])
 
+    def test_sampling_takes_none_of_the_addresses_that_ulimit_v_allows(self) -> None:
+        sizes = [int(self.succeeds(f'ulimit -v 3000000; mpimedic run -- "$MPIEXEC" -n 1 {BUSY} addresses {seconds}')
+                     .stdout.split()[1]) for seconds in (0, 1)]
+        self.assertLess(sizes[1] - sizes[0], 32 << 10)
+
     def in_cgroup(self, controller: str, version_1: dict[str, str], version_2: dict[str, str]) -> str:
         top = Path("/sys/fs/cgroup")
         is_version_1 = (top / controller / "tasks").exists()

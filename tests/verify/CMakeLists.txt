@@ -1,7 +1,7 @@
 # `run --verify` on programs that exit with 0, and on correct ones that look like them.
 include(../support/ScratchTests.cmake)
 
-add_mpi_program(careless SOURCES careless.c LIBRARIES program_support)
+add_mpi_program(careless SOURCES careless.c LIBRARIES program_support Threads::Threads)
 set_source_files_properties(careless.c PROPERTIES COMPILE_OPTIONS -g)
 
 add_scratch_test(verify verify_test.py Mistakes MPIS mpich4)

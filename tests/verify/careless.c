@@ -1,6 +1,7 @@
 // careless MEMORY WAY: two ranks make a mistake that MPI lets pass, or come close to it. A comment names each
 // line that a finding must point to.
 #include <mpi.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "buffers.h"
@@ -106,6 +107,34 @@ static void reduce_early(void) {
   MPI_Allreduce(out, in, length, MPI_INT, MPI_SUM, WORLD);  // reduce_early
 }
 
+static void send_pinned_early(void) {
+  void* stream = NULL;
+  void* pinned = NULL;
+  DRIVER(cuStreamCreate, (void**, unsigned), &stream, 1);
+  DRIVER(cuMemHostAlloc, (void**, size_t, unsigned), &pinned, sizeof(Values), 0);
+  *(Values*)pinned = blank();
+  DRIVER(cuMemcpyAsync, (void*, const void*, size_t, void*), pinned, out, sizeof(Values), stream);
+  MPI_Allreduce(pinned, in, length, MPI_INT, MPI_SUM, WORLD);  // send_pinned_early
+}
+
+// Its sends complete at once, and so share their handle with the other thread's.
+static void* send_often(void* tag) {
+  for (int step = 0, sent = 0, received = 0; step < 3000; sent = ++step) {
+    MPI_Request request;
+    MPI_Isend(&sent, 1, MPI_INT, rank, *(int*)tag, WORLD, &request);
+    MPI_Recv(&received, 1, MPI_INT, rank, *(int*)tag, WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  return NULL;
+}
+
+static void send_from_threads(void) {
+  pthread_t other;
+  CHECK(pthread_create(&other, NULL, send_often, &(int){1}) == 0);
+  send_often(&(int){2});
+  CHECK(pthread_join(other, NULL) == 0);
+}
+
 static void write_beside(void) {
   void* stream = start_writing(new_buffer(blank()));
   MPI_Allreduce(out, in, length, MPI_INT, MPI_SUM, WORLD);
@@ -154,12 +183,13 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } ways[] = {WAY(change_early),    WAY(change_started), WAY(receive_twice),
-              WAY(use_rightly),     WAY(reduce_early),   WAY(write_beside),
-              WAY(other_operation), WAY(other_root),     WAY(other_type),
-              WAY(other_call),      WAY(agree)};
+  } ways[] = {WAY(change_early),     WAY(change_started), WAY(receive_twice),   WAY(use_rightly),
+              WAY(reduce_early),     WAY(write_beside),   WAY(other_operation), WAY(other_root),
+              WAY(other_type),       WAY(other_call),     WAY(agree),           WAY(send_pinned_early),
+              WAY(send_from_threads)};
   CHECK(argc == 3);
-  MPI_Init(&argc, &argv);
+  int level = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(WORLD, &rank);
   peer = 1 - rank;
   use_memory(argv[1]);

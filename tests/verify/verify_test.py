@@ -39,11 +39,13 @@ class Mistakes(VerifyTest):
             self.expect_none(memory, "use_rightly")
         for vendor in "amd", "intel":
             self.expect("device", "change_early", "buffer-in-use", "1", "changed", MPIMEDIC_TEST_VENDOR=vendor)
+        self.expect_none("host", "send_from_threads")
         self.expect_none("host", "change_early", options="")
 
     def test_unfinished_work_on_the_gpu(self) -> None:
         finding = self.expect("device", "reduce_early", "gpu-unsynchronised", "0-1", "^sendbuf of MPI_Allreduce")
         self.assertIn("--wait-for-gpu", finding["fixes"][0]["text"])
+        self.expect("device", "send_pinned_early", "gpu-unsynchronised", "0-1", "^sendbuf of MPI_Allreduce")
         self.expect_none("device", "write_beside")
         self.expect_none("device", "reduce_early", "--verify --wait-for-gpu")
 

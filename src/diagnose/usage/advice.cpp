@@ -95,12 +95,19 @@ std::optional<Advice> shared_cpus(const UsageFacts& facts) {
                               ? fmt::format("{} busy threads of {}", worst.threads, worst.ranks.phrase())
                               : worst.ranks.phrase();
   const int idle = on_worst->idle_cpus;
+  // Where no CPU is idle, only time is lost in which a thread spins, and that cannot be seen.
+  const double loss = idle > 0
+                          ? std::min(worst.loss(), idle / (idle + static_cast<double>(worst.cpus.count())))
+                          : worst.loss();
+  const std::string cost =
+      idle > 0
+          ? fmt::format(" while {} of the node stood idle, which cost {} or more", idle,
+                        loss_text(loss, facts))
+          : fmt::format(". One that spins while it waits holds up the others, which may have cost up to {}",
+                        loss_text(loss, facts));
   Advice advice = new_advice(
-      cause::cpu_oversubscribed, certain, all,
-      fmt::format("{} shared {}{}, which cost {} or more", who, counted(worst.cpus.count(), "CPU"),
-                  idle > 0 ? fmt::format(" while {} of the node stood idle", idle) : "",
-                  loss_text(worst.loss(), facts)),
-      worst.loss(),
+      cause::cpu_oversubscribed, idle > 0 ? certain : likely, all,
+      fmt::format("{} shared {}{}", who, counted(worst.cpus.count(), "CPU"), cost), loss,
       {fmt::format(
           "on {} they were confined to CPU {}; together they ran for {}, and waited for a CPU for {}",
           on_worst->host, record::cpus_text(worst.cpus), duration_text(worst.running),
@@ -225,8 +232,9 @@ std::optional<Advice> shared_gpu(const UsageFacts& facts) {
     const double loss = 1 - static_cast<double>(used.size()) / static_cast<double>(usable);
     Advice advice = new_advice(
         cause::gpu_binding, likely, ranks,
-        fmt::format("{} ranks on {} shared {} and left {} unused, which cost up to {}", ranks.size(), host,
-                    counted(used.size(), "GPU"), visible - used.size(), loss_text(loss, facts)),
+        fmt::format(
+            "{} ranks on {} shared {} and left {} unused. If the GPU sets their pace, that cost up to {}",
+            ranks.size(), host, counted(used.size(), "GPU"), visible - used.size(), loss_text(loss, facts)),
         loss, {fmt::format("the ranks could see {} GPUs there", visible)});
     advice.finding.signs = {"idle-gpus"};
     return advice;
@@ -251,7 +259,7 @@ std::optional<Advice> slow_staging(const UsageFacts& facts) {
 std::optional<Advice> memory_near_limit(const UsageFacts& facts) {
   // It costs no time, but the next run may die of it.
   constexpr double weight = 0.2;
-  if (const MemoryUse use = tightest_memory(facts); use.share() >= tight_memory) {
+  if (const MemoryUse use = tightest_memory(facts); use.share() >= tight_memory && !use.is_doubtful) {
     return new_advice(
         cause::memory_near_limit, likely, use.ranks,
         fmt::format(

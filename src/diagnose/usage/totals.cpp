@@ -33,6 +33,8 @@ MemoryUse memory_of(const std::string& host, const NodeRanks& ranks) {
   std::uint64_t charged = 0;
   for (const auto& [rank, usage] : ranks) charged = std::max(charged, usage->cgroup_peak);
   if (use.is_of_cgroup && charged != 0) use.peak = std::min(use.peak, charged);
+  // Shared pages must have been counted twice.
+  use.is_doubtful = use.peak > use.limit;
   use.peak = std::min(use.peak, use.limit);
   return use;
 }

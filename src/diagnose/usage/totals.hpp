@@ -19,6 +19,7 @@ struct MemoryUse {
   RankSet ranks;
   std::uint64_t peak = 0, limit = 0;
   bool is_of_cgroup = false;
+  bool is_doubtful = false;
 
   double share() const { return limit > 0 ? static_cast<double>(peak) / static_cast<double>(limit) : 0; }
 };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "record/processes.hpp"
+#include "record/watchdog_question.hpp"
 
 namespace mpimedic::guard::usage {
 namespace {
@@ -33,7 +34,12 @@ void CpuMeter::start() {
 }
 
 void CpuMeter::look() {
-  for (const int id : record::numbers_in("/proc/self/task")) {
+  for (const record::ProcessStatus& status : record::threads_of(getpid())) {
+    const int id = status.process.id;
+    if (status.name.starts_with(record::watchdog_thread_name) && id != getpid()) {
+      threads_.erase(id);
+      continue;
+    }
     const std::string accounts = record::read_file("/proc/self/task/" + std::to_string(id) + "/schedstat");
     const std::vector<std::string_view> words = record::split(accounts, " ");
     if (words.size() < 2 || (threads_.size() >= most_threads_kept && !threads_.contains(id))) continue;
@@ -47,11 +53,14 @@ void CpuMeter::look() {
 CpuMeter::Reading CpuMeter::read(std::int64_t elapsed_ns) const {
   Reading reading;
   record::CpuSet cpus;
+  std::int64_t longest_ns = 0;
+  for (const auto& [id, thread] : threads_)
+    longest_ns = std::max(longest_ns, thread.last.running_ns - thread.first.running_ns);
   for (const auto& [id, thread] : threads_) {
     const std::int64_t running = thread.last.running_ns - thread.first.running_ns;
     const std::int64_t queued = thread.last.queued_ns - thread.first.queued_ns;
     // One that only wakes now and then may still wait long on a crowded CPU.
-    if (running + queued < elapsed_ns / 10 || running < elapsed_ns / 500) continue;
+    if (running + queued < elapsed_ns / 10 || running < std::max(longest_ns / 8, elapsed_ns / 500)) continue;
     ++reading.threads;
     reading.running_ns += running;
     reading.queued_ns += queued;

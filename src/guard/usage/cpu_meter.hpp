@@ -13,7 +13,7 @@ namespace mpimedic::guard::usage {
 
 class CpuMeter {
  public:
-  // Of the threads that were ready to run for a tenth of the time or more.
+  // Of the program's threads that were ready to run for a tenth of the time or more.
   struct Reading {
     int threads = 0;
     std::string cpus;

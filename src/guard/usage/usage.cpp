@@ -24,9 +24,20 @@ namespace {
 // each later doubling of the time 350.
 constexpr std::int64_t shortest_gap_ns = 10'000'000, gaps_in_elapsed_time = 500;
 
+constinit std::atomic<pid_t> measured_process{0};
+
+std::uint64_t bytes_named(const std::string& status, std::string_view name) {
+  return record::number_named(status, name) << 10;
+}
+
+// 0 for none.
+std::uint64_t address_limit() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
+}
+
 struct Meter {
   std::mutex mutex;
-  pid_t process = 0;  // while it measures
   std::int64_t start_ns = 0, last_ns = 0, next_threads_ns = 0;
   std::int64_t mpi_ns = 0, staging_ns = 0;
   std::uint64_t samples = 0;
@@ -34,6 +45,17 @@ struct Meter {
   // A fixed gap could keep step with the program's own loop.
   std::minstd_rand jitter{static_cast<unsigned>(getpid())};
   CpuMeter cpus;
+  std::uint64_t most_shared_bytes = 0;
+  // A thread's first allocation makes glibc reserve 64 MiB of addresses, which the program may need.
+  bool watchdog_may_allocate = address_limit() == 0;
+
+  // For threads and shared windows, which may be gone by MPI_Finalize.
+  void look_around() {
+    cpus.look();
+    const std::string status = record::read_file("/proc/self/status");
+    most_shared_bytes =
+        std::max(most_shared_bytes, bytes_named(status, "RssFile:") + bytes_named(status, "RssShmem:"));
+  }
 
   void add_sample(bool is_in_mpi) {
     const std::int64_t now = record::clock_ns(CLOCK_MONOTONIC);
@@ -54,34 +76,30 @@ std::uint64_t microseconds(std::int64_t nanoseconds) {
 
 void add_memory(event::Usage& usage) {
   const std::string status = record::read_file("/proc/self/status");
-  const auto bytes = [&](std::string_view name) { return record::number_named(status, name) << 10; };
-  usage.peak = bytes("VmHWM:");
-  usage.shared = bytes("RssFile:") + bytes("RssShmem:");
+  usage.peak = bytes_named(status, "VmHWM:");
   usage.node_memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  usage.address_peak = bytes("VmPeak:");
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-    usage.address_limit = limit.rlim_cur;
+  usage.address_peak = bytes_named(status, "VmPeak:");
+  usage.address_limit = address_limit();
 }
 
 // A measurement is not worth a failure, as for lack of memory.
 template <class Work>
 void with_meter(const Work& work) {
-  if (!settings().under_run) return;
+  // After a fork, the lock may be held by a thread that is gone.
+  if (measured_process != getpid()) return;
   attempt([&] {
     auto& meter = immortal<Meter>();
-    // After a fork, the lock may be held by a thread that is gone.
-    if (__atomic_load_n(&meter.process, __ATOMIC_ACQUIRE) != getpid()) return;
     const std::lock_guard lock(meter.mutex);
-    if (meter.process != 0) work(meter);
+    if (measured_process != 0) work(meter);
   });
 }
 
 void report(bool is_in_mpi, const activity::OwnGpus& gpus) {
   with_meter([&](Meter& meter) {
     meter.add_sample(is_in_mpi);
-    meter.cpus.look();
+    meter.look_around();
     const Network network = Network::now();
-    __atomic_store_n(&meter.process, 0, __ATOMIC_RELEASE);
+    measured_process = 0;
     const std::string host = record::host_name();
     const CpuMeter::Reading reading = meter.cpus.read(meter.last_ns - meter.start_ns);
     event::Usage usage{.host = host,
@@ -95,6 +113,7 @@ void report(bool is_in_mpi, const activity::OwnGpus& gpus) {
                        .running_us = microseconds(reading.running_ns),
                        .queued_us = microseconds(reading.queued_ns),
                        .idle_cpus = reading.idle_cpus,
+                       .shared = meter.most_shared_bytes,
                        .tcp = {network.connections},
                        .network = network.opened,
                        .network_at_hand = network.at_hand,
@@ -114,7 +133,7 @@ void start() {
     auto& meter = immortal<Meter>();
     meter.cpus.start();
     meter.start_ns = meter.last_ns = record::clock_ns(CLOCK_MONOTONIC);
-    __atomic_store_n(&meter.process, getpid(), __ATOMIC_RELEASE);
+    measured_process = getpid();
   });
 }
 
@@ -126,9 +145,8 @@ std::int64_t sample() {
     meter.has_mpi_threads = meter.has_mpi_threads || std::ranges::any_of(ledger::thread_calls().subspan(1),
                                                                          &ledger::ThreadCall::inside);
     const std::int64_t elapsed = meter.last_ns - meter.start_ns;
-    // For threads that end before MPI_Finalize.
-    if (elapsed >= meter.next_threads_ns + 50 * shortest_gap_ns) {
-      meter.cpus.look();
+    if (meter.watchdog_may_allocate && elapsed >= meter.next_threads_ns + 30 * shortest_gap_ns) {
+      meter.look_around();
       meter.next_threads_ns = elapsed + elapsed / 4;
     }
     const std::int64_t mean = std::max(shortest_gap_ns, elapsed / gaps_in_elapsed_time);

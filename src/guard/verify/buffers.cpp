@@ -4,6 +4,7 @@
 #include <future>
 
 #include "device/deferred.hpp"
+#include "guard/process/activity.hpp"
 #include "guard/process/failure.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/staging/transfer.hpp"
@@ -65,12 +66,16 @@ Use Use::of(const Invocation& invocation, CallSite site) {
 void Use::check_that_gpu_has_finished() const {
   if (settings().wait_for_gpu) return;
   std::vector<std::pair<const Part*, std::optional<std::size_t>>> before;
+  // A copy to pinned host memory may be unfinished too.
+  const std::optional<device::Allocation> current =
+      activity::has_used_gpu() ? device::current_device() : std::nullopt;
   for (const Part& part : parts) {
-    if (part.contents.gpu_memory()) before.emplace_back(&part, part.contents.hash());
+    if (part.contents.gpu_memory() || (current && !part.is_written && part.contents.may_be_pinned()))
+      before.emplace_back(&part, part.contents.hash());
   }
   const device::Allocation* waited_for = nullptr;
   for (const auto& [part, hash] : before) {
-    const device::Allocation& memory = *part->contents.gpu_memory();
+    const device::Allocation& memory = part->contents.gpu_memory() ? *part->contents.gpu_memory() : *current;
     if (waited_for == nullptr || waited_for->backend != memory.backend ||
         waited_for->context != memory.context)
       wait_a_while_for_gpu(*(waited_for = &memory));
@@ -128,13 +133,13 @@ void PendingUses::begin(Handle request, std::shared_ptr<const Use> use) {
 
 // Which of those that share a handle has ended is not known. But until now the program could touch none.
 void PendingUses::end(Handle request, const Call* by) {
-  std::unique_lock lock(mutex_);
+  // Some may be another thread's. The lock keeps that from returning to its program meanwhile.
+  const std::lock_guard lock(mutex_);
   const auto ended = by_request_.extract(request);
   if (!ended) return;
   for (const Pending& pending : ended.mapped()) {
     for (const std::int64_t start : pending.starts) receiving_.erase(start);
   }
-  lock.unlock();
   if (by == nullptr) return;
   for (const Pending& pending : ended.mapped()) {
     for (std::size_t i = 0; i < pending.hashes.size(); ++i) {

@@ -17,6 +17,8 @@ class Contents {
 
   bool empty() const { return runs_.empty(); }
   const std::optional<device::Allocation>& gpu_memory() const { return gpu_memory_; }
+  // Drivers give out pinned memory in mappings of its own.
+  bool may_be_pinned() const { return !device::surely_host(runs_.front().offset); }
 
   // Ascending, and apart. None for a buffer of very many pieces.
   std::vector<Interval> intervals() const;
