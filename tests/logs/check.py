@@ -38,9 +38,9 @@ def failure_of(mpimedic: str, case: casebook.Case) -> str | None:
 
 
 def causes_in(rules: Path) -> set[str]:
-    # Only `mpimedic check` finds the causes of check.toml, and no job's log shows them.
+    # Only `check` and `run` find the causes of these two files, and no job's log shows them.
     files = [tomllib.loads(file.read_text(encoding="utf-8")) for file in rules.glob("*.toml")
-             if file.name != "check.toml"]
+             if file.name not in ("check.toml", "advice.toml")]
     return {cause["id"] for file in files for cause in file.get("cause", [])}
 
 
