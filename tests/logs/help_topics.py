@@ -1,7 +1,7 @@
 """Fails on a topic in the installed help files of Open MPI, PRRTE and PMIx that nothing accounts for.
 
 A topic is accounted for if `mpimedic explain` gives a cause to a job that printed it and failed, or if
-help_topics.toml says why it needs none. Those that it calls harmless must get no confident blame for a failure.
+help_topics.toml says why it needs none. No harmless one may be blamed with confidence.
 """
 import argparse
 import json
@@ -30,7 +30,7 @@ def help_files() -> list[Path]:
 
 
 def topics_in(file: Path) -> dict[str, str]:
-    """Each topic as `FILE/TOPIC`, with its text as a job would print it. Not the help on launchers' options."""
+    """Each topic as `FILE/TOPIC`, as a job would print it. The launchers' help on options is left out."""
     text = re.sub(r"(?m)^#.*\n", "", file.read_text(encoding="utf-8", errors="replace"))
     parts = re.split(r"(?m)^\[(.+)\]\s*$", text)[1:]
     return {f"{file.stem.removeprefix('help-')}/{topic}":
@@ -50,7 +50,8 @@ def causes_of(mpimedic: str, log: str) -> list[str]:
     done = subprocess.run([mpimedic, "explain", "--json"], input=log, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         sys.exit(f"exit status {done.returncode}: {done.stderr}")
-    return [f"{finding['cause']} ({finding['confidence']})" for finding in json.loads(done.stdout)["findings"]]
+    findings = json.loads(done.stdout)["findings"]
+    return [f"{finding['cause']} ({finding['confidence']})" for finding in findings]
 
 
 def main() -> int:
@@ -77,8 +78,9 @@ def main() -> int:
 
     warnings = "".join(text for _, text, kind in topics if kind == "harmless")
     failures += [f"the harmless topics are taken for {cause}"
-                 for cause in causes_of(arguments.mpimedic, warnings + FAILURE) if not cause.endswith("(possible)")]
-    print(*failures, f"{len(topics)} topics, {len(fatal)} texts that need a cause, {len(failures)} failures", sep="\n")
+                 for cause in causes_of(arguments.mpimedic, warnings + FAILURE) if "(possible)" not in cause]
+    totals = f"{len(topics)} topics, {len(fatal)} texts that need a cause, {len(failures)} failures"
+    print(*failures, totals, sep="\n")
     return 1 if failures else 0
 
 
