@@ -52,7 +52,8 @@ void add_job_options(CommandLine& line, launch::Options& options) {
   launch::GuardOptions& guard = options.guard;
   add(option::gpu, gpu_mode, guard.gpu,
       "What happens to a GPU buffer in an MPI call: stage has the guard copy it, native passes it "
-      "to MPI, strict makes it an error, and auto (the default) stages all that check has not proven");
+      "to MPI, strict makes it an error, and auto (the default) copies it unless `mpimedic check` has shown "
+      "that MPI does better");
   add(option::pinned_limit, size, guard.pinned_limit, "The most pinned memory per rank, such as 64M");
   add(option::direct, on_or_off, guard.direct,
       "Keep large GPU messages and collectives within a node out of MPI, which is the default",

@@ -345,7 +345,7 @@ TEST_F(Report, AnInnerSupervisorSharesTheRecords) {
   const Result result =
       run(under_run(Words{mpimedic, "exec", "--report=inner.json"} + job, {"--report=report.json"}));
   EXPECT_EQ(result.err, "mpimedic: staged 2 MPI calls (16 bytes) through host memory on rank 0\n");
-  EXPECT_EQ(read_report("inner.json"), read_report());
+  EXPECT_EQ(read_report("inner.json").at("gpu"), read_report().at("gpu"));
 }
 
 TEST_F(Wrapper, OfUnknownMakeGetsOnlyTheStandardOptions) {

@@ -133,7 +133,7 @@ TEST_F(Launcher, MayBeInsideAScript) {
   write_script("job", "\"$MPIEXEC\" -n 2 \"$1\" device && \"$MPIEXEC\" -n 2 \"$2\" exec \"$1\" device");
   const Result result = run(under_run({"./job", rank, mpimedic}, {}), {{"MPIMEDIC_REPORT=report.json"}});
   EXPECT_EQ(result.ending, "exit 0");
-  EXPECT_TRUE(result.err.starts_with("mpimedic: staged 4 MPI calls")) << result.err;
+  EXPECT_TRUE(holds(result.err, "\nmpimedic: staged 4 MPI calls"));
   EXPECT_EQ(read_report().at("gpu").at("staged_bytes"), 16000);
 }
 

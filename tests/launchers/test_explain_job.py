@@ -30,7 +30,7 @@ class ExplainJob(InScratchDirectory):
         for states, cause in ((["OUT_OF_MEMORY"], "out-of-memory"),
                               (["FAILED", "OUT_OF_MEMORY"], "out-of-memory"),
                               (["TIMEOUT"], "time-limit"),
-                              (["NODE_FAIL"], "killed"), (["PREEMPTED"], "killed")):
+                              (["NODE_FAIL"], "node-failure"), (["PREEMPTED"], "killed")):
             self.account(*states)
             self.assertEqual(self.verdicts(), [(cause, "certain")])
         self.account("FAILED")

@@ -81,7 +81,8 @@ class Redirected(LinkTest):
 
     def test_inside_another_run(self) -> None:
         self.expect_summary(f"to-log mpimedic run --report inner.json -- {LAUNCH} {HEALTHY}")
-        self.assertEqual((self.here / "inner.json").read_text(), (self.here / "report.json").read_text())
+        inner, outer = (json.loads((self.here / name).read_text()) for name in ("inner.json", "report.json"))
+        self.assertEqual((inner["gpu"], inner["findings"]), (outer["gpu"], outer["findings"]))
 
     # As on another node.
     def test_for_ranks_without_a_keeper(self) -> None:

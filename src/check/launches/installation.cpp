@@ -19,7 +19,8 @@ fs::path real_path(const fs::path& path) {
 std::vector<const char*> sonames_of(const launch::Grammar* launcher) {
   if (launcher != nullptr && launch::is_spectrum(*launcher)) return {"libmpi_ibm.so.3"};
   if (launcher == &launch::intel_hydra) return {"libmpi.so.12"};
-  if (family_of(launcher) == "mpich") return {"libmpich.so.12", "libmpi.so.12"};
+  // The last is MVAPICH 4's.
+  if (family_of(launcher) == "mpich") return {"libmpich.so.12", "libmpi.so.12", "libmpi.so.0"};
   if (family_of(launcher) == "openmpi") return {"libmpi.so.40", "libmpi.so.20"};
   // Cray's has no launcher of its own, and a name for each compiler.
   return {"libmpi_cray.so.12", "libmpi_gnu.so.12", "libmpi_nvidia.so.12", "libmpi_intel.so.12",

@@ -276,7 +276,7 @@ void explain_other_rank(FirstFailure& first, Finding& best) {
   const char* why = best.cause == cause::program_gave_up ? "that is where the reason was written"
                     : is_about_gpu_buffer(best)          ? "a GPU buffer there can break the call of its peer"
                     : best.cause == cause::out_of_memory || best.cause == cause::killed
-                        ? "its peers can notice a kill before its keeper does"
+                        ? "other ranks can fail before the kill is known"
                         : "the evidence of the cause is from there";
   const std::string text = fmt::format("the finding names {}, since {}", best.ranks.phrase(), why);
   first.text += "; " + text;

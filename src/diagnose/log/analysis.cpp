@@ -40,6 +40,8 @@ std::vector<ConditionRole> roles_in(const RuleBook& book) {
   for (const Condition& condition : book.conditions)
     roles.push_back(condition.is_clue ? ConditionRole::clue : ConditionRole::setup);
   for (const auto& [id, conditions] : book.signs) {
+    // A program's own heading may be a comment.
+    if (id == "carried-on") continue;
     for (const ConditionId condition : conditions)
       roles[condition] = id == sign::failed ? ConditionRole::failure : ConditionRole::sign;
   }
@@ -156,9 +158,10 @@ class LogAnalysis::Reader {
     if (bare.process == 0) bare.process = whole.process;
     const ScriptText script = std::max(script_text_in(bare.message), script_text_in(whole.message));
     shown_ = {};
-    if (bare.message.size() < whole.message.size() && !bare.message.empty())
+    if (bare.message.size() < whole.message.size() && !bare.message.empty() && !holds(text, "mpimedic:") &&
+        !holds(text, "mpimedic@"))
       examine(index, bare, script, &Reader::bare_message);
-    if (!shown_.is_own) examine(index, whole, script, &Reader::whole_message);
+    examine(index, whole, script, &Reader::whole_message);
     const SeenLine line{position_of(index), text, bare, shown_.ranks};
     if (shown_.is_error && !shown_.is_harmless && script == ScriptText::none) {
       shown_.is_failure ? errors_.add_failure(line) : errors_.add(line);
@@ -180,12 +183,17 @@ class LogAnalysis::Reader {
     if (under_ctest_ && line.prefixed.bare_label) line.prefixed.rank = -1;
     const int label = line.prefixed.rank;
     line.ranks = label >= 0 ? RankRange{label, label} : ranks_at(line.prefixed.message, shape.rank_at);
-    shown_.is_own = shape.names_mpimedic && take_own(line);
-    if (shown_.is_own) return;
+    if (shape.names_mpimedic && take_own(line)) return;
     if (shown_.ranks.first < 0) shown_.ranks = line.ranks;
     shown_.is_error = shown_.is_error || shape.is_like_error;
 
-    const auto counts = [&](const LineTest& test) { return is_evidence(script, roles_[test.condition]); };
+    const auto counts = [&](const LineTest& test) {
+      // What rules a line out may stand in the part that was taken for a prefix.
+      const Patterns& unless = rules_.book().conditions[test.condition].unless;
+      return is_evidence(script, roles_[test.condition]) &&
+             (message_of != &Reader::bare_message || test.near || unless.empty() || !is_wanted(test, line) ||
+              !any_found_in(unless, lower_case(line.text)));
+    };
     for (const LineTest* test : shape.matches) {
       if (counts(*test)) record(*test, line);
     }
@@ -289,7 +297,7 @@ class LogAnalysis::Reader {
   CommonPrefix prefix_;
   // What the readings of the current line have shown.
   struct {
-    bool is_own, is_error, is_failure, is_harmless, is_of_crash;
+    bool is_error, is_failure, is_harmless, is_of_crash;
     RankRange ranks;
   } shown_{};
   std::size_t examined_ = 0;  // lines of the buffer

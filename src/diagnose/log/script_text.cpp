@@ -25,7 +25,7 @@ bool mentions_a_message(std::string_view command) {
 }  // namespace
 
 ScriptText script_text_in(std::string_view message) {
-  if (is_comment(message)) return ScriptText::setting;
+  if (is_comment(message)) return ScriptText::mention;
   std::string_view command = message;
   // A prompt, or a plus for each level of the shell.
   const bool is_traced =

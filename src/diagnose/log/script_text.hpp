@@ -9,8 +9,8 @@ namespace mpimedic::diagnose::logs {
 
 enum class ScriptText : std::uint8_t {
   none,
-  setting,  // a command or a comment, which may still tell how the job was set up
-  mention,  // a command that prints or searches for a message
+  setting,  // a command, which may still tell how the job was set up
+  mention,  // a comment, or a command that prints or searches for a message
 };
 
 ScriptText script_text_in(std::string_view message);

@@ -48,7 +48,8 @@ constexpr std::array open_mpi_5_options{
                 "hostfile initial-errhandler launch-agent machinefile map-by mapby max-restarts max-vm-size "
                 "memory-alloc-kinds N npernode npersocket output-directory output-filename personality "
                 "ppr prefix preload-files pset rank-by rankby rankfile report-pid report-uri rtos "
-                "runtime-options spawn-timeout stdin stream-buffering timeout tmpdir tune unset-env wd wdir "
+                "runtime-options exec-agent set-env spawn-timeout stdin stream-buffering timeout tmpdir tune "
+                "unset-env wd wdir "
                 "with-ft x xterm"},
     OptionGroup{Takes::two, "append-env gmca gomca mca omca pmixmca prepend-env prtemca"},
     OptionGroup{Takes::one, "c n np", Role::ranks},

@@ -30,6 +30,8 @@ constexpr std::array srun_options{
     OptionGroup{Takes::attached_only,
                 "compress exclusive I immediate k K kill-on-bad-exit nice no-kill oom-kill-step overlap "
                 "propagate resv-ports send-libs x11"},
+    OptionGroup{Takes::nothing, "async consolidate-segments spread-segments"},
+    OptionGroup{Takes::one, "ignore-signals mem-update treewidth"},
     OptionGroup{Takes::one, "n ntasks", Role::ranks},
     OptionGroup{Takes::one, "N nodes", Role::groups},
     OptionGroup{Takes::one, "ntasks-per-node tasks-per-node", Role::ranks_per_group},
@@ -135,6 +137,8 @@ constexpr std::array apptainer_exec_options{
         "cpuset-cpus cpuset-mems cwd dns docker-host drop-caps env env-file fusemount H home hostname "
         "memory memory-reservation memory-swap mount netns-path network network-args no-mount o overlay "
         "pem-path pids-limit pwd S scratch security W workdir"},
+    OptionGroup{Takes::nothing, "compat32 no-nv underlay"},
+    OptionGroup{Takes::one, "cdi-dirs device no-env"},
     OptionGroup{Takes::nothing, "w writable", Role::forbids_mounts},
 };
 

@@ -22,8 +22,8 @@ constexpr std::array verdicts{
     Verdict{"DEADLINE", "time-limit", "Slurm ended the job at its --deadline"},
     Verdict{"CANCELLED", "killed", "the job was cancelled"},
     Verdict{"PREEMPTED", "killed", "Slurm gave the job's nodes to a job of higher priority"},
-    Verdict{"NODE_FAIL", "killed", "Slurm ended the job because one of its nodes failed"},
-    Verdict{"BOOT_FAIL", "killed", "Slurm ended the job because one of its nodes did not start"},
+    Verdict{"NODE_FAIL", "node-failure", "Slurm ended the job because one of its nodes failed"},
+    Verdict{"BOOT_FAIL", "node-failure", "Slurm ended the job because one of its nodes did not start"},
 };
 
 bool is_guess_at_ending(const diagnose::Finding& finding) {

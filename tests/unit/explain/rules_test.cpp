@@ -106,7 +106,8 @@ TEST(Fixes, NoneThatIsBuiltInSpeaksOfAnotherVendor) {
       {"amd", Pattern(R"(nvidia|cuda|gdr|compute-sanitizer|\bze_|level zero|sycl|xpu|I_MPI_OFFLOAD)")},
       {"intel", Pattern(R"(nvidia|cuda|gdr|compute-sanitizer|\bhsa|\bhip|rocm-|ROCR_)")}};
   for (const auto& [gpu, words] : foreign) {
-    const mpimedic::diagnose::Setup setup{.signs = {"julia", "ucx", "slingshot", "kernel-fault"}, .gpu = gpu};
+    const mpimedic::diagnose::Setup setup{
+        .signs = {"julia", "ucx", "slingshot", "kernel-fault", "tcp-within-nodes"}, .gpu = gpu};
     for (const auto& [id, cause] : rules.book().causes) {
       // Only NVIDIA's GPUs have that MPI.
       if (id == "spectrum-gpu-hooks") continue;
