@@ -1,4 +1,7 @@
-"""job_cost.py BUILD: what the closing summary and --verify cost real jobs. Run it by `scripts/mpis with ompi4`."""
+"""job_cost.py BUILD: what the closing summary and --verify cost real jobs.
+
+Run it by `scripts/mpis with ompi4`.
+"""
 
 import os
 import re
@@ -50,7 +53,8 @@ def main(build: str) -> None:
     print(f"The sampling thread takes {100 * statistics.median(shares):.2f}% of a CPU")
     for name, column in ("run", 1), ("run --verify", 2):
         ratios = sorted(one[column] / one[0] for one in rounds)
-        print(f"{name}: {statistics.median(ratios):.3f} times as long, from {ratios[0]:.3f} to {ratios[-1]:.3f}")
+        print(f"{name}: {statistics.median(ratios):.3f} times as long, "
+              f"from {ratios[0]:.3f} to {ratios[-1]:.3f}")
 
 
 if __name__ == "__main__":

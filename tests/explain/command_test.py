@@ -81,24 +81,29 @@ class Explain(unittest.TestCase):
         self.assertEqual(first_finding("out")["evidence"][0]["file"], "out/rank.10/stderr")
 
     def test_only_what_happened_is_evidence(self) -> None:
-        for line in (b"+ grep -q 'oom-kill event' prev.log", b"# restart if CANCELLED AT 12:00 DUE TO TIME LIMIT",
+        for line in (b"+ grep -q 'oom-kill event' prev.log",
+                     b"# restart if CANCELLED AT 12:00 DUE TO TIME LIMIT",
                      b"if grep -q 'Segmentation fault' out; then", b"++ echo 'Disk quota exceeded'"):
-            self.assertEqual(explain(text=HEALTHY + line + b"\n").stdout, b"No sign of a failure in the 3 lines read.\n")
+            self.assertEqual(explain(text=HEALTHY + line + b"\n").stdout,
+                             b"No sign of a failure in the 3 lines read.\n")
             findings = json.loads(explain("--json", text=line + b"\n" + FAILED).stdout)["findings"]
             self.assertEqual([one["cause"] for one in findings], ["missing-library"])
 
     def test_an_unknown_failure_gets_its_first_error(self) -> None:
-        log = (b"cannot find a restart file\n" + HEALTHY * 40 + b"7: [n042:311] UCX  ERROR the flux gate is ajar\n"
-               b"3: solver: could not go on\nsrun: error: n042: task 7: Exited with exit code 9\nfatal: later\n")
+        log = (b"cannot find a restart file\n" + HEALTHY * 40
+               + b"7: [n042:311] UCX  ERROR the flux gate is ajar\n"
+               b"3: solver: could not go on\nsrun: error: n042: task 7: Exited with exit code 9\n"
+               b"fatal: later\n")
         report = json.loads(explain("--json", text=log).stdout)
         self.assertEqual(report["findings"], [])
         self.assertEqual({key: report["first_error"][key] for key in ("line", "layer", "rank", "node")},
                          {"line": 82, "layer": "UCX", "rank": 7, "node": "n042"})
-        self.assertRegex(explain(text=log).stdout.decode(), "from UCX, on rank 7, on node n042, .*\n  <stdin>:82: ")
+        self.assertRegex(explain(text=log).stdout.decode(),
+                         "from UCX, on rank 7, on node n042, .*\n  <stdin>:82: ")
 
     def test_there_is_no_false_all_clear(self) -> None:
-        stall = (b"mpimedic@log wait rank=0 why=stall state=waiting ms=300000 call=MPI_Recv needs=all more=0 exact=1 "
-                 b"threads=0 comms=1:0:2:0: pending=MPI_Recv:r:1:1:7:1 parts=0 | a.c:1")
+        stall = (b"mpimedic@log wait rank=0 why=stall state=waiting ms=300000 call=MPI_Recv needs=all "
+                 b"more=0 exact=1 threads=0 comms=1:0:2:0: pending=MPI_Recv:r:1:1:7:1 parts=0 | a.c:1")
         for line in b"solver: aborting", b"rank 3 caught signal 15", b"KeyError: 'steam'", stall:
             self.assertNotIn(b"No sign", explain(text=HEALTHY + line + b"\n").stdout)
 

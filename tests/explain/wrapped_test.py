@@ -1,4 +1,7 @@
-"""A log as people have it gives the verdict of the clean log: wrapped_test.py MPIMEDIC EVERY_NTH CASEBOOK..."""
+"""A log as people have it gives the verdict of the clean log.
+
+wrapped_test.py MPIMEDIC EVERY_NTH CASEBOOK...
+"""
 import json
 import subprocess
 import sys
@@ -22,15 +25,18 @@ def level_of(line: str) -> str:
 
 
 WRAPPERS = {
-    "Docker": each_line(lambda n, line: json.dumps({"log": line + "\n", "stream": "stderr", "time": time_of(n)})),
+    "Docker": each_line(
+        lambda n, line: json.dumps({"log": line + "\n", "stream": "stderr", "time": time_of(n)})),
     "a collector": each_line(lambda n, line: json.dumps({"@t": time_of(n), "message": line})),
     "one string": lambda log: json.dumps({"exit": 1, "output": log}, indent=2),
     "Kubernetes": each_line(lambda n, line: f"{time_of(n)} {'stderr' if n % 3 else 'stdout'} F {line}"),
     "kubectl": each_line(lambda n, line: f"[pod/solver-launcher-x7k2p/mpi] {line}"),
     "GitLab": each_line(lambda n, line: f"{time_of(n)} 01E \x1b[0K{line}"),
     "docker build": each_line(lambda n, line: f"#12 {0.3 * n:.3f} {line}"),
-    "pytest": lambda log: "    def test_job():\n>       run()\n" + each_line(lambda n, line: f"E       {line}")(log),
-    "logging": each_line(lambda n, line: f"2025-03-01 12:00:{n % 60:02},123 - app.job - {level_of(line)} - {line}"),
+    "pytest": lambda log: ("    def test_job():\n>       run()\n"
+                           + each_line(lambda n, line: f"E       {line}")(log)),
+    "logging": each_line(
+        lambda n, line: f"2025-03-01 12:00:{n % 60:02},123 - app.job - {level_of(line)} - {line}"),
     "basicConfig": each_line(lambda n, line: f"{level_of(line)}:root:{line}"),
     "grep": each_line(lambda n, line: f"runs/case_a/out.txt:{line}"),
     "grep -n": each_line(lambda n, line: f"out.txt:{n}:{line}"),

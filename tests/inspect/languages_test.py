@@ -31,7 +31,8 @@ class Python(LiveJobTest):
         self.assertEqual(finding["cause"], "program-gave-up")
         self.assertIn("KeyError: 'steam'", finding["summary"])
         with self.job(f"{PYTHON} give_up") as launcher:
-            self.assertEqual([(one["rank"], one["state"]) for one in self.inspect(launcher.pid, 1)["suspects"]],
+            self.assertEqual([(one["rank"], one["state"]) for one in self.inspect(launcher.pid,
+                                                                                  1)["suspects"]],
                              [(1, "waiting in MPI_Finalize")])
 
     def test_a_crash(self) -> None:
@@ -90,7 +91,8 @@ class Applications(LiveJobTest):
             self.await_start()
             inspected = self.inspect(launcher.pid, 1)
         for report in inspected, self.run_to_its_end(job):
-            self.assertEqual([(one["rank"], one["state"]) for one in report["suspects"]], [(0, "blocked in open")])
+            self.assertEqual([(one["rank"], one["state"]) for one in report["suspects"]],
+                             [(0, "blocked in open")])
             self.assertIn("LAMMPS_NS::Input::include", str(stack_of(report, 0)))
 
     def test_h5py_with_a_data_set_that_one_rank_creates(self) -> None:

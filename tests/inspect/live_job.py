@@ -59,7 +59,8 @@ class LiveJobTest(ScratchTest):
                 stderr=log, start_new_session=True) as process:
             handles = []
             try:
-                wait_until(lambda: all(map(self.pid_of, range(ranks))) or process.poll() is not None, "the ranks")
+                wait_until(lambda: all(map(self.pid_of, range(ranks))) or process.poll() is not None,
+                           "the ranks")
                 self.assertIsNone(process.poll())
                 handles = [os.pidfd_open(self.pid_of(rank)) for rank in range(ranks)]
                 yield process

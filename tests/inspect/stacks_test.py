@@ -44,7 +44,8 @@ class Common(LiveJobTest):
             self.assertEqual(run.wait(120), 124)
         report = self.report()
         self.assertIn("rank 1 is not responding", report["findings"][0]["summary"])
-        self.assertEqual([(one["rank"], one["state"]) for one in report["suspects"]], [(1, "stopped by a signal")])
+        self.assertEqual([(one["rank"], one["state"]) for one in report["suspects"]],
+                         [(1, "stopped by a signal")])
         self.assertIn("kill -CONT", report["findings"][0]["fixes"][0]["text"])
 
 
@@ -128,7 +129,8 @@ class Harmless(LiveJobTest):
             self.release(launcher)
 
     def test_what_is_no_job_is_refused(self) -> None:
-        for arguments, cause in (("", "needs either"), ("x1", "no process id"), ("99999999", "no process 99999999"),
+        for arguments, cause in (("", "needs either"), ("x1", "no process id"),
+                                 ("99999999", "no process 99999999"),
                                  ("$$", "found no MPI rank"), ("--watch 0 $$", "from 1 to")):
             done = self.shell(f"mpimedic inspect {arguments}; exit")
             self.assertEqual((done.returncode, done.stdout), (2, ""))
@@ -156,7 +158,8 @@ class Forbidden(LiveJobTest):
 
     def test_run_still_names_the_rank(self) -> None:
         self.shell(f"{self.BLIND} mpimedic run {WATCHFUL} --report report.json -- {JOB} iterate")
-        self.assertEqual([(one["rank"], one["pid"]) for one in self.report()["suspects"]], [(1, self.pid_of(1))])
+        self.assertEqual([(one["rank"], one["pid"]) for one in self.report()["suspects"]],
+                         [(1, self.pid_of(1))])
 
 
 class TwoNodes(LiveJobTest):

@@ -33,7 +33,8 @@ class Srun(InScratchDirectory):
         for options, variables in (("-ln11", {}), ("--ntasks=2", {"SLURM_LABELIO": "1"})):
             result = self.succeeds(f"run {SRUN} {options} {rank_program()} device", **variables)
             self.assertIn("1: received OK", result.stdout)
-            self.assertRegex(result.stderr, r"\Ampimedic: \d+ ranks on [^\n]*\nmpimedic: staged 2 MPI calls[^\n]*\n\Z")
+            self.assertRegex(result.stderr,
+                             r"\Ampimedic: \d+ ranks on [^\n]*\nmpimedic: staged 2 MPI calls[^\n]*\n\Z")
 
     def test_check_goes_through_srun_and_finds_its_protocol(self) -> None:
         self.env.update(MPIMEDIC_PROFILES=f"{self.here}/profiles", LD_LIBRARY_PATH=f"{BUILD}/sim")

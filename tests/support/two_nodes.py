@@ -6,7 +6,8 @@ from scratch import ScratchTest
 # Stands before the command that runs on the first node.
 IN_CLUSTER = "unshare --mount --net --uts in-cluster"
 # Both nodes would bind their rank to the same CPU.
-ONE_ON_EACH = "--map-by node --bind-to none -host" if os.environ["MPI_NAME"].startswith("ompi") else "-ppn 1 -hosts"
+ONE_ON_EACH = ("--map-by node --bind-to none -host" if os.environ["MPI_NAME"].startswith("ompi")
+               else "-ppn 1 -hosts")
 BOTH_NODES = f"{ONE_ON_EACH} 10.9.0.1,10.9.0.2"
 
 
@@ -20,7 +21,8 @@ def set_up_two_nodes(test: ScratchTest) -> None:
         until ip link show wire | grep -q "state UP" && ip -n second link show wire | grep -q "state UP"
         do :; done
         if [ "${FIREWALL:-}" ]; then
-          ip rule add pref 2 table local; ip rule del pref 0; ip rule add pref 1 iif wire ipproto udp blackhole
+          ip rule add pref 2 table local; ip rule del pref 0
+          ip rule add pref 1 iif wire ipproto udp blackhole
         fi
         exec "$@" """)
     if test.shell(f"{IN_CLUSTER} true").returncode != 0:

@@ -26,7 +26,8 @@ class AdviceTest(ScratchTest):
         self.env = {name: value for name, value in self.env.items() if not name.startswith("SLURM_")}
 
     def advice_on(self, job: str, options: str = "", before: str = "", **variables: str) -> dict[str, Report]:
-        self.text = self.succeeds(f"{before} mpimedic run {options} --report r.json -- {job}", **variables).stderr
+        self.text = self.succeeds(f"{before} mpimedic run {options} --report r.json -- {job}",
+                                  **variables).stderr
         self.report = valid_report((self.here / "r.json").read_text())
         self.assertEqual(self.report["findings"], [])
         for advice in self.report["advice"]:
@@ -38,9 +39,10 @@ class AdviceTest(ScratchTest):
 class Common(AdviceTest):
     def test_a_good_job_gets_one_line(self) -> None:
         self.assertEqual(self.advice_on(f"{LAUNCH} {BUSY} even"), {})
-        self.assertRegex(self.text, r"\Ampimedic: 2 ranks on 1 node for [\d.]+ s; \d+% in MPI \(from \d+% on rank "
-                                    r"\d to \d+% on rank \d\); peak memory [\d.]+ MiB of [\d.]+ .iB; messages by "
-                                    r"shared memory\n\Z")
+        self.assertRegex(self.text,
+                         r"\Ampimedic: 2 ranks on 1 node for [\d.]+ s; \d+% in MPI \(from \d+% on rank "
+                         r"\d to \d+% on rank \d\); peak memory [\d.]+ MiB of [\d.]+ .iB; messages by "
+                         r"shared memory\n\Z")
         time = self.report["time"]
         self.assertTrue(time["staging_s"] == 0 <= time["mpi_s"] < 1.5 <= time["wall_s"], time)
 
@@ -67,19 +69,22 @@ class Common(AdviceTest):
     def test_tcp_within_a_node(self) -> None:
         advice = self.advice_on(f"{LAUNCH} {BUSY} messages", **TCP_ONLY)
         self.assertIn("messages by TCP", self.text)
-        self.assertRegex(advice["slow-transport"]["fixes"][0]["text"], f"^you have set {next(iter(TCP_ONLY))}=")
+        self.assertRegex(advice["slow-transport"]["fixes"][0]["text"],
+                         f"^you have set {next(iter(TCP_ONLY))}=")
         self.assertNotIn("slow-transport", self.advice_on(f"{LAUNCH} {BUSY} messages"))
 
 
 class Limits(AdviceTest):
     def test_a_full_file_system(self) -> None:
-        self.script("bin/on-small-disk", 'mount -t tmpfs -o size=64k small small && eval "$FIRST" && exec "$@"')
+        self.script("bin/on-small-disk",
+                    'mount -t tmpfs -o size=64k small small && eval "$FIRST" && exec "$@"')
         (self.here / "small").mkdir()
         before = "unshare --map-root-user --mount on-small-disk"
         if self.shell(f"{before} true").returncode != 0:
             self.skipTest("this user can have no such namespace")
         results = str(self.here / "small/results")
-        self.assertEqual(self.advice_on(f"{LAUNCH} {BUSY} write_little 0", before=before, RESULTS=results), {})
+        self.assertEqual(self.advice_on(f"{LAUNCH} {BUSY} write_little 0", before=before, RESULTS=results),
+                         {})
         # The first fails as it prints, and the second only as it closes the file.
         for way, first in ("write", ""), ("write_little", "head -c 64k /dev/zero >small/other"):
             advice = self.advice_on(f"{LAUNCH} {BUSY} {way} 0", before=before, RESULTS=results, FIRST=first)
@@ -95,8 +100,8 @@ class Limits(AdviceTest):
                          ["memory-near-limit"])
 
     def test_sampling_takes_none_of_the_addresses_that_ulimit_v_allows(self) -> None:
-        sizes = [int(self.succeeds(f'ulimit -v 3000000; mpimedic run -- "$MPIEXEC" -n 1 {BUSY} addresses {seconds}')
-                     .stdout.split()[1]) for seconds in (0, 1)]
+        job = f'ulimit -v 3000000; mpimedic run -- "$MPIEXEC" -n 1 {BUSY} addresses'
+        sizes = [int(self.succeeds(f"{job} {seconds}").stdout.split()[1]) for seconds in (0, 1)]
         self.assertLess(sizes[1] - sizes[0], 32 << 10)
 
     def in_cgroup(self, controller: str, version_1: dict[str, str], version_2: dict[str, str]) -> str:
@@ -163,7 +168,8 @@ class TwoNodes(AdviceTest):
 
     def test_tcp_is_slow_only_beside_a_faster_network(self) -> None:
         set_up_two_nodes(self)
-        self.script("bin/with-port", """mount -t tmpfs class /sys/class; port=/sys/class/infiniband/mlx5_0/ports/1
+        self.script("bin/with-port",
+                    """mount -t tmpfs class /sys/class; port=/sys/class/infiniband/mlx5_0/ports/1
             mkdir -p $port; echo '4: ACTIVE' >$port/state; echo InfiniBand >$port/link_layer""")
         job = f"{LAUNCH} {BOTH_NODES} {BUSY} messages"
         self.assertNotIn("slow-transport", self.advice_on(job, before=IN_CLUSTER))
@@ -182,7 +188,8 @@ class Lammps(AdviceTest):
     def test_healthy_and_confined(self) -> None:
         seconds = "timer timeout 2 every 10\nrun 100000000"
         self.assertEqual(self.advice_on(self.job("", seconds)), {})
-        self.assertEqual(list(self.advice_on(self.job(f"taskset -c {FIRST_CPU}", seconds))), ["cpu-oversubscribed"])
+        self.assertEqual(list(self.advice_on(self.job(f"taskset -c {FIRST_CPU}", seconds))),
+                         ["cpu-oversubscribed"])
 
     def test_a_dump_on_a_full_disk(self) -> None:
         (self.here / "small").mkdir()

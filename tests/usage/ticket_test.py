@@ -13,7 +13,8 @@ LAUNCH = '"$MPIEXEC" -n 2'
 class Ticket(ScratchTest):
     def setUp(self) -> None:
         super().setUp()
-        self.env = {name: value for name, value in self.env.items() if not name.startswith(("SLURM_", "PBS_"))}
+        self.env = {name: value for name,
+                    value in self.env.items() if not name.startswith(("SLURM_", "PBS_"))}
 
     def report(self) -> Report:
         return valid_report((self.here / "r.json").read_text())
@@ -24,12 +25,14 @@ class Ticket(ScratchTest):
 
     def test_it_holds_the_set_up_and_no_other_variable(self) -> None:
         job = f"{LAUNCH} env MPIR_CVAR_CH4_NUM_VCIS=1 {PROGRAMS}/busy even 0 /home/ada/input"
-        self.succeeds(f"mpimedic run --report r.json -- {job}", LOADEDMODULES="gcc/12:mpich/4", UCX_LOG_LEVEL="error",
+        self.succeeds(f"mpimedic run --report r.json -- {job}", LOADEDMODULES="gcc/12:mpich/4",
+                      UCX_LOG_LEVEL="error",
                       PASSWORD="hunter2", FI_CXI_AUTH_KEY="hunter2")
         job_facts = self.report()["job"]
         self.assertEqual(job_facts["command"][:3], [os.environ["MPIEXEC"], "-n", "2"])
         self.assertEqual((job_facts["exit_status"], job_facts["ranks"], job_facts["nodes"]), (0, 2, 1))
-        self.assertEqual((job_facts["modules"], job_facts["limits"]["ulimit -s"]), (["gcc/12", "mpich/4"], "8 MiB"))
+        self.assertEqual((job_facts["modules"], job_facts["limits"]["ulimit -s"]),
+                         (["gcc/12", "mpich/4"], "8 MiB"))
         self.assertIn("MPICH", job_facts["mpi"])
         self.assertIn(os.environ["MPIEXEC"], job_facts["launcher"])
         self.assertLessEqual({"MPIR_CVAR_CH4_NUM_VCIS": "1", "UCX_LOG_LEVEL": "error"}.items(),
@@ -37,10 +40,12 @@ class Ticket(ScratchTest):
         self.assertNotRegex(str(self.report()), "hunter2|'PATH'|'HOME'")
 
         text = self.succeeds("mpimedic explain r.json").stdout
-        for part in "no finding", job_facts["summary"][0], "gcc/12 mpich/4", "UCX_LOG_LEVEL=error", "/home/ada/":
+        for part in ("no finding", job_facts["summary"][0], "gcc/12 mpich/4", "UCX_LOG_LEVEL=error",
+                     "/home/ada/"):
             self.assertIn(part, text)
         self.assertIn("/home/USER/input", self.succeeds("mpimedic explain --markdown r.json").stdout)
-        self.assertEqual(json.loads(self.succeeds("gzip <r.json | mpimedic explain --json").stdout), self.report())
+        self.assertEqual(json.loads(self.succeeds("gzip <r.json | mpimedic explain --json").stdout),
+                         self.report())
 
     def test_a_crash_is_printed_again_and_its_counts_are_unknown(self) -> None:
         text = self.fails(f"mpimedic run --report r.json -- {LAUNCH} {PROGRAMS}/crash store_nowhere").stderr
@@ -59,7 +64,8 @@ class Ticket(ScratchTest):
         self.assertIn(json.loads(stored.read_text())["findings"][0]["summary"], clean)
         self.write("edited.json", "\ufeff" + stored.read_text().replace("\n", "\r\n"))
         self.assertEqual(self.shell("mpimedic explain edited.json").stdout, clean)
-        for text, cause in ((stored.read_text()[:-40], "cut short"), ('{"schema": 2, "findings": []}', "later"),
+        for text, cause in ((stored.read_text()[:-40], "cut short"),
+                            ('{"schema": 2, "findings": []}', "later"),
                             ('{"schema": 1, "findings": [7]}', "cannot be read")):
             self.write("bad.json", text)
             done = self.shell("mpimedic explain bad.json")
@@ -83,7 +89,8 @@ class Ticket(ScratchTest):
         text = self.fails(f"mpimedic run -- {job}").stderr
         self.assertIn("add the option `--fix`, which raises", text)
         self.assertNotIn("mpimedic run", text)
-        self.assertNotIn("--fix", self.fails(f"ulimit -s 8192; mpimedic run --fix -- {job}").stderr.split("fix:", 1)[1])
+        text = self.fails(f"ulimit -s 8192; mpimedic run --fix -- {job}").stderr
+        self.assertNotIn("--fix", text.split("fix:", 1)[1])
 
 
 if __name__ == "__main__":

@@ -35,15 +35,18 @@ class Mistakes(VerifyTest):
         for memory in "host", "device":
             self.expect(memory, "change_early", "buffer-in-use", "1", "was changed before MPI_Waitall")
             self.expect(memory, "change_started", "buffer-in-use", "0-1", "of MPI_Send_init .* was changed")
-            self.expect(memory, "receive_twice", "buffer-in-use", "0-1", "overlaps the buffer of an MPI_Irecv at")
+            self.expect(memory, "receive_twice", "buffer-in-use", "0-1",
+                        "overlaps the buffer of an MPI_Irecv at")
             self.expect_none(memory, "use_rightly")
         for vendor in "amd", "intel":
-            self.expect("device", "change_early", "buffer-in-use", "1", "changed", MPIMEDIC_TEST_VENDOR=vendor)
+            self.expect("device", "change_early", "buffer-in-use", "1", "changed",
+                        MPIMEDIC_TEST_VENDOR=vendor)
         self.expect_none("host", "send_from_threads")
         self.expect_none("host", "change_early", options="")
 
     def test_unfinished_work_on_the_gpu(self) -> None:
-        finding = self.expect("device", "reduce_early", "gpu-unsynchronised", "0-1", "^sendbuf of MPI_Allreduce")
+        finding = self.expect("device", "reduce_early", "gpu-unsynchronised", "0-1",
+                              "^sendbuf of MPI_Allreduce")
         self.assertIn("--wait-for-gpu", finding["fixes"][0]["text"])
         self.expect("device", "send_pinned_early", "gpu-unsynchronised", "0-1", "^sendbuf of MPI_Allreduce")
         self.expect_none("device", "write_beside")
@@ -73,11 +76,14 @@ class OwnSuites(VerifyTest):
                     "ShortCollective.*:Truncation.*:ClaimedGpuSupport.*:LazyLock.*:HeldPut.*")
         for suite in "behaviour", "rma_io":
             with self.subTest(suite):
-                done = self.shell(f"mpimedic run --verify --report r.json -- {SOURCE}/tests/mpi/support/launch "
-                                  f"{BUILD} guarded 2 {suite} --gtest_filter='-{left_out}'")
+                done = self.shell(f"mpimedic run --verify --report r.json -- "
+                                  f"{SOURCE}/tests/mpi/support/launch {BUILD} guarded 2 {suite} "
+                                  f"--gtest_filter='-{left_out}'")
                 self.assertGreater((done.stdout + done.stderr).count("\nok  "), 50)
-                causes = {one["cause"] for one in valid_report((self.here / "r.json").read_text())["findings"]}
-                self.assertEqual(causes & {"buffer-in-use", "gpu-unsynchronised", "collective-mismatch"}, set())
+                report = valid_report((self.here / "r.json").read_text())
+                causes = {one["cause"] for one in report["findings"]}
+                self.assertEqual(causes & {"buffer-in-use", "gpu-unsynchronised", "collective-mismatch"},
+                                 set())
 
 
 class Lammps(VerifyTest):
