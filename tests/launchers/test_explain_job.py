@@ -43,6 +43,13 @@ class ExplainJob(InScratchDirectory):
         self.start("touch", "-d", "2020-01-01", "a|b-n07.log")
         self.assertEqual([cause for cause, _ in self.verdicts()], ["missing-library", "time-limit"])
 
+    def test_the_patterns_of_newer_slurms_are_filled_in(self) -> None:
+        self.write("7-02-sABC.log", KILLED)
+        self.script("bin/scontrol", "echo JobId=42 ArrayJobId=40 ArrayTaskId=17 JobState=FAILED Restarts=2 "
+                                    f"SLUID=sABC; echo WorkDir={self.here}; echo StdOut=%b-%2r-%S.log")
+        self.write("accounts", "")
+        self.assertEqual(self.verdicts("--job 40_17")[0], ("out-of-memory", "possible"))
+
     def test_a_later_jobs_output_is_read_only_if_named(self) -> None:
         self.write("out.txt", KILLED)
         self.account("FAILED", output="out.txt")

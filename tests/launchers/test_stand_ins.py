@@ -101,6 +101,10 @@ class StandIns(InScratchDirectory):
             result = self.mpimedic("run " + line)
             self.assertEqual(result.returncode, 125, line)
             self.assertIn(text, result.stderr)
+        for variable in ("PYXIS_CONTAINER_IMAGE", "SRUN_CONTAINER", "SLURM_BCAST"):
+            result = self.mpimedic("run srun app", **{variable: "x"})
+            self.assertEqual(result.returncode, 125, variable)
+            self.assertIn(f"'{variable}'", result.stderr)
         self.assertFalse((self.here / "recorded.json").exists())
 
     def test_a_copied_exec_says_how_to_stop_the_copying(self) -> None:

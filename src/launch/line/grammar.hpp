@@ -57,6 +57,12 @@ struct OptionGroup {
   Role role = Role::none;
 };
 
+// A variable that stands for an option.
+struct OptionVariable {
+  const char* name;
+  Role role;
+};
+
 enum class Spelling : std::uint8_t {
   mpi,     // any option with one dash or two
   getopt,  // -n 4, -n4, -ln4, --ntasks 4, --ntasks=4
@@ -69,7 +75,7 @@ struct Grammar {
   std::span<const OptionGroup> inherited{};    // of the launcher that this one wraps; its own come first
   std::string_view subcommand{};               // the word before the options
   std::span<const std::string_view> labels{};  // patterns of line_label.hpp, for Role::labels_lines
-  const char* label_variable = nullptr;        // asks for them too
+  std::span<const OptionVariable> variables{};
   Spelling spelling = Spelling::mpi;
   bool ignores_case = false;
   bool attaches_values = false;     // -np=4

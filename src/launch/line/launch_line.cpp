@@ -38,8 +38,9 @@ class Parser {
 
   LaunchLine parse() {
     if (!grammar_.subcommand.empty() && !read_subcommand()) return line_;
-    if (grammar_.label_variable != nullptr && !environment_value(grammar_.label_variable).empty())
-      expect_labels();
+    for (const auto& [name, role] : grammar_.variables) {
+      if (const auto value = environment_value(name); !value.empty()) apply(name, {role, 0}, value);
+    }
     while (at_ < command_.size()) read_part();
     for (ProgramWord& program : line_.programs) {
       std::string& path = program.search.before_path;
@@ -122,8 +123,8 @@ class Parser {
     at_ += match->attached_value && values > 0 ? values - 1 : values;
     if (value.index >= command_.size()) return;
 
-    for (const Role role : match->earlier_roles) apply(option, {role, first});
-    apply(option, value);
+    for (const Role role : match->earlier_roles) apply(option, {role, first}, option);
+    apply(option, value, value.in(command_));
     if (match->role == Role::search_path && grammar_.joins_search_path) {
       for (std::size_t index = first; index < at_; ++index) line_.taken_over.insert(index);
     }
@@ -141,8 +142,7 @@ class Parser {
     line_.labels.insert(line_.labels.end(), grammar_.labels.begin(), grammar_.labels.end());
   }
 
-  void apply(std::string_view option, const OptionValue& place) {
-    const std::string_view value = place.in(command_);
+  void apply(std::string_view option, const OptionValue& place, std::string_view value) {
     switch (place.role) {
       case Role::none: break;
       case Role::search_path: latest_path_ = part_.path = value; break;

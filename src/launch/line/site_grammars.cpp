@@ -41,8 +41,19 @@ constexpr std::array srun_options{
     OptionGroup{Takes::attached_only, "pty", Role::error_file},
     OptionGroup{Takes::nothing, "multi-prog", Role::multi_prog},
     OptionGroup{Takes::attached_only, "bcast", Role::needs_program},
-    // The last two are those of the Pyxis plugin.
-    OptionGroup{Takes::one, "container container-image container-name", Role::enters_container},
+    OptionGroup{Takes::one, "container", Role::enters_container},
+    // These come with plugins: Pyxis, and the container engine of CSCS.
+    OptionGroup{Takes::one, "container-image container-name environment", Role::enters_container},
+};
+
+constexpr std::array srun_variables{
+    OptionVariable{"SLURM_LABELIO", Role::labels_lines},
+    OptionVariable{"SRUN_OUTPUT", Role::output_file},
+    OptionVariable{"SRUN_ERROR", Role::error_file},
+    OptionVariable{"SLURM_STDERRMODE", Role::error_file},
+    OptionVariable{"SLURM_BCAST", Role::needs_program},
+    OptionVariable{"SRUN_CONTAINER", Role::enters_container},
+    OptionVariable{"PYXIS_CONTAINER_IMAGE", Role::enters_container},
 };
 
 // -h is the directory, and -n counts resource sets.
@@ -147,7 +158,7 @@ constexpr std::array apptainer_exec_options{
 const Grammar slurm_srun{.name = "Slurm's srun",
                          .options = srun_options,
                          .labels = rank_labels,
-                         .label_variable = "SLURM_LABELIO",
+                         .variables = srun_variables,
                          .spelling = Spelling::getopt,
                          .abbreviates = true,
                          .ends_options = true,

@@ -52,6 +52,8 @@ SlurmJob job_from_scontrol(SlurmFields& fields) {
   job.end = fields["EndTime"];
   job.first_node = fields["BatchHost"];
   job.node_count = fields["NumNodes"];
+  job.restarts = fields["Restarts"];
+  job.sluid = fields["SLUID"];
   job.directory = fields["WorkDir"];
   job.output = fields["StdOut"];
   job.error = fields["StdErr"];
@@ -133,13 +135,18 @@ std::optional<SlurmJob> job_meant(const std::vector<SlurmJob>& jobs, const std::
 std::string filled_in(std::string_view pattern, const SlurmJob& job) {
   const std::vector<std::string_view> array = split(job.id, "_");
   const bool in_array = array.size() > 1;
+  const std::string_view task = in_array ? array.back() : "4294967294";
+  const std::string_view restarts = job.restarts.empty() ? std::string_view("0") : job.restarts;
   const std::map<char, std::string_view> values{{'%', "%"},
                                                 {'A', in_array ? array.front() : job.raw_id},
-                                                {'a', in_array ? array.back() : "4294967294"},
+                                                {'a', task},
+                                                {'b', task.substr(std::max<std::size_t>(task.size(), 1) - 1)},
                                                 {'J', job.raw_id},
                                                 {'j', job.raw_id},
                                                 {'N', job.first_node},
                                                 {'n', "0"},
+                                                {'r', restarts},
+                                                {'S', job.sluid},
                                                 {'s', "batch"},
                                                 {'t', "0"},
                                                 {'u', job.user},
@@ -156,7 +163,7 @@ std::string filled_in(std::string_view pattern, const SlurmJob& job) {
     constexpr std::size_t widest = 10;
     const std::size_t width =
         std::min(parse_number<std::size_t>(pattern.substr(at + 1, letter - at - 1)).value_or(0), widest);
-    if (contains("AaJjnt", pattern.substr(letter, 1)) && width > value->second.size())
+    if (contains("AabJjnrt", pattern.substr(letter, 1)) && width > value->second.size())
       name.append(width - value->second.size(), '0');
     name += value->second;
     at = letter;

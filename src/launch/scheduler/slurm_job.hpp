@@ -23,6 +23,8 @@ struct SlurmJob {
   std::string end;
   std::string first_node;
   std::string node_count;
+  std::string restarts;
+  std::string sluid;
   std::string directory;
   std::string output;  // may still hold Slurm's % patterns
   std::string error;
