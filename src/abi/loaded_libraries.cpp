@@ -40,9 +40,10 @@ bool LoadedLibraries::has_file_named(std::string_view start) const {
 }
 
 std::vector<std::string> LoadedLibraries::transports() const {
-  constexpr std::array starts{"libucp",   "libuct",     "libucs",      "libucm",     "libucc",    "libfabric",
-                              "libpsm",   "libpami",    "libcxi",      "libibverbs", "libgdrapi", "libhcoll",
-                              "libxpmem", "libmpi_gtl", "libopen-pal", "mca_"};
+  constexpr std::array starts{"libucp",     "libuct",      "libucs",   "libucm", "libucc",
+                              "libfabric",  "libpsm",      "libpami",  "libcxi", "libibverbs",
+                              "libgdrapi",  "libhcoll",    "libxpmem", "libmxm", "libcollectives",
+                              "libmpi_gtl", "libopen-pal", "mca_"};
   std::vector<std::string> found;
   for (const std::string& path : paths_) {
     const std::string_view name = record::file_name(path);

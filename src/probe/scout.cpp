@@ -81,7 +81,8 @@ bool is_part_of_mpi(const void* address) {
   if (dladdr(address, &object) == 0) return false;
   const std::string_view name = record::file_name(object.dli_fname);
   if (name.starts_with("libmpimedic")) return false;
-  return name.starts_with("libmpi") || name.starts_with("libpmi") || name.starts_with("libopen-");
+  return name.starts_with("libmpi") || name.starts_with("libpmi") || name.starts_with("libopen-") ||
+         name.starts_with("libopen_mpi");
 }
 
 // Scripts often replace LD_PRELOAD, and the program would then do all its work. This runs after vfork, so it

@@ -4,6 +4,7 @@
 
 #include "launch/line/job_plan.hpp"
 #include "launch/line/launcher_identity.hpp"
+#include "launch/system/posix.hpp"
 #include "launch/system/program_search.hpp"
 
 namespace mpimedic::check {
@@ -22,9 +23,21 @@ std::vector<const char*> sonames_of(const launch::Grammar* launcher) {
   // The last is MVAPICH 4's.
   if (family_of(launcher) == "mpich") return {"libmpich.so.12", "libmpi.so.12", "libmpi.so.0"};
   if (family_of(launcher) == "openmpi") return {"libmpi.so.40", "libmpi.so.20"};
-  // Cray's has no launcher of its own, and a name for each compiler.
   return {"libmpi_cray.so.12", "libmpi_gnu.so.12", "libmpi_nvidia.so.12", "libmpi_intel.so.12",
           "libmpi.so.40",      "libmpi.so.12",     "libmpich.so.12",      "libmpi.so"};
+}
+
+// Cray's MPI has no launcher of its own, and a name for each compiler, such as libmpi_gnu_123.so.12. The bare
+// name comes first, since a program gets the file that the loader finds.
+std::vector<std::string> libraries_of_cray_module() {
+  const fs::path prefix = launch::environment_value("CRAY_MPICH_DIR");
+  if (prefix.empty()) return {};
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(prefix / "lib", ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("libmpi_") && name.ends_with(".so.12")) return {name, entry.path()};
+  }
+  return {};
 }
 
 std::vector<fs::path> library_directories(const fs::path& prefix) {
@@ -54,7 +67,10 @@ std::vector<std::string> libraries_beside(const std::string& launcher, const lau
       }
     }
   }
-  return {names.begin(), names.end()};
+  std::vector<std::string> libraries;
+  if (family_of(grammar).empty()) libraries = libraries_of_cray_module();
+  libraries.insert(libraries.end(), names.begin(), names.end());
+  return libraries;
 }
 
 std::string launcher_beside(const std::string& library, std::string_view family) {

@@ -51,7 +51,7 @@ constexpr std::array rows{
     Row{any_use, "cma-denied ucx", "cma-denied", "UCX_TLS=^cma"},
     Row{any_use, "cma-denied mpich", "cma-denied", "MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_TLS=^cma"},
     Row{any_use, "cma-denied intel", "cma-denied", "I_MPI_SHM_CMA=0 FI_SHM_DISABLE_CMA=1"},
-    Row{any_use, "cma-denied mvapich", "cma-denied", "MV2_SMP_USE_CMA=0"},
+    Row{any_use, "cma-denied mvapich", "cma-denied", "MV2_SMP_USE_CMA=0 MVP_CH4_CMA_ENABLE=0"},
     Row{any_use, "cma-denied cray", "cma-denied", "MPICH_SMP_SINGLE_COPY_MODE=NONE"},
 
     Row{"start messages", "openmpi several-nodes", "network-selection", "OMPI_MCA_btl_tcp_if_exclude=lo,docker0,virbr0"},

@@ -31,7 +31,7 @@ const link_map* object_at(std::uintptr_t address) {
 // libmpi, libmpich, libmpifort, libmpi_mpifh and libmpimedic all start alike.
 bool belongs_to_mpi(const link_map& object) {
   const std::string_view name = record::file_name(object.l_name);
-  return name.starts_with("libmpi") || name.starts_with("mca_");
+  return name.starts_with("libmpi") || name.starts_with("libopen_mpi") || name.starts_with("mca_");
 }
 
 // The first line that a command prints.

@@ -1,4 +1,4 @@
-add_executable(check_test judge_test.cpp search_test.cpp stored_test.cpp)
+add_executable(check_test installation_test.cpp judge_test.cpp search_test.cpp stored_test.cpp)
 target_link_libraries(check_test PRIVATE check GTest::gtest_main)
 target_compile_definitions(check_test PRIVATE STORED_FOLDER="${PROJECT_SOURCE_DIR}/tests/stored")
 compile_as_one(check_test)
