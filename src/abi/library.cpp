@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "abi/loaded_object.hpp"
 
@@ -138,6 +139,25 @@ void set_undo_redirection(UndoRedirection undo) { undo_redirection.store(undo); 
 
 bool has_known_abi(const LoadedObject& mpi) {
   return mpi.defines(sign_of_standard) || mpi.defines(sign_of_open_mpi) || mpi.defines(sign_of_mpich);
+}
+
+const char* name_of_operation(Handle op) {
+  const auto& known = predefined();
+  for (const auto& [handle, name] : {std::pair{known.sum, "MPI_SUM"},
+                                     {known.max, "MPI_MAX"},
+                                     {known.min, "MPI_MIN"},
+                                     {known.prod, "MPI_PROD"},
+                                     {known.land, "MPI_LAND"},
+                                     {known.band, "MPI_BAND"},
+                                     {known.lor, "MPI_LOR"},
+                                     {known.bor, "MPI_BOR"},
+                                     {known.lxor, "MPI_LXOR"},
+                                     {known.bxor, "MPI_BXOR"},
+                                     {known.maxloc, "MPI_MAXLOC"},
+                                     {known.minloc, "MPI_MINLOC"}}) {
+    if (handle == op) return name;
+  }
+  return nullptr;
 }
 
 }  // namespace mpimedic::abi

@@ -54,6 +54,9 @@ bool has_known_abi(const LoadedObject& mpi);
 inline const Abi& constants() { return *library_if_found()->abi; }
 inline const Predefined<Handle>& predefined() { return library_if_found()->handles; }
 
+// Null for one that the program has made.
+const char* name_of_operation(Handle op);
+
 inline bool is_known() {
   const Library* library = find_library();
   return library != nullptr && library->abi != nullptr;

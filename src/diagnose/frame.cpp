@@ -19,8 +19,9 @@ std::string without_insides(std::string_view name, char opening, char closing) {
     const bool is_operator = before.ends_with("operator") || before.ends_with("operator<") ||
                              before.ends_with("operator>") || before.ends_with("operator(") ||
                              before.ends_with('-') || before.ends_with("operator<=");
-    if (name[i] == closing && !is_operator && depth > 0 && --depth == 0 && name[i - 1] != opening)
-      result += "...";
+    const bool closes = name[i] == closing && !is_operator && depth > 0;
+    if (closes) --depth;
+    if (closes && depth == 0 && name[i - 1] != opening) result += "...";
     if (depth == 0) result += name[i];
     if (name[i] == opening && !is_operator) ++depth;
   }

@@ -87,6 +87,31 @@ Claim claim_of(const Ancestor& process, bool has_rank) {
   return has_rank ? Claim::wrapper : Claim::none;
 }
 
+struct Candidate {
+  Claim claim = Claim::none;
+  LocalRank local{};
+  bool is_numbered = false;  // by a launcher
+};
+
+Candidate candidate_of(const record::ProcessStatus& status, const Ancestor& process) {
+  const Variables variables(process.id);
+  // A batch script has a rank's variable too, and so has all that it starts.
+  const bool is_batch = !variables("SLURM_JOB_ID").empty() && variables("SLURM_STEP_ID").empty();
+  const std::vector<Ancestor> ancestors = record::ancestors_of(process.id);
+  const std::string launch = record::launch_name(ancestors, variables);
+  const std::optional<int> rank =
+      is_batch && launch.empty() ? std::nullopt : first_number(variables, record::variable::rank);
+  const Claim claim = claim_of(process, rank.has_value());
+  if (claim == Claim::none || (claim != Claim::guard && record::is_child_of_rank(ancestors))) return {};
+
+  const bool is_alone = !rank && !process.executable.empty();
+  return {claim,
+          {status.process, rank.value_or(is_alone ? 0 : -1),
+           rank ? first_number(variables, size_variables).value_or(0) : 0,
+           is_alone ? "process " + std::to_string(process.id) : launch},
+          rank.has_value()};
+}
+
 }  // namespace
 
 Variables::Variables(pid_t process) {
@@ -111,23 +136,11 @@ Found find_ranks(const Search& search) {
     if (process.name == "srun" && record::process_status(status.parent).value_or(status).name != "srun")
       found.sruns.push_back(process.id);
     if (record::is_listed(status.name, "ssh rsh")) found.shells.push_back(process.id);
-    const Variables variables(process.id);
-    // A batch script has a rank's variable too, and so has all that it starts.
-    const bool is_batch = !variables("SLURM_JOB_ID").empty() && variables("SLURM_STEP_ID").empty();
-    const std::vector<Ancestor> ancestors = record::ancestors_of(process.id);
-    const std::string launch = record::launch_name(ancestors, variables);
-    const std::optional<int> rank =
-        is_batch && launch.empty() ? std::nullopt : first_number(variables, record::variable::rank);
-    const Claim claim = claim_of(process, rank.has_value());
+    auto [claim, local, is_numbered] = candidate_of(status, process);
     if (claim == Claim::none && process.executable.empty()) ++found.unreadable;
-    if (claim == Claim::none || (claim != Claim::guard && record::is_child_of_rank(ancestors))) continue;
-
+    if (claim == Claim::none) continue;
     // Of the wrappers the innermost counts, and of the others the outermost.
-    const bool is_alone = !rank && !process.executable.empty();
-    LocalRank local{status.process, rank.value_or(is_alone ? 0 : -1),
-                    rank ? first_number(variables, size_variables).value_or(0) : 0,
-                    is_alone ? "process " + std::to_string(process.id) : launch};
-    auto& [strongest, chosen] = best[{local.launch, local.rank, rank ? 0 : process.id}];
+    auto& [strongest, chosen] = best[{local.launch, local.rank, is_numbered ? 0 : process.id}];
     if (claim < strongest || (claim == strongest && claim != Claim::wrapper)) continue;
     strongest = claim;
     chosen = std::move(local);

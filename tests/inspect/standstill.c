@@ -14,7 +14,11 @@
 
 #include "buffers.h"
 
+#if __has_attribute(noclone)
 #define NAMED __attribute__((noinline, noclone)) static
+#else
+#define NAMED __attribute__((noinline)) static
+#endif
 
 static int rank;
 static volatile double error = 1;
@@ -123,12 +127,12 @@ NAMED void read_blocks(void) {
 }
 
 NAMED void wait_for_writer(void) {
-  // NOLINTNEXTLINE(cert-env33-c)
+  // NOLINTNEXTLINE(bugprone-command-processor): programs do wait for such a child
   if (rank == 1) CHECK(system("until [ -e go ]; do echo step >>results; sleep 0.1; done") == 0);
 }
 
 static volatile sig_atomic_t signals;
-static void count_signal(int number) { signals = signals + (number == SIGRTMIN); }
+static void count_signal(int number) { signals = signals + (number != 0); }
 
 // Linux breaks some of these calls off when a tracer stops the thread, and a tracer can lose a signal.
 NAMED void notice_tracing(void) {

@@ -67,7 +67,8 @@ int main(int argc, char** argv) {
     goes_on = MPI_Wtime() < end;
     MPI_Bcast(&goes_on, 1, MPI_INT, 0, MPI_COMM_WORLD);
   }
-  if (is("addresses")) CHECK(system("grep VmSize /proc/$PPID/status") == 0);  // NOLINT(cert-env33-c)
+  // NOLINTNEXTLINE(bugprone-command-processor): a fixed command
+  if (is("addresses")) CHECK(system("grep VmSize /proc/$PPID/status") == 0);
   is_over = 1;
   for (int i = 0; i < helper_count; ++i) CHECK(pthread_join(helpers[i], NULL) == 0);
   MPI_Finalize();

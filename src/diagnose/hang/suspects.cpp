@@ -58,7 +58,8 @@ void add_suspects(const HangFacts& facts, const RankSet& suspects, Finding& find
     if (!suspects.contains(rank)) continue;
     const bool is_seen = snapshot.activity != Snapshot::Activity::unknown && !facts.finished.contains(rank);
     std::string state = is_seen ? snapshot.state : state_by_guard(facts, rank);
-    if (snapshot.state == "running") state = state == "unknown" ? snapshot.state : "running " + state;
+    if (snapshot.state == "running")
+      state = state == "unknown" ? snapshot.state : fmt::format("running {}", state);
     finding.suspects.push_back({rank, snapshot.host, snapshot.pid, std::move(state), snapshot.place()});
     if (is_seen) add_signs(snapshot, finding.signs);
   }

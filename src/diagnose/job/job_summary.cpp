@@ -67,6 +67,26 @@ std::string advice_for(const JobFacts& facts, record::GpuMode mode) {
   return "";
 }
 
+std::vector<std::string> gpu_clauses(const JobFacts& facts, bool is_incomplete, bool has_failed) {
+  std::vector<std::string> clauses;
+  if (facts.gpu.staged_calls > 0) {
+    clauses.push_back(fmt::format("staged {}{} ({}) through host memory{}",
+                                  is_incomplete && has_failed ? "at least " : "",
+                                  counted(facts.gpu.staged_calls, "MPI call"),
+                                  byte_size(facts.gpu.staged_bytes), on_ranks(facts.staging_ranks)));
+  }
+  if (facts.gpu.direct_calls > 0) {
+    clauses.push_back(fmt::format("served {} by direct copies{}", counted(facts.gpu.direct_calls, "MPI call"),
+                                  on_ranks(facts.direct_ranks)));
+  }
+  if (facts.gpu.native_calls > 0) {
+    clauses.push_back(fmt::format("passed GPU buffers straight to MPI in {}{}{}{}",
+                                  is_incomplete ? "at least " : "", counted(facts.gpu.native_calls, "call"),
+                                  on_ranks(facts.native_ranks), native_uses(facts)));
+  }
+  return clauses;
+}
+
 }  // namespace
 
 std::string attributed_text(const Message& message) {
@@ -85,25 +105,10 @@ std::vector<std::string> folded_texts(const JobFacts& facts) {
 std::string summary_text(const JobFacts& facts, record::GpuMode mode, bool has_failed) {
   const std::uint64_t expected = facts.attached + facts.unseen;
   const std::uint64_t reported = facts.attached - facts.unfinished;
-  const bool staged = facts.gpu.staged_calls > 0;
 
   std::string text;
   const auto add = [&text](const std::string& clause) { text += (text.empty() ? "" : "; ") + clause; };
-  if (staged) {
-    add(fmt::format("staged {}{} ({}) through host memory{}",
-                    reported < expected && has_failed ? "at least " : "",
-                    counted(facts.gpu.staged_calls, "MPI call"), byte_size(facts.gpu.staged_bytes),
-                    on_ranks(facts.staging_ranks)));
-  }
-  if (facts.gpu.direct_calls > 0) {
-    add(fmt::format("served {} by direct copies{}", counted(facts.gpu.direct_calls, "MPI call"),
-                    on_ranks(facts.direct_ranks)));
-  }
-  if (facts.gpu.native_calls > 0) {
-    add(fmt::format("passed GPU buffers straight to MPI in {}{}{}{}", reported < expected ? "at least " : "",
-                    counted(facts.gpu.native_calls, "call"), on_ranks(facts.native_ranks),
-                    native_uses(facts)));
-  }
+  for (const std::string& clause : gpu_clauses(facts, reported < expected, has_failed)) add(clause);
   if (text.empty() && facts.attached == 0) {
     return "the guard never attached: no MPI call was seen. The program may not have started MPI, may be "
            "linked to it statically, run in a container or have lost LD_PRELOAD on its way, or its node "

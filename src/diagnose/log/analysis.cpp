@@ -37,6 +37,7 @@ bool is_own(std::string_view lower) {
 
 std::vector<ConditionRole> roles_in(const RuleBook& book) {
   std::vector<ConditionRole> roles;
+  roles.reserve(book.conditions.size());
   for (const Condition& condition : book.conditions)
     roles.push_back(condition.is_clue ? ConditionRole::clue : ConditionRole::setup);
   for (const auto& [id, conditions] : book.signs) {

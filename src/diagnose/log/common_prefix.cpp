@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "diagnose/ascii.hpp"
 #include "diagnose/log/prefix.hpp"
@@ -45,6 +46,34 @@ bool is_labelled(std::string_view text) {
   return prefixed.rank >= 0 || prefixed.process != 0;
 }
 
+// Nothing if the first part has another shape. An empty shape stands for any name.
+std::optional<std::string_view> after_part(std::string_view text, std::string_view shape) {
+  const std::string_view part = first_part(text);
+  if (shape.empty() ? !is_in_name(part.front()) : shape_of_part(part) != shape) return std::nullopt;
+  return text.substr(part.size());
+}
+
+// How the lines start.
+struct Tally {
+  std::string commonest_shape;
+  std::size_t with_that_shape;
+  std::size_t with_common_word;  // one of a few, such as a logger's levels
+};
+
+Tally tally_of(std::span<const std::string_view> lines) {
+  std::map<std::string, std::size_t> counts;
+  for (const std::string_view line : lines) ++counts[shape_of_part(first_part(line))];
+  std::multimap<std::size_t, std::string_view, std::greater<>> commonest;
+  for (const auto& [shape, count] : counts) commonest.emplace(count, shape);
+  Tally tally{std::string(commonest.begin()->second), commonest.begin()->first, 0};
+  std::size_t kinds = 0;
+  for (const auto& [count, shape] : commonest) {
+    if (is_in_name(shape.front()) && count > 1 && ++kinds <= most_kinds_of_word)
+      tally.with_common_word += count;
+  }
+  return tally;
+}
+
 }  // namespace
 
 CommonPrefix::CommonPrefix(std::span<const std::string_view> lines) {
@@ -56,26 +85,14 @@ CommonPrefix::CommonPrefix(std::span<const std::string_view> lines) {
     const bool is_at_gap = parts_.empty() || !parts_.back().is_word;
     if (rests.size() < 2 || (is_at_gap && 2 * std::ranges::count_if(rests, is_labelled) > std::ssize(rests)))
       return;
-    std::map<std::string, std::size_t> counts;
-    for (const std::string_view rest : rests) ++counts[shape_of_part(first_part(rest))];
-    std::multimap<std::size_t, std::string_view, std::greater<>> commonest;
-    for (const auto& [shape, count] : counts) commonest.emplace(count, shape);
-    const auto& [top_count, top] = *commonest.begin();
-    std::size_t of_few_words = 0, kinds = 0;
-    for (const auto& [count, shape] : commonest) {
-      if (is_in_name(shape.front()) && count > 1 && ++kinds <= most_kinds_of_word) of_few_words += count;
-    }
+    const auto [top, top_count, of_few_words] = tally_of(rests);
     // Some of the lines may come from elsewhere, and have no prefix at all.
     const std::size_t needed = parts_.empty() ? (rests.size() + 1) / 2 : (3 * rests.size() + 3) / 4;
     const bool is_name = is_in_name(top.front());
     if (top_count < 2 || (is_name ? of_few_words : top_count) < needed) return;
     const bool is_fixed = !is_name || (is_digit(top.front()) && top_count >= needed);
-    parts_.push_back({is_name, is_fixed ? std::string(top) : ""});
-    for (std::string_view& rest : rests) {
-      const std::string_view part = first_part(rest);
-      rest =
-          (is_fixed ? shape_of_part(part) == top : is_in_name(part.front())) ? rest.substr(part.size()) : "";
-    }
+    parts_.push_back({is_name, is_fixed ? top : ""});
+    for (std::string_view& rest : rests) rest = after_part(rest, parts_.back().shape).value_or("");
   }
 }
 
@@ -84,9 +101,9 @@ std::string_view CommonPrefix::strip(std::string_view line) const {
   std::string_view stripped = line;
   for (const Part& part : parts_) {
     if (rest.empty()) return rest;
-    const std::string_view own = first_part(rest);
-    if (part.shape.empty() ? !is_in_name(own.front()) : shape_of_part(own) != part.shape) break;
-    rest.remove_prefix(own.size());
+    const std::optional<std::string_view> after = after_part(rest, part.shape);
+    if (!after) break;
+    rest = *after;
     if (!part.is_word || rest.empty()) stripped = rest;
   }
   return stripped;

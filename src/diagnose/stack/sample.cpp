@@ -188,7 +188,7 @@ void Sampler::watch_new_threads(const std::vector<ProcessSample>& processes) {
   }
   // One that spends no time in the kernel is in no such call. For the others, a call must have time to end.
   const auto start = std::chrono::steady_clock::now();
-  for (auto waited = start - start; !watched.empty() && waited < 400ms;
+  for (std::chrono::nanoseconds waited{}; !watched.empty() && waited < 400ms;
        waited = std::chrono::steady_clock::now() - start) {
     std::this_thread::sleep_for(10ms);
     std::erase_if(watched, [&](const Watched& one) {

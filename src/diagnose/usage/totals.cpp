@@ -42,7 +42,7 @@ MemoryUse memory_of(const std::string& host, const NodeRanks& ranks) {
 std::string mpi_share_text(const UsageFacts& facts) {
   const auto share = [](const auto& entry) { return entry.second.mpi_share(); };
   const auto [least, most] = std::ranges::minmax_element(facts.ranks, {}, share);
-  const std::string mean =
+  std::string mean =
       percent(mean_of(facts, &RankUsage::in_mpi) / mean_of(facts, &RankUsage::elapsed)) + " in MPI";
   if (facts.ranks.size() == 1) return mean;
   return fmt::format("{} (from {} on rank {} to {} on rank {})", mean, percent(share(*least)), least->first,

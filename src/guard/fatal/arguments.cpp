@@ -28,18 +28,11 @@ const abi::BasicType* basic_type(Handle type) {
 Line handle_text(Handle handle) {
   const abi::Predefined<Handle>& known = abi::predefined();
   if (const abi::BasicType* type = basic_type(handle)) return Line("%s", type->name);
+  if (const char* name = abi::name_of_operation(handle)) return Line("%s", name);
   for (const auto& [value, name] : {std::pair{known.comm_world, "MPI_COMM_WORLD"},
                                     {known.comm_self, "MPI_COMM_SELF"},
                                     {known.comm_null, "MPI_COMM_NULL"},
-                                    {known.datatype_null, "MPI_DATATYPE_NULL"},
-                                    {known.sum, "MPI_SUM"},
-                                    {known.max, "MPI_MAX"},
-                                    {known.min, "MPI_MIN"},
-                                    {known.prod, "MPI_PROD"},
-                                    {known.land, "MPI_LAND"},
-                                    {known.band, "MPI_BAND"},
-                                    {known.lor, "MPI_LOR"},
-                                    {known.bor, "MPI_BOR"}}) {
+                                    {known.datatype_null, "MPI_DATATYPE_NULL"}}) {
     if (handle == value) return Line("%s", name);
   }
   return Line("%#" PRIxPTR, abi::constants().handle_size == 4 ? handle & 0xffffffff : handle);

@@ -57,25 +57,6 @@ Sequence sequence_of(const Signature& signature) {
   return unit.times(signature.count);
 }
 
-const char* name_of_operation(Handle op) {
-  const auto& known = abi::predefined();
-  for (const auto& [handle, name] : {std::pair{known.sum, "MPI_SUM"},
-                                     {known.max, "MPI_MAX"},
-                                     {known.min, "MPI_MIN"},
-                                     {known.prod, "MPI_PROD"},
-                                     {known.land, "MPI_LAND"},
-                                     {known.band, "MPI_BAND"},
-                                     {known.lor, "MPI_LOR"},
-                                     {known.bor, "MPI_BOR"},
-                                     {known.lxor, "MPI_LXOR"},
-                                     {known.bxor, "MPI_BXOR"},
-                                     {known.maxloc, "MPI_MAXLOC"},
-                                     {known.minloc, "MPI_MINLOC"}}) {
-    if (handle == op) return name;
-  }
-  return "user-defined";
-}
-
 // One that all members have alike: the whole message, or one peer's share. Nothing where shares may differ.
 std::optional<Block> common_block(const Invocation& invocation) {
   const std::span<const Buffer> buffers = invocation.call->buffers();
@@ -96,7 +77,10 @@ std::string agreement_of(const Invocation& invocation) {
   event::Agreement agreement{.call = invocation.call->name};
   if (invocation.call->large) agreement.call.remove_suffix(2);
   if (at.root != none) agreement.root = invocation.integer(at.root);
-  if (at.op != none) agreement.op = name_of_operation(invocation.handle(at.op));
+  if (at.op != none) {
+    const char* name = abi::name_of_operation(invocation.handle(at.op));
+    agreement.op = name != nullptr ? name : "user-defined";
+  }
   Sequence sequence;
   if (const std::optional<Block> block = common_block(invocation)) {
     agreement.bytes = block->count > 0 ? block->count * block->plan->bounds.size : 0;

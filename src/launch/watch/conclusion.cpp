@@ -165,6 +165,17 @@ diagnose::GpuCounters counters_of(const diagnose::JobFacts& facts, const EndedJo
   return counters;
 }
 
+void merge_usage(JobUsage& usage, std::vector<diagnose::Finding>& findings) {
+  // The finding has said it.
+  std::erase_if(usage.advice, [&](const diagnose::Finding& one) {
+    return std::ranges::count(findings, one.cause, &diagnose::Finding::cause) > 0;
+  });
+  // Calls that do not match are the reason for a hang, and seldom for anything else.
+  const bool has_hung = !findings.empty() && (findings.front().cause == diagnose::cause::hang ||
+                                              findings.front().cause == diagnose::cause::deadlock);
+  findings.insert(has_hung ? findings.begin() : findings.end(), usage.verified.begin(), usage.verified.end());
+}
+
 }  // namespace
 
 Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launches& launches,
@@ -214,16 +225,7 @@ Conclusion conclude(const EndedJob& job, const Options& options, Adviser& advise
   }
   // The other ranks are not ours to see.
   if (job.is_one_rank) usage.line.clear();
-  // The finding has said it.
-  std::erase_if(usage.advice, [&](const diagnose::Finding& one) {
-    return std::ranges::count(diagnosis.findings, one.cause, &diagnose::Finding::cause) > 0;
-  });
-  // Calls that do not match are the reason for a hang, and seldom for anything else.
-  const bool has_hung =
-      !diagnosis.findings.empty() && (diagnosis.findings.front().cause == diagnose::cause::hang ||
-                                      diagnosis.findings.front().cause == diagnose::cause::deadlock);
-  diagnosis.findings.insert(has_hung ? diagnosis.findings.begin() : diagnosis.findings.end(),
-                            usage.verified.begin(), usage.verified.end());
+  merge_usage(usage, diagnosis.findings);
 
   const bool is_quiet = options.guard.quiet.value_or(false);
   const std::vector<std::string> summary =
