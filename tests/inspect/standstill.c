@@ -132,7 +132,7 @@ NAMED void wait_for_writer(void) {
 }
 
 static volatile sig_atomic_t signals;
-static void count_signal(int number) { signals = signals + (number != 0); }
+static void count_signal(__attribute__((unused)) int number) { signals = signals + 1; }
 
 // Linux breaks some of these calls off when a tracer stops the thread, and a tracer can lose a signal.
 NAMED void notice_tracing(void) {

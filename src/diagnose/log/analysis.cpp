@@ -189,11 +189,8 @@ class LogAnalysis::Reader {
     shown_.is_error = shown_.is_error || shape.is_like_error;
 
     const auto counts = [&](const LineTest& test) {
-      // What rules a line out may stand in the part that was taken for a prefix.
-      const Patterns& unless = rules_.book().conditions[test.condition].unless;
       return is_evidence(script, roles_[test.condition]) &&
-             (message_of != &Reader::bare_message || test.near || unless.empty() || !is_wanted(test, line) ||
-              !any_found_in(unless, lower_case(line.text)));
+             (message_of != &Reader::bare_message || !is_ruled_out_by_prefix(test, line));
     };
     for (const LineTest* test : shape.matches) {
       if (counts(*test)) record(*test, line);
@@ -206,6 +203,15 @@ class LogAnalysis::Reader {
     if (!shape.if_wrapped.empty() && is_due_for_joining(shape.count))
       match_wrapped(shape.if_wrapped, index, message_of);
     if (!shown_.is_of_crash) shown_.is_of_crash = add_to_crash(shape, line);
+  }
+
+  // What rules a line out may stand in the part that was taken for a prefix.
+  bool is_ruled_out_by_prefix(const LineTest& test, const SeenLine& line) const {
+    const Patterns& unless = rules_.book().conditions[test.condition].unless;
+    if (test.near || unless.empty() || !is_wanted(test, line)) return false;
+    std::string lower;
+    collapse_blanks(line.text, true, lower);
+    return any_found_in(unless, lower);
   }
 
   bool add_to_crash(const Shape& shape, const SeenLine& line) {
