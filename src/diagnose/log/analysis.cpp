@@ -10,6 +10,7 @@
 #include "diagnose/log/json_text.hpp"
 #include "diagnose/log/line_buffer.hpp"
 #include "diagnose/log/matcher.hpp"
+#include "diagnose/log/message_text.hpp"
 #include "diagnose/log/script_text.hpp"
 #include "diagnose/log/weigh.hpp"
 

@@ -114,6 +114,8 @@ constexpr std::array aprun_options{
     OptionGroup{Takes::one, "n pes", Role::ranks},
 };
 
+constexpr std::array pals_variables{OptionVariable{"PALS_LABEL", Role::labels_lines}};
+
 constexpr std::array pals_options{
     OptionGroup{Takes::nothing,
                 "abort-on-failure envall envnone exclusive genvall genvnone h help line-buffer "
@@ -203,7 +205,7 @@ const Grammar cray_aprun{.name = "aprun",
 const Grammar pals_mpiexec{.name = "PALS's mpiexec",
                            .options = pals_options,
                            .labels = pals_labels,
-                           .label_variable = "PALS_LABEL",
+                           .variables = pals_variables,
                            .spelling = Spelling::mixed,
                            .ends_options = true,
                            .searches_here = true,
