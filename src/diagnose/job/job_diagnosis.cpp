@@ -153,7 +153,11 @@ void merge(Findings from_output, Findings& findings) {
   for (Finding& finding : from_output) {
     for (Evidence& line : finding.evidence) line.line = 0;
     const auto same = std::ranges::find(findings, finding.cause, &Finding::cause);
-    if (have_live &&
+    // A GPU's runtime aborts over such a fault, so the abort itself is no better a guess.
+    const bool explains_abort = have_live && finding.cause == record::cause::gpu_memory_fault &&
+                                findings.front().cause == cause::application_bug &&
+                                !is_confident(findings.front());
+    if (have_live && !explains_abort &&
         (!is_confident(finding) || (same != findings.end() && same->confidence <= finding.confidence)))
       continue;
     // The handler has seen the stack, and the output only a picture of it.

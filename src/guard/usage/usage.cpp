@@ -46,8 +46,6 @@ struct Meter {
   std::minstd_rand jitter{static_cast<unsigned>(getpid())};
   CpuMeter cpus;
   std::uint64_t most_shared_bytes = 0;
-  // A thread's first allocation makes glibc reserve 64 MiB of addresses, which the program may need.
-  bool watchdog_may_allocate = address_limit() == 0;
 
   // For threads and shared windows, which may be gone by MPI_Finalize.
   void look_around() {
@@ -145,8 +143,9 @@ std::int64_t sample() {
     meter.has_mpi_threads = meter.has_mpi_threads || std::ranges::any_of(ledger::thread_calls().subspan(1),
                                                                          &ledger::ThreadCall::inside);
     const std::int64_t elapsed = meter.last_ns - meter.start_ns;
-    if (meter.watchdog_may_allocate && elapsed >= meter.next_threads_ns + 30 * shortest_gap_ns) {
-      meter.look_around();
+    if (elapsed >= meter.next_threads_ns + 30 * shortest_gap_ns) {
+      // A thread's first allocation makes glibc reserve 64 MiB of addresses, which the program may need.
+      if (address_limit() == 0) meter.look_around();
       meter.next_threads_ns = elapsed + elapsed / 4;
     }
     const std::int64_t mean = std::max(shortest_gap_ns, elapsed / gaps_in_elapsed_time);

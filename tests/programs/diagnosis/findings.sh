@@ -53,6 +53,11 @@ in_small_shm=(unshare --mount --map-root-user sh -c 'mount -t tmpfs -o "size=$0"
 start_job() {
   echo "\$ ${*:2}"
   ranks=$1
+  tick_seconds=0.5
+  # A quarter of the limit.
+  if [[ $* =~ --hang-after\ ([0-9.]+) ]]; then
+    tick_seconds=$(awk -v limit="${BASH_REMATCH[1]}" 'BEGIN { print limit < 2 ? limit / 4 : 0.5 }')
+  fi
   rm -f "$scratch/release"
   : >"$scratch/report"
   : >"$scratch/log"
@@ -91,19 +96,22 @@ expect_ranks_gone() {
   for process in $(ranks_of_job); do ! is_running "$process" || fail "process $process is left"; done
 }
 
-# ticks_of PID: how often the guard's watchdog has slept there. It counts time that way too.
-ticks_of() { grep -l '^Name:.mpimedic$' /proc/"$1"/task/*/status | xargs -r sed -n 's/^voluntary_ctxt_switches:\s*//p'; }
+# naps_of PID: how often the guard's watchdog has slept there. It wakes for each tick, and for samples in between.
+naps_of() { grep -l '^Name:.mpimedic$' /proc/"$1"/task/*/status | xargs -r sed -n 's/^voluntary_ctxt_switches:\s*//p'; }
 
-# await_ticks COUNT: until each rank's watchdog has looked at it that many times more.
+# await_ticks COUNT: until each rank's watchdog has been seen at work in that many of its ticks.
 await_ticks() {
-  local deadline=$((SECONDS + 100)) rank
-  local -A goals
-  for rank in $(ranks_of_job); do goals[$rank]=$(($(ticks_of "$rank") + $1)); done
-  for rank in "${!goals[@]}"; do
-    until (($(ticks_of "$rank") + 0 >= goals[$rank])); do
-      [[ -e /proc/$rank ]] || fail "process $rank has ended: $(cat "$scratch/log")"
-      ((SECONDS < deadline)) || { kill "$job"; fail "the watchdog of process $rank stands still"; }
-      sleep 0.05
+  local deadline=$((SECONDS + 100)) rank tick
+  local -A naps
+  for ((tick = 0; tick < $1; ++tick)); do
+    for rank in $(ranks_of_job); do naps[$rank]=$(naps_of "$rank"); done
+    sleep "$tick_seconds"
+    for rank in "${!naps[@]}"; do
+      until (($(naps_of "$rank") + 0 > naps[$rank])); do
+        [[ -e /proc/$rank ]] || fail "process $rank has ended: $(cat "$scratch/log")"
+        ((SECONDS < deadline)) || { kill "$job"; fail "the watchdog of process $rank stands still"; }
+        sleep 0.05
+      done
     done
   done
 }
