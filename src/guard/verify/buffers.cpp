@@ -4,7 +4,6 @@
 #include <future>
 
 #include "device/deferred.hpp"
-#include "guard/process/activity.hpp"
 #include "guard/process/failure.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/staging/transfer.hpp"
@@ -67,8 +66,7 @@ void Use::check_that_gpu_has_finished() const {
   if (settings().wait_for_gpu) return;
   std::vector<std::pair<const Part*, std::optional<std::size_t>>> before;
   // A copy to pinned host memory may be unfinished too.
-  const std::optional<device::Allocation> current =
-      activity::has_used_gpu() ? device::current_device() : std::nullopt;
+  const std::optional<device::Allocation> current = device::current_device();
   for (const Part& part : parts) {
     if (part.contents.gpu_memory() || (current && !part.is_written && part.contents.may_be_pinned()))
       before.emplace_back(&part, part.contents.hash());
