@@ -111,7 +111,8 @@ static void send_pinned_early(void) {
   void* stream = NULL;
   void* pinned = NULL;
   DRIVER(cuStreamCreate, (void**, unsigned), &stream, 1);
-  DRIVER(cuMemHostAlloc, (void**, size_t, unsigned), &pinned, sizeof(Values), 0);
+  // So much that the simulator gives it a mapping of its own, as a driver does for any size.
+  DRIVER(cuMemHostAlloc, (void**, size_t, unsigned), &pinned, (size_t)40 << 20, 0);
   *(Values*)pinned = blank();
   DRIVER(cuMemcpyAsync, (void*, const void*, size_t, void*), pinned, out, sizeof(Values), stream);
   MPI_Allreduce(pinned, in, length, MPI_INT, MPI_SUM, WORLD);  // send_pinned_early
