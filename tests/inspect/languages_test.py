@@ -100,11 +100,13 @@ class Applications(LiveJobTest):
         with self.job(job) as launcher:
             self.succeeds("until [ -e data.h5 ]; do sleep 0.1; done")
             inspected = self.inspect(launcher.pid, 1)
-        for report in inspected, self.run_to_its_end(job):
-            self.assertIn(1, [one["rank"] for one in report["suspects"]])
+        guarded = self.run_to_its_end(job)
+        for report in inspected, guarded:
             self.assertIn(at("create_alone", "flush_alone"), stack_of(report, 1)[:5])
-            self.assertIn("standstill.py:", report["suspects"][-1]["place"])
             self.assertIn("parallel HDF5", str(report["findings"][0]["fixes"]))
+        # Only the guard knows that the two barriers are on different communicators.
+        self.assertIn(1, [one["rank"] for one in guarded["suspects"]])
+        self.assertIn("standstill.py:", guarded["suspects"][-1]["place"])
 
     def test_h5py_used_rightly(self) -> None:
         self.assert_healthy(f"{PYTHON} create_together")

@@ -33,6 +33,7 @@ static void hold_memory(void) {
   char* memory = malloc(bytes);
   CHECK(memory != NULL);
   memset(memory, 1, bytes);
+  MPI_Barrier(MPI_COMM_WORLD);
   free(memory);
 }
 
