@@ -150,7 +150,7 @@ class Batch(InScratchDirectory):
     def test_inspect_by_the_job_and_by_the_pids_of_its_script_and_srun(self) -> None:
         program = BUILD / "mpi/ompi4/standstill"
         for before in "", f"{MPIMEDIC} run":
-            job = self.submit("-n2 --mem=200", f"echo $$ >pid.script; {before} {SRUN} {program} iterate & "
+            job = self.submit("-n2 --mem=1", f"echo $$ >pid.script; {before} {SRUN} {program} iterate & "
                                                "echo $! >pid.srun; wait")
             pids = [self.here / f"pid.{name}" for name in ("0", "1", "script", "srun")]
             wait_until(lambda: all(path.exists() and path.read_text() for path in pids), "the ranks")
