@@ -52,6 +52,8 @@ bool lists_a_driver(int (*get)(std::uint32_t*, void**)) {
     return result == success && count > 0 ? get(&(count = 1), &first) : result;
   };
   const int result = ask();
+  // Only one that has started can have lost a device, and the next call reports that.
+  if (result == device_lost) return true;
   return (result == success || (result != uninitialized && ask() == success)) && first != nullptr;
 }
 

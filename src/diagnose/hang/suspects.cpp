@@ -21,10 +21,11 @@ std::string state_by_guard(const HangFacts& facts, int rank) {
                      position.call);
 }
 
+bool is_of_file(const Frame& frame) {
+  return record::starts_with_any(frame.function, {"MPI_File_", "H5", "nc_", "ncmpi_"});
+}
+
 void add_signs(const Snapshot& suspect, std::vector<std::string>& signs) {
-  const auto is_of_file = [](const Frame& frame) {
-    return record::starts_with_any(frame.function, {"MPI_File_", "H5", "nc_", "ncmpi_"});
-  };
   std::string sign =
       "suspect-" + std::string(names_of(suspect.activity).at(static_cast<std::size_t>(suspect.activity)));
   if (!suspect.call.empty() && suspect.activity != Snapshot::Activity::stopped) {
@@ -64,6 +65,12 @@ void add_suspects(const HangFacts& facts, const RankSet& suspects, Finding& find
     if (is_seen) add_signs(snapshot, finding.signs);
   }
   finding.stacks = merged_stacks(facts, finding.suspects);
+  // Where all ranks wait alike, the hint still holds, though no rank can be named.
+  const auto is_in_file_call = [](const auto& stack) {
+    return std::ranges::any_of(stack.frames, is_of_file);
+  };
+  if (suspects.empty() && std::ranges::any_of(finding.stacks, is_in_file_call))
+    finding.signs.emplace_back("suspect-in-file-call");
   std::map<std::string_view, RankSet> hindered;
   for (const auto& [rank, snapshot] : facts.snapshots) {
     if (!snapshot.obstacle.empty() && snapshot.place().empty()) hindered[snapshot.obstacle].insert(rank);
