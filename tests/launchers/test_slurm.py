@@ -151,7 +151,7 @@ class Batch(InScratchDirectory):
         program = BUILD / "mpi/ompi4/standstill"
         for before in "", f"{MPIMEDIC} run":
             job = self.submit("-n2 --mem=1", f"echo $$ >pid.script; {before} {SRUN} {program} iterate & "
-                                               "echo $! >pid.srun; wait")
+                                             "echo $! >pid.srun; wait")
             pids = [self.here / f"pid.{name}" for name in ("0", "1", "script", "srun")]
             wait_until(lambda: all(path.exists() and path.read_text() for path in pids), "the ranks")
             for target in f"--job {job}", *(path.read_text() for path in pids[1:]):
