@@ -160,13 +160,14 @@ Search search_from(pid_t process) {
   const std::optional<record::ProcessStatus> status = record::process_status(process);
   if (!status || claim_of(record::described(*status), false) == Claim::none) return {.root = process};
   const Variables variables(process);
-  for (const Ancestor& above : record::ancestors_of(process)) {
+  const std::vector<Ancestor> ancestors = record::ancestors_of(process);
+  for (const Ancestor& above : ancestors) {
     if (above.is_mpiexec() || above.is_named({"orterun", "prterun"})) return {.root = above.id};
     if (above.name == "slurmstepd" && !variables("SLURM_STEP_ID").empty())
       return {.job = std::string(variables("SLURM_JOB_ID")),
               .step = {std::string(variables("SLURM_STEP_ID"))}};
   }
-  const std::string launch = record::launch_name(record::ancestors_of(process), variables);
+  const std::string launch = record::launch_name(ancestors, variables);
   return launch.empty() ? Search{.root = process} : Search{.launch = {launch}};
 }
 

@@ -28,9 +28,13 @@ constexpr std::chrono::milliseconds stop_patience{700};
 
 using record::number_named;
 
+std::string directory_of(pid_t process, pid_t thread) {
+  return fmt::format("/proc/{}/task/{}", process, thread);
+}
+
 ThreadSample thread_in_proc(pid_t process, const record::ProcessStatus& status) {
-  const std::string directory = fmt::format("/proc/{}/task/{}/", process, status.process.id);
-  ThreadSample thread{status.process.id, status.state, record::read_file(directory + "wchan"),
+  ThreadSample thread{status.process.id, status.state,
+                      record::read_file(directory_of(process, status.process.id) + "/wchan"),
                       SystemCall::of(process, status.process.id), std::nullopt};
   // One that sleeps in short naps was awake just then.
   for (int tries = 0; !thread.call && status.state == 'S' && tries < 10; ++tries) {
@@ -144,10 +148,6 @@ bool copy_and_release(const Traced& traced) {
   const bool is_for_signal = stop.si_status >> 8 == 0;
   ptrace(PTRACE_DETACH, id, nullptr, is_for_signal ? long{stop.si_status} : 0L);
   return true;
-}
-
-std::string directory_of(pid_t process, pid_t thread) {
-  return fmt::format("/proc/{}/task/{}", process, thread);
 }
 
 std::uint64_t system_ticks_of(pid_t process, pid_t thread) {
