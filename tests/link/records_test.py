@@ -196,7 +196,11 @@ class TwoNodes(LinkTest):
         self.before = "FIREWALL=1 " + self.before
         self.expect_summary(f"{self.launch} to-log {HEALTHY}")
         self.expect_ended_by_run(f"{self.launch} to-log {STUCK}")
-        self.assertNotEqual(self.run_job(f"to-log {self.launch} {STUCK}", WATCHFUL).returncode, 0)
+
+    # Rank 0 relies on `run`, which knows nothing of rank 1. So only the launcher can end rank 0.
+    def test_a_stuck_rank_behind_a_firewall_ends_the_whole_job(self) -> None:
+        self.before = f"FIREWALL=1 timeout --preserve-status 60 {self.before}"
+        self.assertEqual(self.run_job(f"to-log {self.launch} {STUCK}", WATCHFUL).returncode, 124)
         self.assertIn("mpimedic: rank 1: ending this rank, as --kill-on-hang asks", self.log())
 
     def test_the_key_is_on_no_command_line(self) -> None:

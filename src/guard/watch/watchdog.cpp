@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +11,8 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "guard/fatal/leaving.hpp"
@@ -23,6 +26,7 @@
 #include "guard/watch/node_progress.hpp"
 #include "guard/watch/position.hpp"
 #include "record/format.hpp"
+#include "record/keeper_socket.hpp"
 #include "record/threads.hpp"
 #include "record/watchdog_question.hpp"
 #include "record/writing.hpp"
@@ -60,6 +64,18 @@ bool is_starting() {
   return std::ranges::any_of(ledger::thread_calls(), [](const ledger::ThreadCall& thread) {
     return thread.inside() && thread.call.get()->kind == Kind::init;
   });
+}
+
+// Hydra ends the ranks on other nodes only after a signal or an abort, and not for an exit status. So this
+// asks the launcher for an abort as MPI_Abort would, but without MPI, whose locks the stuck thread may hold.
+void ask_launcher_to_abort(int status) {
+  const char* connection = std::getenv("PMI_FD");
+  if (connection == nullptr) return;
+  const auto descriptor = static_cast<int>(std::strtol(connection, nullptr, 10));
+  const std::optional<ucred> launcher = record::peer_of(descriptor);
+  if (!launcher || launcher->pid <= 0) return;
+  const std::string request = "cmd=abort exitcode=" + std::to_string(status) + '\n';
+  send(descriptor, request.data(), request.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 // Time counts in ticks that this thread has slept, so a job that was suspended has not been waiting.
@@ -198,6 +214,7 @@ class Watch {
     // The others get the time to report, before the launcher kills them.
     usleep(2 * longest_tick_ms * 1000);
     wait_until_output_is_read();
+    ask_launcher_to_abort(record::hang_status);
     _exit(record::hang_status);
   }
 
