@@ -25,7 +25,7 @@ struct Syntax {
   std::optional<Value> (*parse)(std::string_view);
 };
 
-constexpr Syntax<bool> on_or_off{{}, "1, true, yes or on, or 0, false, no or off", record::parse_switch};
+constexpr Syntax<bool> on_or_off{{}, switch_values, record::parse_switch};
 constexpr Syntax<record::GpuMode> gpu_mode{
     {"MODE", Offer::choice, record::gpu_mode_names}, "auto, stage, native or strict", record::parse_gpu_mode};
 constexpr Syntax<std::size_t> size{
@@ -37,7 +37,7 @@ constexpr Syntax<std::string> file{value::file, "a file name", parse_file_name};
 template <class Value>
 Value parsed(std::string_view text, const Syntax<Value>& syntax, const char* source) {
   if (std::optional<Value> value = syntax.parse(text)) return *value;
-  throw Failure(fmt::format("bad value '{}' for {}; give {}", text, source, syntax.expected));
+  throw bad_value(text, source, syntax.expected);
 }
 
 void add_job_options(CommandLine& line, launch::Options& options) {
@@ -51,21 +51,28 @@ void add_job_options(CommandLine& line, launch::Options& options) {
   namespace option = launch::option;
   launch::GuardOptions& guard = options.guard;
   add(option::gpu, gpu_mode, guard.gpu,
-      "What happens to a GPU buffer in an MPI call: stage has the guard copy it, native passes it "
-      "to MPI, strict makes it an error, and auto (the default) copies it unless `mpimedic check` has shown "
+      "What happens to a GPU buffer in an MPI call: with stage mpimedic copies it, with native it goes to "
+      "MPI as it is, and with strict it is an error. With auto (the default) it is copied unless `mpimedic "
+      "check` has shown "
       "that MPI does better");
-  add(option::pinned_limit, size, guard.pinned_limit, "The most pinned memory per rank, such as 64M");
+  add(option::pinned_limit, size, guard.pinned_limit,
+      "How much pinned host memory each rank may use for copies of GPU buffers, such as 64M");
   add(option::direct, on_or_off, guard.direct,
-      "Keep large GPU messages and collectives within a node out of MPI, which is the default",
-      OptionHelp{{"--no-direct", "MPIMEDIC_DIRECT=0"}, {}, "Stage those through host memory too"});
+      "Within a node, copy large GPU messages and collectives straight between the ranks; this is the "
+      "default",
+      OptionHelp{{"--no-direct", "MPIMEDIC_DIRECT=0"},
+                 {},
+                 "Pass those to MPI through host memory, like all other GPU buffers"});
   add(option::wait_for_gpu, on_or_off, guard.wait_for_gpu,
       "Wait for all the GPU's work before each GPU buffer is read or written, for a program that forgets to "
       "synchronise");
   add(option::no_window_locks, on_or_off, guard.no_window_locks,
-      "Promise that no window on GPU memory is locked, which makes other MPI calls faster while one exists");
+      "Promise that the program never locks an MPI window on GPU memory. Other MPI calls are then faster "
+      "while such a window exists");
   add(option::hang_after, seconds, guard.hang_after_ms,
       "Report where the ranks are once one has waited this long in an MPI call");
-  add(option::kill_on_hang, on_or_off, guard.kill_on_hang, "End the job after that report");
+  add(option::kill_on_hang, on_or_off, guard.kill_on_hang,
+      "With --hang-after: end the job if it is deadlocked, or if no rank is working any more");
   add(option::verify, on_or_off, guard.verify,
       "For a trial run: look for buffers that are used too early, and for collective calls that do not "
       "match");
@@ -79,7 +86,7 @@ void add_job_options(CommandLine& line, launch::Options& options) {
   add(option::report, file, options.report, "Write the findings, the advice and the job's set-up as JSON");
   add(option::require_gpu, on_or_off, options.require_gpu, "Fail a job that never used a GPU");
   add(option::no_spectrum_gpu, on_or_off, options.no_spectrum_gpu,
-      "Do not give Spectrum MPI its -gpu in native mode");
+      "With --gpu=native: do not add -gpu to Spectrum MPI's command line");
   add(option::dry_run, on_or_off, options.dry_run, "Print the command that would be started; run nothing");
 }
 
@@ -91,7 +98,7 @@ std::optional<Print> parse_job(CommandLine& line, const CommandHelp& help, const
   if (job.empty())
     throw Failure(fmt::format("no program was given; for example: {}", help.examples[0].command));
   if (std::ranges::find(options.rules, "") != options.rules.end()) {
-    throw Failure(fmt::format("bad value '' for {}; give a file or a directory", launch::option::rules.flag));
+    throw bad_value("", launch::option::rules.flag, "a file or a directory");
   }
   if (options.guard.kill_on_hang.value_or(false) && !options.guard.hang_after_ms) {
     throw Failure("--kill-on-hang needs --hang-after SECONDS, which says when a job counts as hung");

@@ -23,29 +23,45 @@ struct CheckRequest {
   launch::Command command;
   check::CheckOptions options;
   bool json = false, env = false, no_profile = false;
-  std::string save, compare, profiles, timeout, launch_timeout, gpu_vendor;
+  std::string save, compare, profiles;
 };
+
+CommandLine::Reader time_limit_into(std::chrono::milliseconds& limit) {
+  return [&limit](std::string_view text, const char* source) {
+    const std::optional<std::int64_t> milliseconds = record::parse_seconds(text);
+    if (!milliseconds) throw bad_value(text, source, "a positive number of seconds");
+    limit = std::chrono::milliseconds(*milliseconds);
+  };
+}
 
 void add_check_options(CommandLine& line, CheckRequest& request) {
   line.add_switch(json_option, request.json, "Print JSON");
   line.add_switch(env_option, request.env, "Print only the verified fix, as lines for a shell");
   line.add_value({"--io", "MPIMEDIC_IO"}, value::directory, request.options.io_directory,
                  "Try each way of doing MPI-IO in this directory");
-  line.add_value({"--save", "MPIMEDIC_SAVE"}, value::file, request.save, "Keep the result, for --compare");
+  line.add_value({"--save", "MPIMEDIC_SAVE"}, value::file, request.save,
+                 "Save the result in this file, for a later --compare");
   line.add_value({"--compare", "MPIMEDIC_COMPARE"}, value::file, request.compare,
-                 "Report cells that have broken or become much slower");
+                 "Report what has broken or become much slower since this result was saved");
   line.add_value({"--profiles", record::variable::profiles}, value::directory, request.profiles,
-                 "Where the profile for --gpu=auto goes, if not to ~/.cache/mpimedic/profiles");
+                 "Where to write the profile, which tells --gpu=auto what it can leave to MPI; by default "
+                 "~/.cache/mpimedic/profiles");
   line.add_switch({"--no-profile", "MPIMEDIC_NO_PROFILE"}, request.no_profile, "Write no profile");
   line.add_switch({"--thread-multiple", "MPIMEDIC_THREAD_MULTIPLE"}, request.options.thread_multiple,
                   "Check with MPI_THREAD_MULTIPLE, for a compiled program that asks for it");
-  line.add_value({"--gpu-vendor", "MPIMEDIC_GPU_VENDOR"}, {"VENDOR", Offer::choice, record::gpu_vendor_names},
-                 request.gpu_vendor,
-                 "Whose GPUs to check: nvidia, amd or intel; by default the program's, or the first found");
-  line.add_value({"--timeout", "MPIMEDIC_TIMEOUT"}, value::seconds, request.timeout,
-                 "The time limit of each exchange in a cell (4)");
-  line.add_value({"--launch-timeout", "MPIMEDIC_LAUNCH_TIMEOUT"}, value::seconds, request.launch_timeout,
-                 "The time for the ranks to start, and for a script to reach MPI_Init (300)");
+  const auto read_vendor = [&request](std::string_view text, const char* source) {
+    request.options.gpu_vendor = record::named<record::GpuVendor>(text);
+    if (!request.options.gpu_vendor) throw bad_value(text, source, "nvidia, amd or intel");
+  };
+  line.add_reader({"--gpu-vendor", "MPIMEDIC_GPU_VENDOR"},
+                  {"VENDOR", Offer::choice, record::gpu_vendor_names}, read_vendor,
+                  "Whose GPUs to check: nvidia, amd or intel; by default the program's, or the first found");
+  line.add_reader({"--timeout", "MPIMEDIC_TIMEOUT"}, value::seconds,
+                  time_limit_into(request.options.limits.cell),
+                  "How long one trial exchange may take; 4 by default");
+  line.add_reader({"--launch-timeout", "MPIMEDIC_LAUNCH_TIMEOUT"}, value::seconds,
+                  time_limit_into(request.options.limits.launch),
+                  "How long the ranks may take to start, or a script to reach MPI_Init; 300 by default");
   line.add_list(launch::option::rules, value::path, request.options.rules,
                 "A file or directory of more rules; may be repeated");
 }
@@ -63,14 +79,6 @@ std::optional<std::string> parse_check(const launch::Command& words, CheckReques
     request.json = line.was_given(json_option);
   }
   return std::nullopt;
-}
-
-void read_time_limit(const std::string& text, const char* flag, std::chrono::milliseconds& limit) {
-  if (text.empty()) return;
-  const std::optional<std::int64_t> milliseconds = record::parse_seconds(text);
-  if (!milliseconds)
-    throw Failure(fmt::format("bad value '{}' for {}; give a positive number of seconds", text, flag));
-  limit = std::chrono::milliseconds(*milliseconds);
 }
 
 check::Baseline read_baseline(const std::string& path) {
@@ -127,12 +135,7 @@ int carry_out_check(const launch::Command& words) {
     return nothing_wrong;
   }
   check::CheckOptions& options = request.options;
-  read_time_limit(request.timeout, "--timeout", options.limits.cell);
-  read_time_limit(request.launch_timeout, "--launch-timeout", options.limits.launch);
-  options.gpu_vendor = record::named<record::GpuVendor>(request.gpu_vendor);
-  if (!options.gpu_vendor && !request.gpu_vendor.empty())
-    throw Failure(
-        fmt::format("bad value '{}' for --gpu-vendor; give nvidia, amd or intel", request.gpu_vendor));
+
   if (!request.no_profile)
     options.profile_directory = request.profiles.empty() ? record::own_profile_directory() : request.profiles;
   if (!request.compare.empty()) options.baseline = read_baseline(request.compare);

@@ -75,21 +75,22 @@ inline constexpr const char* status_of_findings =
 
 inline constexpr CommandHelp run_help{
     "run",
-    "Run a job under the guard",
-    "Runs a job under the guard, so that GPU buffers work in MPI calls, and a crash or a hang is explained.",
+    "Run a job so that GPU buffers work and failures are explained",
+    "Runs a job with mpimedic's library, the guard, loaded into each rank. GPU buffers then work in MPI "
+    "calls, and a crash or a hang is explained.",
     "[--] [LAUNCHER ...] PROGRAM ...",
     Offer::command,
     status_of_job,
     {{{"Make GPU buffers work, and explain a crash", "mpimedic run -- mpiexec -n 4 ./app"},
-      {"Raise the limits that are in the way", "mpimedic run --fix -- srun -n 4 ./app"},
+      {"Raise the stack limit, and work around a small /dev/shm", "mpimedic run --fix -- srun -n 4 ./app"},
       {"Name a deadlock, and end the job",
        "mpimedic run --hang-after 300 --kill-on-hang -- mpiexec -n 4 ./app"}}}};
 
 inline constexpr CommandHelp exec_help{
     "exec",
-    "Run one rank under the guard, with any launcher",
-    "Runs one rank under the guard. It stands between the launcher and the program, so it works with any "
-    "launcher. Each rank prints its own lines.",
+    "Do the same for one rank, behind any launcher",
+    "Runs one rank with mpimedic's library, the guard, loaded into it. Put it between the launcher and the "
+    "program; any launcher will do. Each rank prints its own messages.",
     "[--] PROGRAM ...",
     Offer::command,
     status_of_job,
@@ -102,7 +103,8 @@ inline constexpr CommandHelp inspect_help{
     "Tell whether a running job is stuck, and which rank is at fault",
     "Watches a running job for a few seconds, on all its nodes, and shows where its ranks are. If it is "
     "stuck, "
-    "it names the rank at fault. The job needs no guard, and goes on as it was. PID is that of its launcher, "
+    "it names the rank at fault. The job need not have been started with mpimedic, and it keeps running. PID "
+    "is that of its launcher, "
     "its script or any of its ranks.",
     "[PID]",
     Offer::nothing,
@@ -114,8 +116,8 @@ inline constexpr CommandHelp inspect_help{
 inline constexpr CommandHelp check_help{
     "check",
     "Prove what a setup can do, and find a fix",
-    "Proves what this setup can do, and finds a fix that works. The program does no work: it only shows "
-    "which MPI it loads.",
+    "Tries what this launcher and MPI can do, such as sending GPU buffers, and looks for a fix where "
+    "something fails. Your program is stopped as it starts MPI: it only shows which MPI to check.",
     "[--] LAUNCHER ... [PROGRAM ...]",
     Offer::command,
     status_of_findings,

@@ -16,11 +16,14 @@ using launch::Failure;
 
 bool switch_value(std::string_view text, const char* source) {
   if (const std::optional<bool> on = record::parse_switch(text)) return *on;
-  throw Failure(
-      fmt::format("bad value '{}' for {}; give 1, true, yes or on, or 0, false, no or off", text, source));
+  throw bad_value(text, source, switch_values);
 }
 
 }  // namespace
+
+Failure bad_value(std::string_view text, const char* source, std::string_view expected) {
+  return Failure(fmt::format("bad value '{}' for {}; give {}", text, source, expected));
+}
 
 struct CommandLine::Parser {
   struct Entry {
@@ -81,11 +84,12 @@ struct CommandLine::Parser {
     if (name == "--json" || name == "--report")
       meant = meant_by(name == "--json" ? "--report" : "--json", flags);
     if (meant) return Failure(fmt::format("unknown option '{}'; did you mean {}?", name, *meant));
-    const char* advice = help.offer == Offer::file ? "A file of that name goes after \"--\""
+    const char* advice = help.offer == Offer::file ? ". A file of that name goes after \"--\""
                          : help.offer == Offer::command
-                             ? "Options for another program go after \"--\" and its name"
-                             : "Options for ctest go after \"--\"";
-    return Failure(fmt::format("unknown option '{}'; see `{} --help`. {}", name, app.get_name(), advice));
+                             ? ". Options for another program go after \"--\" and its name"
+                         : &help == &test_help ? ". Options for ctest go after \"--\""
+                                               : "";
+    return Failure(fmt::format("unknown option '{}'; see `{} --help`{}", name, app.get_name(), advice));
   }
 
   // CLI11 never sees a command's words, since it would give some of them a meaning of its own.

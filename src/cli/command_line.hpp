@@ -9,9 +9,15 @@
 #include <vector>
 
 #include "cli/command_help.hpp"
+#include "launch/system/failure.hpp"
 #include "launch/system/posix.hpp"
 
 namespace mpimedic::cli {
+
+inline constexpr const char* switch_values = "1, true, yes or on, or 0, false, no or off";
+
+// `source` is the flag or the variable that `text` came from.
+launch::Failure bad_value(std::string_view text, const char* source, std::string_view expected);
 
 class CommandLine {
  public:

@@ -47,8 +47,8 @@ void choose_job(const CommandLine& line, const std::vector<std::string>& operand
   request.job.clear();
   request.process = launch::parse_number<pid_t>(operands.front());
   if (request.process.value_or(0) <= 0)
-    throw launch::Failure(
-        fmt::format("'{}' is no process id; `pgrep -a mpiexec` shows a launcher's", operands.front()));
+    throw launch::Failure(fmt::format("'{}' is not a process id; `pgrep -a mpiexec` shows that of a launcher",
+                                      operands.front()));
 }
 
 std::vector<diagnose::Finding> complete_findings(inspect::Result& result, const inspect::Request& request) {

@@ -1,9 +1,9 @@
-#include <cerrno>
 #include <cstring>
 
 #include "check/step/step.hpp"
 #include "cli/arguments.hpp"
 #include "cli/check_command.hpp"
+#include "cli/console.hpp"
 #include "cli/explain_command.hpp"
 #include "cli/inspect_command.hpp"
 #include "cli/manual_command.hpp"
@@ -24,9 +24,9 @@
 namespace mpimedic::cli {
 namespace {
 
-int carry_out(const Print& print) {
-  if (launch::write_all(STDOUT_FILENO, print.text)) return 0;
-  throw launch::Failure(std::string("cannot write to standard output: ") + std::strerror(errno));
+int carry_out(const Print& request) {
+  print(request.text);
+  return 0;
 }
 
 int carry_out(const Run& run) { return launch::run_job(run.command, run.options, suite::release_own_run()); }

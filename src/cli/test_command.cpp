@@ -31,8 +31,7 @@ std::vector<suite::Mode> modes_in(std::string_view list, const char* source) {
     if (mode && std::ranges::count(modes, *mode) == 0) modes.push_back(*mode);
   }
   if (!modes.empty()) return modes;
-  throw launch::Failure(fmt::format(
-      "bad value '{}' for {}; give some of host, native and staged, with commas between them", list, source));
+  throw bad_value(list, source, "some of host, native and staged, with commas between them");
 }
 
 // The flags come last, and so beat the variable.
@@ -56,13 +55,13 @@ void add_test_options(CommandLine& line, TestRequest& request) {
                  "Some of host, native and staged, in order; by default host,native");
   line.add_list(set_option, {"MODE:VAR=VALUE"}, request.settings,
                 "Set a variable in that mode; may be repeated");
-  line.add_value(
-      {"--gpu-label", "MPIMEDIC_GPU_LABEL"}, {"REGEX"}, options.gpu_label,
-      "Tests with such a label fail unless they use a GPU; by default gpu, cuda, hip and rocm, in any case");
+  line.add_value({"--gpu-label", "MPIMEDIC_GPU_LABEL"}, {"REGEX"}, options.gpu_label,
+                 "Tests whose label matches fail unless they use a GPU; by default gpu, cuda, hip and rocm, "
+                 "in any case");
   line.add_value({"--gpu-tests", "MPIMEDIC_GPU_TESTS"}, {"REGEX"}, options.gpu_tests,
-                 "So do tests with such a name");
+                 "Tests whose name matches also fail unless they use a GPU");
   line.add_value({"--build-name", "MPIMEDIC_BUILD_NAME"}, {"NAME"}, options.build_name,
-                 "For CDash and JUnit, which get NAME-MODE");
+                 "The build's name in CDash and JUnit, where it appears as NAME-MODE");
   line.add_switch({"--submit", "MPIMEDIC_SUBMIT"}, options.submit,
                   "Have ctest send each mode's results to CDash");
   line.add_value({"--submit-url", "MPIMEDIC_SUBMIT_URL"}, {"URL"}, options.submit_url,
@@ -81,7 +80,7 @@ std::optional<std::string> parse_test(const launch::Command& words, TestRequest&
 
   if (!options.ctest_words.empty() && !options.ctest_words.front().starts_with('-')) {
     throw launch::Failure(fmt::format(
-        "'{}' is no option; name the build with --test-dir, and put only ctest's options after \"--\"",
+        "'{}' is not an option; name the build with --test-dir, and put only ctest's options after \"--\"",
         options.ctest_words.front()));
   }
   options.modes =

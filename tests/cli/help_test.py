@@ -4,7 +4,7 @@ import unittest
 
 from scratch import BUILD, ScratchTest
 
-COMMANDS = ("run", "exec", "check", "explain", "test")
+COMMANDS = ("run", "exec", "inspect", "check", "explain", "test")
 
 
 class Help(ScratchTest):
@@ -41,7 +41,7 @@ class Help(ScratchTest):
 class Suggestions(ScratchTest):
     def refusal(self, words: str) -> str:
         done = self.shell(f"mpimedic {words}")
-        status = 2 if words.split()[0] in ("check", "explain", "test") else 125
+        status = 2 if words.split()[0] in ("inspect", "check", "explain", "test") else 125
         self.assertEqual((done.returncode, done.stdout, done.stderr.count("\n")), (status, "", 1))
         return done.stderr
 
@@ -65,6 +65,15 @@ class Suggestions(ScratchTest):
             self.assertIn(f"`mpimedic run -- {launcher} ...`", self.refusal(f"{launcher} -n 2"))
         self.assertIn("options go after the command", self.refusal("--gpu=stage run x"))
         self.assertIn("bash or zsh", self.refusal("completion fish"))
+
+    def test_only_the_test_command_speaks_of_ctest(self) -> None:
+        self.assertIn("Options for ctest", self.refusal("test --frobnicate"))
+        self.assertTrue(self.refusal("inspect --frobnicate").endswith("see `mpimedic inspect --help`\n"))
+
+    def test_a_bad_value_is_blamed_on_the_variable_that_holds_it(self) -> None:
+        for name in "MPIMEDIC_TIMEOUT", "MPIMEDIC_LAUNCH_TIMEOUT", "MPIMEDIC_GPU_VENDOR":
+            done = self.fails(f"{name}=soon mpimedic check -- mpiexec -n 2")
+            self.assertIn(f"bad value 'soon' for {name};", done.stderr)
 
     def test_a_file_may_look_like_an_option(self) -> None:
         self.write("--jsno", "all is well\n")
