@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "diagnose/causes.hpp"
 #include "diagnose/rank_set.hpp"
 #include "diagnose/stacks.hpp"
 
@@ -14,6 +16,8 @@ namespace mpimedic::diagnose {
 
 enum class Confidence { certain, likely, possible };
 inline constexpr std::array<std::string_view, 3> confidence_names{"certain", "likely", "possible"};
+
+constexpr const auto& names_of(Confidence /*tag*/) { return confidence_names; }
 
 constexpr std::string_view name_of(Confidence confidence) {
   return confidence_names[static_cast<std::size_t>(confidence)];
@@ -57,6 +61,14 @@ struct Finding {
   std::vector<Suspect> suspects{};
   std::vector<Stack> stacks{};
   std::vector<std::string> signs{};  // of the rules, which choose among its fixes
+
+  bool is_hang_or_deadlock() const { return cause == cause::hang || cause == cause::deadlock; }
+  bool is_confident() const { return confidence != Confidence::possible; }
 };
+
+inline Finding new_finding(std::string_view cause, Confidence confidence, std::string summary,
+                           RankSet ranks = {}) {
+  return {std::string(cause), confidence, std::move(summary), std::move(ranks), {}, {}};
+}
 
 }  // namespace mpimedic::diagnose

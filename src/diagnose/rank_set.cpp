@@ -5,7 +5,7 @@
 #include <climits>
 #include <iterator>
 
-#include "record/codec.hpp"
+#include "record/ranges.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -20,12 +20,8 @@ RankSet RankSet::below(int size) {
 RankSet RankSet::from_ranges(std::string_view text) {
   RankSet ranks;
   int lowest = 0;
-  record::for_each_piece(text, ",", [&](std::string_view range) {
-    int first = 0, last = 0;
-    if (!record::read_value(range.substr(0, range.find('-')), first) ||
-        !record::read_value(range.substr(range.rfind('-') + 1), last) || first < lowest || last < first ||
-        last > INT_MAX - 2)
-      return;
+  record::for_each_range(text, [&](int first, int last) {
+    if (first < lowest || last > INT_MAX - 2) return;
     ranks.last_by_first_[first] = last;
     ranks.size_ += last - first + 1;
     lowest = last + 2;

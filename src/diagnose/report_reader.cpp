@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "diagnose/report.hpp"
+#include "record/names.hpp"
 
 namespace mpimedic::diagnose {
 namespace {
@@ -34,10 +35,10 @@ void read_stacks(const json& holder, Finding& finding) {
 }
 
 Finding finding_in(const json& item) {
-  const auto* confidence = std::ranges::find(confidence_names, item.at("confidence").get<std::string>());
-  if (confidence == confidence_names.end()) throw std::runtime_error("a finding has an unknown confidence");
+  const auto confidence = record::named<Confidence>(item.at("confidence").get<std::string>());
+  if (!confidence) throw std::runtime_error("a finding has an unknown confidence");
   Finding finding{item.at("cause"),
-                  static_cast<Confidence>(confidence - confidence_names.begin()),
+                  *confidence,
                   item.at("summary"),
                   RankSet::from_ranges(item.value("ranks", "")),
                   {},

@@ -80,8 +80,9 @@ std::string survey_node(const Search& search, bool follows_srun) {
   for (const Visit& visit : visits_beyond(found, search.watch_ms, notes))
     others.push_back(std::async(std::launch::async, survey_by, visit, search.watch_ms));
   if (found.unreadable > 0 && found.ranks.empty() && others.empty()) {
-    notes.push_back(fmt::format("on {}, {} of the job may not be read; the job's user or root can inspect it",
-                                record::host_name(), found.unreadable == 1 ? "a process" : "processes"));
+    notes.push_back(fmt::format(
+        "on {}, you lack the permission to look at {} of the job; the job's user or root can inspect it",
+        record::host_name(), found.unreadable == 1 ? "a process" : "processes"));
   }
 
   std::string lines = lines_of_ranks(found.ranks, milliseconds(search.watch_ms));

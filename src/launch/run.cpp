@@ -19,6 +19,7 @@
 #include "launch/system/shell_quote.hpp"
 #include "launch/watch/adviser.hpp"
 #include "launch/watch/conclusion.hpp"
+#include "launch/watch/job_usage.hpp"
 #include "launch/watch/job_watch.hpp"
 
 namespace mpimedic::launch {
@@ -131,14 +132,14 @@ int supervise(const Command& command, const Options& options, Scope scope, const
   // A launcher needs the chance to end its ranks.
   JobProcess job(plan.command, relays_for(plan, options, filter), plan.has_launcher ? SIGTERM : SIGKILL);
   records.follow(job);
-  const WatchedEnd end =
-      watch_job({job, launches, records.keepers(), descendants, plan.has_launcher}, options.guard,
-                [&](diagnose::Finding finding) {
-                  adviser.learn_mpi(launches.library());
-                  adviser.learn_surroundings(surroundings_of(command, launcher, launches, options.guard));
-                  adviser.complete(finding);
-                  return nested ? "" : adviser.text_of({finding});
-                });
+  const WatchedEnd end = watch_job(
+      {job, launches, records.keepers(), descendants, plan.has_launcher}, options.guard,
+      [&](diagnose::Finding finding) {
+        adviser.learn_mpi(launches.library());
+        adviser.learn_surroundings(surroundings_of(command, launcher, main_launch(launches), options.guard));
+        adviser.complete(finding);
+        return nested ? "" : adviser.text_of({finding});
+      });
   const std::chrono::duration<double> wall_time = std::chrono::steady_clock::now() - start;
   records.finish();
   if (launches.all().empty() && !plan.errors_diverted_by.empty()) listener.on_records_diverted();

@@ -7,7 +7,7 @@
 #include <bitset>
 #include <string>
 
-#include "record/codec.hpp"
+#include "record/ranges.hpp"
 
 namespace mpimedic::record {
 
@@ -38,11 +38,7 @@ inline std::string cpus_text(const CpuSet& cpus) {
 // What is malformed is left out.
 inline CpuSet parse_cpus(std::string_view text) {
   CpuSet cpus;
-  for_each_piece(text, ",", [&](std::string_view range) {
-    std::size_t first = 0, last = 0;
-    if (!read_value(range.substr(0, range.find('-')), first) ||
-        !read_value(range.substr(range.rfind('-') + 1), last))
-      return;
+  for_each_range(text, [&](std::size_t first, std::size_t last) {
     for (std::size_t cpu = first; cpu <= last && cpu < cpus.size(); ++cpu) cpus.set(cpu);
   });
   return cpus;

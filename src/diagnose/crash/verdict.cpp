@@ -142,7 +142,7 @@ Verdict mpi_touched_gpu_memory(const CrashFacts& facts, Confidence confidence, c
     return {cause::ucx_no_gpu_transport, guess,
             what + ". This MPI claims GPU support, but UCX took it for host memory"};
   return {cause::gpu_unsupported_operation, guess,
-          what + ". This MPI claims GPU support, but has none for that"};
+          what + ". This MPI claims GPU support, but lacks it for this call or this kind of memory"};
 }
 
 Answer gpu_memory(const CrashFacts& facts) {
@@ -162,7 +162,7 @@ Answer gpu_memory(const CrashFacts& facts) {
     return Verdict{cause::host_access_to_gpu_memory, *confidence, what + ", outside MPI"};
   if (vendor && facts.incident.passed_gpus.empty()) {
     return Verdict{record::cause::usage, likely,
-                   what + ". It was no data buffer: counts, handles and statuses must be in host memory"};
+                   what + ". It was not a data buffer: counts, handles and statuses must be in host memory"};
   }
   return mpi_touched_gpu_memory(facts, *confidence, what);
 }

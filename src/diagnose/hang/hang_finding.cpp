@@ -103,7 +103,7 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
   for (const auto& [ranks, why] : {std::pair{&finished, "already finished with MPI"},
                                    {&outside, why_outside.c_str()},
                                    {&busy, "at work: in other MPI calls, between polls or on files"},
-                                   {&silent, "no report: stopped, dead or not guarded"}}) {
+                                   {&silent, "no report: stopped, dead or running without mpimedic"}}) {
     if (!ranks->empty())
       text += fmt::format("{}{} never arrived ({})", text.empty() ? "" : "; ", ranks->phrase(), why);
   }
@@ -112,10 +112,16 @@ std::string never_arrived_text(const HangFacts& facts, const RankSet& awaited) {
 
 std::string not_responding_text(const HangFacts& facts, const Matching& matching) {
   const std::string others = never_arrived_text(facts, awaited_ranks(facts.positions, matching));
-  const std::string state = common_state(facts, facts.not_responding);
+  const auto is_seen_stopped = [&](int rank) {
+    const auto found = facts.snapshots.find(rank);
+    return found != facts.snapshots.end() && found->second.activity == Snapshot::Activity::stopped;
+  };
+  const std::string state = std::ranges::all_of(facts.not_responding.members(), is_seen_stopped)
+                                ? common_state(facts, facts.not_responding)
+                                : "";
   return fmt::format("{} {} not responding ({}){}{}", facts.not_responding.phrase(),
                      facts.not_responding.size() == 1 ? "is" : "are",
-                     state.starts_with("stopped") ? state : "stopped, or on a node that is frozen or cut off",
+                     !state.empty() ? state : "stopped, or on a node that is frozen or cut off",
                      others.empty() ? "" : "; ", others);
 }
 

@@ -117,7 +117,7 @@ Inspection all_waiting(const HangFacts& facts, const Groups& groups, const std::
   Inspection result =
       stuck(facts, groups, odd, Confidence::possible,
             fmt::format("no rank has left its MPI call in {}, and they are in different ones: {}", time,
-                        doing(facts, odd, "apart from the others")),
+                        doing(facts, odd, "not where the others are")),
             look_up);
   if (result.finding) result.finding->cause = cause::deadlock;
   return result;

@@ -59,6 +59,8 @@ std::string place_text(const Place& place, const Position& position, const SiteL
   const std::string time = place.still_ms < 1000 ? "" : fmt::format(" for {} s", place.still_ms / 1000);
   const std::string ranks = place.ranks.empty() ? "a rank" : place.ranks.phrase();
   if (position.state == State::outside) return fmt::format("{}: outside MPI{}, after {}", ranks, time, call);
+  if (!position.is_stalled() && position.state == State::waiting)
+    return fmt::format("{}: inside {}, after making progress within the last second", ranks, call);
   if (!position.is_stalled()) return fmt::format("{}: making MPI calls, last {}", ranks, call);
   std::string text = fmt::format("{}: {}{} in {}", ranks,
                                  position.state == State::waiting ? "waiting" : "polling", time, call);
@@ -83,16 +85,17 @@ std::string operation_text(int rank, const PendingOperation& operation, const Ma
 
 std::vector<std::string> grouped_positions(const Positions& positions, const Matching& matching,
                                            const SiteLookup& look_up) {
-  std::map<std::tuple<State, std::string_view, std::string_view>, Place> by_place;
+  std::map<std::tuple<State, bool, std::string_view, std::string_view>, Place> by_place;
   for (const auto& [rank, position] : positions) {
     const PendingOperation* operation = telling_operation(rank, position, matching);
     std::string awaited = operation != nullptr ? operation_text(rank, *operation, matching) : "";
     if (operation != nullptr && operation->role == Role::collective && operation->call == position.call)
       awaited = "the rest of " + communicator_text(rank, operation->comm, matching);
     const State state =
-        position.is_stalled() || position.state == State::outside ? position.state : State::busy;
-    const auto [entry, is_new] = by_place.try_emplace({state, position.call, position.site},
-                                                      Place{{}, rank, position.still_ms, awaited});
+        position.state == State::polling && !position.is_stalled() ? State::busy : position.state;
+    const auto [entry, is_new] =
+        by_place.try_emplace({state, position.is_stalled(), position.call, position.site},
+                             Place{{}, rank, position.still_ms, awaited});
     Place& place = entry->second;
     place.ranks.insert(rank);
     place.still_ms = std::min(place.still_ms, position.still_ms);

@@ -36,7 +36,8 @@ Finding out_of_memory(const RankEnding& ending) {
                            : "memory ran out on the node, or in an outer cgroup");
   finding.evidence.push_back(
       {source, 0,
-       fmt::format("the rank {} as its cgroup's count of out-of-memory kills rose", ending_text(ending))});
+       fmt::format("the rank {}, just as the kernel counted an out-of-memory kill in its cgroup",
+                   ending_text(ending))});
   return finding;
 }
 

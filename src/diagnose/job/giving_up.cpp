@@ -82,7 +82,7 @@ std::optional<Finding> observed_in(const JobFacts& facts, LastWords words, const
 }
 
 Finding gave_up_finding(int rank, Confidence confidence, std::string summary) {
-  Finding finding{std::string(cause::program_gave_up), confidence, std::move(summary), {}, {}, {}};
+  Finding finding = new_finding(cause::program_gave_up, confidence, std::move(summary));
   finding.ranks.insert(rank);
   return finding;
 }

@@ -20,8 +20,6 @@ namespace {
 using Findings = std::vector<Finding>;
 using enum Confidence;
 
-bool is_confident(const Finding& finding) { return finding.confidence != possible; }
-
 bool is_about_gpu_buffer(const Finding& finding) {
   return finding.cause == cause::gpu_buffer_host_mpi || finding.cause == cause::ucx_no_gpu_transport ||
          finding.cause == cause::gpu_support_disabled || finding.cause == cause::gpu_unsupported_operation;
@@ -33,12 +31,8 @@ bool has_bad_address(const Evidence& line) {
 }
 
 bool shows_failed_access(const Finding& finding) {
-  return (is_about_gpu_buffer(finding) && is_confident(finding)) ||
+  return (is_about_gpu_buffer(finding) && finding.is_confident()) ||
          std::ranges::any_of(finding.evidence, has_bad_address);
-}
-
-Finding new_finding(std::string_view id, Confidence confidence, std::string summary, RankSet ranks = {}) {
-  return {std::string(id), confidence, std::move(summary), std::move(ranks), {}, {}};
 }
 
 // Crashes and kills in the order of time. Once a rank has gone, its peers may die of that in any way.
@@ -63,7 +57,7 @@ Findings death_findings(const Deaths& deaths, const JobEnd& end, const std::opti
   std::ranges::stable_sort(timed, {}, [](const auto& entry) { return entry.first; });
   Findings findings;
   for (auto& [time, finding] : timed) {
-    if (is_confident(finding) || (first && time == first->time)) findings.push_back(std::move(finding));
+    if (finding.is_confident() || (first && time == first->time)) findings.push_back(std::move(finding));
   }
   return findings;
 }
@@ -86,13 +80,13 @@ std::optional<Finding> unstaged_buffer_finding(const JobFacts& facts, const Find
   const auto in_output = std::ranges::find_if(from_output, is_about_gpu_buffer);
   const bool output_agrees = in_output != from_output.end();
   const bool output_objects =
-      !from_output.empty() && is_confident(from_output.front()) && !is_about_gpu_buffer(from_output.front());
+      !from_output.empty() && from_output.front().is_confident() && !is_about_gpu_buffer(from_output.front());
 
   const std::string deed = fmt::format("MPI failed after {} had passed it {} memory in {}",
                                        facts.native_ranks.phrase(), memory->first, *memory->second.begin());
   if (is_doubtful) {
     return new_finding(facts.mpi_claims_gpu() ? cause::gpu_unsupported_operation : cause::gpu_buffer_host_mpi,
-                       possible, deed + ", though the CPU can read that", facts.native_ranks);
+                       possible, deed + ", though the CPU can read that kind of memory", facts.native_ranks);
   }
   Finding finding = facts.mpi_claims_gpu()
                         ? new_finding(output_agrees ? in_output->cause : cause::gpu_unsupported_operation,
@@ -118,17 +112,18 @@ void add_waiting(const JobFacts& facts, const HangFacts& hang, const JobEnd& end
   const bool matters = end.failed && !a_rank_failed && (from_outside || stalled);
   if (finding && (finding->confidence == certain || matters)) {
     findings.push_back(with_last_words(*finding, hang, facts, look_up));
-    if (is_confident(findings.back())) return;
+    if (findings.back().is_confident()) return;
   }
   if (!matters || !from_outside || (hang.positions.empty() && hang.world_size == 0) ||
       (end.told != 0 && end.told != SIGTERM))
     return;
   Finding limit = new_finding(
       cause::time_limit, possible,
-      fmt::format("SIGTERM ended the job from outside, as a time limit or a cancellation does{}",
-                  finding || hang.positions.empty() || std::ssize(hang.positions) < hang.world_size
-                      ? ""
-                      : ". No rank had been waiting in MPI, so it was not hung there"));
+      fmt::format(
+          "SIGTERM ended the job from outside, as a time limit or a cancellation does{}",
+          finding || hang.positions.empty() || std::ssize(hang.positions) < hang.world_size
+              ? ""
+              : ". No rank had waited in MPI for more than a second, so there is no sign of a hang there"));
   if (!finding) limit.evidence = position_evidence(hang, look_up);
   findings.push_back(std::move(limit));
 }
@@ -147,7 +142,8 @@ void merge(Findings from_output, Findings& findings) {
   const bool have_live = !findings.empty();
   if (have_live && !from_output.empty() && findings.front().cause != cause::application_bug)
     findings.front().harmless = from_output.front().harmless;
-  if (have_live && is_confident(findings.front()) && findings.front().cause != cause::application_bug) return;
+  if (have_live && findings.front().is_confident() && findings.front().cause != cause::application_bug)
+    return;
 
   auto place = findings.begin();
   for (Finding& finding : from_output) {
@@ -156,12 +152,12 @@ void merge(Findings from_output, Findings& findings) {
     // A GPU's runtime aborts over such a fault, so the abort itself is no better a guess.
     const bool explains_abort = have_live && finding.cause == record::cause::gpu_memory_fault &&
                                 findings.front().cause == cause::application_bug &&
-                                !is_confident(findings.front());
+                                !findings.front().is_confident();
     if (have_live && !explains_abort &&
-        (!is_confident(finding) || (same != findings.end() && same->confidence <= finding.confidence)))
+        (!finding.is_confident() || (same != findings.end() && same->confidence <= finding.confidence)))
       continue;
     // The handler has seen the stack, and the output only a picture of it.
-    if (have_live && findings.front().cause == cause::application_bug && is_confident(findings.front()) &&
+    if (have_live && findings.front().cause == cause::application_bug && findings.front().is_confident() &&
         (finding.cause == cause::stack_overflow || finding.cause == cause::illegal_instruction ||
          finding.cause == cause::shm_too_small)) {
       continue;
@@ -180,7 +176,7 @@ void merge(Findings from_output, Findings& findings) {
 
 std::optional<Finding> failed_start_finding(const JobFacts& facts, const Findings& from_output) {
   if (facts.foreign_launcher.empty() || facts.attached > 0) return std::nullopt;
-  const bool output_objects = !from_output.empty() && is_confident(from_output.front()) &&
+  const bool output_objects = !from_output.empty() && from_output.front().is_confident() &&
                               from_output.front().cause != record::cause::launcher_mismatch;
   return new_finding(record::cause::launcher_mismatch, output_objects ? possible : likely,
                      "MPI_Init failed under the launcher of another MPI: " + facts.foreign_launcher);
@@ -217,8 +213,8 @@ std::optional<Finding> from_circumstances(const JobFacts& facts, const JobEnd& e
   if (first && first->kind == Kind::left_early) {
     // Fortran's STOP leaves with status 0, also after an error.
     const std::optional<Finding> quoted = quoted_finding(facts.deaths, *first);
-    return quoted && is_confident(*quoted) ? std::nullopt
-                                           : std::optional(left_early_finding(facts.deaths, first->rank));
+    return quoted && quoted->is_confident() ? std::nullopt
+                                            : std::optional(left_early_finding(facts.deaths, first->rank));
   }
   const bool mpi_aborted = !weak.empty() && weak.front().cause == cause::mpi_internal_error;
   const bool mpi_gave_up =
@@ -233,13 +229,13 @@ void add_observed(Finding observed, const FirstFailure& first, Findings& finding
   const auto crash =
       std::ranges::find_if(findings, [&](const Finding& one) { return one.ranks.contains(first.rank); });
   if (first.kind != FirstFailure::Kind::crash || crash == findings.end()) {
-    if (is_confident(observed)) std::erase_if(findings, std::not_fn(is_confident));
+    if (observed.is_confident()) std::erase_if(findings, std::not_fn(&Finding::is_confident));
     findings.insert(findings.begin(), std::move(observed));
     return;
   }
-  if (crash->cause != cause::application_bug && crash->cause != record::cause::usage && is_confident(*crash))
+  if (crash->cause != cause::application_bug && crash->cause != record::cause::usage && crash->is_confident())
     return;
-  if (!is_confident(observed) && is_confident(*crash)) return findings.push_back(std::move(observed));
+  if (!observed.is_confident() && crash->is_confident()) return findings.push_back(std::move(observed));
   observed.ranks = crash->ranks;
   observed.stacks = crash->stacks;
   observed.evidence.push_back({{}, 0, "then " + crash->summary});
@@ -251,9 +247,10 @@ void add_observed(Finding observed, const FirstFailure& first, Findings& finding
 // less.
 void add_quoted(std::optional<Finding> quoted, Findings& findings) {
   if (!quoted) return;
-  std::erase_if(findings,
-                [](const Finding& one) { return one.cause == cause::application_bug && !is_confident(one); });
-  if (is_confident(*quoted) || std::ranges::none_of(findings, is_confident))
+  std::erase_if(findings, [](const Finding& one) {
+    return one.cause == cause::application_bug && !one.is_confident();
+  });
+  if (quoted->is_confident() || std::ranges::none_of(findings, &Finding::is_confident))
     findings.push_back(std::move(*quoted));
 }
 
@@ -294,8 +291,8 @@ void offer_staging(const JobFacts& facts, Finding& finding) {
 }
 
 void put_best_first(Findings& findings) {
-  std::ranges::stable_partition(findings, is_confident);
-  if (findings.empty() || !is_confident(findings.front())) return;
+  std::ranges::stable_partition(findings, &Finding::is_confident);
+  if (findings.empty() || !findings.front().is_confident()) return;
   std::erase_if(findings, [](const Finding& finding) { return finding.cause == cause::mpi_internal_error; });
 }
 
@@ -316,13 +313,13 @@ JobDiagnosis diagnose_job(const JobFacts& facts, const HangFacts& hang, const Jo
   const std::optional<Finding> observed =
       has_last_words ? observed_finding(facts, *first, look_up) : std::nullopt;
   if (observed) add_observed(*observed, *first, findings);
-  if (needs_cause && std::ranges::none_of(findings, is_confident)) {
+  if (needs_cause && std::ranges::none_of(findings, &Finding::is_confident)) {
     if (auto finding = from_circumstances(facts, end, first, findings, from_output))
       findings.insert(findings.begin(), std::move(*finding));
   }
   add_waiting(facts, hang, end, first && end.told == 0 && !end.killed_for_hang, look_up, findings);
   if (needs_cause && !end.killed_for_hang) merge(std::move(from_output), findings);
-  const bool is_observed = observed && is_confident(*observed);
+  const bool is_observed = observed && observed->is_confident();
   if (has_last_words && !is_observed) add_quoted(quoted_finding(facts.deaths, *first), findings);
   put_best_first(findings);
   const LastWords* words = has_last_words ? last_words_of(facts.deaths, *first) : nullptr;

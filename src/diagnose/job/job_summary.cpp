@@ -110,9 +110,9 @@ std::string summary_text(const JobFacts& facts, record::GpuMode mode, bool has_f
   const auto add = [&text](const std::string& clause) { text += (text.empty() ? "" : "; ") + clause; };
   for (const std::string& clause : gpu_clauses(facts, reported < expected, has_failed)) add(clause);
   if (text.empty() && facts.attached == 0) {
-    return "the guard never attached: no MPI call was seen. The program may not have started MPI, may be "
-           "linked to it statically, run in a container or have lost LD_PRELOAD on its way, or its node "
-           "may not be able to reach this one, and then the ranks speak in their own output";
+    return "the guard never attached: no MPI call was seen. Perhaps the program did not start MPI, is linked "
+           "to it statically, runs in a container, or has lost LD_PRELOAD on its way. Or its node cannot "
+           "reach this one, and then each rank prints mpimedic's messages in its own output";
   }
   if (text.empty() && reported > 0 && facts.gpu_used) {
     const char* unseen =

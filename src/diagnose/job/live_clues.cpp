@@ -29,8 +29,7 @@ bool no_rank_has_crashed(const JobFacts& facts) {
 }  // namespace
 
 LiveClues live_clues(const JobFacts& facts) {
-  const SiteLookup as_it_is = [](const std::string& site) { return site; };
-  const std::optional<FirstFailure> first = first_failure(facts, as_it_is);
+  const std::optional<FirstFailure> first = first_failure(facts, site_as_recorded);
   const LastWords* words = first ? last_words_of(facts.deaths, *first) : nullptr;
   const bool all_were_seen = facts.attached > 0 && facts.unseen == 0;
   LiveClues clues{.lines = last_words_log(facts.deaths)};
@@ -40,7 +39,7 @@ LiveClues live_clues(const JobFacts& facts) {
         {sign::no_gpu_buffer_in_mpi, all_were_seen && !facts.has_other_gpu && facts.gpu.native_calls == 0},
         {sign::start_checks_passed, all_were_seen && facts.attached > 1},
         {sign::memory_limited, words != nullptr && words->memory.limit != 0},
-        {sign::leak, words != nullptr && leak_finding(*words, as_it_is)}}) {
+        {sign::leak, words != nullptr && leak_finding(*words, site_as_recorded)}}) {
     if (holds) clues.signs.insert(name);
   }
   return clues;

@@ -20,7 +20,7 @@ std::string at_site(const std::string& site, const SiteLookup& look_up) {
 }
 
 Finding usage_finding(const LastWords& words, Confidence confidence, std::string summary) {
-  Finding finding{std::string(record::cause::usage), confidence, std::move(summary), {}, {}, {}};
+  Finding finding = new_finding(record::cause::usage, confidence, std::move(summary));
   finding.ranks.insert(words.rank);
   if (!words.error.message.empty()) finding.evidence.push_back({{}, 0, words.error.message.back()});
   return finding;
@@ -271,7 +271,7 @@ std::optional<Finding> leak_finding(const LastWords& words, const SiteLookup& lo
   const std::string_view noun = names_of(worst->kind)[static_cast<std::size_t>(worst->kind)];
   Finding finding = usage_finding(
       words, confidence,
-      fmt::format("the program has made {} and never freed them, most by {}{}, until no more could be had",
+      fmt::format("the program has made {} and never freed them, most by {}{}, until no more could be made",
                   counted(worst->count, noun), worst->maker, at_site(worst->site, look_up)));
   if (!words.error.call.empty())
     finding.evidence.insert(finding.evidence.begin(), {{}, 0, mpi_error_text(words.error, look_up)});

@@ -78,13 +78,13 @@ bool is_safe_to_stop(const ThreadSample& thread) {
 std::string obstacle_to_tracing(pid_t process) {
   const std::string status = record::read_file(record::process_directory(process) + "/status");
   if (number_named(status, "\nTracerPid:") != 0) return "a debugger is attached; detach it";
-  const std::uint64_t scope = number_named(record::read_file("/proc/sys/kernel/yama/ptrace_scope"), "");
+  const std::uint64_t scope = ptrace_scope().value_or(0);
   const bool is_root = geteuid() == 0;
   if (!is_root && number_named(status, "\nUid:") != geteuid())
     return "the job is another user's; that user or root may trace it";
   if (scope == 1 && !is_root) {
-    return "kernel.yama.ptrace_scope is 1; root may trace the job, and so may `mpimedic run --hang-after "
-           "SECONDS`, which starts it";
+    return "kernel.yama.ptrace_scope is 1; root may trace the job, and a job that you start with `mpimedic "
+           "run --hang-after SECONDS` shows its stacks too";
   }
   if (scope == 3 || (scope == 2 && !is_root)) {
     return fmt::format("kernel.yama.ptrace_scope is {}; {}", scope,
@@ -92,7 +92,8 @@ std::string obstacle_to_tracing(pid_t process) {
   }
   if (!is_root && record::link_target(record::process_directory(process) + "/exe").empty())
     return "the program is not dumpable, as after setuid or prctl; root may trace it";
-  return "ptrace is refused, as in a container without the SYS_PTRACE capability; allow that";
+  return "ptrace is refused, as in a container without the SYS_PTRACE capability; start the container with "
+         "that capability";
 }
 
 // Nothing on another processor.
@@ -159,6 +160,11 @@ std::uint64_t system_ticks_of(pid_t process, pid_t thread) {
 }
 
 }  // namespace
+
+std::optional<std::uint64_t> ptrace_scope() {
+  const std::string text = record::read_file("/proc/sys/kernel/yama/ptrace_scope");
+  return text.empty() ? std::nullopt : std::optional(number_named(text, ""));
+}
 
 bool Sampler::moves_blocks(pid_t process, pid_t thread) {
   // Linux cuts no call short that is of one page or less.

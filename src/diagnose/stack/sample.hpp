@@ -34,6 +34,9 @@ struct ProcessSample {
   std::string obstacle{};  // to tracing, with what would remove it
 };
 
+// kernel.yama.ptrace_scope, which limits who may trace a process or read its memory. Nothing without Yama.
+std::optional<std::uint64_t> ptrace_scope();
+
 // A stop cuts a long read or write short, and /proc does not tell whether a running thread is in one. So such
 // a thread is watched for a moment first, and is left alone from then on if it has moved large blocks.
 class Sampler {

@@ -63,7 +63,10 @@ bool is_in_thread_library(Frames inner) {
 struct State {
   Activity activity;
   std::string words;
+  bool waits_for_thread = false;
 };
+
+State waiting_for_thread() { return {Activity::blocked, "waiting for another thread", true}; }
 
 // Once a call has been taken up again, Linux no longer says which it is.
 std::string blocking_call(const ThreadSample& thread, Frames inner) {
@@ -77,8 +80,7 @@ std::string blocking_call(const ThreadSample& thread, Frames inner) {
 State blocked_state(const ThreadSample& thread, Frames inner) {
   const std::string name = blocking_call(thread, inner);
   if (name == "futex") {
-    return is_in_thread_library(inner) ? State{Activity::blocked, "waiting for another thread"}
-                                       : State{Activity::locked, "blocked on a lock"};
+    return is_in_thread_library(inner) ? waiting_for_thread() : State{Activity::locked, "blocked on a lock"};
   }
   if (name == "nanosleep") return {Activity::blocked, "sleeping"};
   if (name == "wait") return {Activity::blocked, "waiting for a child process"};
@@ -108,8 +110,7 @@ State state_of(const ThreadSample& thread, const Parts& parts, bool has_frames, 
   if (in_handler && (!has_frames || !parts.inner.empty())) return {Activity::unknown, "outside MPI"};
   if (thread.state != 'R' && !in_handler) return blocked_state(thread, parts.inner);
   if (!has_frames) return {Activity::unknown, "running"};
-  return is_in_thread_library(parts.inner) ? State{Activity::blocked, "waiting for another thread"}
-                                           : State{Activity::computing, "computing"};
+  return is_in_thread_library(parts.inner) ? waiting_for_thread() : State{Activity::computing, "computing"};
 }
 
 std::vector<Frame> telling_frames(const Parts& parts, Activity activity) {
@@ -180,6 +181,7 @@ Look look_at_thread(const ProcessSample& sample, const ThreadSample& thread, Unw
   Look look{{record::host_name(), sample.id, state.activity, std::move(state.words), parts.call,
              telling_frames(parts, state.activity), sample.obstacle},
             &thread};
+  look.waits_for_thread = state.waits_for_thread;
   if (!parts.call.empty() && !parts.outer.empty()) look.return_address = parts.outer.front().return_address;
   look.variables = hash_of_variables(parts, thread, unwinder, *sample.memory);
   return look;
@@ -210,8 +212,7 @@ Look look_at(const ProcessSample& sample, Unwinder& unwinder, bool in_handler) {
            : snapshot.activity == Activity::locked    ? 1
                                                       : 0;
   };
-  const Snapshot& first = best.snapshot;
-  if (first.activity != Activity::locked && first.state != "waiting for another thread") return best;
+  if (best.snapshot.activity != Activity::locked && !best.waits_for_thread) return best;
   for (const ThreadSample& thread : std::span(sample.threads).subspan(1)) {
     Look other = look_at_thread(sample, thread, unwinder, in_handler);
     if (weight(other.snapshot) > weight(best.snapshot)) best = std::move(other);

@@ -35,6 +35,7 @@ struct Look {
   const ThreadSample* thread = nullptr;  // the one that says most
   std::uint64_t return_address = 0;      // of its MPI call; 0 if unknown
   std::size_t variables = 0;             // a hash of those that the program's frames hold
+  bool waits_for_thread = false;
 };
 
 // The sample has a thread. With `in_handler`, the rank is in the guard's signal handler, and the look is at

@@ -31,7 +31,7 @@ struct Advice {
 
 Advice new_advice(std::string_view cause, Confidence confidence, RankSet ranks, std::string summary,
                   double weight, const std::vector<std::string>& evidence) {
-  Advice advice{{std::string(cause), confidence, std::move(summary), std::move(ranks), {}, {}}, weight};
+  Advice advice{new_finding(cause, confidence, std::move(summary), std::move(ranks)), weight};
   for (const std::string& line : evidence) advice.finding.evidence.push_back({{}, 0, line});
   return advice;
 }
@@ -59,7 +59,9 @@ struct Crowd {
 
 std::vector<Crowd> crowds_on(const NodeRanks& node) {
   std::map<std::string_view, record::CpuSet> sets;
-  for (const auto& [rank, usage] : node) sets.try_emplace(usage->cpus, record::parse_cpus(usage->cpus));
+  for (const auto& [rank, usage] : node) {
+    if (!sets.contains(usage->cpus)) sets.emplace(usage->cpus, record::parse_cpus(usage->cpus));
+  }
   std::vector<Crowd> crowds;
   for (const auto& [text, cpus] : sets) {
     Crowd crowd{.ranks = {}, .cpus = cpus};
@@ -134,7 +136,9 @@ std::optional<Advice> throttled(const UsageFacts& facts) {
       cause::cpu_oversubscribed, certain, ranks,
       fmt::format("a cgroup allowed the ranks on {} the time of only {:g} CPUs, which cost up to {}",
                   example->host, example->cpu_quota, loss_text(loss, facts)),
-      loss, {fmt::format("it stopped them in {} of its periods", percent(example->throttled_share))});
+      loss,
+      {fmt::format("the kernel paused them in {} of the intervals over which it applies that quota",
+                   percent(example->throttled_share))});
   advice.finding.signs = {"cpu-quota"};
   return advice;
 }
@@ -174,16 +178,21 @@ double work_of(const RankUsage& usage) {
   return (usage.elapsed - usage.in_mpi) * std::max(1 - queued, 0.0);
 }
 
-std::string place_of(const RankSet& slow, const UsageFacts& facts) {
+struct SlowPlace {
+  std::string text{};
+  bool is_whole_node = false;
+};
+
+SlowPlace place_of(const RankSet& slow, const UsageFacts& facts) {
   const std::map<std::string, NodeRanks> nodes = by_node(facts);
   if (nodes.size() == 1) return {};
   std::set<std::string> hosts;
   for (const int rank : slow.members()) hosts.insert(facts.ranks.at(rank).host);
-  if (hosts.size() > 1) return fmt::format("; they are on {} nodes", hosts.size());
+  if (hosts.size() > 1) return {fmt::format("; they are on {} nodes", hosts.size())};
   const std::string& host = *hosts.begin();
   if (slow.size() < nodes.at(host).size())
-    return fmt::format("; {} on {}", slow.size() == 1 ? "it is" : "they are all", host);
-  return fmt::format("; {} has no other rank, so that node may be slow", host);
+    return {fmt::format("; {} on {}", slow.size() == 1 ? "it is" : "they are all", host)};
+  return {fmt::format("; that is every rank on {}, so that node may be slow", host), true};
 }
 
 std::optional<Advice> load_imbalance(const UsageFacts& facts) {
@@ -202,16 +211,16 @@ std::optional<Advice> load_imbalance(const UsageFacts& facts) {
     if (is_slow) slow.insert(rank);
     (is_slow ? of_slow : of_others) += usage.elapsed - usage.in_mpi;
   }
-  const std::string place = place_of(slow, facts);
+  const SlowPlace place = place_of(slow, facts);
   Advice advice = new_advice(
       cause::load_imbalance, likely, slow,
-      fmt::format("the other ranks waited for {}, and even work would save up to {}{}", slow.phrase(),
-                  loss_text(loss, facts), place),
+      fmt::format("the other ranks waited for {}, and spreading the work evenly would save up to {}{}",
+                  slow.phrase(), loss_text(loss, facts), place.text),
       loss,
       {fmt::format("{} worked outside MPI for {}, and the others for {}", slow.phrase(),
                    duration_text(of_slow / static_cast<double>(slow.size())),
                    duration_text(of_others / static_cast<double>(facts.ranks.size() - slow.size())))});
-  if (place.ends_with("may be slow")) advice.finding.signs = {"slow-node"};
+  if (place.is_whole_node) advice.finding.signs = {"slow-node"};
   return advice;
 }
 
@@ -262,9 +271,9 @@ std::optional<Advice> memory_near_limit(const UsageFacts& facts) {
   if (const MemoryUse use = tightest_memory(facts); use.share() >= tight_memory && !use.is_doubtful) {
     return new_advice(
         cause::memory_near_limit, likely, use.ranks,
-        fmt::format(
-            "the ranks on {} used {} of the memory that they may, so a slightly larger job would be killed",
-            use.host, percent(use.share())),
+        fmt::format("the ranks on {} used {} of the memory that they are allowed, so a slightly larger job "
+                    "would be killed",
+                    use.host, percent(use.share())),
         weight,
         {fmt::format("their peak was {}, and {} {}", size_text(use.peak),
                      use.is_of_cgroup ? "the job's cgroup allows" : "the node has", size_text(use.limit))});

@@ -29,15 +29,17 @@ AllowanceMeter::AllowanceMeter(pid_t rank) : rank_(rank) {
     start_.millicpus = quota;
     statistics_ = directory + "/cpu.stat";
   }
-  start_.periods = number_in(statistics_, "nr_periods ").value_or(0);
-  start_.throttled_periods = number_in(statistics_, "nr_throttled ").value_or(0);
+  const std::string counts = record::read_file(statistics_);
+  start_.periods = record::number_named(counts, "nr_periods ");
+  start_.throttled_periods = record::number_named(counts, "nr_throttled ");
 }
 
 record::event::Allowance AllowanceMeter::read() const {
   const std::optional<MemoryCgroup> memory = MemoryCgroup::of(rank_);
   const MemoryCgroup::Use use = memory ? memory->use() : MemoryCgroup::Use();
-  const auto since_start = [this](std::string_view key, std::uint64_t start) {
-    return std::max(number_in(statistics_, key).value_or(0), start) - start;
+  const std::string counts = record::read_file(statistics_);
+  const auto since_start = [&counts](std::string_view key, std::uint64_t start) {
+    return std::max(record::number_named(counts, key), start) - start;
   };
   return {use.limit, use.peak, start_.millicpus, since_start("nr_periods ", start_.periods),
           since_start("nr_throttled ", start_.throttled_periods)};

@@ -80,12 +80,4 @@ std::vector<std::string> Cgroup::lineage() const {
   return all;
 }
 
-std::optional<std::uint64_t> number_in(const std::string& file, std::string_view key) {
-  const std::string text = read_file(file);
-  for (const std::string_view line : split(text, "\n")) {
-    if (line.starts_with(key)) return parse_number<std::uint64_t>(line.substr(key.size()));
-  }
-  return std::nullopt;
-}
-
 }  // namespace mpimedic::launch

@@ -22,7 +22,4 @@ struct Cgroup {
   std::string directory;
 };
 
-// The number after `key` on a line of one of its files.
-std::optional<std::uint64_t> number_in(const std::string& file, std::string_view key = "");
-
 }  // namespace mpimedic::launch

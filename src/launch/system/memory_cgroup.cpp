@@ -1,4 +1,6 @@
 #include "launch/system/memory_cgroup.hpp"
+#include "record/system.hpp"
+#include "record/text.hpp"
 
 #include <unistd.h>
 
@@ -20,6 +22,12 @@ FileNames files_of(int version) {
 
 // Version 1 writes no limit as a number just below 2^63.
 constexpr std::uint64_t as_good_as_no_limit = std::uint64_t{1} << 62;
+
+// Version 2 writes no limit as "max".
+std::uint64_t limit_in(const std::string& file, std::string_view key = "") {
+  const std::uint64_t limit = record::number_named(record::read_file(file), key);
+  return limit != 0 ? limit : UINT64_MAX;
+}
 
 }  // namespace
 
@@ -44,7 +52,9 @@ std::optional<MemoryCgroup> MemoryCgroup::listed_in(const std::string& file, con
 }
 
 std::optional<std::uint64_t> MemoryCgroup::oom_kills() const {
-  return number_in(cgroup_.directory + files_of(cgroup_.version).events, "oom_kill ");
+  constexpr std::string_view key = "oom_kill ";
+  const std::string events = record::read_file(cgroup_.directory + files_of(cgroup_.version).events);
+  return record::contains(events, key) ? std::optional(record::number_named(events, key)) : std::nullopt;
 }
 
 MemoryCgroup::Use MemoryCgroup::use() const {
@@ -53,17 +63,16 @@ MemoryCgroup::Use MemoryCgroup::use() const {
   std::string limiting = cgroup_.directory;
   // Of two equal limits the upper is reached first.
   for (const std::string& directory : cgroup_.lineage()) {
-    if (const auto limit = number_in(directory + files.limit); limit && *limit <= lowest) {
-      lowest = *limit;
+    if (const std::uint64_t limit = limit_in(directory + files.limit); limit <= lowest) {
+      lowest = limit;
       limiting = directory;
     }
   }
   // This also knows the ancestors that are not mounted.
-  if (cgroup_.version == 1) {
-    lowest = std::min(
-        lowest, number_in(cgroup_.directory + "/memory.stat", "hierarchical_memory_limit ").value_or(lowest));
-  }
-  return {lowest < as_good_as_no_limit ? lowest : 0, number_in(limiting + files.peak).value_or(0)};
+  if (cgroup_.version == 1)
+    lowest = std::min(lowest, limit_in(cgroup_.directory + "/memory.stat", "hierarchical_memory_limit "));
+  return {lowest < as_good_as_no_limit ? lowest : 0,
+          record::number_named(record::read_file(limiting + files.peak), "")};
 }
 
 }  // namespace mpimedic::launch

@@ -1,21 +1,12 @@
 #include "launch/system/process_tree.hpp"
 
-#include <filesystem>
 #include <map>
 
-#include "launch/system/text.hpp"
+#include "record/system.hpp"
 
 namespace mpimedic::launch {
 
-std::vector<pid_t> all_processes() {
-  std::vector<pid_t> processes;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    if (const auto process = parse_number<pid_t>(entry.path().filename().native()))
-      processes.push_back(*process);
-  }
-  return processes;
-}
+std::vector<pid_t> all_processes() { return record::numbers_in("/proc"); }
 
 std::vector<record::ProcessStatus> descendants_of(pid_t root) {
   std::multimap<pid_t, record::ProcessStatus> children;

@@ -69,7 +69,7 @@ diagnose::Diagnosis Adviser::analyse(std::string_view output, diagnose::Analysis
 bool Adviser::tells_of_failure(std::string_view output) {
   if (output.empty()) return false;
   const std::vector<diagnose::Finding> findings = analyse(output, {}).findings;
-  return !findings.empty() && findings.front().confidence != diagnose::Confidence::possible;
+  return !findings.empty() && findings.front().is_confident();
 }
 
 std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output,

@@ -30,8 +30,8 @@ std::vector<std::string> summary_texts(const diagnose::JobFacts& facts, const Jo
   std::vector<std::string> texts{
       usage, plan.errors_diverted_by.empty() || facts.attached > 0
                  ? diagnose::summary_text(facts, mode, has_failed)
-                 : fmt::format("there is no summary, since no rank that started MPI has reached `run`; "
-                               "each then reports on its standard error, which '{}' takes elsewhere",
+                 : fmt::format("there is no summary, since no MPI rank has reported to mpimedic. A rank that "
+                               "cannot reach it writes to its own standard error, which '{}' sends elsewhere",
                                plan.errors_diverted_by)};
   std::erase(texts, "");
   return texts;

@@ -122,7 +122,7 @@ Outlived diagnose_outlived(const EndedJob& job, const Outcome& outcome, const Gu
         launch_line(report, outcome.launches) + diagnosis_lines(diagnosis, facts, {}, options, adviser);
   }
   if (count > most_launches_shown)
-    outlived.lines += own_line(fmt::format("the job outlived the failures of {} launches in all", count));
+    outlived.lines += own_line(fmt::format("in all, {} launches failed while the job went on", count));
   return outlived;
 }
 
@@ -141,17 +141,14 @@ std::optional<FailedLaunch> launch_at_fault(const EndedJob& job, const Outcome& 
 std::vector<diagnose::Finding> with_outlived(std::vector<diagnose::Finding> findings,
                                              const std::vector<diagnose::LaunchReport>& outlived,
                                              bool job_failed) {
-  const auto is_confident = [](const diagnose::Finding& finding) {
-    return finding.confidence != diagnose::Confidence::possible;
-  };
-  const bool lacks_cause = job_failed && std::ranges::none_of(findings, is_confident);
+  const bool lacks_cause = job_failed && std::ranges::none_of(findings, &diagnose::Finding::is_confident);
   for (const diagnose::LaunchReport& launch : outlived) {
     for (const diagnose::Finding& finding : launch.findings) {
       findings.push_back(finding);
       if (lacks_cause) findings.back().confidence = diagnose::Confidence::possible;
     }
   }
-  std::ranges::stable_partition(findings, is_confident);
+  std::ranges::stable_partition(findings, &diagnose::Finding::is_confident);
   return findings;
 }
 
@@ -171,21 +168,20 @@ void merge_usage(JobUsage& usage, std::vector<diagnose::Finding>& findings) {
     return std::ranges::count(findings, one.cause, &diagnose::Finding::cause) > 0;
   });
   // Calls that do not match are the reason for a hang, and seldom for anything else.
-  const bool has_hung = !findings.empty() && (findings.front().cause == diagnose::cause::hang ||
-                                              findings.front().cause == diagnose::cause::deadlock);
+  const bool has_hung = !findings.empty() && findings.front().is_hang_or_deadlock();
   findings.insert(has_hung ? findings.begin() : findings.end(), usage.verified.begin(), usage.verified.end());
 }
 
 }  // namespace
 
-Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launches& launches,
+Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launch* main,
                              const GuardOptions& options) {
-  const Launch* main = main_launch(launches);
   return {command, launcher, options, main != nullptr ? main->usage.setup() : RankSetup()};
 }
 
 Conclusion conclude(const EndedJob& job, const Options& options, Adviser& adviser) {
-  const Surroundings surroundings = surroundings_of(job.command, job.launcher, job.launches, options.guard);
+  const Launch* main = main_launch(job.launches);
+  const Surroundings surroundings = surroundings_of(job.command, job.launcher, main, options.guard);
   adviser.learn_surroundings(surroundings);
   const WatchedEnd& end = job.end;
   const bool is_script = !job.plan.has_launcher && !job.is_one_rank;
@@ -244,7 +240,7 @@ Conclusion conclude(const EndedJob& job, const Options& options, Adviser& advise
   description.exit_status = ending.signal != 0 ? signal_status + ending.signal : ending.exit_status;
   description.mpi = facts.library;
   description.summary = summary;
-  if (const Launch* main = main_launch(job.launches)) description.ranks = main->usage.facts().size;
+  if (main != nullptr) description.ranks = main->usage.facts().size;
   conclusion.report =
       diagnose::report_json({with_outlived(diagnosis.findings, outlived.reports, end.circumstances.failed),
                              counters_of(facts, job, mode), first_rank_of(diagnosis), launches, usage.advice,

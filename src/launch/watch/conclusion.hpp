@@ -26,7 +26,8 @@ struct Conclusion {
   std::string report;  // JSON, if one is asked for
 };
 
-Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launches& launches,
+// `main` is what `main_launch` gives.
+Surroundings surroundings_of(const Command& command, const Grammar* launcher, const Launch* main,
                              const GuardOptions& options);
 
 Conclusion conclude(const EndedJob& job, const Options& options, Adviser& adviser);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "record/format.hpp"
+#include "record/names.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -13,13 +14,6 @@ using diagnose::RankEnding;
 
 constexpr std::size_t most_evidence = 4;
 constexpr std::uint64_t longest_handler_ns = 2'000'000'000;
-
-Confidence confidence_named(std::string_view name) {
-  for (const Confidence confidence : {Confidence::certain, Confidence::likely}) {
-    if (name == name_of(confidence)) return confidence;
-  }
-  return Confidence::possible;
-}
 
 RankEnding ending_of(int rank, const event::Ended& ended) {
   return {.rank = rank,
@@ -93,7 +87,7 @@ void DeathFold::add(const RankRecord& record) {
 void DeathFold::add_crash(int rank, const event::Crash& record) {
   Crash crash{{}, rank, record.signal, record.time};
   crash.finding.cause = record.cause;
-  crash.finding.confidence = confidence_named(record.confidence);
+  crash.finding.confidence = record::named<Confidence>(record.confidence).value_or(Confidence::possible);
   crash.finding.summary = record.text;
   crash.finding.ranks.insert(rank);
   if (auto evidence = evidence_by_rank_.extract(rank)) crash.finding.evidence = std::move(evidence.mapped());

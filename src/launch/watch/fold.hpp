@@ -21,6 +21,8 @@ class Fold {
   std::optional<std::string> add(const RankRecord& record);
 
   diagnose::JobFacts facts() const;
+  // Without the deaths and the totals, which `facts` has to work out.
+  const diagnose::JobFacts& reported() const { return facts_; }
   const std::string& library() const { return facts_.library; }
   const PositionFold& positions() const { return positions_; }
   const DeathFold& deaths() const { return deaths_; }

@@ -29,10 +29,10 @@ void add_news(std::vector<Finding> more, int launch, Key key, std::vector<Findin
 }
 
 std::vector<Finding> advice_for(const Launch& launch, record::GpuMode mode, bool has_failed) {
-  const diagnose::JobFacts facts = launch.fold.facts();
+  const diagnose::JobFacts& facts = launch.fold.reported();
   // Only an MPI with GPU support could do better than direct copies, and `check` has had its say once calls
   // are passed through.
-  const bool might_copy = record::stages(mode) && facts.gpu.native_calls == 0 &&
+  const bool might_copy = record::stages(mode) && facts.native_ranks.empty() &&
                           (facts.gpu.staged_calls > 0 || facts.mpi_claims_gpu());
   std::vector<Finding> advice = diagnose::advice_on(launch.usage.facts(), {has_failed, might_copy});
   for (Finding& one : advice) {
@@ -74,7 +74,7 @@ JobUsage usage_of(const Launches& launches, double wall_seconds, record::GpuMode
 
   const Launch* main = main_launch(launches);
   if (main == nullptr || main->usage.facts().ranks.empty()) return usage;
-  const bool has_copied = main->fold.facts().gpu.copied_calls() > 0;
+  const bool has_copied = main->fold.reported().gpu.copied_calls() > 0;
   usage.line =
       count == 1
           ? diagnose::usage_text(main->usage.facts(), wall_seconds, has_copied)

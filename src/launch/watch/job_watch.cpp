@@ -159,7 +159,7 @@ class Watch {
     if (news.finding && news.is_only_a_wait) return job_.say(wait_lines(*news.finding));
     const bool is_news = news.finding.has_value();
     if (!is_news) news.finding = long_wait_after_last_words(watch);
-    if (!news.finding || (!is_news && !is_reason(explained(watch, *news.finding)))) return;
+    if (!news.finding || (!is_news && explained(watch, *news.finding).is_hang_or_deadlock())) return;
     await_stacks(watch,
                  watch.held.emplace(LaunchWatch::Held{std::move(*news.finding), is_news, Clock::now()}));
   }
@@ -176,10 +176,6 @@ class Watch {
     watch.held.reset();
   }
 
-  static bool is_reason(const diagnose::Finding& finding) {
-    return finding.cause != diagnose::cause::hang && finding.cause != diagnose::cause::deadlock;
-  }
-
   static diagnose::Finding explained(const LaunchWatch& watch, diagnose::Finding hang) {
     return with_last_words(std::move(hang), watch.positions().facts(), watch.launch.fold.facts(),
                            local_site_lookup());
@@ -187,7 +183,8 @@ class Watch {
 
   void show(LaunchWatch& watch, diagnose::Finding hang, bool is_news) {
     diagnose::Finding finding = explained(watch, std::move(hang));
-    if (is_reason(finding) ? std::exchange(watch.shown_reason, finding.summary) == finding.summary : !is_news)
+    if (finding.is_hang_or_deadlock() ? !is_news
+                                      : std::exchange(watch.shown_reason, finding.summary) == finding.summary)
       return;
     if (finding.cause == diagnose::cause::hang && !killer_)
       finding.confirm =

@@ -20,7 +20,7 @@ bool has_failed(const diagnose::JobFacts& facts) {
 }
 
 std::optional<diagnose::FirstFailure> first_failure_in(const Launch& launch) {
-  return diagnose::first_failure(launch.fold.facts(), [](const std::string& site) { return site; });
+  return diagnose::first_failure(launch.fold.facts(), diagnose::site_as_recorded);
 }
 
 // Whatever the job's exit status. A program that leaves without MPI_Finalize may have done its work, unless
@@ -71,7 +71,7 @@ void keep_one_cause(std::vector<FailedLaunch>& failed, bool is_script) {
 
 // A proven deadlock says most, and a launch that never started MPI least.
 int weight_of(const diagnose::HangFacts& hang) {
-  const auto finding = diagnose::hang_finding(hang, [](const std::string& site) { return site; });
+  const auto finding = diagnose::hang_finding(hang, diagnose::site_as_recorded);
   if (!finding) return !hang.positions.empty() ? 2 : hang.world_size > 0 ? 1 : 0;
   return finding->confidence == diagnose::Confidence::certain ? 4 : 3;
 }

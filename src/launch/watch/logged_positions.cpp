@@ -32,7 +32,7 @@ void LoggedPositions::add_finding(const diagnose::Rules& rules, diagnose::Diagno
   for (const auto& [key, logged] : by_launch_) {
     diagnose::HangFacts facts = logged.fold.facts();
     facts.several_worlds = logged.contradicts;
-    auto own = diagnose::hang_finding(facts, [](const std::string& site) { return site; });
+    auto own = diagnose::hang_finding(facts, diagnose::site_as_recorded);
     if (own && (!finding || own->confidence < finding->confidence)) finding = std::move(own);
   }
   const bool proven = finding && finding->confidence == diagnose::Confidence::certain;

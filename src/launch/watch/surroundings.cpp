@@ -8,6 +8,7 @@
 
 #include "diagnose/causes.hpp"
 #include "diagnose/rules/pattern.hpp"
+#include "diagnose/stack/sample.hpp"
 #include "launch/line/job_plan.hpp"
 #include "launch/line/one_node.hpp"
 #include "launch/system/text.hpp"
@@ -51,10 +52,7 @@ Surroundings::Surroundings(Command command, const Grammar* launcher, const Guard
       ranks_(std::move(ranks)),
       scheduler_(scheduler_at_hand(launcher)) {
   if (!ranks_.limits.empty()) return;
-  for (const std::string& limit : record::own_limits()) {
-    const auto [name, value] = record::assignment_in(limit);
-    ranks_.limits.emplace(name, value);
-  }
+  ranks_.set_limits(record::own_limits());
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const auto [name, value] = record::assignment_in(*entry);
     if (record::is_reported(name)) ranks_.variables.emplace(name, value);
@@ -103,9 +101,9 @@ std::string Surroundings::answer_to(const std::string& cause) const {
   if (cause == id::session_dir)
     return room_in(environment_value("TMPDIR").empty() ? "/tmp" : std::string(environment_value("TMPDIR")));
   if (cause == "run-as-root") return fmt::format("the user id is {}", geteuid());
-  const std::string scope =
-      cause == id::cma_denied ? record::read_file("/proc/sys/kernel/yama/ptrace_scope") : "";
-  return scope.empty() ? "" : "kernel.yama.ptrace_scope is " + scope.substr(0, 1);
+  const std::optional<std::uint64_t> scope =
+      cause == id::cma_denied ? diagnose::ptrace_scope() : std::nullopt;
+  return scope ? fmt::format("kernel.yama.ptrace_scope is {}", *scope) : "";
 }
 
 // "run the job as `mpimedic run --fix -- LAUNCHER ...`, which" becomes "add the option `--fix`, which".

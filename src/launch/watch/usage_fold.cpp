@@ -38,6 +38,14 @@ diagnose::RankUsage usage_in(const event::Usage& told) {
 
 }  // namespace
 
+void RankSetup::set_limits(const std::vector<std::string>& assignments) {
+  limits.clear();
+  for (const std::string& limit : assignments) {
+    const auto [name, value] = record::assignment_in(limit);
+    limits.emplace(name, value);
+  }
+}
+
 void UsageFold::add(const RankRecord& record) {
   add_setup(record);
   if (const auto told = record.as<event::Usage>(); told && record.rank >= 0)
@@ -71,13 +79,7 @@ void UsageFold::add_setup(const RankRecord& record) {
   if (const auto variable = record.as<event::Variable>();
       variable && setup_.variables.size() < most_variables)
     setup_.variables[variable->name] = variable->text;
-  if (const auto limits = record.as<event::Limits>()) {
-    setup_.limits.clear();
-    for (const std::string& limit : limits->limit) {
-      const auto [name, value] = record::assignment_in(limit);
-      setup_.limits.emplace(name, value);
-    }
-  }
+  if (const auto limits = record.as<event::Limits>()) setup_.set_limits(limits->limit);
 }
 
 }  // namespace mpimedic::launch

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "diagnose/usage/usage_facts.hpp"
 #include "launch/process/rank_record.hpp"
@@ -17,6 +18,9 @@ struct RankSetup {
   Values variables, limits;
   std::map<std::string, diagnose::RankSet> ranks_by_cpus;
   std::set<std::string, std::less<>> hosts;
+
+  // As record/limits.hpp writes them.
+  void set_limits(const std::vector<std::string>& assignments);
 };
 
 class UsageFold {

@@ -7,6 +7,7 @@
 
 #include "diagnose/causes.hpp"
 #include "diagnose/wording.hpp"
+#include "record/names.hpp"
 
 namespace mpimedic::launch {
 namespace {
@@ -59,8 +60,8 @@ void VerifyFold::add(const RankRecord& record) {
   if (same != misuses_.end()) return same->ranks.insert(record.rank);
   if (misuses_.size() == most_findings_of_a_kind) return;
   const auto confidence =
-      misuse->confidence == "certain" ? diagnose::Confidence::certain : diagnose::Confidence::likely;
-  misuses_.push_back({std::string(misuse->cause), confidence, std::string(misuse->text), {}, {}, {}});
+      record::named<diagnose::Confidence>(misuse->confidence).value_or(diagnose::Confidence::likely);
+  misuses_.push_back(diagnose::new_finding(misuse->cause, confidence, std::string(misuse->text)));
   misuses_.back().ranks.insert(record.rank);
 }
 

@@ -90,6 +90,16 @@ TEST_F(Hang, SoDoDifferentRoots) {
       << verdict();
 }
 
+TEST_F(Hang, AWaitThatHasJustBegunIsNeitherAHangNorWork) {
+  waits(0, 2, "MPI_Recv", "why=signal ms=0");
+  waits(1, 2, "MPI_Recv", "why=signal ms=0 state=busy");
+  EXPECT_EQ(verdict(), "");
+  const std::vector<diagnose::Evidence> lines = diagnose::position_evidence(fold.facts(), as_it_is);
+  ASSERT_EQ(lines.size(), 2U);
+  EXPECT_EQ(lines[0].text, "rank 0: inside MPI_Recv at a.c:1, after making progress within the last second");
+  EXPECT_EQ(lines[1].text, "rank 1: making MPI calls, last MPI_Recv at a.c:1");
+}
+
 TEST_F(Hang, TwoWorldsProveNothing) {
   hear("attach rank=0 size=2");
   hear("attach rank=0 size=2");

@@ -62,9 +62,10 @@ TEST_F(Usage, AGoodJobHasASummaryAndNoAdvice) {
 TEST_F(Usage, SlowRanksThatHaveANodeToThemselves) {
   for (const int rank : {0, 1}) tells(rank, "mpi_us=8000000");
   EXPECT_EQ(advice(),
-            "load-imbalance: the other ranks waited for ranks 2-3, and even work would save up to 35% of the "
+            "load-imbalance: the other ranks waited for ranks 2-3, and spreading the work evenly would save "
+            "up to 35% of the "
             "time (3.5 s); "
-            "n1 has no other rank, so that node may be slow\n");
+            "that is every rank on n1, so that node may be slow\n");
 }
 
 TEST_F(Usage, ARankThatOthersProgramsKeepFromItsCpuIsNotBlamed) {
