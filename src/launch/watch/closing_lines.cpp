@@ -28,11 +28,12 @@ std::string launch_line(const diagnose::LaunchReport& launch, int launches) {
 std::vector<std::string> summary_texts(const diagnose::JobFacts& facts, const JobPlan& plan,
                                        record::GpuMode mode, const std::string& usage, bool has_failed) {
   std::vector<std::string> texts{
-      usage, plan.errors_diverted_by.empty() || facts.attached > 0
-                 ? diagnose::summary_text(facts, mode, has_failed)
-                 : fmt::format("there is no summary, since no MPI rank has reported to mpimedic. A rank that "
-                               "cannot reach it writes to its own standard error, which '{}' sends elsewhere",
-                               plan.errors_diverted_by)};
+      usage,
+      plan.errors_diverted_by.empty() || facts.attached > 0
+          ? diagnose::summary_text(facts, mode, has_failed)
+          : fmt::format("there is no summary, since no rank that started MPI has reached `run`. Such a rank "
+                        "writes its messages to its own standard error, which '{}' sends elsewhere",
+                        plan.errors_diverted_by)};
   std::erase(texts, "");
   return texts;
 }
