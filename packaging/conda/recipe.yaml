@@ -32,11 +32,13 @@ requirements:
     - cli11
     - elfutils
     - fmt
+    - libarchive
     - libsodium
     - nlohmann_json
     - pugixml
     - re2
     - tomlplusplus
+    - utfcpp
     - zlib
 
 tests:

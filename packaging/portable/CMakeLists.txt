@@ -15,6 +15,7 @@ set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/ForEachGenerator.cmake
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.28)")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 "Runs a program that passes GPU buffers on an MPI that cannot read GPU memory,
 and explains why a job died or hung. It serves Open MPI, MPICH and their

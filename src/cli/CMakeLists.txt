@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(LibArchive 3.3.3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # The help, the man page and the completions.
@@ -26,11 +27,14 @@ add_executable(mpimedic
   explain_input.cpp
   explain_job.cpp
   explain_progress.cpp
+  explain_unpack.cpp
   inspect_command.cpp
   main.cpp
   manual_command.cpp
   test_command.cpp)
 # The linker keeps the first copy of each inline function, so the unoptimised ones come after the log reader's.
 target_link_libraries(mpimedic PRIVATE diagnose_log diagnose_rules findings check inspect suite parsers manual_forms launch
-  fmt::fmt ZLIB::ZLIB)
+  fmt::fmt ZLIB::ZLIB ${CMAKE_DL_LIBS})
+# The library is loaded only when a log needs it.
+target_include_directories(mpimedic SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
 set_target_properties(mpimedic PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,4 +1,4 @@
-// Reads a log, plain or gzip, from a file or standard input.
+// Reads a log, plain or packed, from a file or standard input.
 #pragma once
 
 #include <cstdint>

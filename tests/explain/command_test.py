@@ -1,5 +1,4 @@
 """Runs `mpimedic explain` as a user does: command_test.py MPIMEDIC"""
-import bz2
 import gzip
 import json
 import lzma
@@ -28,6 +27,12 @@ id = "licence"
 summary = "no licence"
 clue = [{match = "no seat is free", weight = 95}]
 """
+PACKERS = ["gzip", "xz", "zstd", "bzip2", "lz4"]
+
+
+def pack(packer: str, text: bytes) -> bytes:
+    small_blocks = ["-B4"] if packer == "lz4" else []
+    return subprocess.run([packer, "-1", *small_blocks], input=text, capture_output=True, check=True).stdout
 
 
 def explain(*words: str, text: bytes = b"", program: str = PROGRAM,
@@ -107,11 +112,27 @@ class Explain(unittest.TestCase):
         for line in b"solver: aborting", b"rank 3 caught signal 15", b"KeyError: 'steam'", stall:
             self.assertNotIn(b"No sign", explain(text=HEALTHY + line + b"\n").stdout)
 
-    def test_gzip_with_several_members(self) -> None:
-        packed = gzip.compress(HEALTHY) + gzip.compress(FAILED)
-        Path("job.gz").write_bytes(packed)
-        self.assertEqual(first_finding("job.gz")["evidence"][0]["line"], 5)
-        self.assertEqual(first_finding(text=packed)["evidence"][0]["line"], 5)
+    def test_packed_logs_with_several_members(self) -> None:
+        for packer in PACKERS:
+            with self.subTest(packer):
+                packed = pack(packer, HEALTHY) + pack(packer, FAILED)
+                os.mkdir(packer)
+                Path(packer, "job").write_bytes(packed)
+                for finding in first_finding(f"{packer}/job"), first_finding(packer), first_finding(text=packed):
+                    self.assertEqual(finding["evidence"][0]["line"], 5)
+                self.assertIn(b"The log is empty", explain(text=pack(packer, b"")).stdout)
+
+    def test_a_packed_log_that_is_cut_short_is_not_called_healthy(self) -> None:
+        steps = b"".join(b"step %d\n" % (step * step) for step in range(100_000))
+        for packer in PACKERS:
+            for text, status in (HEALTHY, 2), (steps, 2), (FAILED + steps, 1):
+                with self.subTest(packer):
+                    done = explain(text=pack(packer, text)[:-12])
+                    self.assertEqual(done.returncode, status)
+                    self.assertIn(b"cut short", done.stderr)
+
+    def test_text_may_start_like_packed_data(self) -> None:
+        self.assertEqual(first_finding(text=b"BZh solver\n" + FAILED), first_finding(text=b"a\n" + FAILED))
 
     def test_broken_gzip_is_reported_and_what_was_read_counts(self) -> None:
         whole = gzip.compress(FAILED)
@@ -126,8 +147,8 @@ class Explain(unittest.TestCase):
         self.assert_refused(explain("job.log", "absent.log"), "absent.log: No such file")
         os.mkdir("empty")
         self.assert_refused(explain("empty"), "holds no file")
-        self.assert_refused(explain(text=bz2.compress(FAILED, 1)), "bzcat")
-        self.assert_refused(explain(text=lzma.compress(FAILED)), "xzcat")
+        self.assert_refused(explain(text=gzip.compress(lzma.compress(FAILED))), "packed twice")
+        self.assert_refused(explain(text=b"PK\x03\x04" + FAILED), "zip archive")
         self.assert_refused(explain(PROGRAM), "is a program or a core file")
         self.assert_refused(explain("--jsno"), "--jsno")
         self.assert_refused(explain("--json", "--markdown"), "only one")

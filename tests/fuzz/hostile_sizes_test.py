@@ -2,6 +2,7 @@
 
 The time is that of the processor, so a busy machine does not count.
 """
+import lzma
 import os
 import resource
 import subprocess
@@ -42,6 +43,7 @@ class HostileSizes(unittest.TestCase):
         packer = zlib.compressobj(wbits=31)
         member = packer.compress(b"a" * 16 * MEBIBYTE) + packer.flush()
         self.expect("explain FILE", member * 1000, 2, "unpacks to more than 500 times its size")
+        self.expect("explain FILE", lzma.compress(b"a" * 16 * MEBIBYTE, preset=0) * 1000, 2, "more than 500 times")
         self.expect("explain FILE", "[" * 8 * MEBIBYTE, 0, "No sign of a failure")
         self.expect("explain FILE", "srun: error: n1: tasks 0-999999999: Segmentation fault\n" * 1000,
                     1, "(possible)")

@@ -1,4 +1,5 @@
 """The packages that build-packages has made. Their clone and its build are gone."""
+import lzma
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ from support import PACKAGES, Done, Word, only
 KIT = Path(os.environ["KIT"])
 OLD_PROGRAMS = Path(os.environ["OLD_PROGRAMS"])
 OLD_MPI = Path(os.environ["OLD_MPI"])
+KILLED = b"slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0 cgroup.\n"
 
 
 class FromTheClone(support.Installation):
@@ -27,6 +29,10 @@ class FromTheTarball(support.Installation):
         for library in (self.prefix / "lib/mpimedic").iterdir():
             (self.top / "old" / library.name).write_text("not the library that the command needs")
         self.assertIn("mpimedic", self.start(self.command, "--version", LD_LIBRARY_PATH="old").stdout)
+
+    def test_the_systems_libarchive_works_with_our_libraries(self) -> None:
+        (self.top / "job.xz").write_bytes(lzma.compress(KILLED))
+        self.assertIn("out-of-memory", self.start(self.command, "explain", "job.xz", status=1).stdout)
 
 
 class FromTheDeb(support.Installation):
@@ -84,6 +90,10 @@ class OnOldLinux(support.Installation):
         maps = self.start(self.command, "exec", "cat", "/proc/self/maps").stdout
         self.assertIn("/lib64/libc-2.28.so", maps)
 
+    def test_a_packed_log_names_the_library_that_it_needs(self) -> None:
+        (self.top / "job.xz").write_bytes(lzma.compress(KILLED))
+        self.assertIn("needs libarchive", self.start(self.command, "explain", "job.xz", status=2).stderr)
+
     def test_posix_spawn_keeps_its_version(self) -> None:
         done = self.start(self.command, "exec", PACKAGES / "parent", "unknown_format")
         self.assertIn("PASSED", done.stdout)
@@ -133,7 +143,7 @@ class TarballContents(support.InstallCase):
         folder = self.prefix / "share/doc/mpimedic/licences"
         licences = dict(re.findall(r"(?m)^(\S+) .*: (.*)$", (folder / "packages.txt").read_text()))
         self.assertLessEqual({"cli11", "elfutils", "fmt", "libstdcxx", "nlohmann_json", "pugixml", "re2",
-                              "tomlplusplus", "libzlib"}, set(licences))
+                              "tomlplusplus", "utfcpp", "libzlib"}, set(licences))
         for name, licence in licences.items():
             texts = folder.glob("RUNTIME.*") if "GCC-exception" in licence else (folder / name).glob("*")
             self.assertNotEqual(list(texts), [], name)

@@ -11,13 +11,14 @@ SPACK = (SOURCE / "packaging/spack_repo/mpimedic/packages/mpimedic/package.py").
 NAMES = {"CLI11": ("cli11", "cli11"), "dw": ("elfutils", "elfutils"), "fmt": ("fmt", "fmt"),
          "nlohmann_json": ("nlohmann_json", "nlohmann-json"), "PkgConfig": ("pkg-config", "pkgconfig"),
          "pugixml": ("pugixml", "pugixml"), "RE2": ("re2", "re2"), "ZLIB": ("zlib", "zlib-api"),
+         "LibArchive": ("libarchive", "libarchive"), "utf8": ("utfcpp", "utf8cpp"),
          "sodium": ("libsodium", "libsodium"), "tomlplusplus": ("tomlplusplus", "tomlplusplus")}
 
 
 class Recipes(unittest.TestCase):
     def test_both_have_all_that_the_build_asks_for(self) -> None:
         lists = "".join(path.read_text() for path in (SOURCE / "src").rglob("CMakeLists.txt"))
-        asked = set(re.findall(r"(?:find_package\(|pkg_check_modules\(|find_library\(\w+ )(\w+)", lists))
+        asked = set(re.findall(r"(?:find_package\(|pkg_check_modules\(|find_(?:library|path)\(\w+ )(\w+)", lists))
         self.assertEqual(asked, set(NAMES))
         calls = [node for node in ast.walk(ast.parse(SPACK)) if isinstance(node, ast.Call)]
         specs = [call.args[0].value for call in calls if ast.unparse(call.func) == "depends_on"]
