@@ -174,7 +174,9 @@ int main(int argc, char** argv) {
   }
   const std::size_t megabytes = argc > 2 ? std::stoul(argv[2]) : 500;
   const std::vector<const char*> explain{argv[1], "explain"};
-  fmt::print("start-up: {:.0f} ms\n", 1000 * measure(explain, generate(kinds.front(), 0), true).seconds);
+  const int short_log = generate(kinds.front(), 0);
+  append(short_log, buried_error);
+  fmt::print("start-up: {:.0f} ms\n", 1000 * measure(explain, short_log, true).seconds);
   fmt::print("{:<12}{:>8}{:>14}{:>10}\n", "log", "MB/s", "times `cat`", "peak MB");
   for (const Kind& kind : kinds) {
     if (argc > 3 && kind.name != argv[3]) continue;

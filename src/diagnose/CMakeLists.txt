@@ -1,5 +1,7 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+# Its CMake target has another name in each release.
+find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
 add_library(findings STATIC
   finding_text.cpp
@@ -14,6 +16,7 @@ add_library(findings STATIC
   user_names.cpp
   wording.cpp)
 target_link_libraries(findings PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+target_include_directories(findings SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
 add_subdirectory(rules)
 add_subdirectory(stack)
 add_subdirectory(log)

@@ -8,7 +8,7 @@
 namespace mpimedic::diagnose {
 
 // One line of valid UTF-8. Blanks become spaces; control characters, those that change the direction of
-// writing and invalid bytes become U+FFFD. Text past `longest` bytes becomes "...".
+// writing or that XML forbids, and invalid bytes become U+FFFD. Text past `longest` bytes becomes "...".
 std::string printable(std::string_view text, std::size_t longest = SIZE_MAX);
 
 }  // namespace mpimedic::diagnose

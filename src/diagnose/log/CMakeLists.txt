@@ -10,8 +10,6 @@ add_library(diagnose_log STATIC
   json_text.cpp
   line_buffer.cpp
   matcher.cpp
-  message_text.cpp
-  prefilter.cpp
   prefix.cpp
   ranks.cpp
   script_text.cpp

@@ -10,9 +10,9 @@
 #include "diagnose/log/json_text.hpp"
 #include "diagnose/log/line_buffer.hpp"
 #include "diagnose/log/matcher.hpp"
-#include "diagnose/log/message_text.hpp"
 #include "diagnose/log/script_text.hpp"
 #include "diagnose/log/weigh.hpp"
+#include "diagnose/rules/message_text.hpp"
 
 namespace mpimedic::diagnose {
 
@@ -22,14 +22,14 @@ enum class ConditionRole : std::uint8_t { setup, sign, harmless, failure, clue }
 namespace {
 
 constexpr std::size_t block_size = std::size_t{64} << 10;  // stays in the processor's cache
-constexpr std::size_t wrap_reach = 3;
+// Wrapped text is sought for so many lines at once, and may start or end that far outside them.
+constexpr std::size_t joined_lines = 16, wrap_reach = 3;
 // The lines that are taken to have one common prefix, and how many of them tell it.
 constexpr std::size_t stretch = 512, sampled_lines = 32;
-constexpr std::size_t flood = 8;  // from this streak on, the prefilter would only cost time
 constexpr std::size_t most_own_findings = 64;
 
-// A message that keeps coming back has the same neighbours, so it is joined with them ever more rarely.
-bool is_due_for_joining(std::uint64_t count) { return count <= 16 || (count & (count - 1)) == 0; }
+// A line that keeps coming back has the same prefix and neighbours, so they are looked at ever more rarely.
+bool is_due_for_a_look(std::uint64_t count) { return count <= 16 || (count & (count - 1)) == 0; }
 
 // What mpimedic wrote quotes other lines and names causes that it rules out.
 bool is_own(std::string_view lower) {
@@ -120,39 +120,60 @@ class LogAnalysis::Reader {
     return {facts_.files.size() - 1, buffer_.lines()[index].number};
   }
 
-  // All that each line passes through is inlined here, and the rest is kept out.
-  [[gnu::flatten]] void examine_until(std::size_t end) {
-    std::optional<std::size_t> next_word;
+  // A line is read with the log's common prefix and without it, since that may have taken a part of the
+  // message.
+  enum class Reading : std::uint8_t { whole, bare };
+
+  struct Wrapped {
+    const LineTest* test;
+    Reading reading;
+    std::size_t first;  // lines of the buffer
+    std::size_t last;
+  };
+
+  void examine_until(std::size_t end) {
     const std::size_t start = examined_;
+    std::size_t joined_until = start;
     bool has_learnt = false;
     for (; examined_ < end; ++examined_) {
-      const LineBuffer::Line& line = buffer_.lines()[examined_];
-      if (streak_ < flood && !crashes_.expects_frame(position_of(examined_))) {
-        if (!next_word || *next_word < line.begin)
-          next_word = matcher_.prefilter().find(buffer_.text().substr(0, buffer_.lines()[end - 1].end + 1),
-                                                line.begin);
-        if (*next_word > line.end) {
-          streak_ = 0;
-          continue;
-        }
+      LineShape& shape = matcher_.glance_at(text_of(examined_));
+      const bool is_due = is_due_for_a_look(shape.count);
+      const bool joins = is_due && examined_ >= joined_until;
+      const bool may_tell =
+          (shape.has_words && (is_due || shape.had_news)) || crashes_.expects_frame(position_of(examined_));
+      if ((joins || may_tell) && !std::exchange(has_learnt, true)) learn_prefix(start, end);
+      if (joins) {
+        joined_until = std::min(end, examined_ + joined_lines);
+        find_wrapped(examined_, joined_until);
       }
-      if (!std::exchange(has_learnt, true)) learn_prefix(start, end);
-      examine(examined_);
+      if (may_tell || std::ranges::any_of(wrapped_, [this](const Wrapped& one) { return is_here(one); })) {
+        examine(examined_);
+        shape.had_news = shown_.may_be_news;
+      }
+      if (examined_ + 1 == joined_until) wrapped_.clear();
     }
   }
 
-  [[gnu::noinline]] void learn_prefix(std::size_t start, std::size_t end) {
+  std::string_view text_of(std::size_t index) const { return buffer_.text(buffer_.lines()[index]); }
+  bool is_here(const Wrapped& wrapped) const {
+    return wrapped.first <= examined_ && examined_ <= wrapped.last;
+  }
+
+  Prefixed read(std::size_t index, Reading reading) const {
+    return strip_prefixes(reading == Reading::bare ? prefix_.strip(text_of(index)) : text_of(index));
+  }
+
+  void learn_prefix(std::size_t start, std::size_t end) {
     start -= std::min(start, wrap_reach);
     std::vector<std::string_view> sample;
     // An odd step, since ranks often take turns.
     for (std::size_t at = start; at < end; at += (end - start) / sampled_lines | 1)
-      sample.push_back(buffer_.text(buffer_.lines()[at]));
+      sample.push_back(text_of(at));
     prefix_ = CommonPrefix(sample);
   }
 
-  // The common prefix may have taken a part of the message, so the line is read with it and without it.
   void examine(std::size_t index) {
-    const std::string_view text = buffer_.text(buffer_.lines()[index]);
+    const std::string_view text = text_of(index);
     const Prefixed whole = strip_prefixes(text);
     const std::string_view rest = prefix_.strip(text);
     Prefixed bare = rest.size() < whole.message.size() ? strip_prefixes(rest) : whole;
@@ -162,60 +183,60 @@ class LogAnalysis::Reader {
     shown_ = {};
     if (bare.message.size() < whole.message.size() && !bare.message.empty() && !holds(text, "mpimedic:") &&
         !holds(text, "mpimedic@"))
-      examine(index, bare, script, &Reader::bare_message);
-    examine(index, whole, script, &Reader::whole_message);
+      examine(index, bare, script, Reading::bare);
+    examine(index, whole, script, Reading::whole);
+    for (const Wrapped& wrapped : wrapped_) {
+      if (is_here(wrapped)) record(wrapped);
+    }
     const SeenLine line{position_of(index), text, bare, shown_.ranks};
     if (shown_.is_error && !shown_.is_harmless && script == ScriptText::none) {
       shown_.is_failure ? errors_.add_failure(line) : errors_.add(line);
     }
   }
 
-  std::string_view whole_message(std::string_view text) const { return strip_prefixes(text).message; }
-  std::string_view bare_message(std::string_view text) const {
-    return strip_prefixes(prefix_.strip(text)).message;
-  }
-  using MessageOf = std::string_view (Reader::*)(std::string_view) const;
-
-  void examine(std::size_t index, const Prefixed& prefixed, ScriptText script, MessageOf message_of) {
-    SeenLine line{position_of(index), buffer_.text(buffer_.lines()[index]), prefixed, {}};
-    const Shape& shape = matcher_.look_at(line.prefixed.message);
-    streak_ =
-        shape.has_words ? std::min(streak_ + 1, 2 * flood) : streak_ - std::min<std::size_t>(streak_, 2);
+  void examine(std::size_t index, const Prefixed& prefixed, ScriptText script, Reading reading) {
+    SeenLine line{position_of(index), text_of(index), prefixed, {}};
+    const MessageShape& shape = matcher_.look_at(line.prefixed.message);
     under_ctest_ = under_ctest_ || shape.starts_ctest;
     if (under_ctest_ && line.prefixed.bare_label) line.prefixed.rank = -1;
     const int label = line.prefixed.rank;
     line.ranks = label >= 0 ? RankRange{label, label} : ranks_at(line.prefixed.message, shape.rank_at);
+    shown_.may_be_news = shown_.may_be_news || may_be_news(shape);
     if (shape.names_mpimedic && take_own(line)) return;
     if (shown_.ranks.first < 0) shown_.ranks = line.ranks;
     shown_.is_error = shown_.is_error || shape.is_like_error;
 
     const auto counts = [&](const LineTest& test) {
       return is_evidence(script, roles_[test.condition]) &&
-             (message_of != &Reader::bare_message || !is_ruled_out_by_prefix(test, line));
+             (reading == Reading::whole || !is_ruled_out_by_prefix(test, line));
     };
     for (const LineTest* test : shape.matches) {
       if (counts(*test)) record(*test, line);
     }
-    for (const NumberTest& open : shape.by_numbers) {
-      if (counts(*open.test) && is_wanted(*open.test, line) && matcher_.matches(open))
-        record(*open.test, line);
+    for (const LineTest* test : shape.by_numbers) {
+      if (is_wanted(*test, line) && matcher_.matches(*test) && counts(*test)) record(*test, line);
     }
-    if (script != ScriptText::none) return;
-    if (!shape.if_wrapped.empty() && is_due_for_joining(shape.count))
-      match_wrapped(shape.if_wrapped, index, message_of);
-    if (!shown_.is_of_crash) shown_.is_of_crash = add_to_crash(shape, line);
+    if (script == ScriptText::none && !shown_.is_of_crash) shown_.is_of_crash = add_to_crash(shape, line);
+  }
+
+  bool may_be_news(const MessageShape& shape) const {
+    const auto is_open = [this](const LineTest* test) {
+      return !facts_.observations[test->condition].holds || roles_[test->condition] == ConditionRole::clue ||
+             roles_[test->condition] == ConditionRole::failure;
+    };
+    return shape.is_like_error || shape.names_mpimedic || shape.starts_ctest || shape.frame ||
+           shape.signal.leads != 0 || std::ranges::any_of(shape.matches, is_open) ||
+           std::ranges::any_of(shape.by_numbers, is_open);
   }
 
   // What rules a line out may stand in the part that was taken for a prefix.
   bool is_ruled_out_by_prefix(const LineTest& test, const SeenLine& line) const {
     const Patterns& unless = rules_.book().conditions[test.condition].unless;
     if (test.near || unless.empty() || !is_wanted(test, line)) return false;
-    std::string lower;
-    collapse_blanks(line.text, true, lower);
-    return any_found_in(unless, lower);
+    return any_found_in(unless, folded(line.text));
   }
 
-  bool add_to_crash(const Shape& shape, const SeenLine& line) {
+  bool add_to_crash(const MessageShape& shape, const SeenLine& line) {
     if (shape.frame) return crashes_.add(line, shape.frame), true;
     if (shape.signal.leads == 0) return false;
     const SignalLine signal =
@@ -241,7 +262,7 @@ class LogAnalysis::Reader {
     facts_.observations[test.condition].record(rules_.book().conditions[test.condition], test, line);
   }
 
-  [[gnu::noinline]] bool take_own(const SeenLine& line) {
+  bool take_own(const SeenLine& line) {
     if (options_.on_own_line) {
       options_.on_own_line(
           {facts_.files.back(), line.position.line, line.text, line.prefixed.message, line.prefixed.rank});
@@ -261,36 +282,52 @@ class LogAnalysis::Reader {
     return true;
   }
 
-  [[gnu::noinline]] void match_wrapped(Tests tests, std::size_t index, MessageOf message_of) {
-    std::erase_if(tests, [this](const LineTest* test) { return facts_.observations[test->condition].holds; });
-    if (tests.empty()) return;
+  // Of the lines that have one and tell what has happened.
+  struct Messages {
     std::vector<std::size_t> indices;
-    std::vector<std::string_view> messages;
-    std::size_t own = 0;
-    const std::size_t end = std::min(index + wrap_reach + 1, buffer_.lines().size());
-    for (std::size_t at = index - std::min(index, wrap_reach); at < end; ++at) {
-      const std::string_view message = (this->*message_of)(buffer_.text(buffer_.lines()[at]));
-      if (at == index) own = messages.size();
-      if (at != index &&
-          (message.empty() || message.starts_with("mpimedic") || script_text_in(message) != ScriptText::none))
+    std::vector<std::string_view> texts;
+  };
+
+  Messages messages_in(std::size_t start, std::size_t end, Reading reading) const {
+    Messages messages;
+    for (std::size_t at = start; at < end; ++at) {
+      const std::string_view message = read(at, reading).message;
+      if (message.empty() || holds(text_of(at), "mpimedic:") || holds(text_of(at), "mpimedic@") ||
+          script_text_in(message) != ScriptText::none)
         continue;
-      indices.push_back(at);
-      messages.push_back(message);
+      messages.indices.push_back(at);
+      messages.texts.push_back(message);
     }
-    for (const auto& [test, span] : matcher_.wrapped_matches(tests, messages, own)) {
-      const std::string_view first = buffer_.text(buffer_.lines()[indices[span.first]]);
-      std::string text(trimmed(first));
-      std::string message(messages[span.first]);
-      for (std::size_t at = span.first + 1; at <= span.last; ++at) {
-        (text += ' ') += messages[at];
-        (message += '\n') += messages[at];
+    return messages;
+  }
+
+  void find_wrapped(std::size_t start, std::size_t end) {
+    start -= std::min(start, wrap_reach);
+    end = std::min(end + wrap_reach, buffer_.lines().size());
+    const auto search = [this](const Messages& messages, Reading reading) {
+      for (const auto& [test, first, last] : matcher_.wrapped_matches(messages.texts)) {
+        const Wrapped wrapped{test, reading, messages.indices[first], messages.indices[last]};
+        if (wrapped.last - wrapped.first <= 2 * wrap_reach) wrapped_.push_back(wrapped);
       }
-      const Prefixed prefixed =
-          strip_prefixes(message_of == &Reader::bare_message ? prefix_.strip(first) : first);
-      const int label = under_ctest_ && prefixed.bare_label ? -1 : prefixed.rank;
-      const RankRange ranks = label >= 0 ? RankRange{label, label} : ranks_at(text, rank_offset(text));
-      record(*test, {position_of(indices[span.first]), text, {message}, ranks});
+    };
+    const Messages bare = messages_in(start, end, Reading::bare);
+    const Messages whole = messages_in(start, end, Reading::whole);
+    if (bare.texts != whole.texts) search(bare, Reading::bare);
+    search(whole, Reading::whole);
+  }
+
+  void record(const Wrapped& wrapped) {
+    const Prefixed first = read(wrapped.first, wrapped.reading);
+    std::string text(trimmed(text_of(wrapped.first)));
+    std::string message(first.message);
+    for (const std::string_view more :
+         messages_in(wrapped.first + 1, wrapped.last + 1, wrapped.reading).texts) {
+      (text += ' ') += more;
+      (message += '\n') += more;
     }
+    const int label = under_ctest_ && first.bare_label ? -1 : first.rank;
+    const RankRange ranks = label >= 0 ? RankRange{label, label} : ranks_at(text, rank_offset(text));
+    record(*wrapped.test, {position_of(wrapped.first), text, {message}, ranks});
   }
 
   Rules rules_;
@@ -303,14 +340,14 @@ class LogAnalysis::Reader {
   JsonText json_;
   LineBuffer buffer_;
   CommonPrefix prefix_;
+  std::vector<Wrapped> wrapped_;  // among the lines that were joined last
   // What the readings of the current line have shown.
   struct {
-    bool is_error, is_failure, is_harmless, is_of_crash;
+    bool is_error, is_failure, is_harmless, is_of_crash, may_be_news;
     RankRange ranks;
   } shown_{};
   std::size_t examined_ = 0;  // lines of the buffer
   std::uint64_t lines_ = 0;   // of the files that have ended
-  std::size_t streak_ = 0;    // rises with each line that the prefilter lets through
   bool under_ctest_ = false;
 };
 

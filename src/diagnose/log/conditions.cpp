@@ -1,15 +1,13 @@
 #include "diagnose/log/conditions.hpp"
 
-#include "diagnose/log/message_text.hpp"
+#include "diagnose/rules/message_text.hpp"
 #include "diagnose/rules/setup.hpp"
 
 namespace mpimedic::diagnose::logs {
 namespace {
 
 Captures captures_of(const Sighting& sighting) {
-  std::string message;
-  collapse_blanks(sighting.message, false, message);
-  std::optional<Pattern::Match> match = sighting.test->pattern.find(message);
+  std::optional<Pattern::Match> match = sighting.test->pattern.find(collapse_blanks(sighting.message));
   return match ? std::move(match->captures) : Captures();
 }
 
@@ -18,8 +16,7 @@ Quote quote_of(const Sighting& sighting) {
   constexpr std::size_t longest = 300;
   constexpr std::size_t lead = 100;
   if (sighting.quote.text.size() <= longest) return sighting.quote;
-  std::string text;
-  collapse_blanks(sighting.quote.text, false, text);
+  std::string text = collapse_blanks(sighting.quote.text);
   const std::optional<Pattern::Match> match = sighting.test->pattern.find(text);
   if (match && match->end > longest && match->begin > lead) text = "..." + text.substr(match->begin - lead);
   return {sighting.quote.position, text};

@@ -98,7 +98,7 @@ CrashCollector::Slot* CrashCollector::oldest_recent(const SeenLine& line, Test t
   return nullptr;
 }
 
-[[gnu::noinline]] CrashCollector::Slot& CrashCollector::start(const SeenLine& line) {
+CrashCollector::Slot& CrashCollector::start(const SeenLine& line) {
   if (slots_.size() == most_slots) overflowed_ = true;
   Slot& slot =
       overflowed_ ? slots_[kept_slots + next_reused_++ % (most_slots - kept_slots)] : slots_.emplace_back();
@@ -115,7 +115,7 @@ CrashCollector::Slot* CrashCollector::oldest_recent(const SeenLine& line, Test t
   return slot;
 }
 
-[[gnu::noinline]] void CrashCollector::close(Slot& slot) {
+void CrashCollector::close(Slot& slot) {
   if (!slot.open) return;
   Trace& trace = slot.trace;
   if (slot.outermost_first) std::ranges::reverse(trace.frames);

@@ -50,7 +50,7 @@ std::string node_of(std::string_view lower) {
 
 }  // namespace
 
-std::vector<std::string> error_words() {
+std::vector<std::string_view> error_words() {
   return {"error",      "fatal",  "cannot",           "can not",   "can't",     "could",
           "unable",     "fail",   "invalid",          "abort",     "exception", "traceback",
           "panicked",   "severe", "no such",          "not found", "not exist", "out of memory",

@@ -12,7 +12,7 @@
 namespace mpimedic::diagnose::logs {
 
 // A line that `reads_like_error` holds one of these.
-std::vector<std::string> error_words();
+std::vector<std::string_view> error_words();
 bool reads_like_error(std::string_view message);
 
 class ErrorTrail {

@@ -221,8 +221,4 @@ std::optional<FrameLine> parse_frame(std::string_view message) {
 
 int frame_number(std::string_view message) { return take_frame_number(message).value_or(0); }
 
-std::vector<std::string> frame_words() {
-  return {"[0x", "+0x", " 0x0", " 0x1", " 0x2", " 0x4", " 0x5", " 0x7", "#0 ", "#1 ", "unknown", " 000"};
-}
-
 }  // namespace mpimedic::diagnose::logs

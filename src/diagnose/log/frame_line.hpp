@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "diagnose/frame.hpp"
 
@@ -21,7 +20,7 @@ std::optional<FrameLine> parse_frame(std::string_view message);
 // For a numbered frame.
 int frame_number(std::string_view message);
 
-// Every frame that can start a backtrace holds one of these.
-std::vector<std::string> frame_words();
+// Is found in the shape of every frame that can start a backtrace.
+inline constexpr std::string_view frame_start_pattern = R"([\[+ ]0x0|#0 |unknown| 0{16} )";
 
 }  // namespace mpimedic::diagnose::logs

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,21 +27,17 @@ class LineBuffer {
   void drop(std::size_t count);
 
   const std::vector<Line>& lines() const { return lines_; }
-  // The complete lines, each followed by a newline.
-  std::string_view text() const { return {text_.data(), line_begin_}; }
   std::string_view text(const Line& line) const { return {&text_[line.begin], line.end - line.begin}; }
 
  private:
   enum class State { text, escape, control_sequence, command, character_set };
 
-  void copy_plain(std::string_view& bytes);
   void add(char c);
   bool continues_escape(char c);
   void end_line();
   void split_line();
 
-  std::vector<char> text_;
-  std::size_t size_ = 0;
+  std::string text_;
   std::size_t line_begin_ = 0;
   std::vector<Line> lines_;
   State state_ = State::text;

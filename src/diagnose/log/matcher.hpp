@@ -1,36 +1,31 @@
 // Finds the rules' patterns in messages.
 //
 // A job repeats few messages with ever new numbers. So all that does not depend on the numbers is worked out
-// once for each shape of message, and a flood costs a hash and a look-up for each line.
+// once for each shape of message, and a flood costs a look-up for each line.
 #pragma once
 
 #include <memory>
+#include <span>
+#include <unordered_map>
 
 #include "diagnose/log/crash.hpp"
-#include "diagnose/log/message_text.hpp"
-#include "diagnose/log/prefilter.hpp"
 #include "diagnose/log/signal_line.hpp"
 
 namespace mpimedic::diagnose::logs {
 
 using Tests = std::vector<const LineTest*>;
 
-struct NumberTest {
-  const LineTest* test;
-  std::vector<Clause> clauses;  // those that the shape leaves open
-  // Once the shape is frequent: the part of the message that decides, and what stood there at the last miss.
-  std::size_t begin = 0;
-  std::size_t size = 0;
-  mutable std::string missed{};
+// What holds for all whole lines of one shape.
+struct LineShape {
+  bool has_words = false;  // of a pattern, a signal, a frame or an error
+  bool had_news = false;   // when one was last examined; for the reader to set
+  std::uint64_t count = 0;
 };
 
-struct Shape {
-  Tests matches;                       // whatever the numbers
-  std::vector<NumberTest> by_numbers;  // may match, depending on them
-  Tests if_wrapped;                    // may match together with the lines around
-  std::uint64_t count = 0;
-
-  bool has_words = false;  // of the prefilter
+// What holds for all messages of one shape.
+struct MessageShape {
+  Tests matches;     // whatever the numbers
+  Tests by_numbers;  // may match, depending on them
   std::size_t rank_at = std::string_view::npos;
   SignalShape signal;
   std::shared_ptr<const KnownFrame> frame;
@@ -39,66 +34,43 @@ struct Shape {
   bool starts_ctest = false;
 };
 
+// A match that goes on over line breaks.
+struct WrappedMatch {
+  const LineTest* test;
+  std::size_t first;
+  std::size_t last;
+};
+
 class Matcher {
  public:
   explicit Matcher(const RuleBook& book);
 
-  // Lines in which it finds nothing are of no interest, except inside a backtrace.
-  const Prefilter& prefilter() const { return prefilter_; }
+  // Counts the line. The result is valid until the next call.
+  LineShape& glance_at(std::string_view line);
 
-  // `shape_padding` bytes after the message must be readable. The result is valid until the next call.
-  // The members below are about this message.
-  const Shape& look_at(std::string_view message);
+  // The result is valid until the next call. The two members below are about this message.
+  const MessageShape& look_at(std::string_view message);
   // In lower case, with single spaces.
   std::string_view lower();
-  bool matches(const NumberTest& test) { return !missed_before(test) && matches_anew(test); }
+  bool matches(const LineTest& test);
 
-  struct Span {
-    std::size_t first;
-    std::size_t last;
-  };
-  // For neighbouring messages, of which this one is at `own`: the tests that match across line breaks.
-  std::vector<std::pair<const LineTest*, Span>> wrapped_matches(const Tests& tests,
-                                                                const std::vector<std::string_view>& messages,
-                                                                std::size_t own);
+  // `first` and `last` are indices of `messages`, which follow each other in the log.
+  std::vector<WrappedMatch> wrapped_matches(std::span<const std::string_view> messages) const;
 
  private:
-  // A phrase of a test's first clause, and the place of its key word.
-  struct Trigger {
-    const LineTest* test;
-    std::string phrase;  // as a shape
-    std::size_t offset;
-    std::size_t size;
-  };
-
-  struct Slot {
-    std::uint64_t hash = 0;
-    std::unique_ptr<Shape> shape;
-  };
-
-  std::vector<std::string> index_words();
-  Shape& add_shape(Slot& slot, std::uint64_t hash);
-  void describe(Shape& shape);
-  void narrow(std::vector<NumberTest>& tests);
-  bool missed_before(const NumberTest& test) const {
-    return !test.missed.empty() && message_.substr(test.begin, test.size) == test.missed;
-  }
-  bool matches_anew(const NumberTest& test);
-  void add_test(const LineTest& test, const SearchedText& lower_shape, Shape& shape);
-  bool confirms(const LineTest& test);
-  bool is_excluded(const LineTest& test);
+  template <class Shape>
+  std::pair<Shape&, bool> find_or_add(std::unordered_map<std::size_t, Shape>& known, std::string_view text);
+  void describe(MessageShape& shape);
+  bool is_excluded(const LineTest& test, std::string_view lower) const;
 
   const RuleBook& book_;
-  std::size_t signal_words_ = 0;
-  std::vector<std::vector<Trigger>> triggers_;  // by word
-  std::vector<Trigger> found_by_numbers_;  // their words may be in one line of a shape and not in another
-  Prefilter prefilter_;
-  std::vector<Slot> slots_;
-  std::size_t described_ = 0;
-  std::vector<Prefilter::Place> places_;
+  Pattern structure_;  // in the shape of each line that is read without a rule: signals, frames and errors
+  // By the hash of the shape.
+  std::unordered_map<std::size_t, LineShape> lines_;
+  std::unordered_map<std::size_t, MessageShape> messages_;
+  std::string shape_;
   std::string_view message_;
-  std::string lower_;
-  bool has_lower_ = false;
+  std::optional<std::string> lower_;
 };
 
 }  // namespace mpimedic::diagnose::logs

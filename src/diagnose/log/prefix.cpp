@@ -211,8 +211,6 @@ class Stripper {
 
 }  // namespace
 
-[[gnu::flatten, gnu::noinline]] Prefixed strip_prefixes(std::string_view line) {
-  return Stripper(line).strip();
-}
+Prefixed strip_prefixes(std::string_view line) { return Stripper(line).strip(); }
 
 }  // namespace mpimedic::diagnose::logs

@@ -1,7 +1,9 @@
 #include "diagnose/log/script_text.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "diagnose/ascii.hpp"
-#include "record/text.hpp"
 
 namespace mpimedic::diagnose::logs {
 namespace {
@@ -17,9 +19,14 @@ bool is_comment(std::string_view message) {
 
 bool mentions_a_message(std::string_view command) {
   for (const std::string_view word : {"if ", "elif ", "while ", "until ", "! "}) take(command, word);
-  return record::starts_with_any(command, {"grep ", "egrep ", "fgrep ", "zgrep ", "echo ", "printf ", "awk '",
-                                           "sed -", "[[ ", "case \"", "case $"}) ||
-         holds(command, "| grep ");
+  constexpr std::array<std::string_view, 11> commands{"grep ", "egrep ",  "fgrep ", "zgrep ",
+                                                      "echo ", "printf ", "awk '",  "sed -",
+                                                      "[[ ",   "case \"", "case $"};
+  // The first letter settles it for nearly every line.
+  const auto starts = [command](std::string_view word) {
+    return command.starts_with(word.front()) && command.starts_with(word);
+  };
+  return std::ranges::any_of(commands, starts) || holds(command, "| grep ");
 }
 
 }  // namespace

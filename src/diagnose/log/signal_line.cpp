@@ -241,7 +241,7 @@ bool is_report(const SignalLine& line) {
 
 bool can_report(const Lead& lead, std::string_view lower) {
   const std::size_t at = lower.find(lead.phrase);
-  if (lead.at_start && at != 0) return false;
+  if (at == npos || (lead.at_start && at != 0)) return false;
   const std::string_view after = lower.substr(at + lead.phrase.size());
   if (lead.form == Form::status) return std::ranges::count_if(after.substr(0, 6), is_digit) >= 3;
   return lead.form == Form::designation || lead.form == Form::hydra_status ||
@@ -263,12 +263,10 @@ std::optional<std::uint64_t> address_after(std::string_view lead, std::string_vi
 
 }  // namespace
 
-SignalShape signal_shape(std::string_view lower, std::uint64_t words) {
+SignalShape signal_shape(std::string_view lower) {
   SignalShape shape;
-  for (; words != 0; words &= words - 1) {
-    const int index = std::countr_zero(words);
-    const Lead& lead = signal_leads.at(static_cast<std::size_t>(index));
-    if (can_report(lead, lower)) shape.leads |= std::uint64_t{1} << index;
+  for (std::size_t index = 0; index < signal_leads.size(); ++index) {
+    if (can_report(signal_leads.at(index), lower)) shape.leads |= std::uint64_t{1} << index;
   }
   if (shape.leads == 0) return shape;
   for (const Code& code : codes) {
@@ -283,7 +281,7 @@ SignalShape signal_shape(std::string_view lower, std::uint64_t words) {
   return shape;
 }
 
-[[gnu::flatten]] SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape) {
+SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape) {
   for (std::uint64_t found = shape.leads; found != 0; found &= found - 1) {
     const Lead& lead = signal_leads.at(static_cast<std::size_t>(std::countr_zero(found)));
     const std::size_t at = lower.find(lead.phrase);
@@ -297,8 +295,8 @@ SignalShape signal_shape(std::string_view lower, std::uint64_t words) {
   return {};
 }
 
-std::vector<std::string> signal_words() {
-  std::vector<std::string> words;
+std::vector<std::string_view> signal_words() {
+  std::vector<std::string_view> words;
   words.reserve(signal_leads.size());
   for (const Lead& lead : signal_leads) words.emplace_back(lead.phrase);
   return words;

@@ -26,8 +26,8 @@ struct SignalLine {
   bool outermost_first = false;  // the order of the frames that follow
 };
 
-// Every report holds one of these, of which there are at most 64.
-std::vector<std::string> signal_words();
+// Every report holds one of these.
+std::vector<std::string_view> signal_words();
 
 // What holds for all messages of one shape.
 struct SignalShape {
@@ -37,8 +37,8 @@ struct SignalShape {
   std::optional<SignalLine> fixed{};  // if the numbers do not matter
 };
 
-// For a message in lower case with single spaces, which holds the words whose bits are set.
-SignalShape signal_shape(std::string_view lower, std::uint64_t words);
+// For a message in lower case with single spaces.
+SignalShape signal_shape(std::string_view lower);
 SignalLine parse_signal_line(std::string_view lower, const SignalShape& shape);
 
 }  // namespace mpimedic::diagnose::logs

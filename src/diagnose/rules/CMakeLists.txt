@@ -13,8 +13,9 @@ add_library(diagnose_rules STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/built_in.cpp
   entry.cpp
   fixes.cpp
-  literals.cpp
+  message_text.cpp
   pattern.cpp
+  pattern_filter.cpp
   rule_book.cpp
   rules.cpp
   setup.cpp)

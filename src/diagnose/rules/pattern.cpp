@@ -35,35 +35,6 @@ std::string for_wrapped_text(std::string_view source) {
   return result;
 }
 
-std::size_t class_size(std::string_view source) {
-  std::string_view rest = source.substr(source.starts_with("[^") ? 2 : 1);
-  take(rest, "]");
-  while (!rest.empty() && !take(rest, "]")) {
-    std::size_t size = rest.front() == '\\' ? 2 : 1;
-    if (rest.starts_with("[:") && holds(rest, ":]")) size = rest.find(":]") + 2;
-    rest.remove_prefix(std::min(size, rest.size()));
-  }
-  return source.size() - rest.size();
-}
-
-// Lets all that may match a character of a number match "0". Gives up on codes, Unicode classes, quotations
-// and literal braces, and then takes the whole line.
-std::string for_zeroed_numbers(std::string_view source) {
-  std::string result;
-  for (std::size_t size = 1; !source.empty(); source.remove_prefix(std::min(size, source.size()))) {
-    const char c = source.front();
-    size = c == '[' ? class_size(source) : (c == '\\' ? 2 : 1);
-    if (source.starts_with("(?")) size = std::min(source.find_first_of(":)>"), source.size()) + 1;
-    if (c == '{') size = std::min(source.find_first_not_of("0123456789,", 1), source.size()) + 1;
-    const std::string_view part = source.substr(0, size);
-    if (c == '{' && (!part.ends_with('}') || !is_digit(part[1]))) return ".*";
-    if (c == '\\' && is_word(part.back()) && !holds("_bBAzdDsSwWn", part.substr(1))) return ".*";
-    const bool of_number = c == '[' || part == "\\D" || is_hex(c) || to_lower(c) == 'x';
-    result += of_number ? "(?:" + std::string(part) + "|0)" : std::string(part);
-  }
-  return result;
-}
-
 re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
 
 RE2::Options options() {
@@ -82,6 +53,8 @@ Pattern::Pattern(std::string_view source) {
   }
 }
 
+std::string Pattern::quoted(std::string_view text) { return RE2::QuoteMeta(piece(text)); }
+
 const RE2& Pattern::compiled() const {
   if (!compiled_) compiled_ = std::make_shared<RE2>(for_wrapped_text(source_), options());
   return *compiled_;
@@ -91,6 +64,15 @@ std::string Pattern::error() const {
   if (compiled().ok()) return {};
   const RE2 as_written(source_, options());
   return as_written.ok() ? compiled().error() : as_written.error();
+}
+
+bool Pattern::reads_digits() const {
+  // A count of repeats, and the range of all digits.
+  static const RE2 same_for_all(R"((\\[dsw]|[.)\]])\{[\d,]+\}|\[(a-z)?0-9)", options());
+  if (std::ranges::none_of(source_, is_digit)) return false;
+  std::string rest = source_;
+  RE2::GlobalReplace(&rest, same_for_all, "");
+  return std::ranges::any_of(rest, is_digit);
 }
 
 bool Pattern::found_in(std::string_view text) const {
@@ -118,30 +100,6 @@ std::optional<Pattern::Match> Pattern::find(std::string_view text, std::size_t f
     if (!group.empty()) match.captures[name].assign(group.data(), group.size());
   }
   return match;
-}
-
-std::string_view Pattern::reach_in_shape(std::string_view shape) const {
-  constexpr int most_matches = 8;
-  if (!zeroed_) {
-    RE2::Options longest = options();
-    longest.set_longest_match(true);
-    zeroed_ = std::make_shared<RE2>(for_wrapped_text(for_zeroed_numbers(source_)), longest);
-  }
-  if (!zeroed_->ok()) return shape;
-  std::size_t begin = shape.size();
-  std::size_t end = 0;
-  std::size_t from = 0;
-  re2::StringPiece match;
-  for (int count = 0;
-       from < shape.size() && zeroed_->Match(piece(shape), from, shape.size(), RE2::UNANCHORED, &match, 1);
-       ++count) {
-    const auto at = static_cast<std::size_t>(match.data() - shape.data());
-    if (count == most_matches || match.empty()) return shape;
-    begin = std::min(begin, at);
-    end = std::max(end, at + match.size());
-    from = at + 1;
-  }
-  return shape.substr(begin, end - std::min(begin, end));
 }
 
 bool any_found_in(const Patterns& patterns, std::string_view text) {

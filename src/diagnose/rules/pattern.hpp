@@ -19,11 +19,15 @@ using Captures = std::map<std::string, std::string, std::less<>>;
 class Pattern {
  public:
   explicit Pattern(std::string_view source);
+  // The source that matches just this text.
+  static std::string quoted(std::string_view text);
 
   // With each run of spaces as one.
   const std::string& source() const { return source_; }
   // Empty for a valid expression. An invalid one matches nothing.
   std::string error() const;
+  // Whether the values of digits may decide a match.
+  bool reads_digits() const;
 
   bool found_in(std::string_view text) const;
   bool is(std::string_view text) const;
@@ -35,16 +39,11 @@ class Pattern {
   };
   std::optional<Match> find(std::string_view text, std::size_t from = 0) const;
 
-  // For a line in which each character of a number, hexadecimal ones included, is "0": the part outside which
-  // nothing matches, whatever the numbers are.
-  std::string_view reach_in_shape(std::string_view shape) const;
-
  private:
   const re2::RE2& compiled() const;
 
   std::string source_;
   mutable std::shared_ptr<const re2::RE2> compiled_;
-  mutable std::shared_ptr<const re2::RE2> zeroed_;
 };
 
 using Patterns = std::vector<Pattern>;

@@ -191,19 +191,14 @@ class Builder {
 
   // For the newest condition. `item` is the pattern's place in its list.
   void add_test(const Entry& entry, std::string_view key, Pattern pattern, std::size_t item) {
-    Literals literals = literals_of(pattern.source());
-    if (!has_key_words(literals)) {
-      entry.fail(key,
-                 fmt::format("each alternative of '{}' must need {} literal characters in a row, "
-                             "without a space",
-                             pattern.source(), shortest_word),
+    if (entry.file().site && pattern.found_in(""))
+      entry.fail(key, fmt::format("'{}' needs no text, so every line would match it", pattern.source()),
                  item);
-    }
     const bool near = key == "near";
-    for (const Pattern& unless : book_.conditions.back().unless) {
-      if (!near && literals_of(unless.source()).reads_digits) literals.reads_digits = true;
-    }
-    book_.tests.push_back({std::move(pattern), std::move(literals), book_.conditions.size() - 1, near});
+    const bool by_numbers =
+        pattern.reads_digits() ||
+        (!near && std::ranges::any_of(book_.conditions.back().unless, &Pattern::reads_digits));
+    book_.tests.push_back({std::move(pattern), book_.conditions.size() - 1, near, by_numbers});
   }
 
   ConditionId add_condition(const Entry& entry, std::string_view other_keys) {
@@ -355,6 +350,16 @@ Names gpu_words_in(std::string_view text) {
       words.emplace_back(text.substr(at, end - at));
   }
   return words;
+}
+
+const PatternFilter& RuleBook::filter() const {
+  if (!made_filter) {
+    std::vector<std::string_view> expressions;
+    expressions.reserve(tests.size());
+    for (const LineTest& test : tests) expressions.emplace_back(test.pattern.source());
+    made_filter = std::make_shared<PatternFilter>(expressions);
+  }
+  return *made_filter;
 }
 
 RuleBook parse_rule_book(const std::vector<RuleFile>& files) {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "diagnose/frame.hpp"
-#include "diagnose/rules/literals.hpp"
 #include "diagnose/rules/pattern.hpp"
+#include "diagnose/rules/pattern_filter.hpp"
 #include "diagnose/rules/rules.hpp"
 
 namespace mpimedic::diagnose {
@@ -80,9 +80,9 @@ using ConditionId = std::size_t;
 // One pattern of a condition's `match` or `near`.
 struct LineTest {
   Pattern pattern;
-  Literals literals;
   ConditionId condition;
   bool near;
+  bool reads_digits;  // so the values of numbers may decide a match
 };
 
 struct Condition {
@@ -166,6 +166,10 @@ struct RuleBook {
   std::map<std::string, std::string, std::less<>> gpu_names;
   // By word, and then by GPU.
   std::map<std::string, std::map<std::string, std::string, std::less<>>, std::less<>> gpu_words;
+
+  // For `tests`. It is made at its first use, as a job that ends well needs none.
+  const PatternFilter& filter() const;
+  mutable std::shared_ptr<const PatternFilter> made_filter;
 };
 
 // The WORD of each {gpu:WORD} in the text.

@@ -3,9 +3,8 @@
 #include <random>
 
 #include "diagnose/log/line_buffer.hpp"
-#include "diagnose/log/message_text.hpp"
-#include "diagnose/log/prefilter.hpp"
 #include "diagnose/log/prefix.hpp"
+#include "diagnose/rules/message_text.hpp"
 #include "unit/explain/support.hpp"
 
 namespace explain_test {
@@ -152,12 +151,26 @@ TEST(Input, AFloodRemembersOnlyTheNumbersThatDecide) {
 
 TEST(Input, WrappedTextIsFoundAfterMoreShapesThanAreKept) {
   std::string log;
-  for (int i = 0; i < 21'000; ++i) {
+  for (int i = 0; i < 40'000; ++i) {
     log += "coolant ";
     for (int rest = i; rest > 0; rest /= 20) log += static_cast<char>('g' + rest % 20);
     log += '\n';
   }
-  EXPECT_EQ(tank_found_at(log + "The coolant tank has\nrun dry after 2 steps"), 21'001U);
+  EXPECT_EQ(tank_found_at(log + "The coolant tank has\nrun dry after 2 steps"), 40'001U);
+}
+
+TEST(Input, WrappedTextIsFoundAtEveryLineOfALog) {
+  for (std::size_t before = 0; before < 560; before += before < 40 || before > 500 ? 1 : 23) {
+    std::string log;
+    for (std::size_t line = 0; line < before; ++line) log += std::string(1 + line % 30, 'z') + '\n';
+    log += "The coolant\ntank has\nrun dry\nafter 2 steps\n" + repeated("and so on\n", 20);
+    EXPECT_EQ(tank_found_at(log), before + 1);
+  }
+}
+
+TEST(Input, APatternNeedsNoLongWord) {
+  const Rules rules = rules_of(cause("a", 95, R"(match = '^E\d+ [a-z]+$')"));
+  EXPECT_EQ(verdict(rules, repeated("E12 7\n", 100) + "e12 pump"), "a certain");
 }
 
 TEST(Input, RanksAreFolded) {
@@ -198,25 +211,6 @@ std::string random_text(std::mt19937& random, std::string_view alphabet, std::si
   return text;
 }
 
-TEST(Property, ThePrefilterFindsWhatAPlainSearchFinds) {
-  std::mt19937 random(1);
-  std::vector<std::string> words(30);
-  for (std::string& word : words) word = random_text(random, "ab_[", 3 + random() % 5);
-  const logs::Prefilter prefilter(words);
-  for (int round = 0; round < 200; ++round) {
-    const std::string text = random_text(random, "abAB_[{ ", random() % 60) + '\n';
-    std::string lower;
-    logs::collapse_blanks(text, true, lower);
-    std::vector<logs::Prefilter::Place> places;
-    prefilter.list(text, places);
-    for (std::size_t word = 0; word < words.size(); ++word) {
-      EXPECT_EQ(std::ranges::count(places, word, &logs::Prefilter::Place::word) > 0, has(lower, words[word]))
-          << text;
-    }
-  }
-}
-
-// Byte by byte, none of the short cuts is taken.
 TEST(Property, LinesAreCleanedAlikeInOnePieceAndByteByByte) {
   std::mt19937 random(6);
   const auto numbered = [](const logs::LineBuffer& buffer) {
@@ -238,35 +232,10 @@ TEST(Property, LinesAreCleanedAlikeInOnePieceAndByteByByte) {
   }
 }
 
-TEST(Property, RunsOfBlanksCollapseAtAnyPlace) {
-  std::mt19937 random(7);
-  for (int round = 0; round < 2000; ++round) {
-    const std::string text = random_text(random, "aaaaaaaaaaaaBBBBBBBBBBBB    \t", random() % 60);
-    std::string expected;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-      const bool blank = text[at] <= ' ';
-      if (blank && expected.ends_with(' ')) continue;
-      ASSERT_EQ(logs::place_before_collapse(text, expected.size()), at) << text;
-      expected += blank ? ' ' : static_cast<char>(text[at] | 0x20);
-    }
-    std::string lower;
-    logs::collapse_blanks(text, true, lower);
-    EXPECT_EQ(lower, expected);
-  }
-}
-
-TEST(Property, TheHashTellsExactlyTheShapesApart) {
-  std::mt19937 random(2);
-  const auto hash = [&random](const std::string& text) {
-    const std::string padded = text + random_text(random, "1ag", logs::shape_padding);
-    return logs::shape_hash(std::string_view(padded).substr(0, text.size()));
-  };
-  for (int round = 0; round < 3000; ++round) {
-    const std::string one = random_text(random, "019afxFg ", 1 + random() % 50);
-    std::string other = one;
-    other[random() % other.size()] = random_text(random, "019afxFg ", 1)[0];
-    EXPECT_EQ(hash(one) == hash(other), logs::shape_of(one) == logs::shape_of(other)) << one << '\n' << other;
-  }
+TEST(MessageText, IsFoldedAndHasAShape) {
+  EXPECT_EQ(collapse_blanks(" \tA  b\n c\t"), " A b\n c ");
+  EXPECT_EQ(folded("Rank\t 7 DIED"), "rank 7 died");
+  EXPECT_EQ(shape_of("face 12 at 0x7fAB, 1.5e-3 of node07z"), "face 00 at 0x0000, 0.00-0 of node00z");
 }
 
 TEST(Property, ShuffledPiecesOfLogsAreSurvived) {

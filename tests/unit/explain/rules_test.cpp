@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <random>
 
-#include "diagnose/log/message_text.hpp"
+#include "diagnose/rules/message_text.hpp"
 #include "diagnose/rules/rule_book.hpp"
 #include "unit/explain/support.hpp"
 
@@ -40,7 +40,7 @@ TEST(RuleFile, ErrorsNameTheFileTheLineAndTheKey) {
       {clue, "site.toml:5: match: this key is missing"},
       {clue + "match = 3", "site.toml:7: match: give a string"},
       {clue + "match = [\n'fine',\n'open (']", "site.toml:9: match: bad pattern: missing )"},
-      {clue + "match = 'word|.*'", "site.toml:7: match: each alternative"},
+      {clue + "match = 'word|.*'", "site.toml:7: match: 'word|.*' needs no text"},
       {clue + "with = 'failed|b'", "site.toml:7: with: no rule defines the sign 'b'"},
       {clue + "crash = {signal = 'sigsegv'}", "site.toml:7: signal: 'sigsegv' matches none of"},
       {"version = 1\n[[sign]]\nid = 'a'\nwith = 'b'\n[[sign]]\nid = 'b'\nwith = 'a'", "depends on itself"}};
@@ -132,8 +132,9 @@ TEST(SetupRules, ReadALogOrAnyText) {
 }
 
 std::string random_expression(std::mt19937& random, int depth) {
-  const std::vector<std::string> atoms{"a",   "b",   "ab",   "B",    " ",     "1",     ".",   "\\.",
-                                       "\\d", "\\b", "[ab]", "[^a]", "[a-c]", "\\x61", "\\D", "[12]"};
+  const std::vector<std::string> atoms{"a",   "b",    "ab",  "B",    " ",    "1",     ".",
+                                       "\\.", "\\d",  "\\b", "[ab]", "[^a]", "[a-c]", "\\x61",
+                                       "\\D", "[12]", "aba", "1ab",  "b a",  "A.B",   "\xc3\xa9"};
   const std::vector<std::string> repeats{"", "", "", "", "?", "*", "+", "{2}", "{0,2}", "+?"};
   std::string text;
   for (std::size_t count = 1 + random() % 4; count > 0; --count) {
@@ -145,46 +146,32 @@ std::string random_expression(std::mt19937& random, int depth) {
   return text;
 }
 
-TEST(Property, NoMatchLacksItsLiterals) {
+TEST(Property, TheFilterKeepsEveryPatternThatMatches) {
   std::mt19937 random(4);
+  Patterns patterns;
+  for (int count = 0; count < 600; ++count) patterns.emplace_back(random_expression(random, 0));
+  std::vector<std::string_view> expressions;
+  for (const Pattern& pattern : patterns) expressions.emplace_back(pattern.source());
+  const PatternFilter filter(expressions);
+  const std::vector<std::string> pieces{"a", "ab", "b", "1", "2", ".", " ", "\n", "\xc3\xa9"};
   std::size_t matches = 0;
-  for (int round = 0; round < 600; ++round) {
-    const Pattern pattern(random_expression(random, 0));
-    const Literals literals = literals_of(pattern.source());
-    for (int trial = 0; trial < 30 && !literals.clauses.empty(); ++trial) {
-      std::string text(random() % 9, ' ');
-      for (char& c : text) c = "aabb1. "[random() % 7];
-      const bool satisfied = std::ranges::all_of(literals.clauses, [&text](const Clause& clause) {
-        return std::ranges::any_of(clause, [&text](const std::string& phrase) { return has(text, phrase); });
-      });
-      const bool found = pattern.found_in(text);
-      matches += found ? 1 : 0;
-      EXPECT_TRUE(literals.exact ? found == satisfied : !found || satisfied)
-          << pattern.source() << " in " << text;
+  std::size_t left_out = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    std::string text;
+    for (std::size_t count = random() % 12; count > 0; --count) text += pieces[random() % pieces.size()];
+    std::string shape = shape_of(text);
+    std::ranges::replace(shape, '\n', ' ');
+    const std::vector<int> candidates = filter.candidates(shape);
+    left_out += patterns.size() - candidates.size();
+    for (std::size_t index = 0; index < patterns.size(); ++index) {
+      if (!patterns[index].found_in(text)) continue;
+      ++matches;
+      EXPECT_TRUE(std::ranges::binary_search(candidates, static_cast<int>(index)))
+          << expressions[index] << " in " << text;
     }
   }
-  EXPECT_GT(matches, 1000U);
-}
-
-TEST(Property, NoMatchLeavesItsReachInTheShape) {
-  std::mt19937 random(5);
-  std::size_t narrowed = 0;
-  for (int round = 0; round < 600; ++round) {
-    const Pattern pattern(random_expression(random, 0));
-    for (int trial = 0; trial < 30; ++trial) {
-      std::string text(1 + random() % 12, ' ');
-      for (char& c : text) c = "ab112. z"[random() % 8];
-      const std::optional<Pattern::Match> match = pattern.find(text);
-      if (!match || match->begin == match->end) continue;
-      const std::string shape = logs::shape_of(text);
-      const std::string_view reach = pattern.reach_in_shape(shape);
-      const auto begin = static_cast<std::size_t>(reach.data() - shape.data());
-      EXPECT_TRUE(begin <= match->begin && match->end <= begin + reach.size())
-          << pattern.source() << " in " << text;
-      narrowed += reach.size() < text.size() ? 1 : 0;
-    }
-  }
-  EXPECT_GT(narrowed, 500U);
+  EXPECT_GT(matches, 10'000U);
+  EXPECT_GT(left_out, 10'000U);
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ TEST(Text, IsSafeOnATerminal) {
   const std::string bad = "\xef\xbf\xbd";
   EXPECT_EQ(printable("é\t€\x1b[2J"), "é €" + bad + "[2J");
   EXPECT_EQ(printable("\xc2\x9b|\xe2\x80\xa8|\x7f|\xc0\x80|\xe2\x82"),
-            bad + '|' + bad + '|' + bad + '|' + bad + bad + '|' + bad + bad);
+            bad + '|' + bad + '|' + bad + '|' + bad + '|' + bad);
   EXPECT_EQ(printable("ab€", 4), "ab...");
 }
 
