@@ -118,7 +118,8 @@ class Explain(unittest.TestCase):
                 packed = pack(packer, HEALTHY) + pack(packer, FAILED)
                 os.mkdir(packer)
                 Path(packer, "job").write_bytes(packed)
-                for finding in first_finding(f"{packer}/job"), first_finding(packer), first_finding(text=packed):
+                for finding in (first_finding(f"{packer}/job"), first_finding(packer),
+                                first_finding(text=packed)):
                     self.assertEqual(finding["evidence"][0]["line"], 5)
                 self.assertIn(b"The log is empty", explain(text=pack(packer, b"")).stdout)
 

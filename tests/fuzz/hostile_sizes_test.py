@@ -43,7 +43,8 @@ class HostileSizes(unittest.TestCase):
         packer = zlib.compressobj(wbits=31)
         member = packer.compress(b"a" * 16 * MEBIBYTE) + packer.flush()
         self.expect("explain FILE", member * 1000, 2, "unpacks to more than 500 times its size")
-        self.expect("explain FILE", lzma.compress(b"a" * 16 * MEBIBYTE, preset=0) * 1000, 2, "more than 500 times")
+        member = lzma.compress(b"a" * 16 * MEBIBYTE, preset=0)
+        self.expect("explain FILE", member * 1000, 2, "unpacks to more than 500 times its size")
         self.expect("explain FILE", "[" * 8 * MEBIBYTE, 0, "No sign of a failure")
         self.expect("explain FILE", "srun: error: n1: tasks 0-999999999: Segmentation fault\n" * 1000,
                     1, "(possible)")

@@ -18,7 +18,8 @@ NAMES = {"CLI11": ("cli11", "cli11"), "dw": ("elfutils", "elfutils"), "fmt": ("f
 class Recipes(unittest.TestCase):
     def test_both_have_all_that_the_build_asks_for(self) -> None:
         lists = "".join(path.read_text() for path in (SOURCE / "src").rglob("CMakeLists.txt"))
-        asked = set(re.findall(r"(?:find_package\(|pkg_check_modules\(|find_(?:library|path)\(\w+ )(\w+)", lists))
+        asking = r"(?:find_package\(|pkg_check_modules\(|find_(?:library|path)\(\w+ )(\w+)"
+        asked = set(re.findall(asking, lists))
         self.assertEqual(asked, set(NAMES))
         calls = [node for node in ast.walk(ast.parse(SPACK)) if isinstance(node, ast.Call)]
         specs = [call.args[0].value for call in calls if ast.unparse(call.func) == "depends_on"]

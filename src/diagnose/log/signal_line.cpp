@@ -109,6 +109,10 @@ constexpr std::array signal_leads{
     Lead{"(signal ", Form::designation},
     Lead{"died with <signals.", Form::name},
     Lead{"exit string:", Form::name},
+    Lead{"exit signal ", Form::name},
+    Lead{"exit signals:", Form::name},
+    Lead{"signal termination:", Form::designation},
+    Lead{"flux-job: task(s)", Form::name},
     Lead{"fatal python error:", Form::name},
     Lead{"caught error:", Form::name},
     Lead{"***exception:", Form::name},
@@ -137,6 +141,7 @@ constexpr std::array signal_leads{
     Lead{"(floating point exception)", Form::wrapped},
     Lead{"noticed that process", Form::subject},
     Lead{"= exit code:", Form::hydra_status},
+    Lead{"exit codes:", Form::status},
     Lead{"exit code", Form::status},
     Lead{"exit status", Form::status},
 };
