@@ -1,7 +1,10 @@
 # Builds programs and registers tests for every MPI that scripts/mpis finds.
 #
 #   MPIMEDIC_MPIS                                     their names
-#   add_mpi_program(NAME SOURCES ... [LIBRARIES ...]) build/mpi/MPI/NAME, as target NAME.MPI, for each of them
+#   MPIMEDIC_MVAPICH                                  `mvapich` if that is tested too, and else empty. It is not among
+#                                                     MPIMEDIC_MPIS, since it gets only the tests that name it
+#   add_mpi_program(NAME [ON_MVAPICH] SOURCES ... [LIBRARIES ...])
+#                                                     build/mpi/MPI/NAME, as target NAME.MPI, for each of them
 #   add_mpi_test(NAME MPI COMMAND ...)                the test MPI.NAME, run by `scripts/mpis with MPI`
 #   thin_out_in_ci(NAME...)                           leaves these to the full tests, but on one MPI of each family
 #   only_on_one_mpi_in_ci(NAME...)                    the same, but on MPICH 4 alone, which starts soonest
@@ -17,9 +20,15 @@ function(ask_mpis result)
 endfunction()
 
 ask_mpis(MPIMEDIC_MPIS list)
-message(STATUS "MPI libraries to test: ${MPIMEDIC_MPIS}")
+option(MPIMEDIC_TEST_MVAPICH "Also build and register the tests on MVAPICH, as `scripts/test --full` does" OFF)
+set(MPIMEDIC_MVAPICH "")
+if(MPIMEDIC_TEST_MVAPICH)
+  ask_mpis(MPIMEDIC_MVAPICH list full)
+  list(FILTER MPIMEDIC_MVAPICH INCLUDE REGEX ^mvapich$)
+endif()
+message(STATUS "MPI libraries to test: ${MPIMEDIC_MPIS} ${MPIMEDIC_MVAPICH}")
 
-foreach(mpi IN LISTS MPIMEDIC_MPIS)
+foreach(mpi IN LISTS MPIMEDIC_MPIS MPIMEDIC_MVAPICH)
   ask_mpis(MPIMEDIC_HEADERS_OF_${mpi} headers-of ${mpi})
   ask_mpis(include_dirs include-dirs ${mpi})
   ask_mpis(definitions definitions ${mpi})
@@ -31,7 +40,10 @@ foreach(mpi IN LISTS MPIMEDIC_MPIS)
 endforeach()
 
 function(add_mpi_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "ON_MVAPICH" "" "SOURCES;LIBRARIES")
+  if(arg_ON_MVAPICH)
+    list(APPEND MPIMEDIC_MPIS ${MPIMEDIC_MVAPICH})
+  endif()
   foreach(mpi IN LISTS MPIMEDIC_MPIS)
     # MPIs that share headers share the compiled objects.
     set(objects ${name}.${MPIMEDIC_HEADERS_OF_${mpi}}.objects)
@@ -54,6 +66,9 @@ function(add_mpi_test name mpi)
                    ${MPIMEDIC_MPIS_SCRIPT} with ${mpi} ${arg_COMMAND})
   # Ranks spin while they wait, so two jobs at once are slower than one after the other.
   set_tests_properties(${mpi}.${name} PROPERTIES LABELS "mpi;${mpi}" PROCESSORS 3 TIMEOUT 600)
+  if(mpi STREQUAL "mvapich")
+    set_property(TEST ${mpi}.${name} APPEND PROPERTY LABELS full)
+  endif()
 endfunction()
 
 # label_mpi_tests(LABEL MPIS NAME...): not every test exists on every MPI.
@@ -79,5 +94,5 @@ function(only_on_one_mpi_in_ci)
 endfunction()
 
 function(run_last)
-  label_mpi_tests(last "${MPIMEDIC_MPIS}" ${ARGN})
+  label_mpi_tests(last "${MPIMEDIC_MPIS};${MPIMEDIC_MVAPICH}" ${ARGN})
 endfunction()

@@ -1,5 +1,5 @@
 # `mpimedic check` on the real MPIs.
-add_mpi_program(worker SOURCES worker.c LIBRARIES program_support)
+add_mpi_program(worker ON_MVAPICH SOURCES worker.c LIBRARIES program_support)
 add_mpi_program(one_call SOURCES one_call.c LIBRARIES program_support)
 # The guard goes before a preloaded library with such a name, as it does before an MPI.
 add_library(mpi_stand_in MODULE stand_in.c)
@@ -18,8 +18,8 @@ function(add_check_test file class)
   add_program_test(check.${class} FULL MPIS ${arg_FULL} ${command})
 endfunction()
 
-add_check_test(table Healthy CI ompi4 ompi5 mpich4 mpich5 mpich5-abi impi)
-add_check_test(table OwnMpi CI mpich4 FULL ompi4 ompi5 mpich5 impi)
+add_check_test(table Healthy CI ompi4 ompi5 mpich4 mpich5 mpich5-abi impi FULL mvapich)
+add_check_test(table OwnMpi CI mpich4 FULL ompi4 ompi5 mpich5 impi mvapich)
 add_check_test(table NoGpuSupport CI mpich4 FULL ompi4 ompi5 mpich5 mpich5-abi impi)
 add_check_test(table Faults FULL mpich4 ompi5)
 add_check_test(table Terminal CI mpich4)

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from support import JOB, MPI, MPIEXEC, MPIMEDIC, WORKER, CheckTest, causes, results, verified_fixes
 
+NAME = {"ompi4": "Open MPI 4", "ompi5": "Open MPI 5", "mpich4": "MPICH 4", "impi": "Intel MPI 20",
+        "mvapich": "MVAPICH 4"}.get(MPI, "MPICH 5")
+
 
 class Healthy(CheckTest):
     def test_gives_no_finding_and_lets_the_program_do_nothing(self) -> None:
@@ -21,8 +24,7 @@ class Healthy(CheckTest):
         self.assertEqual(self.stages(), [])
         self.assertEqual(report["launches"], 2)
         self.assertIn(report["mpi"]["library"], self.execute("ldd", WORKER).stdout)
-        name = {"ompi4": "Open MPI 4", "ompi5": "Open MPI 5", "mpich4": "MPICH 4", "impi": "Intel MPI 20"}
-        self.assertTrue(report["mpi"]["name"].startswith(name.get(MPI, "MPICH 5")))
+        self.assertRegex(report["mpi"]["name"], f"^{NAME}")
         self.assertTrue(report["mpi"]["transports"])
         self.assertEqual(os.listdir(self.folder), [])
 
@@ -37,6 +39,7 @@ class OwnMpi(CheckTest):
             line.split()[2] for line in self.execute("ldd", WORKER).stdout.splitlines() if "libmpi" in line
         )
         self.assertTrue(os.path.samefile(report["mpi"]["library"], linked))
+        self.assertRegex(report["mpi"]["name"], f"^{NAME}")
 
 
 class NoGpuSupport(CheckTest):

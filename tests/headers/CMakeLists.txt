@@ -1,10 +1,10 @@
 # The guard is built without mpi.h and any GPU's headers. These tests hold its own declarations against the real ones.
-add_mpi_program(abi_check SOURCES abi_check.cpp LIBRARIES abi)
+add_mpi_program(abi_check ON_MVAPICH SOURCES abi_check.cpp LIBRARIES abi)
 
 add_executable(prototype_test prototype_test.cpp)
 target_link_libraries(prototype_test PRIVATE call_table GTest::gtest_main)
 
-foreach(mpi IN LISTS MPIMEDIC_MPIS)
+foreach(mpi IN LISTS MPIMEDIC_MPIS MPIMEDIC_MVAPICH)
   add_mpi_test(abi ${mpi} COMMAND $<TARGET_FILE:abi_check.${mpi}>)
   if(NOT mpi STREQUAL MPIMEDIC_HEADERS_OF_${mpi})
     continue()
@@ -17,6 +17,7 @@ foreach(mpi IN LISTS MPIMEDIC_MPIS)
   add_test(NAME ${mpi}.prototypes COMMAND prototype_test)
   set_tests_properties(${mpi}.prototypes PROPERTIES ENVIRONMENT PREPROCESSED_MPI_H=${mpi}.i)
 endforeach()
+label_mpi_tests("full;mvapich" mvapich prototypes)
 
 if(TARGET cuda_h_check)
   target_sources(cuda_h_check PRIVATE cuda_api_check.cpp)

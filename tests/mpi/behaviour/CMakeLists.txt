@@ -1,4 +1,4 @@
-add_guard_test_program(behaviour SOURCES
+add_guard_test_program(behaviour ON_MVAPICH SOURCES
   callback_test.cpp
   collective_test.cpp
   completion_test.cpp
@@ -25,14 +25,15 @@ add_guard_test_program(behaviour SOURCES
 # Starting a job costs more than most tests do, so all share one unless they need a setting of their own.
 set(ordinary --gtest_filter=-FreshProcess.*:LowPinnedLimit.*:Threads*:Direct*:Team*:Warm.*)
 add_guard_test(behaviour PROGRAM behaviour SETUPS guarded RANKS 2 3 VARIANTS_IN_CI 2 EVERY_MPI_IN_CI 2
-               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.2 guarded-staged.3
+               ON_MVAPICH guarded.2 guarded-direct.2 VENDORS_IN_CI guarded.2 VENDORS guarded-direct.2 guarded-staged.3
                SIMULATORS amd-5 amd-7 amd-readable intel-opaque intel-high intel-readable
                ARGS ${ordinary})
-add_guard_test(behaviour PROGRAM behaviour SETUPS host RANKS 3 ARGS ${ordinary})
+add_guard_test(behaviour PROGRAM behaviour SETUPS host RANKS 3 ON_MVAPICH host.3 ARGS ${ordinary})
 add_guard_test(behaviour PROGRAM behaviour SETUPS mixed RANKS 2 VENDORS mixed-direct.2 ARGS ${ordinary})
 
 add_guard_test(threads PROGRAM behaviour SETUPS host guarded RANKS 2 3 VARIANTS_IN_CI 2 EVERY_MPI_IN_CI 2
-               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3 ARGS --threads --gtest_filter=Threads*)
+               ON_MVAPICH guarded.2 VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3
+               ARGS --threads --gtest_filter=Threads*)
 add_guard_test(direct PROGRAM behaviour SETUPS guarded RANKS 3 ONCE EVERY_MPI_IN_CI 3 LAST
                VENDORS_IN_CI guarded.3 SIMULATORS amd-7 intel-opaque intel-high ARGS --gtest_filter=Direct*)
 add_guard_test(team PROGRAM behaviour SETUPS guarded RANKS 4 ONCE EVERY_MPI_IN_CI 4
@@ -50,8 +51,8 @@ add_guard_test(segmented_bcast PROGRAM behaviour SETUPS guarded mixed RANKS 3 MP
                ARGS --gtest_filter=SegmentedBcast.*)
 
 # The control: the tests above prove something only if this MPI cannot read the simulator's memory by itself.
-add_guard_test(control PROGRAM behaviour SETUPS unguarded RANKS 2
+add_guard_test(control PROGRAM behaviour SETUPS unguarded RANKS 2 ON_MVAPICH unguarded.2
                ENV MPIMEDIC_TEST_GPU=simulated ARGS --gtest_filter=Send.DeliversFromEveryKindOfMemory)
-foreach(mpi IN LISTS MPIMEDIC_MPIS)
+foreach(mpi IN LISTS MPIMEDIC_MPIS MPIMEDIC_MVAPICH)
   set_tests_properties(${mpi}.control.unguarded.2 PROPERTIES PASS_REGULAR_EXPRESSION "CRASH: rank . in Send")
 endforeach()

@@ -1,4 +1,4 @@
-add_guard_test_program(differential OWN_MAIN SOURCES
+add_guard_test_program(differential OWN_MAIN ON_MVAPICH SOURCES
   collective_call.cpp
   main.cpp
   payload.cpp
@@ -21,8 +21,10 @@ add_guard_test_program(differential OWN_MAIN SOURCES
   send_receive.cpp)
 
 set(compare ${CMAKE_CURRENT_SOURCE_DIR}/compare ${PROJECT_BINARY_DIR})
-foreach(mpi IN LISTS MPIMEDIC_MPIS)
+foreach(mpi IN LISTS MPIMEDIC_MPIS MPIMEDIC_MVAPICH)
   add_mpi_test(differential.2 ${mpi} COMMAND ${compare} 2 guarded guarded-direct guarded-staged mixed)
+endforeach()
+foreach(mpi IN LISTS MPIMEDIC_MPIS)
   add_mpi_test(differential.3 ${mpi} COMMAND ${compare} 3 guarded mixed mixed-direct)
   add_mpi_test(differential.variants.3 ${mpi} COMMAND ${compare} 3 guarded-direct guarded-staged guarded-no-ipc)
   add_mpi_test(differential.routes.3 ${mpi} COMMAND env MPIMEDIC_TEST_FAMILY=large_data MPIMEDIC_TEST_STEPS=1-40

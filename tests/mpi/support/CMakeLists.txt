@@ -1,14 +1,15 @@
 # A new test program needs a folder, and in it:
 #
-#   add_guard_test_program(NAME [OWN_MAIN] SOURCES ...)
+#   add_guard_test_program(NAME [OWN_MAIN] [ON_MVAPICH] SOURCES ...)
 #       GoogleTest files that include harness.hpp, or with OWN_MAIN a plain program that uses the rest
 #   add_guard_test(NAME PROGRAM p SETUPS host guarded ... RANKS 2 3 [MPIS ...] [ENV A=B ...] [ARGS ...]
-#                  [ONCE | VARIANTS_IN_CI RANKS...] [EVERY_MPI_IN_CI RANKS...] [LAST]
+#                  [ONCE | VARIANTS_IN_CI RANKS...] [EVERY_MPI_IN_CI RANKS...] [LAST] [ON_MVAPICH SETUP.RANKS...]
 #                  [VENDORS_IN_CI SETUP.RANKS...] [VENDORS SETUP.RANKS...] [SIMULATORS ...])
 #       the tests MPI.NAME.SETUP.RANKS; `launch` explains the setups. Unless ONCE is given, `guarded` has the variants
 #       guarded-direct and guarded-staged, and `mixed` has mixed-direct. CI runs these at the ranks of VARIANTS_IN_CI.
 #       It runs `guarded` on every MPI at the ranks of EVERY_MPI_IN_CI, and the rest on one MPI of each family.
-#       LAST is for run_last. The tests that VENDORS_IN_CI and VENDORS name go to add_vendor_tests as well
+#       LAST is for run_last. MVAPICH gets only the tests that ON_MVAPICH names. Those that VENDORS_IN_CI and
+#       VENDORS name go to add_vendor_tests as well
 #   add_vendor_tests(NAME [IN_CI] [LAST] [SIMULATORS ...] COMMAND ...)
 #       the tests MPI.amd.NAME and MPI.intel.NAME, and mpich4.SIMULATOR.NAME for each of `simulators` below that is
 #       named. They are full tests, except that with IN_CI the first two run in CI on one MPI
@@ -40,7 +41,7 @@ add_library(yield_when_idle MODULE yield_when_idle.cpp)
 target_link_libraries(yield_when_idle PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(yield_when_idle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mpi)
 
-foreach(mpi IN LISTS MPIMEDIC_MPIS)
+foreach(mpi IN LISTS MPIMEDIC_MPIS MPIMEDIC_MVAPICH)
   set(headers ${MPIMEDIC_HEADERS_OF_${mpi}})
   if(NOT TARGET mpi_test_support.${headers})
     add_library(mpi_test_support.${headers} OBJECT completion.cpp datatype.cpp trial.cpp user_operation.cpp world.cpp)
@@ -52,7 +53,10 @@ foreach(mpi IN LISTS MPIMEDIC_MPIS)
 endforeach()
 
 function(add_guard_test_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "OWN_MAIN" "" "SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OWN_MAIN;ON_MVAPICH" "" "SOURCES")
+  if(arg_ON_MVAPICH)
+    list(APPEND MPIMEDIC_MPIS ${MPIMEDIC_MVAPICH})
+  endif()
   set(parts mpi_test_support)
   set(libraries gpu_test_support)
   if(NOT arg_OWN_MAIN)
@@ -93,8 +97,8 @@ function(add_vendor_tests name)
 endfunction()
 
 function(add_guard_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "ONCE;LAST" "PROGRAM"
-                        "SETUPS;RANKS;MPIS;ENV;ARGS;VARIANTS_IN_CI;EVERY_MPI_IN_CI;VENDORS_IN_CI;VENDORS;SIMULATORS")
+  set(lists SETUPS RANKS MPIS ENV ARGS VARIANTS_IN_CI EVERY_MPI_IN_CI ON_MVAPICH VENDORS_IN_CI VENDORS SIMULATORS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "ONCE;LAST" "PROGRAM" "${lists}")
   set(variants)
   if("guarded" IN_LIST arg_SETUPS AND NOT arg_ONCE)
     list(APPEND variants guarded-direct guarded-staged)
@@ -120,6 +124,9 @@ function(add_guard_test name)
           add_mpi_test(${test} ${mpi} COMMAND ${command})
         endif()
       endforeach()
+      if(MPIMEDIC_MVAPICH AND ${setup}.${ranks} IN_LIST arg_ON_MVAPICH)
+        add_mpi_test(${test} mvapich COMMAND ${command})
+      endif()
       if(setup IN_LIST variants AND NOT ranks IN_LIST arg_VARIANTS_IN_CI)
         label_mpi_tests(full "${MPIMEDIC_MPIS}" ${test})
       elseif(NOT (setup STREQUAL "guarded" AND ranks IN_LIST arg_EVERY_MPI_IN_CI))

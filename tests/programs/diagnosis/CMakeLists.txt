@@ -1,6 +1,6 @@
 # Live diagnosis: programs that crash or hang in known ways, and healthy ones that look as if they did.
-add_mpi_program(crash SOURCES crash.c LIBRARIES program_support Threads::Threads)
-add_mpi_program(hang SOURCES hang.c LIBRARIES program_support Threads::Threads)
+add_mpi_program(crash ON_MVAPICH SOURCES crash.c LIBRARIES program_support Threads::Threads)
+add_mpi_program(hang ON_MVAPICH SOURCES hang.c LIBRARIES program_support Threads::Threads)
 add_mpi_program(late_error SOURCES late_error.c)
 add_mpi_program(threads SOURCES threads.c LIBRARIES program_support Threads::Threads)
 # Some distributions probe each page of a large frame, and then its size does not show.
@@ -17,8 +17,8 @@ if(MPIMEDIC_HAVE_ASAN)
   add_mpi_program(crash_asan SOURCES crash.c LIBRARIES program_support Threads::Threads sanitized)
 endif()
 
-add_program_test(crashes MPIS ${MPIMEDIC_MPIS} COMMAND test-crashes)
-add_program_test(hangs MPIS ${MPIMEDIC_MPIS} COMMAND test-hangs)
+add_program_test(crashes MPIS ${MPIMEDIC_MPIS} mvapich COMMAND test-crashes)
+add_program_test(hangs MPIS ${MPIMEDIC_MPIS} mvapich COMMAND test-hangs)
 add_program_test(thread-costs MPIS ${MPIMEDIC_MPIS} COMMAND test-threads)
 add_program_test(kill-on-hang MPIS ${MPIMEDIC_MPIS} COMMAND test-kill-on-hang)
 add_program_test(history MPIS ${MPIMEDIC_MPIS} COMMAND test-history)
