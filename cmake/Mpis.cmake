@@ -60,15 +60,17 @@ endfunction()
 
 function(add_mpi_test name mpi)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "COMMAND")
+  set(labels mpi ${mpi})
+  if(mpi STREQUAL "mvapich")
+    list(APPEND labels full)
+    list(PREPEND arg_COMMAND ${PROJECT_SOURCE_DIR}/tests/without-survivors)
+  endif()
   # A profile from the developer's own `mpimedic check` would change what the guard stages.
   add_test(NAME ${mpi}.${name}
            COMMAND env MPIMEDIC_PROFILES=${PROJECT_BINARY_DIR}/no-profiles ${PROJECT_SOURCE_DIR}/tests/with-own-shm
                    ${MPIMEDIC_MPIS_SCRIPT} with ${mpi} ${arg_COMMAND})
   # Ranks spin while they wait, so two jobs at once are slower than one after the other.
-  set_tests_properties(${mpi}.${name} PROPERTIES LABELS "mpi;${mpi}" PROCESSORS 3 TIMEOUT 600)
-  if(mpi STREQUAL "mvapich")
-    set_property(TEST ${mpi}.${name} APPEND PROPERTY LABELS full)
-  endif()
+  set_tests_properties(${mpi}.${name} PROPERTIES LABELS "${labels}" PROCESSORS 3 TIMEOUT 600)
 endfunction()
 
 # label_mpi_tests(LABEL MPIS NAME...): not every test exists on every MPI.
