@@ -11,6 +11,7 @@
 #include <new>
 #include <utility>
 
+#include "abi/loaded_libraries.hpp"
 #include "abi/loaded_object.hpp"
 
 namespace mpimedic::abi {
@@ -138,7 +139,8 @@ void* next_definition(const char* name) {
 void set_undo_redirection(UndoRedirection undo) { undo_redirection.store(undo); }
 
 bool has_known_abi(const LoadedObject& mpi) {
-  return mpi.defines(sign_of_standard) || mpi.defines(sign_of_open_mpi) || mpi.defines(sign_of_mpich);
+  return mpi.defines(sign_of_standard) || mpi.defines(sign_of_open_mpi) || mpi.defines(sign_of_mpich) ||
+         starts_open_mpi(mpi);
 }
 
 const char* name_of_operation(Handle op) {

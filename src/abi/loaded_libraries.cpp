@@ -12,11 +12,17 @@ namespace {
 
 Family family_of(const LoadedObject& object) {
   if (!object.defines("PMPI_Init")) return Family::unknown;
-  if (object.defines("ompi_mpi_init")) return Family::open_mpi;
-  return object.defines("MPIR_Err_create_code") ? Family::mpich : Family::unknown;
+  if (object.defines("MPIR_Err_create_code")) return Family::mpich;
+  return starts_open_mpi(object) ? Family::open_mpi : Family::unknown;
 }
 
 }  // namespace
+
+// From Open MPI 6 on, that function is in libopen_mpi, and libmpi only calls it.
+bool starts_open_mpi(const LoadedObject& object) {
+  constexpr const char* start = "ompi_mpi_init";
+  return object.defines(start) || object.refers_to(start);
+}
 
 LoadedLibraries::LoadedLibraries() {
   visit_objects([this](const dl_phdr_info& info) {

@@ -7,6 +7,10 @@
 
 namespace mpimedic::abi {
 
+class LoadedObject;
+
+bool starts_open_mpi(const LoadedObject& object);
+
 // The two lines of MPI implementations. Each has its own launcher, start-up protocol and internals.
 enum class Family { unknown, open_mpi, mpich };
 

@@ -101,6 +101,13 @@ Elf64_Sym* LoadedObject::find(const SymbolName& name) const {
   return nullptr;
 }
 
+bool LoadedObject::refers_to(std::string_view name) const {
+  bool found = false;
+  for_each_reference(
+      [&](const Elf64_Sym& symbol, void** /*slot*/) { found = found || name_of(symbol) == name; });
+  return found;
+}
+
 void LoadedObject::set_address(Elf64_Sym& symbol, void* function) const {
 #ifdef __powerpc64__
   // Else the object's own calls would enter `function` past the code that loads its TOC pointer.

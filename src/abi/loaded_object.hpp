@@ -35,6 +35,8 @@ class LoadedObject {
   // The object's own definition, without those of its dependencies. Null if it has none.
   Elf64_Sym* find(const SymbolName& name) const;
   bool defines(const SymbolName& name) const { return find(name) != nullptr; }
+  // Whether the loader fills in a pointer to `name` for it. This reads all its relocations.
+  bool refers_to(std::string_view name) const;
 
   const char* name_of(const Elf64_Sym& symbol) const { return strings_ + symbol.st_name; }
   void* address_of(const Elf64_Sym& symbol) const { return reinterpret_cast<void*>(base_ + symbol.st_value); }

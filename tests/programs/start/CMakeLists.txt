@@ -8,6 +8,9 @@ target_link_libraries(asks_first_on_stub PRIVATE program_support stub_mpi)
 add_executable(parent parent.c)
 target_link_libraries(parent PRIVATE program_support Threads::Threads)
 add_library(look_alike MODULE look_alike.c)
+add_library(split_core SHARED split_core.c)
+add_library(split_mpi MODULE split_mpi.c)
+target_link_libraries(split_mpi PRIVATE split_core)
 
 foreach(mpi IN LISTS reference_mpis)
   set(others ${MPIMEDIC_MPIS})
@@ -24,6 +27,7 @@ if(ompi4 IN_LIST MPIMEDIC_MPIS)
   add_program_test(mismatch MPIS mpich4 mpich5 impi mvapich COMMAND test-mismatch ompi4)
   add_program_test(two_mpis MPIS mpich4 mpich5 mpich5-abi impi COMMAND test-two-mpis ompi4 $<TARGET_FILE:look_alike>)
 endif()
+add_program_test(split_mpi MPIS mpich4 COMMAND test-split-mpi $<TARGET_FILE:split_mpi>)
 
 add_program_test(alone MPIS ${reference_mpis} COMMAND test-alone)
 # Debian's MPICH cannot spawn.
