@@ -10,6 +10,7 @@ add_library(launch STATIC
   line/job_file.cpp
   line/job_plan.cpp
   line/launch_line.cpp
+  line/launcher_help.cpp
   line/launcher_identity.cpp
   line/line_label.cpp
   line/mpi_grammars.cpp

@@ -14,6 +14,8 @@ name, arguments = sys.argv[1], sys.argv[2:]
 if arguments == ["--version"]:
     print({"mpiexec": "mpiexec version 1.2.12", "mpirun": "mpirun (IBM Spectrum MPI) 10.4.0.03rtm0"}[name])
     sys.exit()
+if arguments[-1:] == ["--help"]:
+    sys.exit()
 
 record = {"arguments": arguments}
 for path in (word.split("=")[-1] for word in arguments):

@@ -45,6 +45,44 @@ class StandIns(InScratchDirectory):
     def test_dry_run_cannot_know_a_missing_mpiexec(self) -> None:
         self.assertEqual(self.mpimedic("run --dry-run ./mpiexec -n 2 app").returncode, 127)
 
+    def with_help(self, name: str, version: str = "") -> None:
+        self.script(f"bin/{name}", f'[ "$1" != --version ] || exec echo "{version}"\n'
+                    'echo "$@" >> asked; printf "  --new-flag   text\\n  --new-value=X   text\\n"')
+
+    def test_the_launchers_help_is_read_once_and_only_for_an_unknown_option(self) -> None:
+        for name, line, asked in (("srun", "srun", "--help\n"), ("flux", "flux run", "run --help\n")):
+            self.with_help(name)
+            self.dry_run(f"{line} -n2 --plugin=1 true")
+            self.assertFalse((self.here / "asked").exists())
+            options = "--new-flag --new-value 3 --new-flag"
+            self.assertEqual(self.dry_run(f"{line} {options} true x"), f"{line} {options} EXEC true x")
+            self.assertEqual((self.here / "asked").read_text(), asked)
+            (self.here / "asked").unlink()
+
+    def test_a_help_that_the_line_contradicts_is_not_believed(self) -> None:
+        self.with_help("srun")
+        self.with_help("mpiexec", "HYDRA")
+        for line in ("srun --unlisted true", "srun --new-value true x", "srun --new-value -n 2 true",
+                     "srun --new-flag 3 true", "mpiexec --new-flag true x"):
+            result = self.mpimedic("run --dry-run " + line)
+            self.assertEqual(result.returncode, 125, line)
+            self.assertIn("unknown option", result.stderr)
+
+    def test_a_job_starts_with_an_option_that_only_the_help_lists(self) -> None:
+        self.script("bin/mpiexec", 'case $1 in --version) echo HYDRA ;; --help) echo "  -new  text" ;;\n'
+                    '*) shift; exec "$MPIEXEC" "$@" ;; esac')
+        self.assert_staged(self.succeeds(f"run mpiexec -new -n 2 {rank_program()} device"))
+
+    def test_a_wrapper_of_a_later_open_mpi_is_recognised(self) -> None:
+        self.with_help("mpirun", "mpirun (Open MPI) 6.0.0")
+        self.assertEqual(self.dry_run("mpirun --prtemca a b app"), "mpirun --prtemca a b EXEC app")
+
+    def test_srun_variables_that_send_errors_to_a_file_are_noticed(self) -> None:
+        self.assertNotIn("--errors-elsewhere", self.succeeds("run --dry-run srun app").stdout)
+        for variable in ("SRUN_OUTPUT", "SRUN_ERROR", "SLURM_STDERRMODE"):
+            result = self.succeeds("run --dry-run srun app", **{variable: "log"})
+            self.assertIn("--errors-elsewhere", result.stdout, variable)
+
     def test_spectrum_flags_follow_the_mode(self) -> None:
         for options, line, expected in (
             ("--gpu=native", "jsrun -p 4", "jsrun -M -gpu -p 4"),
@@ -96,7 +134,7 @@ class StandIns(InScratchDirectory):
             ("srun --bcast app", "leave that option out"),
             ("srun --multi-prog missing", "cannot read 'missing'"),
             ("srun --multi-prog bin", "Is a directory"),
-            ("srun --multi-prog wide", "no plain text"),
+            ("srun --multi-prog wide", "not plain text"),
         ):
             result = self.mpimedic("run " + line)
             self.assertEqual(result.returncode, 125, line)

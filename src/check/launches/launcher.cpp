@@ -66,17 +66,18 @@ Launcher::Launcher(const Command& command, TimeLimits limits)
   if (!launch::find_program(command_.front()))
     throw launch::Failure(launch::start_failure_text(command_.front(), ENOENT));
   launch::LaunchLine line{.programs = {{}}, .labels = {}};
-  if (grammar_ != nullptr) line = launch::parse_launch_line(*grammar_, command_);
+  if (grammar_ != nullptr) line = launch::parse_launch_line(*grammar_, command_, command_.front());
   has_program_ = !line.programs.empty() || !line.job_files.empty();
   if (!line.errors_diverted_by.empty()) {
     throw launch::Failure(
-        fmt::format("'{}' keeps the ranks' standard error from `check`, which hears them there; leave it out",
+        fmt::format("'{}' sends the ranks' standard error elsewhere, but `check` reads its results from "
+                    "there; leave it out",
                     line.errors_diverted_by));
   }
   for (const launch::ProgramWord& program : line.programs) {
     if (!launch::is_listed(launch::file_name(command_[program.index]), container_runtimes)) continue;
     throw launch::Failure(
-        fmt::format("the probe cannot follow the program into {}; run `mpimedic check` inside the container",
+        fmt::format("`check` cannot follow the program into {}; run `mpimedic check` inside the container",
                     command_[program.index]));
   }
 }

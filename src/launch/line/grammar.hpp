@@ -37,6 +37,7 @@ enum class Role : std::uint8_t {
   output_mode,     // jsrun's: labelled, or a file for each rank
   output_file,     // it takes the ranks' standard error with it, unless that has a place of its own
   error_file,      // that place
+  flux_setting,    // its value is KEY=VALUE, which may stand for one of those two
 
   line_file,      // each line of this file is like the launcher's own command line
   multi_prog,     // the word in the program's place is a file of "RANKS PROGRAM ..."
@@ -69,6 +70,14 @@ enum class Spelling : std::uint8_t {
   mixed,   // as getopt, and long names also with one dash
 };
 
+// How far a launcher's help can be believed about an option that the tables lack.
+enum class Help : std::uint8_t {
+  none,          // it is not asked
+  exact,         // it is made from the launcher's own table of options
+  loose,         // it is written apart from that table, and is wrong about some values
+  omits_values,  // the same, and it mostly does not show that an option takes one
+};
+
 struct Grammar {
   std::string_view name;
   std::span<const OptionGroup> options;
@@ -76,6 +85,8 @@ struct Grammar {
   std::string_view subcommand{};               // the word before the options
   std::span<const std::string_view> labels{};  // patterns of line_label.hpp, for Role::labels_lines
   std::span<const OptionVariable> variables{};
+  Help help = Help::none;
+  std::string_view help_arguments = "--help";
   Spelling spelling = Spelling::mpi;
   bool ignores_case = false;
   bool attaches_values = false;     // -np=4

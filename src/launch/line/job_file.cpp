@@ -60,7 +60,8 @@ JobFile JobFile::read(const Grammar& grammar, Role kind, const std::string& path
   for (ssize_t got = 0; (got = ::read(file.get(), block.data(), block.size())) != 0;) {
     if (got < 0) throw unreadable(std::strerror(errno));
     const std::string_view bytes(block.data(), got);
-    if (bytes.find('\0') != std::string_view::npos) throw unreadable("it is no plain text; save it as UTF-8");
+    if (bytes.find('\0') != std::string_view::npos)
+      throw unreadable("it is not plain text; save it as UTF-8");
     text += bytes;
     if (text.size() > most_bytes) throw unreadable(fmt::format("it is larger than {} MiB", most_bytes >> 20));
   }
@@ -115,7 +116,7 @@ void JobFile::read_line(Line& line) {
     const std::size_t first = text.find(':');
     const auto count = parse_number<std::uint32_t>(without_blanks(text.substr(0, first)));
     if (!count || first == std::string_view::npos)
-      refuse("this is not COUNT : RESERVATION : PROGRAM", line.number);
+      refuse("this line does not have the form COUNT : RESERVATION : PROGRAM", line.number);
     add_ranks(count);
     add_program(line, text.find(':', first + 1));
   }
@@ -140,7 +141,7 @@ void JobFile::read_command_line(Line& line) {
     const std::string_view text = failure.what();
     refuse(text.substr(0, text.rfind("; ")), line.number);
   }
-  if (!parsed.job_files.empty()) refuse("this names another such file", line.number);
+  if (!parsed.job_files.empty()) refuse("this line names another job file", line.number);
   if (!parsed.spectrum.empty()) refuse("-gpu and -disable_gpu_hooks belong on the command line", line.number);
   if (!parsed.taken_over.empty()) refuse("--path would act on mpimedic, and not on the program", line.number);
 

@@ -33,7 +33,7 @@ JobPlan insert_step(const Command& command, const Grammar* launcher, const ExecS
   LaunchLine line{.programs = {{}}, .labels = {script_labels.begin(), script_labels.end()}};
   std::vector<JobFile> files;
   if (launcher != nullptr) {
-    line = parse_launch_line(*launcher, command);
+    line = parse_launch_line(*launcher, command, command.front());
     for (const OptionValue& name : line.job_files) {
       files.push_back(JobFile::read(*launcher, name.role, std::string(name.in(command))));
       files.back().tell_output(line);

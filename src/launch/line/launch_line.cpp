@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "launch/line/launcher_help.hpp"
 #include "launch/system/text.hpp"
 
 namespace mpimedic::launch {
@@ -34,7 +35,8 @@ bool is_default_destination(std::string_view value) { return is_listed(value, "a
 
 class Parser {
  public:
-  Parser(const Grammar& grammar, const Command& command) : grammar_(grammar), command_(command) {}
+  Parser(const Grammar& grammar, const Command& command, const std::string& launcher)
+      : grammar_(grammar), command_(command), launcher_(launcher) {}
 
   LaunchLine parse() {
     if (!grammar_.subcommand.empty() && !read_subcommand()) return line_;
@@ -110,9 +112,13 @@ class Parser {
 
   void read_option() {
     const std::string_view option = word();
-    const std::optional<OptionMatch> match = match_option(grammar_, option);
-    if (!match) throw UnknownOption(unknown(option), option);
     const std::size_t first = at_++;
+    std::optional<OptionMatch> match = match_option(grammar_, option);
+    if (!match) {
+      const std::optional<Takes> takes = ask_launcher(grammar_, launcher_, option, std::string(word()));
+      if (!takes) throw UnknownOption(unknown(option), option);
+      match = OptionMatch{*takes, Role::none, std::nullopt};
+    }
     const std::size_t values = count_values(match->takes, match->attached_value.value_or(word()));
     OptionValue value{match->role, first};
     if (match->attached_value) {
@@ -142,6 +148,14 @@ class Parser {
     line_.labels.insert(line_.labels.end(), grammar_.labels.begin(), grammar_.labels.end());
   }
 
+  // -o output.stderr.path=FILE, or the same as --setattr=shell.options.output.stderr.path=FILE.
+  void apply_flux_setting(std::string_view setting) {
+    const auto [key, value] = assignment_in(setting);
+    if (key.ends_with("output.stdout.path")) output_option_ = setting;
+    if (key.ends_with("output.stderr.path")) error_option_ = setting;
+    if (key.ends_with("output.stderr.type")) error_option_ = is_default_destination(value) ? "" : setting;
+  }
+
   void apply(std::string_view option, const OptionValue& place, std::string_view value) {
     switch (place.role) {
       case Role::none: break;
@@ -160,6 +174,7 @@ class Parser {
         break;
       case Role::output_file: output_option_ = is_default_destination(value) ? "" : option; break;
       case Role::error_file: error_option_ = is_default_destination(value) ? "" : option; break;
+      case Role::flux_setting: apply_flux_setting(value); break;
       case Role::multi_prog: part_.program_is_file = true; break;
       case Role::line_file:
       case Role::app_list:
@@ -186,6 +201,7 @@ class Parser {
 
   const Grammar& grammar_;
   const Command& command_;
+  const std::string& launcher_;
   std::size_t at_ = 1;
   Part part_;
   std::string latest_path_;
@@ -198,8 +214,8 @@ class Parser {
 
 }  // namespace
 
-LaunchLine parse_launch_line(const Grammar& grammar, const Command& command) {
-  return Parser(grammar, command).parse();
+LaunchLine parse_launch_line(const Grammar& grammar, const Command& command, const std::string& launcher) {
+  return Parser(grammar, command, launcher).parse();
 }
 
 Failure use_exec_instead(std::string_view reason, std::string_view launcher) {

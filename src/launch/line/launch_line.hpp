@@ -57,8 +57,9 @@ class UnknownOption : public Failure {
 };
 
 // A line that names no program is the launcher's to answer. Throws a Failure where the split would be a
-// guess.
-LaunchLine parse_launch_line(const Grammar& grammar, const Command& command);
+// guess. Before it does so for an unknown option, it reads the help of `launcher`, if that names a program.
+LaunchLine parse_launch_line(const Grammar& grammar, const Command& command,
+                             const std::string& launcher = "");
 
 // For a line that `run` cannot rewrite: the reason, then how to use `exec`.
 Failure use_exec_instead(std::string_view reason, std::string_view launcher);

@@ -124,6 +124,8 @@ constexpr std::array spectrum_options{
 
 const Grammar open_mpi_4{.name = "Open MPI 4's mpirun",
                          .options = open_mpi_4_options,
+                         .help = Help::exact,
+                         .help_arguments = "--help all",
                          .clusters_letters = true,
                          .ends_options = true,
                          .searches_here = true,
@@ -143,6 +145,7 @@ const Grammar spectrum_mpirun{.name = "Spectrum MPI's mpirun",
 
 const Grammar open_mpi_5{.name = "Open MPI 5's mpirun",
                          .options = open_mpi_5_options,
+                         .help = Help::loose,
                          .attaches_values = true,
                          .abbreviates = true,
                          .ends_options = true,
@@ -154,6 +157,7 @@ const Grammar open_mpi_5{.name = "Open MPI 5's mpirun",
 const Grammar mpich_hydra{.name = "MPICH's Hydra",
                           .options = mpich_hydra_options,
                           .labels = hydra_labels,
+                          .help = Help::omits_values,
                           .ignores_case = true,
                           .attaches_values = true,
                           .write_error_status = 255};
@@ -161,11 +165,14 @@ const Grammar mpich_hydra{.name = "MPICH's Hydra",
 const Grammar intel_hydra{.name = "Intel MPI's Hydra",
                           .options = intel_hydra_options,
                           .labels = hydra_labels,
+                          .help = Help::omits_values,
                           .attaches_values = true,
                           .shares_search_path = true,
                           .write_error_status = 255};
 
-const Grammar standard_mpiexec{
-    .name = "an mpiexec of unknown make", .options = standard_options, .searches_here = true};
+const Grammar standard_mpiexec{.name = "an mpiexec that mpimedic does not recognise",
+                               .options = standard_options,
+                               .help = Help::omits_values,
+                               .searches_here = true};
 
 }  // namespace mpimedic::launch

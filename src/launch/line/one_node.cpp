@@ -40,7 +40,13 @@ bool stays_on_one_node(const Command& command, const Grammar* launcher) {
   const std::array known{&open_mpi_4, &open_mpi_5, &mpich_hydra, &intel_hydra};
   if (std::ranges::count(known, launcher) == 0 || is_script(command.front()) || environment_may_name_hosts())
     return false;
-  const LaunchLine line = parse_launch_line(*launcher, command);
+  LaunchLine line;
+  try {
+    line = parse_launch_line(*launcher, command);
+  } catch (const UnknownOption&) {
+    // Only the launcher's help knows that option, and it may name hosts.
+    return false;
+  }
   if (line.programs.empty() || !line.job_files.empty() || !line.errors_diverted_by.empty()) return false;
   return std::none_of(command.begin() + 1,
                       command.begin() + static_cast<std::ptrdiff_t>(line.programs.back().index),

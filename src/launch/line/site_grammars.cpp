@@ -44,6 +44,11 @@ constexpr std::array srun_options{
     OptionGroup{Takes::one, "container", Role::enters_container},
     // These come with plugins: Pyxis, and the container engine of CSCS.
     OptionGroup{Takes::one, "container-image container-name environment", Role::enters_container},
+    OptionGroup{Takes::one, "container-env container-mounts container-save container-workdir"},
+    OptionGroup{Takes::nothing,
+                "container-entrypoint container-entrypoint-log container-mount-home container-readonly "
+                "container-remap-root container-writable no-container-entrypoint no-container-mount-home "
+                "no-container-remap-root"},
 };
 
 constexpr std::array srun_variables{
@@ -91,7 +96,7 @@ constexpr std::array flux_options{
     OptionGroup{
         Takes::one,
         "add-file B bank begin-time c cores cores-per-task cwd dependency env env-file env-remove flags g "
-        "gpus-per-node gpus-per-task input job-name o q queue requires rlimit S setattr setopt signal t "
+        "gpus-per-node gpus-per-task input job-name q queue requires rlimit signal t "
         "taskmap tasks-per-core time-limit urgency wait-event"},
     OptionGroup{Takes::one, "n ntasks", Role::ranks},
     OptionGroup{Takes::one, "N nodes", Role::groups},
@@ -99,6 +104,7 @@ constexpr std::array flux_options{
     OptionGroup{Takes::nothing, "l label-io", Role::labels_lines},
     OptionGroup{Takes::one, "output", Role::output_file},
     OptionGroup{Takes::one, "error", Role::error_file},
+    OptionGroup{Takes::one, "o S setattr setopt", Role::flux_setting},
 };
 
 constexpr std::array aprun_options{
@@ -161,6 +167,7 @@ const Grammar slurm_srun{.name = "Slurm's srun",
                          .options = srun_options,
                          .labels = rank_labels,
                          .variables = srun_variables,
+                         .help = Help::loose,
                          .spelling = Spelling::getopt,
                          .abbreviates = true,
                          .ends_options = true,
@@ -190,6 +197,8 @@ const Grammar flux_run{.name = "flux run",
                        .options = flux_options,
                        .subcommand = "run",
                        .labels = rank_labels,
+                       .help = Help::exact,
+                       .help_arguments = "run --help",
                        .spelling = Spelling::getopt,
                        .abbreviates = true,
                        .ends_options = true,
@@ -206,6 +215,7 @@ const Grammar pals_mpiexec{.name = "PALS's mpiexec",
                            .options = pals_options,
                            .labels = pals_labels,
                            .variables = pals_variables,
+                           .help = Help::loose,
                            .spelling = Spelling::mixed,
                            .ends_options = true,
                            .searches_here = true,
@@ -214,11 +224,14 @@ const Grammar pals_mpiexec{.name = "PALS's mpiexec",
 
 const Grammar apptainer_main{.name = "apptainer",
                              .options = apptainer_main_options,
+                             .help = Help::exact,
                              .spelling = Spelling::getopt,
                              .has_one_part = true};
 
 const Grammar apptainer_exec{.name = "apptainer exec",
                              .options = apptainer_exec_options,
+                             .help = Help::exact,
+                             .help_arguments = "exec --help",
                              .spelling = Spelling::getopt,
                              .ends_options = true,
                              .has_one_part = true};

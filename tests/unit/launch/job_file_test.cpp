@@ -55,7 +55,7 @@ TEST(JobFile, TellsOfLabelsAskedForInside) {
 TEST(JobFile, RefusesWhatItCannotRewrite) {
   EXPECT_TRUE(
       rewritten(mpich_hydra, Role::line_file, "# c\n-foo a").starts_with("job:2: unknown option '-foo'"));
-  EXPECT_TRUE(contains(rewritten(mpich_hydra, Role::line_file, "-configfile job"), "another such file"));
+  EXPECT_TRUE(contains(rewritten(mpich_hydra, Role::line_file, "-configfile job"), "another job file"));
   EXPECT_TRUE(contains(rewritten(mpich_hydra, Role::line_file, "a", {"/x y"}), "as one word"));
   EXPECT_TRUE(contains(rewritten(open_mpi_4, Role::line_file, std::string(1020, 'a')), "1022 bytes"));
   EXPECT_TRUE(

@@ -7,6 +7,7 @@
 
 #include "launch/exec.hpp"
 #include "launch/line/job_plan.hpp"
+#include "launch/line/launcher_help.hpp"
 #include "launch/system/preload.hpp"
 #include "launch/system/text.hpp"
 
@@ -133,6 +134,54 @@ TEST(LaunchLine, KnowsWhereRecordsWillArrive) {
   EXPECT_EQ(parse(slurm_srun, "-o log -e all a").errors_diverted_by, "");
   EXPECT_EQ(parse(lsf_jsrun, "-o log a").errors_diverted_by, "");
   EXPECT_EQ(parse(lsf_jsrun, "-e individual a").errors_diverted_by, "-e");
+}
+
+TEST(LaunchLine, KnowsWhichSettingsOfFluxDivertErrors) {
+  const auto diverted_by = [](const std::string& options) {
+    return parse(flux_run, "run " + options + " a").errors_diverted_by;
+  };
+  EXPECT_EQ(diverted_by("-o output.stderr.path=log"), "output.stderr.path=log");
+  EXPECT_EQ(diverted_by("--setopt=output.stdout.path=log"), "output.stdout.path=log");
+  EXPECT_NE(diverted_by("-Sshell.options.output.stderr.path=log"), "");
+  EXPECT_EQ(diverted_by("-o output.stdout.path=log -o output.stderr.type=kvs"), "");
+  EXPECT_EQ(diverted_by("-o mpibind=off -o verbose"), "");
+}
+
+TEST(LaunchLine, KnowsTheOptionsOfRecentVersionsAndPlugins) {
+  EXPECT_EQ(
+      programs(slurm_srun, "--treewidth 4 --ignore-signals INT --mem-update 9 --async --spread-segments a"),
+      "a");
+  EXPECT_EQ(programs(slurm_srun, "--container-mounts /a:/b --no-container-mount-home --container-writable a"),
+            "a");
+  EXPECT_EQ(programs(open_mpi_5, "--set-env A=1 --exec-agent nice a"), "a");
+  EXPECT_EQ(programs(apptainer_exec, "--device d --no-env A --cdi-dirs c --underlay --no-nv image"), "image");
+  for (const std::string line : {"--container-remap-root --container-image x a", "--environment=x a"})
+    EXPECT_TRUE(contains(programs(slurm_srun, line), "in a container")) << line;
+}
+
+TEST(LauncherHelp, SaysWhatAnOptionTakesInEachStyle) {
+  constexpr std::string_view help =
+      "Usage: launcher [--usage-only]\n"
+      "  -a, --alpha=N         a value\n"
+      "      --beta[=N]        an optional one, which goes well with\n"
+      "                        --mentioned\n"
+      "      --gamma-with-a-long-name=[USER@]IMAGE and a description close by\n"
+      "-d|-delta|--delta <arg0>  \n"
+      "   -epsilon|--epsilon \n"
+      "    -eta/-no-eta\tflags\n"
+      "    -theta {host list}  one value\n"
+      "      --iota string[=\"x\"]  an optional one\n"
+      "    -kappa {name} {value}  two\n"
+      "  --lambda [N]  optional, and a word of its own\n"
+      "  --mu and a description close by\n";
+  for (const char* option : {"-a", "--alpha", "--gamma-with-a-long-name", "-delta", "--delta", "-theta"})
+    EXPECT_EQ(takes_in_help(help, option), Takes::one) << option;
+  for (const char* option : {"--epsilon", "-eta", "-no-eta"})
+    EXPECT_EQ(takes_in_help(help, option), Takes::nothing) << option;
+  for (const char* option : {"--beta", "--iota"})
+    EXPECT_EQ(takes_in_help(help, option), Takes::attached_only) << option;
+  for (const char* option : {"--usage-only", "--mentioned", "--alph", "-kappa", "--lambda", "--mu", "-"})
+    EXPECT_EQ(takes_in_help(help, option), std::nullopt) << option;
 }
 
 TEST(Grammars, ListEachNameOnce) {
