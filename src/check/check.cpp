@@ -102,8 +102,8 @@ class Check {
 
   void learn_mpi() {
     const std::string& version = checkup_.native.version;
-    // Past its first lines MPICH lists how it was built, which names much else.
-    adviser_.learn_mpi(version.substr(0, version.find("MPICH Release")) + ' ' + checkup_.library());
+    // Past their first lines MPICH and MVAPICH list how they were built, which names much else.
+    adviser_.learn_mpi(version.substr(0, version.find(" Release date")) + ' ' + checkup_.library());
     adviser_.learn_gpus(checkup_.gpu_vendor ? *checkup_.gpu_vendor : record::GpuVendors());
     checkup_.setup = adviser_.setup();
     checkup_.mpi_name = checkup_.setup.mpi.empty()
@@ -229,7 +229,7 @@ class Check {
                                      cell.operation}) != Result::ok;
     });
     std::ranges::sort(cells);
-    checkup_.staged = prober.run("running the GPU cells under the guard", cells, {.staged = true});
+    checkup_.staged = prober.run("running the GPU cells under `mpimedic run`", cells, {.staged = true});
   }
 
   void try_io(Prober& prober, Table& host_cells) {

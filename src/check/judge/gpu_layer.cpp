@@ -76,6 +76,9 @@ class LayerJudge {
     if (mpi == "cray") return unless_on("MPICH_GPU_SUPPORT_ENABLED");
     if (mpi == "spectrum")
       return value_of("OMPI_MCA_pml_pami_enable_cuda") == true ? "" : "the launcher was not given -gpu";
+    // From version 3 on, MVAPICH has no MV2_ variables, and also takes MPICH's.
+    if (mpi == "mvapich" && checkup_.setup.version >= "3")
+      return value_of("MPIR_CVAR_ENABLE_GPU") == true ? "" : unless_on("MVP_ENABLE_GPU");
     if (mpi == "mvapich")
       return value_of("MVP_ENABLE_GPU") == true ? "" : unless_on(mvapich_switches[checkup_.vendor()]);
     if (mpi == "intel") return variables_["I_MPI_OFFLOAD"] == "2" ? "" : unless_on("I_MPI_OFFLOAD");

@@ -19,7 +19,7 @@ std::set<std::string> plugins(const Checkup& checkup, std::string_view start, st
   return names;
 }
 
-// The rest of the line in MPICH's version text.
+// The rest of the line in the version text of MPICH or MVAPICH.
 std::string_view version_field(std::string_view version, std::string_view label) {
   const std::size_t at = version.find(label);
   if (at == std::string_view::npos) return "";
@@ -60,11 +60,16 @@ std::optional<bool> is_built_for_gpu(const Checkup& checkup) {
   if (mpi == "openmpi" && vendor != nvidia && uses_ucx(checkup) && ucx_has_gpu_transport(checkup))
     return true;
   if (mpi == "openmpi" && library.built.has_value()) return library.built;
-  const std::string_view options = version_field(checkup.native.version, "MPICH configure:");
-  if (mpi != "mpich" || options.empty()) return std::nullopt;
+  const std::string_view options = version_field(checkup.native.version, "PICH configure:");
+  if (!launch::is_listed(mpi, "mpich mvapich") || options.empty()) return std::nullopt;
   // Its configure also finds a toolkit unasked, and then links the runtime.
-  const std::string option = record::ByVendor<const char*>{"--with-cuda", "--with-hip", "--with-ze"}[vendor];
-  return (launch::contains(options, option) && !launch::contains(options, option + "=no")) ||
+  const auto is_given = [&](std::string_view option) {
+    return launch::contains(options, option) && !launch::contains(options, fmt::format("{}=no", option));
+  };
+  constexpr record::ByVendor<const char*> gpu_options{"--with-cuda --enable-cuda",
+                                                      "--with-hip --enable-hip --with-rocm --enable-rocm",
+                                                      "--with-ze --enable-ze"};
+  return std::ranges::any_of(launch::split(gpu_options[vendor], " "), is_given) ||
          has_library(checkup,
                      record::ByVendor<const char*>{"libcudart", "libamdhip64", "libze_loader"}[vendor]);
 }
@@ -84,7 +89,7 @@ std::vector<std::string> transports_of(const Checkup& checkup) {
   const std::string& pml = checkup.native.library.pml;
   if (!pml.empty())
     add("pml " + pml, pml == "ob1" ? plugins(checkup, "mca_btl_", ".so") : std::set<std::string>());
-  if (const auto device = version_field(checkup.native.version, "MPICH Device:"); !device.empty())
+  if (const auto device = version_field(checkup.native.version, "PICH Device:"); !device.empty())
     add(device, {});
   if (uses_ucx(checkup)) add("UCX", plugins(checkup, "libuct_", ".so"));
   if ((pml.empty() || pml == "cm") && has_library(checkup, "libfabric."))

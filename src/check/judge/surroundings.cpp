@@ -146,16 +146,16 @@ class Judge {
 
   // The ranks that can use no CPU outside a rank's own set compete with it.
   void cpus() {
-    const std::size_t before = verdicts_.findings.size();
-    cpus_for("ranks", Confidence::certain, [](const Place& /*place*/) { return 1; });
-    // The program may not use OpenMP at all.
-    if (verdicts_.findings.size() == before) cpus_for("threads", Confidence::likely, threads_of);
+    if (!find_crowd(/*counts_threads=*/false)) find_crowd(/*counts_threads=*/true);
   }
 
-  void cpus_for(std::string_view what, Confidence confidence, int (*count_in)(const Place&)) {
+  bool find_crowd(bool counts_threads) {
+    const std::string_view what = counts_threads ? "threads" : "ranks";
+    // The program may not use OpenMP at all.
+    const Confidence confidence = counts_threads ? Confidence::likely : Confidence::certain;
     std::map<const Node*, std::map<std::string, int>> ranks_by_set;
     for (const auto& [rank, place] : survey_.places)
-      ranks_by_set[node_of_.at(rank)][place.cpus] += count_in(place);
+      ranks_by_set[node_of_.at(rank)][place.cpus] += counts_threads ? threads_of(place) : 1;
     const std::size_t before = verdicts_.findings.size();
     examine(cause::cpu_oversubscribed, confidence, [&](const Place& place, const Node& node) {
       const std::string& own = place.cpus;
@@ -168,10 +168,11 @@ class Judge {
       const std::int64_t count = std::ranges::count(own, '1');
       if (count == 0 || competitors <= count) return std::string();
       return fmt::format("{} {} share {}{}, so a waiting one takes time from a working one", competitors,
-                         what, diagnose::counted(count, "CPU"),
-                         what == "threads" ? ", by OMP_NUM_THREADS" : "");
+                         what, diagnose::counted(count, "CPU"), counts_threads ? ", by OMP_NUM_THREADS" : "");
     });
-    if (verdicts_.findings.size() > before) verdicts_.findings.back().signs = {fmt::format("busy-{}", what)};
+    if (verdicts_.findings.size() == before) return false;
+    verdicts_.findings.back().signs = {fmt::format("busy-{}", what)};
+    return true;
   }
 
   const Checkup& checkup_;

@@ -73,7 +73,7 @@ void Treatment::treat_launch() {
   if (!cure && in_output.empty()) {
     const std::string words = last_lines(survey.launched.output);
     throw launch::Failure(fmt::format("{}, so there is no MPI to check{}{}", what_failed,
-                                      words.empty() ? "" : ". Its last words: ", words));
+                                      words.empty() ? "" : ". Its output ended with: ", words));
   }
   Finding finding = explain(in_output, cure ? &*cure : nullptr, what_failed);
   if (finding.evidence.empty()) finding.evidence.push_back(observed(last_lines(survey.launched.output)));

@@ -77,8 +77,8 @@ class ProbeWatch {
       }
       const double seconds = std::chrono::duration<double>(limit_).count() * (1 + extensions_);
       if (ready < 0)
-        return die(Result::timeout, fmt::format("the probe was still waiting after {:g} s", seconds));
-      return die(Result::crash, "the probe " + ending_text(probe.wait()));
+        return die(Result::timeout, fmt::format("the test program was still waiting after {:g} s", seconds));
+      return die(Result::crash, "the test program " + ending_text(probe.wait()));
     }
   }
 

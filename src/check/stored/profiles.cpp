@@ -111,9 +111,8 @@ void write_profiles(Checkup& checkup, const std::string& directory) {
   };
   if (!std::ranges::all_of(checkup.staged.keys, is_proven)) {
     checkup.notes.emplace_back(
-        "no profile was written: this launcher does not tell the ranks how they lie on nodes, so only a "
-        "check on "
-        "two nodes with two ranks on each covers every job");
+        "no profile was written, because this launcher does not tell the ranks which of them share a node; "
+        "to get one, check on two nodes with two ranks on each");
     return;
   }
   try {

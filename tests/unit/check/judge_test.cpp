@@ -56,6 +56,19 @@ TEST(LayerAtFault, TheMpichFamily) {
             "gpu-buffer-host-mpi certain");
 }
 
+TEST(LayerAtFault, Mvapich4HasASwitchOfItsOwn) {
+  Checkup checkup = two_ranks("mvapich", "variable=MV2_USE_CUDA=1");
+  checkup.setup.version = "4.1";
+  checkup.native.table[cell_of(Operation::isend)].result = Result::crash;
+  const auto finding = [&](const std::string& options) {
+    checkup.native.version = "MVAPICH configure:   " + options + '\n';
+    return layer_at_fault(checkup, checkup.native.failed_cells());
+  };
+  EXPECT_EQ(verdict_of(finding("--enable-romio")), "gpu-buffer-host-mpi certain");
+  EXPECT_EQ(verdict_of(finding("--enable-cuda")), "gpu-support-disabled certain");
+  EXPECT_NE(finding("--with-cuda=/cuda").summary.find("MVP_ENABLE_GPU is not 1"), std::string::npos);
+}
+
 TEST(LayerAtFault, SupportForOneVendorSaysNothingOfAnother) {
   using enum record::GpuVendor;
   EXPECT_EQ(layer("cray", "loaded=/opt/libmpi_gtl_cuda.so.0", "", "", amd), "cray-gtl-missing certain");
