@@ -114,12 +114,12 @@ std::string cell_tables(const Checkup& checkup, bool colour) {
                 : ".";
   const bool has_huge =
       std::ranges::any_of(table, [](const auto& entry) { return entry.first.bytes == record::huge_bytes; });
-  if (any(Result::not_tested) || has_huge) legend += " A - means not tested.";
+  if (any(Result::not_tested) || has_huge) legend += " A dash means not tested.";
   if (any(Result::wrong_data))
     legend += " WRONG means that the data were wrong, though MPI reported success.";
   if (!checkup.passed_through.empty())
     legend +=
-        " A * means that MPI is faster than mpimedic's own copies, so `mpimedic run` leaves that call to "
+        " A star means that MPI is faster than mpimedic's own copies, so `mpimedic run` leaves that call to "
         "MPI.";
   return scope_table(checkup, record::Scope::same_node, colour) +
          scope_table(checkup, record::Scope::cross_node, colour) + wrapped(legend, 0);

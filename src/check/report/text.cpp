@@ -126,11 +126,9 @@ std::string checkup_text(const Checkup& checkup, bool colour) {
     text += wrapped("profile: " + diagnose::printable(listed(checkup.profiles, 2)), 2);
   text += checkup.findings.empty() ? "\nNothing is wrong with what was tested.\n" : findings_text(checkup);
   const std::string lines = lines_to_paste(checkup);
-  return lines.empty() ? text
-                       : text +
-                             "\nThese lines were verified here. Paste them into your job script, before the "
-                             "launcher:\n" +
-                             lines;
+  return lines.empty()
+             ? text
+             : text + "\nThese lines were verified here. Paste them before your launcher:\n" + lines;
 }
 
 std::string lines_to_paste(const Checkup& checkup) {
