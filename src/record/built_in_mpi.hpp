@@ -35,7 +35,7 @@ inline bool has_mpi_built_in(const char* path) {
 }
 
 inline std::string built_in_mpi_text(std::string_view program) {
-  return '\'' + std::string(program) + "' has its MPI linked in statically, where the probe cannot load it";
+  return '\'' + std::string(program) + "' has its MPI linked in statically, where `check` cannot load it";
 }
 
 }  // namespace mpimedic::record

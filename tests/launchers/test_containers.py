@@ -42,6 +42,11 @@ class StandIn(InScratchDirectory):
             self.assertEqual(result.stdout, "ran\n")
             self.assertIn("mpimedic: " + NOT_LOADED, result.stderr)
 
+    def test_an_option_that_only_the_help_lists_is_understood(self) -> None:
+        self.script("bin/apptainer", '[ "$*" != "exec --help" ] || echo "      --new string   text"')
+        printed = self.succeeds("exec --dry-run apptainer exec --new value image true").stdout
+        self.assertIn(" --new value image /bin/sh -c ", printed)
+
     def test_a_line_that_cannot_be_split_runs_unchanged_and_is_told(self) -> None:
         for line, text in (("exec --frobnicate image true", "does not know the option '--frobnicate'"),
                            ("run image true", "does not follow `apptainer run`")):

@@ -61,15 +61,16 @@ Command step_inside(const std::string& guard) {
 
 // The index of the first word after `from` that is no option and no option's value.
 std::optional<std::size_t> operand_after(const Command& command, std::size_t from, const Grammar& grammar,
-                                         LaunchLine& line) {
-  line =
-      parse_launch_line(grammar, Command(command.begin() + static_cast<std::ptrdiff_t>(from), command.end()));
+                                         const std::string& runtime, LaunchLine& line) {
+  line = parse_launch_line(
+      grammar, Command(command.begin() + static_cast<std::ptrdiff_t>(from), command.end()), runtime);
   return line.programs.empty() ? std::nullopt : std::optional(from + line.programs.front().index);
 }
 
 std::optional<ContainerPlan> plan_runtime(const Command& command, std::size_t runtime) {
   LaunchLine line;
-  const std::optional<std::size_t> verb = operand_after(command, runtime, apptainer_main, line);
+  const std::optional<std::size_t> verb =
+      operand_after(command, runtime, apptainer_main, command[runtime], line);
   if (!verb || !is_listed(command[*verb], "exec run")) return std::nullopt;
   if (command[*verb] == "run") {
     return ContainerPlan{
@@ -77,7 +78,8 @@ std::optional<ContainerPlan> plan_runtime(const Command& command, std::size_t ru
         fmt::format("the guard does not follow `{0} run` into the container; use `{0} exec IMAGE PROGRAM`",
                     file_name(command[runtime]))};
   }
-  const std::optional<std::size_t> image = operand_after(command, *verb, apptainer_exec, line);
+  const std::optional<std::size_t> image =
+      operand_after(command, *verb, apptainer_exec, command[runtime], line);
   if (!image || *image + 1 == command.size()) return std::nullopt;
   // An outer `exec` has done it.
   if (std::ranges::find(command, container_step) != command.end()) return ContainerPlan{command};
