@@ -15,9 +15,11 @@ Window::Window(std::unique_ptr<Region> region, std::int64_t displacement_unit) :
   note_gpu_memory(region_->addresses());
 }
 
+// Intel's addresses are negative as numbers, so the 0 that stands for none must stay out of the hull.
 void Window::note_gpu_memory(Interval addresses) {
-  if (slot_->gpu_end == 0 || addresses.begin < slot_->gpu_begin) slot_->gpu_begin = addresses.begin;
-  slot_->gpu_end = std::max(slot_->gpu_end.load(), addresses.end);
+  if (slot_->gpu_end != 0) addresses = hull_of(addresses, {slot_->gpu_begin, slot_->gpu_end});
+  slot_->gpu_begin = addresses.begin;
+  slot_->gpu_end = addresses.end;
 }
 
 void Window::move_to(direct::WindowSlot& slot, std::uint64_t key) {
