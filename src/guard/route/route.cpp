@@ -4,6 +4,7 @@
 
 #include "guard/process/activity.hpp"
 #include "guard/process/failure.hpp"
+#include "guard/process/lifetime.hpp"
 #include "guard/process/settings.hpp"
 #include "guard/route/proofs.hpp"
 
@@ -39,7 +40,7 @@ int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
   }
   activity::count_native_call(*invocation.call, *gpu.memory[gpu.first()]);
   inside = true;
-  const Scope scope;
+  const JumpSafe<Scope> scope;
   return invocation.forward();
 }
 

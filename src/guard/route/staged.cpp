@@ -34,9 +34,7 @@ bool StagedRoute::do_without_status() {
 }
 
 bool StagedRoute::has_memory() const {
-  return std::ranges::all_of(buffers_, [](const auto& buffer) {
-    return !buffer || device::locate(buffer->memory().begin) == buffer->memory();
-  });
+  return std::ranges::all_of(buffers_, [](const auto& buffer) { return !buffer || buffer->has_memory(); });
 }
 
 void StagedRoute::mark() const {

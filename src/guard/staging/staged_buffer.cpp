@@ -142,6 +142,14 @@ bool StagedBuffer::lies_in_one_allocation() const {
   });
 }
 
+// Not by the allocation's first byte, which in mapped memory may belong to another mapping or to none.
+bool StagedBuffer::has_memory() const {
+  const auto is_the_same = [&](std::uintptr_t address) { return device::locate(address) == memory_; };
+  return std::ranges::any_of(pieces_, [&](const Piece& piece) {
+    return piece.plan->touches_gpu(piece.address, piece.count, is_the_same);
+  });
+}
+
 std::optional<std::uintptr_t> StagedBuffer::contiguous_address() const {
   const Piece& piece = pieces_.front();
   const std::vector<Run>& runs = piece.plan->flat->layout.runs();

@@ -43,6 +43,8 @@ class StagedBuffer : public Recycled {
   // Some GPU allocation that the buffer touches, and whether all of it lies there.
   const device::Allocation& memory() const { return memory_; }
   bool lies_in_one_allocation() const;
+  // Whether the program still has that allocation.
+  bool has_memory() const;
   // Its first byte, if the program's memory is just like the packed data.
   std::optional<std::uintptr_t> contiguous_address() const;
 

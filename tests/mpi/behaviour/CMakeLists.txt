@@ -23,7 +23,7 @@ add_guard_test_program(behaviour ON_MVAPICH SOURCES
   team_test.cpp)
 
 # Starting a job costs more than most tests do, so all share one unless they need a setting of their own.
-set(ordinary --gtest_filter=-FreshProcess.*:LowPinnedLimit.*:Threads*:Direct*:Team*:Warm.*)
+set(ordinary --gtest_filter=-FreshProcess.*:LowPinnedLimit.*:Threads*:Direct*:Team*:Warm.*:NativeMode.*:AtTheEnd.*)
 add_guard_test(behaviour PROGRAM behaviour SETUPS guarded RANKS 2 3 VARIANTS_IN_CI 2 EVERY_MPI_IN_CI 2
                ON_MVAPICH guarded.2 guarded-direct.2 VENDORS_IN_CI guarded.2 VENDORS guarded-direct.2 guarded-staged.3
                SIMULATORS amd-5 amd-7 amd-readable intel-opaque intel-high intel-readable
@@ -45,6 +45,9 @@ add_guard_test(fresh_process PROGRAM behaviour SETUPS guarded RANKS 2 VENDORS_IN
                ARGS --gtest_filter=FreshProcess.*)
 add_guard_test(low_pinned_limit PROGRAM behaviour SETUPS guarded RANKS 2 3 VENDORS_IN_CI guarded.2
                ENV MPIMEDIC_PINNED_LIMIT=4M ARGS --gtest_filter=LowPinnedLimit.*)
+add_guard_test(native_mode PROGRAM behaviour SETUPS guarded RANKS 2 ONCE MPIS mpich4
+               ENV MPIMEDIC_GPU=native MPIMEDIC_WAIT_FOR_GPU=1 ARGS --gtest_filter=NativeMode.*)
+add_guard_test(at_the_end PROGRAM behaviour SETUPS guarded RANKS 2 ONCE MPIS mpich4 ARGS --gtest_filter=AtTheEnd.*)
 add_guard_test(segmented_bcast PROGRAM behaviour SETUPS guarded mixed RANKS 3 MPIS ompi4 ompi5
                ENV OMPI_MCA_coll_tuned_use_dynamic_rules=1 OMPI_MCA_coll_tuned_bcast_algorithm=3
                    OMPI_MCA_coll_tuned_bcast_algorithm_segmentsize=65536

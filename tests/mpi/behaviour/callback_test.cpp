@@ -1,5 +1,6 @@
 // MPI calls on GPU buffers from code that MPI itself has called.
 #include <array>
+#include <cstdlib>
 
 #include "mpi/behaviour/errors.hpp"
 #include "mpi/behaviour/ring.hpp"
@@ -52,6 +53,28 @@ TEST(Callback, InsideFinalize) {
     return MPI_SUCCESS;
   };
   set_attribute(MPI_COMM_SELF, MPI_COMM_NULL_COPY_FN, last_exchange, nullptr);
+}
+
+// The message comes inside MPI_Finalize, so the check runs as the process exits.
+TEST(AtTheEnd, AFreedReceiveReachesALaterMappingOfAReservation) {
+  NEEDS_GPU();
+  using driver::MappedMemory;
+  static const MappedMemory memory(2 * MappedMemory::page_bytes);
+  static void* const place = static_cast<std::byte*>(memory.data()) + MappedMemory::page_bytes;
+  static const Bytes sent = outgoing(few);
+  MPI_Request receive = MPI_REQUEST_NULL;
+  MPI_Irecv(place, few, MPI_BYTE, 0, 0, MPI_COMM_SELF, &receive);
+  MPI_Request_free(&receive);
+  const auto send = [](MPI_Comm, int, void*, void*) {
+    return MPI_Send(sent.data(), few, MPI_BYTE, 0, 0, MPI_COMM_SELF);
+  };
+  set_attribute(MPI_COMM_SELF, MPI_COMM_NULL_COPY_FN, send, nullptr);
+  const auto check = [] {
+    Bytes received(few);
+    driver::copy(received.data(), place, few, 0);
+    if (received != sent) abort_job("a freed receive that ended inside MPI_Finalize has not reached the GPU");
+  };
+  EXPECT_EQ(std::atexit(check), 0);
 }
 
 TEST(Callback, ThatHandlesTheErrorOfAStagedCall) {

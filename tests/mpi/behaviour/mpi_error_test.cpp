@@ -196,5 +196,17 @@ TEST(ErrorHandler, MayLongjmp) {
                            });
 }
 
+TEST(NativeMode, StillWaitsForTheGpuAfterAHandlerHasJumped) {
+  NEEDS_SIMULATOR();
+  static std::jmp_buf way_out;
+  const Exchange exchange(few, 0, Memory::managed);
+  const ErrorRecorder errors(MPI_COMM_WORLD, [] { std::longjmp(way_out, 1); });
+  if (setjmp(way_out) == 0) MPI_Send(exchange.out.data(), few, MPI_BYTE, ranks(), 0, MPI_COMM_WORLD);
+  EXPECT_EQ(errors.classes(), std::vector<int>{MPI_ERR_RANK});
+  const std::uint64_t waits = driver::device_waits_of_this_thread();
+  exchange.run();
+  EXPECT_GT(driver::device_waits_of_this_thread(), waits);
+}
+
 }  // namespace
 }  // namespace mpimedic::test
