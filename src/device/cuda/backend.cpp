@@ -13,6 +13,12 @@ bool means_no_gpu_memory(int result) {
          result == no_device;
 }
 
+// As `current_context`, but null where the driver has not started or fails.
+void* context_if_any() {
+  void* current = nullptr;
+  return context_current.try_twice(&current) == success ? current : nullptr;
+}
+
 std::string name_of_device(int device) {
   std::array<char, 256> name{};
   device_name.try_call(name.data(), name.size() - 1, device);
@@ -58,10 +64,7 @@ bool Backend::is_initialised() const {
   return result == success || result == deinitialized;
 }
 
-bool Backend::thread_has_context() const {
-  void* current = nullptr;
-  return context_current.try_call(&current) == success && current != nullptr;
-}
+bool Backend::thread_has_context() const { return context_if_any() != nullptr; }
 
 bool Backend::process_has_context() const {
   if (thread_has_context()) return true;
@@ -75,9 +78,8 @@ bool Backend::process_has_context() const {
 }
 
 std::optional<Allocation> Backend::current_device() {
-  Allocation current{this};
-  const bool has_one = context_current.try_twice(&current.context) == success && current.context != nullptr &&
-                       context_device.try_twice(&current.ordinal) == success;
+  Allocation current{.backend = this, .context = context_if_any()};
+  const bool has_one = current.context != nullptr && context_device.try_twice(&current.ordinal) == success;
   return has_one ? std::optional(current) : std::nullopt;
 }
 
@@ -129,12 +131,10 @@ bool Backend::says_host(std::uintptr_t address) const {
 // Transports share memory by its IPC or export handle, one piece at a time. A module's variable and another
 // process's memory have no IPC handle, and the probe's pool and mapped memory cannot be exported.
 bool Backend::is_as_probed(const Allocation& allocation, AddressRange bytes) const {
-  void* current = nullptr;
-  if (allocation.end == UINTPTR_MAX || bytes.begin < allocation.begin || bytes.end > allocation.end ||
-      context_current.try_call(&current) != success || current == nullptr) {
+  if (allocation.end == UINTPTR_MAX || bytes.begin < allocation.begin || bytes.end > allocation.end)
     return false;
-  }
-  if (allocation.context != nullptr && allocation.context != current) return false;
+  const void* current = context_if_any();
+  if (current == nullptr || (allocation.context != nullptr && allocation.context != current)) return false;
   if (allocation.kind == MemoryKind::managed) return true;
   if (allocation.kind == MemoryKind::device) return attribute_at(bytes.begin, attribute_ipc_capable) != 0;
   int device = 0;

@@ -36,6 +36,12 @@ bool kernels_can_use(std::uintptr_t address) {
          for_kernels == address;
 }
 
+void* current_context() {
+  void* current = nullptr;
+  context_current(&current);
+  return current;
+}
+
 bool primary_context_active(int device) {
   unsigned flags = 0;
   int active = 0;
@@ -45,8 +51,7 @@ bool primary_context_active(int device) {
 // Pool and mapped memory belong to a device and to no context.
 void* context_for(const Allocation& allocation) {
   if (allocation.context != nullptr) return allocation.context;
-  void* current = nullptr;
-  context_current(&current);
+  void* current = current_context();
   int device = 0;
   device_get(&device, allocation.ordinal);
   int current_device = 0;
@@ -71,9 +76,7 @@ Scope::Scope(void* context) : Scope() {
   // A driver without that call has no captures to break.
   if (const int result = exchange_capture_mode.try_twice(&capture_mode_); result != no_such_call)
     exchange_capture_mode.check(result);
-  void* current = nullptr;
-  context_current(&current);
-  if (context == current) return;
+  if (context == current_context()) return;
   context_push(context);
   pushed_ = true;
 }

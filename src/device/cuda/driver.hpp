@@ -93,6 +93,9 @@ bool kernels_can_use(std::uintptr_t address);
 // Tells the two kinds without a context apart. An old driver would refuse any query that includes it.
 inline bool is_in_pool(std::uintptr_t address) { return attribute_at(address, attribute_pool) != 0; }
 
+// The thread's, or null.
+void* current_context();
+
 bool primary_context_active(int device);
 // The context in which to reach it.
 void* context_for(const Allocation& allocation);

@@ -185,8 +185,7 @@ class StreamQueue final : public Queue {
 
   // A cudaMemcpy to another device runs on the default stream of the one that is current.
   bool follow_current_context() const {
-    Allocation current;
-    context_current(&current.context);
+    Allocation current{.context = current_context()};
     if (current.context == nullptr || current.context == context_) return true;
     context_device(&current.ordinal);
     const OwnedQueue other = open_queue(current);

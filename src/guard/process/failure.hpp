@@ -61,4 +61,23 @@ std::optional<Failure> attempt(const Work& work) {
   }
 }
 
+// For steps of which one that fails must not keep the others from their data.
+class FirstFailure {
+ public:
+  template <class Work>
+  void attempt(const Work& work) {
+    const std::optional<Failure> failure = guard::attempt(work);
+    if (failure) note(*failure);
+  }
+  void note(const Failure& failure) {
+    if (!first_) first_ = failure;
+  }
+  void throw_if_any() const {
+    if (first_) throw Failure(*first_);
+  }
+
+ private:
+  std::optional<Failure> first_;
+};
+
 }  // namespace mpimedic::guard

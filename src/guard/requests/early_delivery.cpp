@@ -123,7 +123,7 @@ class EarlyDelivery {
   }
 
   void finish_batch() {
-    if (batch_) batch_->finish();
+    if (batch_) attempt([&] { batch_->finish(); });
     batch_.reset();
   }
 

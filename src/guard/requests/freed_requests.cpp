@@ -119,16 +119,15 @@ void FreedRequests::progress(bool wait_for_copies) {
   // Each batch holds a queue of the GPU's.
   constexpr std::size_t max_batches = 16;
   const bool waits = wait_for_copies || being_delivered_.size() > max_batches;
-  std::optional<Failure> first_failure;
+  FirstFailure first_failure;
   being_delivered_.remove_if([&](Batch& batch) {
     if (!waits && !batch.delivery.poll()) return false;
-    const std::optional<Failure> failure = batch.delivery.finish();
-    if (!first_failure) first_failure = failure;
+    first_failure.attempt([&] { batch.delivery.finish(); });
     for (const Delivery::Item& item : batch.delivery.items()) count_out(*item.operation);
     return true;
   });
   size_after_progress_ = outstanding.freed_requests;
-  if (first_failure) throw Failure(*first_failure);
+  first_failure.throw_if_any();
 }
 
 void FreedRequests::deliver() {
@@ -157,28 +156,29 @@ void FreedRequests::release_all() {
   for (auto& [channel, queue] : std::exchange(queues_, {})) {
     for (auto& [number, freed] : queue.behind) left.push_back(std::move(freed));
   }
-  std::optional<Failure> first_failure;
+  FirstFailure first_failure;
   for (const Freed& freed : left) {
     freed.operation->keep_forever();
     count_out(*freed.operation);
     abi::HandleSlot request(freed.request);
-    const std::optional<Failure> failure = attempt([&] {
+    first_failure.attempt([&] {
       if (!can_deliver(*freed.operation)) return;
       if (freed.operation->route()->do_without_status()) return released_.push_back(freed.operation);
       abi::StatusSlot status;
       const int error = pmpi::Wait(request.address(), &status);
       freed.operation->finish({error, &status});
     });
-    if (!first_failure) first_failure = failure;
     free_request(request.get());
   }
-  if (first_failure) throw Failure(*first_failure);
+  first_failure.throw_if_any();
 }
 
 void FreedRequests::deliver_released() {
+  FirstFailure first_failure;
   for (const SharedOperation& operation : std::exchange(released_, {})) {
-    if (can_deliver(*operation)) operation->route()->finish_alone({});
+    if (can_deliver(*operation)) first_failure.attempt([&] { operation->route()->finish_alone({}); });
   }
+  first_failure.throw_if_any();
 }
 
 }  // namespace mpimedic::guard

@@ -95,12 +95,10 @@ bool Delivery::poll() {
   return has_ended;
 }
 
-std::optional<Failure> Delivery::finish() {
-  std::optional<Failure> first;
-  finish([&](const Item& /*item*/, const Failure& failure) {
-    if (!first) first = failure;
-  });
-  return first;
+void Delivery::finish() {
+  FirstFailure first;
+  finish([&](const Item& /*item*/, const Failure& failure) { first.note(failure); });
+  first.throw_if_any();
 }
 
 }  // namespace mpimedic::guard

@@ -121,8 +121,8 @@ class Delivery {
         on_failure(item, *failure);
     }
   }
-  // Gives the first failure.
-  std::optional<Failure> finish();
+  // Then it throws the first failure.
+  void finish();
 
  private:
   record::SmallVector<Item, usual_request_count> items_;

@@ -208,7 +208,7 @@ void finish_all(const std::vector<SharedOperation>& operations) {
   Delivery delivery;
   for (const SharedOperation& operation : operations) delivery.add(operation, {});
   delivery.start();
-  if (const std::optional<Failure> failure = delivery.finish()) throw Failure(*failure);
+  delivery.finish();
 }
 
 // Forwards a call that synchronises `window`, which is null if the guard has nothing for it.

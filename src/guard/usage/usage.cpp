@@ -26,6 +26,8 @@ constexpr std::int64_t shortest_gap_ns = 10'000'000, gaps_in_elapsed_time = 500;
 
 constinit std::atomic<pid_t> measured_process{0};
 
+std::string own_status() { return record::read_file("/proc/self/status"); }
+
 std::uint64_t bytes_named(const std::string& status, std::string_view name) {
   return record::number_named(status, name) << 10;
 }
@@ -48,9 +50,8 @@ struct Meter {
   std::uint64_t most_shared_bytes = 0;
 
   // For threads and shared windows, which may be gone by MPI_Finalize.
-  void look_around() {
+  void look_around(const std::string& status) {
     cpus.look();
-    const std::string status = record::read_file("/proc/self/status");
     most_shared_bytes =
         std::max(most_shared_bytes, bytes_named(status, "RssFile:") + bytes_named(status, "RssShmem:"));
   }
@@ -72,8 +73,7 @@ std::uint64_t microseconds(std::int64_t nanoseconds) {
   return static_cast<std::uint64_t>(nanoseconds) / 1000;
 }
 
-void add_memory(event::Usage& usage) {
-  const std::string status = record::read_file("/proc/self/status");
+void add_memory(event::Usage& usage, const std::string& status) {
   usage.peak = bytes_named(status, "VmHWM:");
   usage.node_memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   usage.address_peak = bytes_named(status, "VmPeak:");
@@ -95,7 +95,8 @@ void with_meter(const Work& work) {
 void report(bool is_in_mpi, const activity::OwnGpus& gpus) {
   with_meter([&](Meter& meter) {
     meter.add_sample(is_in_mpi);
-    meter.look_around();
+    const std::string status = own_status();
+    meter.look_around(status);
     const Network network = Network::now();
     measured_process = 0;
     const std::string host = record::host_name();
@@ -117,7 +118,7 @@ void report(bool is_in_mpi, const activity::OwnGpus& gpus) {
                        .network_at_hand = network.at_hand,
                        .gpu = gpus.used,
                        .visible_gpus = gpus.visible};
-    add_memory(usage);
+    add_memory(usage, status);
     write_record(usage);
   });
 }
@@ -145,7 +146,7 @@ std::int64_t sample() {
     const std::int64_t elapsed = meter.last_ns - meter.start_ns;
     if (elapsed >= meter.next_threads_ns + 30 * shortest_gap_ns) {
       // A thread's first allocation makes glibc reserve 64 MiB of addresses, which the program may need.
-      if (address_limit() == 0) meter.look_around();
+      if (address_limit() == 0) meter.look_around(own_status());
       meter.next_threads_ns = elapsed + elapsed / 4;
     }
     const std::int64_t mean = std::max(shortest_gap_ns, elapsed / gaps_in_elapsed_time);

@@ -56,8 +56,6 @@ void before_own_call(const Invocation& invocation, const ledger::CallRecord& rec
                                                  : nullptr;
   if (communicator != nullptr && communicator->is_agreed.get() && communicator->size.get() > 1)
     verifier.collectives.add(invocation, *communicator, site_of_call());
-  if (moves_data(call) && call.kind != Kind::persistent)
-    check_start_of(Use::of(invocation, site_of_call()), verifier);
   if (call.kind != Kind::start) return;
   for (std::size_t i = 0; i < record.request_count(); ++i) {
     if (const auto use = verifier.persistent_use(record.request_before(i))) check_start_of(*use, verifier);
@@ -115,6 +113,9 @@ CheckedCall::CheckedCall(const Invocation& invocation, const ledger::CallRecord&
       verifier.collectives.finish(invocation.handle_at(0, 0));
     if (kind == Kind::finalize) verifier.collectives.finish_all();
     before_own_call(invocation, record, verifier);
+    if (!moves_data(*invocation.call)) return;
+    use_ = std::make_shared<const Use>(Use::of(invocation, site_of_call()));
+    if (kind != Kind::persistent) check_start_of(*use_, verifier);
   });
 }
 
@@ -128,11 +129,10 @@ CheckedCall::~CheckedCall() {
     if (!has_succeeded_ || record_.is_inner()) return;
     if (call.kind == Kind::start) return note_started(invocation_, record_, verifier);
     const Handle no_request = abi::predefined().request_null;
-    const Handle request = moves_data(call) ? invocation_.handle_at(call.at.request, no_request) : no_request;
+    const Handle request = use_ ? invocation_.handle_at(call.at.request, no_request) : no_request;
     if (request == no_request) return;
-    auto use = std::make_shared<const Use>(Use::of(invocation_, site_of_call()));
-    call.kind == Kind::persistent ? verifier.set_persistent(request, std::move(use))
-                                  : verifier.pending.begin(request, std::move(use));
+    call.kind == Kind::persistent ? verifier.set_persistent(request, std::move(use_))
+                                  : verifier.pending.begin(request, std::move(use_));
   });
 }
 

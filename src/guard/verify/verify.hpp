@@ -1,9 +1,13 @@
 // --verify: mistakes that give wrong results and no error.
 #pragma once
 
+#include <memory>
+
 #include "guard/ledger/call_record.hpp"
 
 namespace mpimedic::guard::verify {
+
+struct Use;
 
 // It lives as long as the call, and never fails it. What cannot be checked, as for lack of memory, is left
 // out.
@@ -23,6 +27,7 @@ class CheckedCall {
  private:
   const Invocation& invocation_;
   const ledger::CallRecord& record_;
+  std::shared_ptr<const Use> use_;  // of a call that moves data
   bool has_succeeded_ = false;
 };
 
