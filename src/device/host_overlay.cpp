@@ -101,7 +101,8 @@ bool HostPages::alias(std::uintptr_t begin, std::uintptr_t end, void* place) con
 }
 
 const char* HostPages::overlay(std::uintptr_t begin, std::uintptr_t end) const {
-  if (!is_named_) return "they count as a file, and none could be made; see `ulimit -f` and `ulimit -n`";
+  if (!is_named_)
+    return "those pages need a file in memory, and none could be made; see `ulimit -f` and `ulimit -n`";
   ever_overlaid = true;
   bool is_free = true;
   const auto check = [&](std::uintptr_t, std::uintptr_t, Use use) { is_free = is_free && use != Use::other; };

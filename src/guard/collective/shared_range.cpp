@@ -21,7 +21,9 @@ SharedRange SharedRange::make(direct::Node& node, std::size_t bytes) {
     if (place.offset != 0) remove_from_shared(file.descriptor(), place.offset, place.size);
   };
   SharedRange range{place, direct::Place(static_cast<std::byte*>(memory), remove)};
-  if (memory == nullptr) throw Failure(Reason::no_memory, "cannot share %zu bytes of host memory", bytes);
+  if (memory == nullptr)
+    throw Failure(Reason::no_memory,
+                  "cannot allocate %zu bytes of host memory to share with the node's other ranks", bytes);
   return range;
 }
 

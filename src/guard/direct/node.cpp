@@ -61,7 +61,7 @@ const char* Node::find_name() {
   if (parent.get() != abi::predefined().comm_null)
     return "launchers do not tell a spawned job from its parent";
   const std::optional<std::uint64_t> name = job_->for_rank(rank, size);
-  if (!name) return "this launcher does not tell its job from others";
+  if (!name) return "the launcher sets no variable by which the ranks of this job could find each other";
   if (!pmpi::Status_set_elements_x) return "this MPI lacks MPI_Status_set_elements_x";
   if (profiler_is_behind()) return "a profiler stands between the guard and MPI; preload it before the guard";
   name_ = *name;

@@ -31,10 +31,9 @@ void note_out_of_step(ledger::Sequence* sequence) {
 
 [[noreturn]] void fail_out_of_step() {
   note_out_of_step(nullptr);
-  throw Failure(
-      Reason::unsupported,
-      "this receive's message went directly into another buffer, or the reverse, since some MPI call "
-      "on this communicator has bypassed the guard; run with --no-direct");
+  throw Failure(Reason::unsupported,
+                "this receive was confused with another, because an MPI call on this communicator got past "
+                "mpimedic and a direct copy went to the wrong buffer; run with --no-direct");
 }
 
 bool has_token_size(const void* status) {

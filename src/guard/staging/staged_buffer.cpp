@@ -51,7 +51,7 @@ bool StagedBuffer::keep_layout(OwnLayout need) {
     if (need == OwnLayout::if_there_is_room && span.end - span.begin > widest_image)
       throw Failure(Reason::unsupported,
                     "MPICH would damage this long message of pair types, whose parts lie over 1 TiB apart; "
-                    "send them apart");
+                    "send the parts in separate messages");
     image_ = std::make_unique<Image>(pieces_);
   });
   // A short message is not cut, and only a pair such as MPI_SHORT_INT has been seen to suffer from it.
@@ -126,7 +126,8 @@ void StagedBuffer::replace_displacements(Invocation& invocation, const Buffer& b
     if (arrays_->wide_displacements[i] <= INT_MAX) continue;
     if (!buffer.type_per_block) {
       throw Failure(Reason::bad_count,
-                    "staged side by side, the blocks need displacements beyond an int; use the _c form");
+                    "the host copy of these blocks needs displacements that do not fit an int; use the "
+                    "large-count form of this call, whose name ends in _c");
     }
     arrays_->types.set(i,
                        types_.shifted(arrays_->types[i], std::exchange(arrays_->wide_displacements[i], 0)));

@@ -92,15 +92,15 @@ std::int64_t StagedBuffer::bytes_written(const Outcome& outcome) const {
 
 void StagedBuffer::refuse_if_damaged() const {
   if (slot_.is_overrun())
-    throw Failure(
-        Reason::bad_count,
-        "another receive of this rank was too short for its message, and MPI wrote the rest over this one's");
+    throw Failure(Reason::bad_count,
+                  "another receive of this rank was too short for its message, and MPI wrote the rest over "
+                  "this receive's data; raise the count of the short one");
   for (const Piece& piece : pieces_) {
     if (piece.has_end_mark() && !mark_of(piece).is_intact() &&
         std::memcmp(end_mark_of(piece), &end_mark, sizeof end_mark) == 0)
       throw Failure(Reason::bad_count,
-                    "the receive count is larger than what was sent, which MPI forbids; above 1 MiB, give "
-                    "the exact count");
+                    "the receive count is larger than what was sent, which MPI forbids; give the exact "
+                    "count, since mpimedic can make up for that only in a GPU buffer of up to 1 MiB");
   }
 }
 
@@ -124,7 +124,8 @@ bool StagedBuffer::do_without_status() {
   std::memcpy(&present, original_.get(), word);
   if (!first_word.compare_exchange_strong(marked, present))
     throw Failure(Reason::unsupported,
-                  "a freed receive's message arrived just as MPI was ending; wait for the receive");
+                  "the message of a freed receive arrived just as MPI was ending, and cannot be copied to "
+                  "the GPU; call MPI_Wait on the receive instead of MPI_Request_free");
   needs_status_ = false;
   piece.reads = piece.compared = piece.count;
   return true;

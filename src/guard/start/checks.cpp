@@ -23,7 +23,7 @@ void report(std::string_view cause, const char* call, const Line& text, const ch
   } else {
     const Line rank = own_rank() >= 0 ? Line(", rank %d", own_rank()) : Line();
     dprintf(STDERR_FILENO,
-            "mpimedic: %s (certain)%s: %s; %s, or set MPIMEDIC_NO_START_CHECKS=1 if it is meant\n",
+            "mpimedic: %s (certain)%s: %s; %s, or set MPIMEDIC_NO_START_CHECKS=1 if you intend this\n",
             cause.data(), rank.c_str(), text.c_str(), fix);
   }
   wait_until_output_is_read();

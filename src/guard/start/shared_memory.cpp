@@ -115,7 +115,7 @@ class Remedy {
     // one node see the same /dev/shm. None of them fills it before all have come to MPI_Init, unless it does
     // without.
     if (!is_on_one_node()) {
-      remark_ = "set MPIR_CVAR_NOLOCAL=1 for all ranks, which one node cannot decide";
+      remark_ = "set MPIR_CVAR_NOLOCAL=1 for all ranks yourself, since all nodes must agree on it";
       return;
     }
     if (!is_users("MPIR_CVAR_NO_LOCAL")) set("MPIR_CVAR_NOLOCAL", "1");
@@ -163,7 +163,7 @@ class Remedy {
     if (const std::string directory = directory_with_room(need_); !directory.empty()) {
       set(variable, directory);
     } else if (!is_users(variable)) {
-      remark_ = "set TMPDIR to a local directory with " + size_text(need_) + " free, since /tmp is none";
+      remark_ = "set TMPDIR to a local directory with " + size_text(need_) + " free, since /tmp will not do";
     }
   }
 

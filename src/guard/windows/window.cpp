@@ -144,9 +144,9 @@ void Windows::note_cost(const Window& window) {
   constexpr std::int64_t costly = std::int64_t{4} << 30;
   const std::int64_t before = std::exchange(bytes_compared_, bytes_compared_ + window.gpu_bytes());
   if (before < costly && bytes_compared_ >= costly && !settings().quiet) {
-    write_note(
-        Line("a window on GPU memory is compared with its host copy at every MPI call, since it has ranks "
-             "that cannot say when they lock it; if none ever does, --no-window-locks is faster"));
+    write_note(Line(
+        "a window on GPU memory is compared with its host copy at every MPI call, which is slow, because "
+        "mpimedic cannot tell when other ranks lock it; if no rank ever does, run with --no-window-locks"));
   }
 }
 

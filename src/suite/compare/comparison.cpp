@@ -139,7 +139,7 @@ bool Row::differs() const { return fails() && std::ranges::any_of(cells, has_pas
 
 std::string SpeedOfPair::text() const {
   if (speed.tests == 0)
-    return fmt::format("no test passed in both {} and {}, so no times compare", name_of(first),
+    return fmt::format("no test passed in both {} and {}, so their times cannot be compared", name_of(first),
                        name_of(second));
   const std::string times = fmt::format("{:.2f} s in {} and {:.2f} s in {}, for the {} that passed in both",
                                         speed.first_seconds, name_of(first), speed.second_seconds,

@@ -125,8 +125,8 @@ class Step {
     } catch (const launch::Failure& failure) {
       const std::string_view reason = failure.what();
       files_.add_note(
-          fmt::format("the launcher's line was left as it is, so that it got no flag and the guard went in "
-                      "the environment: {}",
+          fmt::format("the launcher's line was left as it is, so the launcher got no GPU flag, and "
+                      "mpimedic's library was preloaded through the environment: {}",
                       reason.substr(0, reason.find("; "))));
       return plan_bare_program(command, step);
     }

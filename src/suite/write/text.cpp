@@ -54,7 +54,8 @@ std::string comparison_text(const Comparison& comparison) {
   std::vector<Row> differing;
   std::ranges::copy_if(comparison.rows, std::back_inserter(differing), &Row::differs);
   if (!differing.empty()) {
-    text += fmt::format("\nThe mode decides {}:\n", diagnose::counted(differing.size(), "test"));
+    text += fmt::format("\nThe outcome of {} depends on the mode:\n",
+                        diagnose::counted(differing.size(), "test"));
     text += first_of(differing, most_rows, [&](const Row& row) { return line_of_row(row, comparison); });
   }
   text += first_of(comparison.findings, most_findings_shown, [](const diagnose::Finding& finding) {
