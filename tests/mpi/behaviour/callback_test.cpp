@@ -58,6 +58,7 @@ TEST(Callback, InsideFinalize) {
 // The message comes inside MPI_Finalize, so the check runs as the process exits.
 TEST(AtTheEnd, AFreedReceiveReachesALaterMappingOfAReservation) {
   NEEDS_GPU();
+  driver::start();
   using driver::MappedMemory;
   static const MappedMemory memory(2 * MappedMemory::page_bytes);
   static void* const place = static_cast<std::byte*>(memory.data()) + MappedMemory::page_bytes;
