@@ -10,8 +10,21 @@
 namespace mpimedic::guard::serve {
 namespace {
 
+// Intel's GPU addresses are negative as numbers, and the kernel refuses those even for no bytes. MPICH then
+// never completes a nonblocking read or write.
+void replace_empty_file_buffer(Invocation& invocation) {
+  static constinit std::byte unused{};
+  const Call& call = *invocation.call;
+  if (call.at.fh == none || call.buffer_count == 0 || !record::stages(settings().mode)) return;
+  const Buffer& buffer = call.buffers().front();
+  if (invocation.arguments[buffer.pointer] >= 0) return;
+  const Operand operand(invocation, buffer);
+  if (operand.block_count() == 0 || operand.block(0).count == 0) invocation.set(buffer.pointer, &unused);
+}
+
 // The other end of a call on a window may be GPU memory.
 int without_gpu_buffers(Invocation& invocation) {
+  replace_empty_file_buffer(invocation);
   const Kind kind = invocation.call->kind;
   if (kind == Kind::one_sided) return one_sided(invocation, {});
   return kind == Kind::window_create && record::stages(settings().mode) ? window_create(invocation, {})

@@ -21,9 +21,10 @@ add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 2
 add_guard_test(window_threads PROGRAM rma_io SETUPS guarded RANKS 2 VENDORS_IN_CI guarded.2
                ARGS --threads --gtest_filter=Threads.*)
 # No dynamic window can hold these addresses, so `rma_io` as a whole cannot run on them.
+set(with_dynamic_window *.ShowsAWriteInOverlappingWindowsAtOnce:*.CopiesOnlyWhatOriginsOnItsNodeAccess)
 add_guard_test(high_addresses PROGRAM rma_io SETUPS guarded RANKS 2 ONCE MPIS mpich4
                ENV MPIMEDIC_TEST_VENDOR=intel ZE_SIM_HIGH_ADDRESSES=1
-               ARGS --gtest_filter=GpuWindow.*:PassiveGpuWindow.*:OneSided.*)
+               ARGS --gtest_filter=*GpuWindow.*:OneSided.*:File.*-${with_dynamic_window})
 add_guard_test(lazy_lock PROGRAM rma_io SETUPS guarded RANKS 2 MPIS ompi4
                ENV MPIMEDIC_TEST_OSC=pt2pt ARGS --gtest_filter=LazyLock.*)
 add_guard_test(romio PROGRAM rma_io SETUPS host guarded RANKS 2 3 MPIS ompi4 ompi5
