@@ -91,8 +91,7 @@ int build_from_others(const Invocation& invocation) {
     case CallId::MPI_Isendrecv_replace: return isendrecv(invocation);
     default:
       throw Failure(Reason::unsupported,
-                    "%s does not have this function; the program could start only because mpimedic defines "
-                    "that name, and mpimedic cannot stand in for it",
+                    "%s does not have this function; mpimedic defines its name, but cannot stand in for it",
                     abi::find_library()->path);
   }
 }
