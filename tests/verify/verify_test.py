@@ -74,7 +74,7 @@ class OwnSuites(VerifyTest):
     def test_they_get_no_finding(self) -> None:
         left_out = ("FreshProcess.*:LowPinnedLimit.*:Threads*:Direct*:Team*:Warm.*:FaultSweep.*:Cost.*:"
                     "NativeMode.*:AtTheEnd.*:"
-                    "ShortCollective.*:Truncation.*:ClaimedGpuSupport.*:LazyLock.*:HeldPut.*")
+                    "ShortCollective.*:Truncation.*:ClaimedGpuSupport.*:LazyLock.*:HeldPut.*:NativeOrigin.*")
         for suite in "behaviour", "rma_io":
             with self.subTest(suite):
                 done = self.shell(f"mpimedic run --verify --report r.json -- "

@@ -29,7 +29,7 @@ RouteChoice choose_route(const Invocation& invocation, const GpuBuffers& gpu, di
 }
 
 // A profiler, or MPI itself, may pass the buffer through our wrappers again. It counts once.
-int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
+int pass_through(Invocation& invocation, const GpuBuffers& gpu, int (*go_on)(Invocation&)) {
   static constinit thread_local bool inside = false;
   if (inside) return invocation.forward();
   struct Scope {
@@ -41,7 +41,7 @@ int pass_through(const Invocation& invocation, const GpuBuffers& gpu) {
   activity::count_native_call(*invocation.call, *gpu.memory[gpu.first()]);
   inside = true;
   const JumpSafe<Scope> scope;
-  return invocation.forward();
+  return go_on(invocation);
 }
 
 std::unique_ptr<StagedRoute> open_route(const RouteChoice& choice, Invocation& invocation,

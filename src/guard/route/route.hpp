@@ -19,8 +19,8 @@ struct RouteChoice {
 // For a call with a GPU buffer. It throws if the mode forbids that.
 RouteChoice choose_route(const Invocation& invocation, const GpuBuffers& gpu, direct::Node& node);
 
-// The native route: MPI gets the GPU buffers, and nothing is left to do afterwards.
-int pass_through(const Invocation& invocation, const GpuBuffers& gpu);
+// The native route: MPI gets the GPU buffers, and nothing is left to do afterwards. `go_on` makes the call.
+int pass_through(Invocation& invocation, const GpuBuffers& gpu, int (*go_on)(Invocation&));
 
 // Any of the others.
 std::unique_ptr<StagedRoute> open_route(const RouteChoice& choice, Invocation& invocation,

@@ -22,7 +22,7 @@ void replace_empty_file_buffer(Invocation& invocation) {
   if (operand.block_count() == 0 || operand.block(0).count == 0) invocation.set(buffer.pointer, &unused);
 }
 
-// The other end of a call on a window may be GPU memory.
+// Also with those that MPI takes as they are. The other end of a call on a window may be a shadow.
 int without_gpu_buffers(Invocation& invocation) {
   replace_empty_file_buffer(invocation);
   const Kind kind = invocation.call->kind;
@@ -47,7 +47,8 @@ int by_route(Invocation& invocation, const GpuBuffers& gpu) {
   activity::note_buffer_on(*gpu.memory[gpu.first()]);
   const RouteChoice choice = choose_route(invocation, gpu, rank_state().node);
   if (choice.kind == RouteChoice::native)
-    return by_team_or(invocation, gpu, false, [&] { return pass_through(invocation, gpu); });
+    return by_team_or(invocation, gpu, false,
+                      [&] { return pass_through(invocation, gpu, without_gpu_buffers); });
   if (const std::optional<int> error = gpu.check_types(invocation)) return *error;
 
   switch (invocation.call->kind) {

@@ -322,7 +322,8 @@ int window_attach(Invocation& invocation, const GpuBuffers& gpu) {
         "it can have no host copy; use MPI_Win_create, or --gpu=native if this MPI can attach it");
   }
   if (is_managed) window->note_managed_memory();
-  if (is_managed || mpi_takes_it || is_open_to_cpu(addresses)) return pass_through(invocation, gpu);
+  if (is_managed || mpi_takes_it || is_open_to_cpu(addresses))
+    return pass_through(invocation, gpu, [](Invocation& attach) { return attach.forward(); });
   const auto attachment = std::make_shared<Region>(addresses, Region::Place::at_the_window);
   const int result = invocation.forward();
   if (result != abi::success) return result;

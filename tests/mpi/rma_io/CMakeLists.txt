@@ -10,7 +10,7 @@ add_guard_test_program(rma_io ON_MVAPICH SOURCES
   remote_access.cpp
   window.cpp)
 
-set(ordinary --gtest_filter=-FaultSweep.*:Threads.*:ClaimedGpuSupport.*:LazyLock.*:HeldPut.*)
+set(ordinary --gtest_filter=-FaultSweep.*:Threads.*:ClaimedGpuSupport.*:LazyLock.*:HeldPut.*:NativeOrigin.*)
 add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 EVERY_MPI_IN_CI 2 ON_MVAPICH guarded.2
                VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3 SIMULATORS amd-5 amd-7 intel-opaque ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ARGS ${ordinary})
@@ -25,6 +25,8 @@ set(with_dynamic_window *.ShowsAWriteInOverlappingWindowsAtOnce:*.CopiesOnlyWhat
 add_guard_test(high_addresses PROGRAM rma_io SETUPS guarded RANKS 2 ONCE MPIS mpich4
                ENV MPIMEDIC_TEST_VENDOR=intel ZE_SIM_HIGH_ADDRESSES=1
                ARGS --gtest_filter=*GpuWindow.*:OneSided.*:File.*-${with_dynamic_window})
+add_guard_test(native_origin PROGRAM rma_io SETUPS guarded RANKS 2 ONCE MPIS ompi4 mpich4
+               ENV MPIMEDIC_TEST_VENDOR=amd ARGS --gtest_filter=NativeOrigin.*)
 add_guard_test(lazy_lock PROGRAM rma_io SETUPS guarded RANKS 2 MPIS ompi4
                ENV MPIMEDIC_TEST_OSC=pt2pt ARGS --gtest_filter=LazyLock.*)
 add_guard_test(romio PROGRAM rma_io SETUPS host guarded RANKS 2 3 MPIS ompi4 ompi5

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <optional>
 
 #include "mpi/rma_io/flags.hpp"
 #include "mpi/support/harness.hpp"
@@ -193,6 +194,32 @@ TEST(PassiveGpuWindow, NeedsNoCallOfAnOwnerOnTheSameNode) {
     EXPECT_TRUE(holds(buffer, mark_of(rank(), rank() == 1 ? 1 : 0))) << name_of(memory);
     MPI_Win_unlock_all(window);
   }
+}
+
+// In a process of its own: rank 0's self-test fails, so MPI gets its GPU buffers as they are.
+TEST(NativeOrigin, StillReachesTheGpuOfATargetWithAShadow) {
+  NEEDS_GPU();
+  const auto barrier = reinterpret_cast<decltype(&MPI_Barrier)>(unguarded_function("PMPI_Barrier"));
+  Buffer exposed(Memory::device, few);
+  Buffer sent(Memory::device, few);
+  sent.write(mark_of(1, 1));
+  std::optional<driver::InjectedFailure> failure;
+  if (rank() == 0) {
+    for (const Buffer* buffer : {&exposed, &sent}) driver::open_to_cpu(buffer->data());
+    failure.emplace(driver::Role::copy, 1);
+  }
+  const Window window(exposed.data(), few);
+  EXPECT_TRUE(rank() != 0 || failure->happened());
+  failure.reset();
+  MPI_Win_lock_all(0, window);
+  barrier(MPI_COMM_WORLD);
+  if (rank() == 0) {
+    MPI_Put(sent.data(), few, MPI_BYTE, 1, 0, few, MPI_BYTE, window);
+    MPI_Win_flush(1, window);
+  }
+  barrier(MPI_COMM_WORLD);
+  EXPECT_TRUE(rank() != 1 || holds(exposed, mark_of(1, 1)));
+  MPI_Win_unlock_all(window);
 }
 
 // MPICH 4.0 would misplace both windows on host memory.
