@@ -120,7 +120,7 @@ DefaultStreams::~DefaultStreams() {
 }
 
 // No marker is kept for longer than it must be, since nothing tells of a hipDeviceReset.
-bool DefaultStreams::wait_for_writes_to(std::uintptr_t address) {
+std::optional<bool> DefaultStreams::wait_for_writes_to(std::uintptr_t address) {
   const auto wait_on = [&](int device) {
     choose_device(device);
     DefaultStreamMarker<stream_calls>& marker = markers_[device];
@@ -128,10 +128,10 @@ bool DefaultStreams::wait_for_writes_to(std::uintptr_t address) {
     marker.destroy();
     return true;
   };
-  bool has_ended = true;
+  std::optional<bool> has_ended;
   leaving_no_trace([&](int current) {
     const std::optional<int> device = device_of(address);
-    has_ended = !device || (wait_on(*device) && (current == *device || wait_on(current)));
+    if (device) has_ended = wait_on(*device) && (current == *device || wait_on(current));
   });
   return has_ended;
 }

@@ -57,8 +57,8 @@ class DefaultStreams {
  public:
   ~DefaultStreams();
 
-  // False if the wait has reached its bound.
-  bool wait_for_writes_to(std::uintptr_t address);
+  // False if the wait has reached its bound, and nothing if the memory is not HIP's.
+  std::optional<bool> wait_for_writes_to(std::uintptr_t address);
 
  private:
   std::map<int, DefaultStreamMarker<stream_calls>> markers_;  // by device; empty unless overdue

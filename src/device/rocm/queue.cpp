@@ -30,7 +30,9 @@ class SignalQueue final : public dma::Queue {
   // Once for a device, however many buffers the call has there.
   bool follow_earlier_writes(const Allocation& allocation) override {
     if (has_followed_ || !hip::is_in_use()) return true;
-    return has_followed_ = default_streams_.wait_for_writes_to(allocation.begin);
+    const std::optional<bool> has_ended = default_streams_.wait_for_writes_to(allocation.begin);
+    has_followed_ = has_ended.value_or(false);
+    return has_ended.value_or(true);
   }
 
  private:

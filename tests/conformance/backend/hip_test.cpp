@@ -55,6 +55,22 @@ TEST(Hip, TheBackEndNeitherClearsNorPlantsAnError) {
   }
 }
 
+TEST(Hip, AMemsetIsWaitedForAlsoAfterMemoryThatIsNotItsOwn) {
+  const Area area(Place::device, pattern(8 << 20));
+  const Area host(Place::pinned_by_backend, 1000);
+  const device::Allocation of_hsa = backend().allocate_spare(4096, area.allocation()).value();
+  {
+    const device::OwnedQueue queue = backend().queue_for(of_hsa);
+    driver::runtime().start_memset(area.data(), 7, area.size());
+    EXPECT_TRUE(queue->follow_earlier_writes(of_hsa));
+    EXPECT_TRUE(queue->follow_earlier_writes(area.allocation()));
+    const device::Box last_bytes{{host.address()}, {area.address() + area.size() - 1000}, 1000};
+    queue->copy_and_wait({&last_bytes, 1});
+  }
+  EXPECT_EQ(host.read(), Bytes(1000, 7));
+  backend().free_spare(of_hsa);
+}
+
 TEST(Hip, AnEventOnTheThreadsOwnStreamFollowsTheNullStream) {
   const Area area(Place::device, pattern(8 << 20));
   const Area host(Place::pinned_by_backend, 1000);
