@@ -9,14 +9,7 @@
 
 namespace mpimedic::suite {
 
-inline std::string clean_line(std::string_view text) {
-  std::string line = diagnose::printable(text);
-  // U+FFFE and U+FFFF, which XML forbids, become U+FFFD.
-  for (std::size_t at = 0; (at = line.find("\xef\xbf", at)) != std::string::npos; at += 2) {
-    if (line[at + 2] == '\xbe' || line[at + 2] == '\xbf') line[at + 2] = '\xbd';
-  }
-  return line;
-}
+inline std::string clean_line(std::string_view text) { return diagnose::printable(text); }
 
 inline std::string clean_lines(std::string_view text) {
   std::string lines;
