@@ -47,6 +47,11 @@ class StandIn(InScratchDirectory):
         printed = self.succeeds("exec --dry-run apptainer exec --new value image true").stdout
         self.assertIn(" --new value image /bin/sh -c ", printed)
 
+    def test_a_program_of_that_name_is_started_once(self) -> None:
+        self.script("singularity", 'echo "$@" >> started')
+        self.succeeds("exec ./singularity -i deck.in")
+        self.assertEqual((self.here / "started").read_text(), "-i deck.in\n")
+
     def test_a_line_that_cannot_be_split_runs_unchanged_and_is_told(self) -> None:
         for line, text in (("exec --frobnicate image true", "does not know the option '--frobnicate'"),
                            ("run image true", "does not follow `apptainer run`")):

@@ -63,7 +63,8 @@ class StandIns(InScratchDirectory):
         self.with_help("srun")
         self.with_help("mpiexec", "HYDRA")
         for line in ("srun --unlisted true", "srun --new-value true x", "srun --new-value -n 2 true",
-                     "srun --new-flag 3 true", "mpiexec --new-flag true x"):
+                     "srun --new-flag 3 true", "mpiexec --new-flag true x",
+                     "srun --new-value ./only-on-the-nodes input.dat", "srun --new-value ./on-the-nodes"):
             result = self.mpimedic("run --dry-run " + line)
             self.assertEqual(result.returncode, 125, line)
             self.assertIn("unknown option", result.stderr)

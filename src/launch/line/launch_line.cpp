@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "launch/line/launcher_help.hpp"
+#include "launch/system/program_search.hpp"
 #include "launch/system/text.hpp"
 
 namespace mpimedic::launch {
@@ -39,6 +41,19 @@ class Parser {
       : grammar_(grammar), command_(command), launcher_(launcher) {}
 
   LaunchLine parse() {
+    LaunchLine line = read_line();
+    if (doubted_option_.empty()) return line;
+    // What was taken for its value may have been a program that only the nodes have.
+    const auto is_found = [this](const auto& program) {
+      return program.index < command_.size() && find_program(command_[program.index], {"", true});
+    };
+    if (line.programs.empty() || !std::ranges::all_of(line.programs, is_found))
+      throw UnknownOption(unknown(doubted_option_), doubted_option_);
+    return line;
+  }
+
+ private:
+  LaunchLine read_line() {
     if (!grammar_.subcommand.empty() && !read_subcommand()) return line_;
     for (const auto& [name, role] : grammar_.variables) {
       if (const auto value = environment_value(name); !value.empty()) apply(name, {role, 0}, value);
@@ -53,7 +68,6 @@ class Parser {
     return line_;
   }
 
- private:
   struct Part {
     std::string path;
     std::map<Role, std::optional<std::uint32_t>> counts;  // nothing for a range, or a word such as ALL_HOSTS
@@ -117,6 +131,7 @@ class Parser {
     if (!match) {
       const std::optional<Takes> takes = ask_launcher(grammar_, launcher_, option, std::string(word()));
       if (!takes) throw UnknownOption(unknown(option), option);
+      if (takes == Takes::one && grammar_.help != Help::exact) doubted_option_ = option;
       match = OptionMatch{*takes, Role::none, std::nullopt};
     }
     const std::size_t values = count_values(match->takes, match->attached_value.value_or(word()));
@@ -202,6 +217,7 @@ class Parser {
   const Grammar& grammar_;
   const Command& command_;
   const std::string& launcher_;
+  std::string_view doubted_option_;  // only a help that may be wrong says that it takes a value
   std::size_t at_ = 1;
   Part part_;
   std::string latest_path_;

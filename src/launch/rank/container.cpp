@@ -68,9 +68,12 @@ std::optional<std::size_t> operand_after(const Command& command, std::size_t fro
 }
 
 std::optional<ContainerPlan> plan_runtime(const Command& command, std::size_t runtime) {
+  // The user's own program may have that name, and must not be started a second time for its help.
+  const bool has_verb = std::find(command.begin() + static_cast<std::ptrdiff_t>(runtime), command.end(),
+                                  "exec") != command.end();
   LaunchLine line;
   const std::optional<std::size_t> verb =
-      operand_after(command, runtime, apptainer_main, command[runtime], line);
+      operand_after(command, runtime, apptainer_main, has_verb ? command[runtime] : "", line);
   if (!verb || !is_listed(command[*verb], "exec run")) return std::nullopt;
   if (command[*verb] == "run") {
     return ContainerPlan{
