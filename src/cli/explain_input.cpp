@@ -52,12 +52,31 @@ std::string_view read_some(int fd, std::vector<char>& block, std::size_t least, 
   return {block.data(), size};
 }
 
-// A job's folder also holds its program and its data.
-bool is_text_or_packed(const std::filesystem::path& file) {
-  std::string start(1024, '\0');
+// A job's folder also holds its program, its data and its core files, any of which may be packed.
+bool is_text(const std::filesystem::path& file) {
+  constexpr std::size_t telling_bytes = 1024;
+  struct Enough {};
   std::ifstream stream(file, std::ios::binary);
-  start.resize(static_cast<std::size_t>(stream.read(start.data(), std::ssize(start)).gcount()));
-  return is_packed(start) || start.find('\0') == std::string::npos;
+  std::string block(telling_bytes, '\0');
+  const auto more = [&] {
+    return std::string_view(block).substr(
+        0, static_cast<std::size_t>(stream.read(block.data(), std::ssize(block)).gcount()));
+  };
+  std::string_view start = more();
+  std::string unpacked;
+  if (is_packed(start)) {
+    try {
+      unpack(start, more, [&unpacked](std::string_view text) {
+        if ((unpacked += text).size() >= telling_bytes) throw Enough();
+      });
+    } catch (const Enough&) {
+      unpacked.resize(telling_bytes);
+    } catch (const BadData&) {
+      return true;  // so that reading it says what is wrong
+    }
+    start = unpacked;
+  }
+  return start.find('\0') == std::string_view::npos && !is_packed(start);
 }
 
 }  // namespace
@@ -75,7 +94,7 @@ std::vector<std::string> with_files_of_folders(const std::vector<std::string>& p
     std::vector<std::string> inside;
     for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
          entry.increment(error)) {
-      if (std::error_code ignored; entry->is_regular_file(ignored) && is_text_or_packed(entry->path()))
+      if (std::error_code ignored; entry->is_regular_file(ignored) && is_text(entry->path()))
         inside.push_back(entry->path());
       if (inside.size() > most_files)
         throw launch::Failure(

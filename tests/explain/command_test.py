@@ -118,6 +118,7 @@ class Explain(unittest.TestCase):
                 packed = pack(packer, HEALTHY) + pack(packer, FAILED)
                 os.mkdir(packer)
                 Path(packer, "job").write_bytes(packed)
+                Path(packer, "core.7").write_bytes(pack(packer, Path("/bin/sh").read_bytes()))
                 for finding in (first_finding(f"{packer}/job"), first_finding(packer),
                                 first_finding(text=packed)):
                     self.assertEqual(finding["evidence"][0]["line"], 5)
