@@ -17,7 +17,9 @@ Pattern structure_pattern() {
   std::string source(frame_start_pattern);
   for (const std::vector<std::string_view>& words :
        {signal_words(), error_words(), {own_name, ctest_start}}) {
-    for (const std::string_view word : words) source += '|' + Pattern::quoted(word);
+    for (const std::string_view word : words) {
+      for (const std::string& shape : shapes_of_phrase(word)) source += '|' + Pattern::quoted(shape);
+    }
   }
   return Pattern(source);
 }

@@ -1,6 +1,7 @@
 // The forms in which messages are compared.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,11 @@ inline std::string shape_of(std::string_view message) {
   std::string shape;
   find_shape(message, shape);
   return shape;
+}
+
+// Those that it can have within a message, where it may start inside a number.
+inline std::set<std::string> shapes_of_phrase(std::string_view phrase) {
+  return {shape_of(phrase), shape_of('0' + std::string(phrase)).substr(1)};
 }
 
 }  // namespace mpimedic::diagnose

@@ -4,7 +4,6 @@
 #include <re2/set.h>
 
 #include <algorithm>
-#include <set>
 
 #include "diagnose/rules/message_text.hpp"
 #include "diagnose/rules/rules.hpp"
@@ -21,12 +20,6 @@ RE2::Options filter_options(bool literal) {
   options.set_literal(literal);
   options.set_max_mem(std::int64_t{48} << 20);
   return options;
-}
-
-// The phrase may also start inside a number.
-std::set<std::string> shapes_of_phrase(std::string phrase) {
-  std::ranges::replace(phrase, '\n', ' ');
-  return {shape_of(phrase), shape_of('0' + phrase).substr(1)};
 }
 
 }  // namespace
@@ -49,6 +42,7 @@ PatternFilter::PatternFilter(const std::vector<std::string_view>& expressions) {
   std::vector<std::string> phrases;
   compiled_->expressions.Compile(&phrases);
   for (std::size_t phrase = 0; phrase < phrases.size(); ++phrase) {
+    std::ranges::replace(phrases[phrase], '\n', ' ');
     for (const std::string& shape : shapes_of_phrase(phrases[phrase])) {
       compiled_->shapes.Add(shape, nullptr);
       compiled_->phrase_of_shape.push_back(static_cast<int>(phrase));

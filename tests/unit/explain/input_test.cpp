@@ -173,6 +173,13 @@ TEST(Input, APatternNeedsNoLongWord) {
   EXPECT_EQ(verdict(rules, repeated("E12 7\n", 100) + "e12 pump"), "a certain");
 }
 
+TEST(Input, AReportMayFollowAProgressLineThatHasNoNewline) {
+  const Rules rules =
+      rules_of(cause("a", 95, "crash = {signal = 'abrt'}") + cause("b", 95, "match = 'bad tank'"));
+  EXPECT_EQ(verdict(rules, "step 100Aborted (core dumped)"), "a certain");
+  EXPECT_EQ(verdict(rules, "step 100Bad tank"), "b certain");
+}
+
 TEST(Input, RanksAreFolded) {
   std::string log;
   for (int rank = 2999; rank >= 0; --rank)
