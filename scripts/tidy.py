@@ -24,7 +24,8 @@ def fingerprint(tidy: str, entry: dict[str, str]) -> str:
     words = shlex.split(entry["command"])
     del words[words.index("-o"):words.index("-o") + 2]
     included = shlex.split(output_of(*words, "-M", folder=entry["directory"]).replace("\\\n", " "))[1:]
-    parts = [output_of(tidy, "--version"), output_of(tidy, "--dump-config", entry["file"], "--"), *words[:-1],
+    settings = output_of("git", "grep", "--untracked", "", "--", "*.clang-tidy", folder=str(SOURCE))
+    parts = [output_of(tidy, "--version"), settings, *words[:-1],
              *(Path(entry["directory"], file).read_text(errors="replace") for file in included)]
     # The same in every clone.
     return hashlib.sha256("\0".join(parts).replace(str(SOURCE), "").encode()).hexdigest()
