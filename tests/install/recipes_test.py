@@ -8,11 +8,12 @@ from support import SOURCE
 CONDA = (SOURCE / "packaging/conda/recipe.yaml").read_text()
 SPACK = (SOURCE / "packaging/spack_repo/mpimedic/packages/mpimedic/package.py").read_text()
 # By what the build asks CMake for: the names in conda-forge and in Spack.
-NAMES = {"CLI11": ("cli11", "cli11"), "dw": ("elfutils", "elfutils"), "fmt": ("fmt", "fmt"),
+NAMES = {"CLI11": ("cli11", "cli11"), "dw": ("elfutils", "elfutils"), "elfutils": ("elfutils", "elfutils"),
+         "fmt": ("fmt", "fmt"), "LibArchive": ("libarchive", "libarchive"),
          "nlohmann_json": ("nlohmann_json", "nlohmann-json"), "PkgConfig": ("pkg-config", "pkgconfig"),
-         "pugixml": ("pugixml", "pugixml"), "RE2": ("re2", "re2"), "ZLIB": ("zlib", "zlib-api"),
-         "LibArchive": ("libarchive", "libarchive"), "utf8": ("utfcpp", "utf8cpp"),
-         "sodium": ("libsodium", "libsodium"), "tomlplusplus": ("tomlplusplus", "tomlplusplus")}
+         "pugixml": ("pugixml", "pugixml"), "RE2": ("re2", "re2"), "sodium": ("libsodium", "libsodium"),
+         "tomlplusplus": ("tomlplusplus", "tomlplusplus"), "utf8": ("utfcpp", "utf8cpp"),
+         "ZLIB": ("zlib", "zlib-api")}
 
 
 class Recipes(unittest.TestCase):
