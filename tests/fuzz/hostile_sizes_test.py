@@ -65,14 +65,14 @@ class HostileSizes(unittest.TestCase):
         for text, words in (
             ("a = " + "[\n" * MEBIBYTE, "nested"),
             ("[a" + ".a" * MEBIBYTE + "]", "line is longer"),
-            (cause("'" + "(" * 2000 + "abc" + ")" * 2000 + "'"), "literal characters"),
+            (cause("'" + "(" * 2000 + "a*" + ")" * 2000 + "'"), "needs no text"),
             (cause("'abc(((x{99}){99}){99})'"), "repetition"),
             (cause("[" + "'abc',\n" * 100_000 + "]"), "5000 patterns"),
         ):
             self.expect("explain --rules FILE", "version = 1\n" + text, 2, words)
 
     def test_job_files(self) -> None:
-        self.expect("run --dry-run srun --multi-prog /dev/zero", "", 125, "no plain text")
+        self.expect("run --dry-run srun --multi-prog /dev/zero", "", 125, "not plain text")
         self.expect("run --dry-run srun --multi-prog FILE", "#" * 65 * MEBIBYTE, 125, "larger than 64 MiB")
         self.expect("run --dry-run jsrun --erf_input FILE", "rank: 0" + ",0" * 20 * MEBIBYTE, 125,
                     "longer than 1 MiB")

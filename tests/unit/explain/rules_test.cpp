@@ -3,6 +3,7 @@
 
 #include "diagnose/rules/message_text.hpp"
 #include "diagnose/rules/rule_book.hpp"
+#include "diagnose/stack/classifier.hpp"
 #include "unit/explain/support.hpp"
 
 namespace explain_test {
@@ -119,6 +120,23 @@ TEST(Fixes, NoneThatIsBuiltInSpeaksOfAnotherVendor) {
       for (const Fix& fix : advice) EXPECT_FALSE(words.find(fix.text)) << gpu << ": " << fix.text;
     }
   }
+}
+
+TEST(Fixes, OfferRomioOnlyWhereOpenMpiHasIt) {
+  const Rules rules = Rules::parse(Rules::built_in_files());
+  const auto offers_it = [&rules](const std::string& version) {
+    return std::ranges::any_of(rules.fixes("mpiio-sharedfp", {"openmpi", version}),
+                               [](const Fix& fix) { return has(fix.text, "OMPI_MCA_io=^ompio"); });
+  };
+  EXPECT_TRUE(offers_it("5.0.7"));
+  EXPECT_FALSE(offers_it("6.0.0"));
+}
+
+TEST(FrameRules, GiveMpiAllOfItsLibraries) {
+  const Rules rules = Rules::parse(Rules::built_in_files());
+  for (const char* path : {"/lib/libopen_mpi.so.0", "/lib/libcollectives.so.3", "/lib/libmxm.so.2"})
+    EXPECT_EQ(owner_of_library(rules.book().frames, path), Owner::mpi) << path;
+  EXPECT_NE(owner_of_library(rules.book().frames, "/opt/openmpi/libsolver.so"), Owner::mpi);
 }
 
 TEST(SetupRules, ReadALogOrAnyText) {
