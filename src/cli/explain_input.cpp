@@ -67,7 +67,8 @@ bool is_text(const std::filesystem::path& file) {
   if (is_packed(start)) {
     try {
       unpack(start, more, [&unpacked](std::string_view text) {
-        if ((unpacked += text).size() >= telling_bytes) throw Enough();
+        unpacked += text;
+        if (unpacked.size() >= telling_bytes) throw Enough();
       });
     } catch (const Enough&) {
       unpacked.resize(telling_bytes);

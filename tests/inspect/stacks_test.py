@@ -129,7 +129,7 @@ class Harmless(LiveJobTest):
             self.release(launcher)
 
     def test_what_is_no_job_is_refused(self) -> None:
-        for arguments, cause in (("", "needs either"), ("x1", "no process id"),
+        for arguments, cause in (("", "needs either"), ("x1", "not a process id"),
                                  ("99999999", "no process 99999999"),
                                  ("$$", "found no MPI rank"), ("--watch 0 $$", "from 1 to")):
             done = self.shell(f"mpimedic inspect {arguments}; exit")

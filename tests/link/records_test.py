@@ -3,6 +3,7 @@ import json
 import os
 import re
 import unittest
+from pathlib import Path
 
 from scratch import BUILD, SIMULATOR, Done, ScratchTest
 from two_nodes import BOTH_NODES, IN_CLUSTER, set_up_two_nodes
@@ -26,14 +27,17 @@ class LinkTest(ScratchTest):
         self.script("bin/to-log", 'exec "$@" >>log 2>&1')
 
     def run_job(self, job: str, options: str = "") -> Done:
-        for old in self.here.glob("log*"):
+        for old in self.logs():
             old.unlink()
         done = self.shell(f"{self.before} mpimedic run {options} --report report.json -- {job}")
         print(f"The log:\n{self.log()}")
         return done
 
+    def logs(self) -> list[Path]:
+        return [*self.here.glob("log*"), *self.here.glob("ranks/*/*/*")]
+
     def log(self) -> str:
-        return "".join(path.read_text() for path in self.here.glob("log*"))
+        return "".join(path.read_text() for path in self.logs())
 
     def findings(self) -> list[tuple[str, str]]:
         report = json.loads((self.here / "report.json").read_text())
@@ -71,7 +75,8 @@ class Redirected(LinkTest):
 
     def test_by_the_launcher(self) -> None:
         if os.environ["MPI_NAME"] == "ompi5":
-            files = f"--output file={self.here}/log:nocopy"
+            # With file=, its PMIx writes nothing into a folder that is there already.
+            files = f"--output dir={self.here}/ranks:nocopy"
         elif IS_OPEN_MPI:
             files = "--xml-file log"
         else:
