@@ -123,6 +123,8 @@ class Watch {
   }
 
   void report_at_signal() {
+    // From here on it is our handler that holds the rank still, and a precaution would tell of that.
+    if (precaution_ms_ > 0) precaution_ms_ = std::max(precaution_ms_, 6 * longest_tick_ms);
     look(0);
     report_position(Occasion::signal, state(), still_ms_, effort_ != Effort::none, settings().under_run);
     wait_until_run_has_records();
