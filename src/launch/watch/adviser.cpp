@@ -5,6 +5,7 @@
 
 #include "diagnose/causes.hpp"
 #include "diagnose/finding_text.hpp"
+#include "diagnose/rules/rule_book.hpp"
 #include "launch/system/failure.hpp"
 #include "record/cells.hpp"
 #include "record/gpu_software.hpp"
@@ -75,8 +76,11 @@ bool Adviser::tells_of_failure(std::string_view output) {
 std::vector<diagnose::Finding> Adviser::findings_in(std::string_view output,
                                                     const diagnose::LiveClues& live) {
   if (output.empty() && live.lines.empty()) return {};
-  diagnose::Diagnosis diagnosis =
-      analyse(std::string(output) + '\n' + live.lines, {.setup = {.signs = live.signs}, .failed = true});
+  auto signs = live.signs;
+  // A rank that fails inside MPI_Init has not told of its limit.
+  if (surroundings_ && surroundings_->limits_addresses()) signs.emplace(diagnose::sign::memory_limited);
+  diagnose::Diagnosis diagnosis = analyse(std::string(output) + '\n' + live.lines,
+                                          {.setup = {.signs = std::move(signs)}, .failed = true});
   setup_ = diagnosis.setup;
   // `complete` knows more of where the job ran.
   for (diagnose::Finding& finding : diagnosis.findings) {

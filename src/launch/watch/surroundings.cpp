@@ -79,6 +79,11 @@ void Surroundings::add_to(diagnose::Setup& setup) const {
     setup.variables.push_back(fmt::format("TMPDIR={}", folder));
 }
 
+bool Surroundings::limits_addresses() const {
+  const auto limit = ranks_.limits.find("ulimit -v");
+  return limit != ranks_.limits.end() && limit->second != "unlimited";
+}
+
 std::string Surroundings::answer_to(const std::string& cause) const {
   namespace id = diagnose::cause;
   for (const auto& [limited, limit] : {std::pair{id::stack_overflow, "ulimit -s"},

@@ -17,6 +17,7 @@ class Surroundings {
   Surroundings(Command command, const Grammar* launcher, const GuardOptions& options, RankSetup ranks);
 
   void add_to(diagnose::Setup& setup) const;
+  bool limits_addresses() const;
   // Answers its `confirm` step where that is a look at a limit or a file system, and takes away the advice to
   // use `run`.
   void adapt(diagnose::Finding& finding) const;
