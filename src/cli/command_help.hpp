@@ -128,7 +128,7 @@ inline constexpr CommandHelp check_help{
 inline constexpr CommandHelp explain_help{
     "explain",
     "Name the cause and the fix from a job's output",
-    "Names the cause and the fix from a job's output. The files, plain or gzip, and those in a folder are "
+    "Names the cause and the fix from a job's output. The files, plain or packed, and those in a folder are "
     "taken as one job. With "
     "none, or with -, it reads standard input. A report of `run` is printed again.",
     "[FILE ...]",
