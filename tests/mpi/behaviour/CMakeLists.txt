@@ -36,7 +36,9 @@ add_guard_test(threads PROGRAM behaviour SETUPS host guarded RANKS 2 3 VARIANTS_
                ARGS --threads --gtest_filter=Threads*)
 add_guard_test(direct PROGRAM behaviour SETUPS guarded RANKS 3 ONCE EVERY_MPI_IN_CI 3 LAST
                VENDORS_IN_CI guarded.3 SIMULATORS amd-7 intel-opaque intel-high ARGS --gtest_filter=Direct*)
+# Staged sums are compared with MPI's own, and MPICH 5 would add in another order after some calls.
 add_guard_test(team PROGRAM behaviour SETUPS guarded RANKS 4 ONCE EVERY_MPI_IN_CI 4
+               ENV MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD=100000
                VENDORS_IN_CI guarded.4 SIMULATORS amd-7 intel-opaque intel-high ARGS --gtest_filter=Team.*)
 add_guard_test(absent_rank PROGRAM behaviour SETUPS guarded RANKS 4 ONCE VENDORS guarded.4
                ARGS --gtest_filter=TeamWithAbsentRank.*)

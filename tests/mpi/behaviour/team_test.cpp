@@ -350,11 +350,9 @@ TEST_F(Team, AFailingDriverGivesAnErrorOrTheRightSum) {
     bool happened = true;
     for (int nth = 1; happened; ++nth) {
       const Sum sum(memory);
-      // MPICH 5 adds in another order once a communicator has had some dozens of sums.
-      const Communicator young = Communicator::duplicate(comm);
       std::optional<driver::InjectedFailure> failure;
       if (rank() == nth % 2) failure.emplace(driver::Role::any, (nth + 1) / 2, driver::Fault::passing);
-      EXPECT_EQ(sum.to_all(has_kernels() ? comm : young), MPI_SUCCESS) << nth;
+      EXPECT_EQ(sum.to_all(comm), MPI_SUCCESS) << nth;
       happened = on_any_rank(failure && failure->happened()) || nth % 2 == 1;
       failure.reset();
       EXPECT_TRUE(is_right(sum)) << nth;
