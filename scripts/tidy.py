@@ -20,19 +20,23 @@ def output_of(*words: str, folder: str | None = None) -> str:
     return subprocess.run(words, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def fingerprint(tidy: str, entry: dict[str, str]) -> str:
+def checks_of(tidy: str) -> list[str]:
+    return [output_of(tidy, "--version"),
+            output_of("git", "grep", "--untracked", "", "--", "*.clang-tidy", folder=str(SOURCE))]
+
+
+def fingerprint(checks: list[str], entry: dict[str, str]) -> str:
     words = shlex.split(entry["command"])
     del words[words.index("-o"):words.index("-o") + 2]
     included = shlex.split(output_of(*words, "-M", folder=entry["directory"]).replace("\\\n", " "))[1:]
-    settings = output_of("git", "grep", "--untracked", "", "--", "*.clang-tidy", folder=str(SOURCE))
-    parts = [output_of(tidy, "--version"), settings, *words[:-1],
+    parts = [*checks, *words[:-1],
              *(Path(entry["directory"], file).read_text(errors="replace") for file in included)]
     # The same in every clone.
     return hashlib.sha256("\0".join(parts).replace(str(SOURCE), "").encode()).hexdigest()
 
 
-def passes(tidy: str, database: Path, cache: Path, entry: dict[str, str]) -> bool:
-    mark = cache / fingerprint(tidy, entry)
+def passes(tidy: str, database: Path, cache: Path, checks: list[str], entry: dict[str, str]) -> bool:
+    mark = cache / fingerprint(checks, entry)
     if mark.exists():
         return True
     done = subprocess.run([tidy, "--quiet", "-p", database, entry["file"]], text=True, errors="replace",
@@ -50,8 +54,9 @@ def main() -> int:
     files = [os.path.abspath(file) for file in (database / "files.txt").read_text().splitlines() if file]
     if unknown := [file for file in files if file not in entries]:
         sys.exit(f"tidy.py: this build does not compile {', '.join(unknown)}")
+    checks = checks_of(tidy)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(lambda file: passes(tidy, database, cache, entries[file]), files))
+        verdicts = list(pool.map(lambda file: passes(tidy, database, cache, checks, entries[file]), files))
     return 0 if all(verdicts) else 1
 
 
