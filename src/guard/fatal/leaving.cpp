@@ -10,6 +10,7 @@
 #include "guard/fatal/last_output.hpp"
 #include "guard/fatal/memory_limit.hpp"
 #include "guard/fatal/mpi_error.hpp"
+#include "guard/process/serving_thread.hpp"
 #include "record/mpi_variables.hpp"
 #include "record/threads.hpp"
 #include "record/writing.hpp"
@@ -64,12 +65,8 @@ void flush_fortran_units() {
     return nullptr;
   };
   set_flushing(true);
-  if (const std::optional<pthread_t> thread = record::start_thread(flush_units, flush)) {
-    timespec deadline{};
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    ++deadline.tv_sec;
-    pthread_timedjoin_np(*thread, nullptr, &deadline);
-  }
+  if (const std::optional<pthread_t> thread = record::start_thread(flush_units, flush))
+    join_within(*thread, 1);
   set_flushing(false);
 }
 

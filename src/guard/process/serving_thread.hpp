@@ -8,6 +8,9 @@
 
 namespace mpimedic::guard {
 
+// Gives whether the thread has ended.
+bool join_within(pthread_t thread, int seconds);
+
 // It is stopped at exit, since no thread of ours may be in the driver when that shuts down. So the object
 // must never be destroyed.
 class ServingThread {
@@ -19,6 +22,9 @@ class ServingThread {
   bool stop();
 
  private:
+  bool ask_to_stop();
+  void stop_at_exit();
+
   const char* name_ = nullptr;
   std::function<void()> serve_, wake_;
   pthread_t thread_{};

@@ -1,5 +1,5 @@
 # The guard as a guest in a process: beside profilers, plugins, child processes and unusual MPIs.
-foreach(program busy_loader exchange fork late_driver last_message plugin_host session_threads sessions)
+foreach(program busy_loader exchange exit_in_handler fork late_driver last_message plugin_host session_threads sessions)
   add_mpi_program(${program} SOURCES ${program}.c LIBRARIES program_support)
 endforeach()
 
@@ -22,6 +22,8 @@ target_link_libraries(no_mpi PRIVATE program_support)
 add_program_test(profiler MPIS ${MPIMEDIC_MPIS} COMMAND test-profiler)
 add_program_test(fork MPIS ${MPIMEDIC_MPIS} COMMAND test-fork)
 add_program_test(late_driver MPIS ${MPIMEDIC_MPIS} COMMAND test-late-driver $<TARGET_FILE:plugin>)
+add_program_test(exit_in_handler MPIS ompi4 COMMAND test-exit-in-handler)
+add_program_test(exit_in_handler FULL MPIS ompi5 COMMAND test-exit-in-handler)
 # The MPICH family does not finish them, also on the host.
 add_program_test(last_message MPIS ompi4 ompi5 COMMAND test-last-message)
 add_program_test(plugin MPIS ${MPIMEDIC_MPIS} ENV RANKS=2
