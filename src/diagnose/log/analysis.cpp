@@ -36,6 +36,9 @@ bool is_own(std::string_view lower) {
   return lower.starts_with("mpimedic:") || holds(lower, " mpimedic: ") || holds(lower, "mpimedic@");
 }
 
+// Looser than `is_own`, for a line whose prefix is not known yet.
+bool may_be_own(std::string_view line) { return holds(line, "mpimedic:") || holds(line, "mpimedic@"); }
+
 std::vector<ConditionRole> roles_in(const RuleBook& book) {
   std::vector<ConditionRole> roles;
   roles.reserve(book.conditions.size());
@@ -43,7 +46,7 @@ std::vector<ConditionRole> roles_in(const RuleBook& book) {
     roles.push_back(condition.is_clue ? ConditionRole::clue : ConditionRole::setup);
   for (const auto& [id, conditions] : book.signs) {
     // A program's own heading may be a comment.
-    if (id == "carried-on") continue;
+    if (id == sign::at_work) continue;
     for (const ConditionId condition : conditions)
       roles[condition] = id == sign::failed ? ConditionRole::failure : ConditionRole::sign;
   }
@@ -147,7 +150,7 @@ class LogAnalysis::Reader {
         find_wrapped(examined_, joined_until);
       }
       if (may_tell || std::ranges::any_of(wrapped_, [this](const Wrapped& one) { return is_here(one); })) {
-        examine(examined_);
+        examine();
         shape.had_news = shown_.may_be_news;
       }
       if (examined_ + 1 == joined_until) wrapped_.clear();
@@ -172,8 +175,8 @@ class LogAnalysis::Reader {
     prefix_ = CommonPrefix(sample);
   }
 
-  void examine(std::size_t index) {
-    const std::string_view text = text_of(index);
+  void examine() {
+    const std::string_view text = text_of(examined_);
     const Prefixed whole = strip_prefixes(text);
     const std::string_view rest = prefix_.strip(text);
     Prefixed bare = rest.size() < whole.message.size() ? strip_prefixes(rest) : whole;
@@ -181,25 +184,28 @@ class LogAnalysis::Reader {
     if (bare.process == 0) bare.process = whole.process;
     const ScriptText script = std::max(script_text_in(bare.message), script_text_in(whole.message));
     shown_ = {};
-    if (bare.message.size() < whole.message.size() && !bare.message.empty() && !holds(text, "mpimedic:") &&
-        !holds(text, "mpimedic@"))
-      examine(index, bare, script, Reading::bare);
-    examine(index, whole, script, Reading::whole);
+    if (bare.message.size() < whole.message.size() && !bare.message.empty() && !may_be_own(text))
+      examine(bare, script, Reading::bare);
+    examine(whole, script, Reading::whole);
     for (const Wrapped& wrapped : wrapped_) {
       if (is_here(wrapped)) record(wrapped);
     }
-    const SeenLine line{position_of(index), text, bare, shown_.ranks};
+    const SeenLine line{position_of(examined_), text, bare, shown_.ranks};
     if (shown_.is_error && !shown_.is_harmless && script == ScriptText::none) {
       shown_.is_failure ? errors_.add_failure(line) : errors_.add(line);
     }
   }
 
-  void examine(std::size_t index, const Prefixed& prefixed, ScriptText script, Reading reading) {
-    SeenLine line{position_of(index), text_of(index), prefixed, {}};
+  // ctest's labels are the numbers of its tests.
+  int rank_label(const Prefixed& prefixed) const {
+    return under_ctest_ && prefixed.bare_label ? -1 : prefixed.rank;
+  }
+
+  void examine(const Prefixed& prefixed, ScriptText script, Reading reading) {
+    SeenLine line{position_of(examined_), text_of(examined_), prefixed, {}};
     const MessageShape& shape = matcher_.look_at(line.prefixed.message);
     under_ctest_ = under_ctest_ || shape.starts_ctest;
-    if (under_ctest_ && line.prefixed.bare_label) line.prefixed.rank = -1;
-    const int label = line.prefixed.rank;
+    const int label = line.prefixed.rank = rank_label(prefixed);
     line.ranks = label >= 0 ? RankRange{label, label} : ranks_at(line.prefixed.message, shape.rank_at);
     shown_.may_be_news = shown_.may_be_news || may_be_news(shape);
     if (shape.names_mpimedic && take_own(line)) return;
@@ -231,9 +237,7 @@ class LogAnalysis::Reader {
 
   // What rules a line out may stand in the part that was taken for a prefix.
   bool is_ruled_out_by_prefix(const LineTest& test, const SeenLine& line) const {
-    const Patterns& unless = rules_.book().conditions[test.condition].unless;
-    if (test.near || unless.empty() || !is_wanted(test, line)) return false;
-    return any_found_in(unless, folded(line.text));
+    return is_wanted(test, line) && matcher_.is_excluded(test, folded(line.text));
   }
 
   bool add_to_crash(const MessageShape& shape, const SeenLine& line) {
@@ -292,9 +296,7 @@ class LogAnalysis::Reader {
     Messages messages;
     for (std::size_t at = start; at < end; ++at) {
       const std::string_view message = read(at, reading).message;
-      if (message.empty() || holds(text_of(at), "mpimedic:") || holds(text_of(at), "mpimedic@") ||
-          script_text_in(message) != ScriptText::none)
-        continue;
+      if (message.empty() || may_be_own(text_of(at)) || script_text_in(message) != ScriptText::none) continue;
       messages.indices.push_back(at);
       messages.texts.push_back(message);
     }
@@ -325,7 +327,7 @@ class LogAnalysis::Reader {
       (text += ' ') += more;
       (message += '\n') += more;
     }
-    const int label = under_ctest_ && first.bare_label ? -1 : first.rank;
+    const int label = rank_label(first);
     const RankRange ranks = label >= 0 ? RankRange{label, label} : ranks_at(text, rank_offset(text));
     record(*wrapped.test, {position_of(wrapped.first), text, {message}, ranks});
   }

@@ -22,9 +22,9 @@ class Conditions {
   const Setup& setup() const { return setup_; }
   // Empty if the condition does not hold.
   std::optional<Grounds> grounds(ConditionId id);
+  const std::optional<Grounds>& sign_grounds(const std::string& name);
 
  private:
-  const std::optional<Grounds>& sign_grounds(const std::string& name);
   std::optional<Grounds> crash_grounds(const CrashTest& test) const;
   void add_context(const SignTest& signs, Grounds& grounds);
 

@@ -54,6 +54,9 @@ class Matcher {
   std::string_view lower();
   bool matches(const LineTest& test);
 
+  // By an `unless` of the test's condition.
+  bool is_excluded(const LineTest& test, std::string_view lower) const;
+
   // `first` and `last` are indices of `messages`, which follow each other in the log.
   std::vector<WrappedMatch> wrapped_matches(std::span<const std::string_view> messages) const;
 
@@ -61,7 +64,6 @@ class Matcher {
   template <class Shape>
   std::pair<Shape&, bool> find_or_add(std::unordered_map<std::size_t, Shape>& known, std::string_view text);
   void describe(MessageShape& shape);
-  bool is_excluded(const LineTest& test, std::string_view lower) const;
 
   const RuleBook& book_;
   Pattern structure_;  // in the shape of each line that is read without a rule: signals, frames and errors

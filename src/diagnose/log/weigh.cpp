@@ -41,6 +41,15 @@ struct Candidate {
 };
 using Candidates = std::vector<Candidate>;
 
+// A helper of the job script may fail without harm to the program that comes after it.
+bool is_outlived(const Candidate& candidate, Conditions& conditions) {
+  const std::optional<Grounds>& work = conditions.sign_grounds(sign::at_work);
+  return work && conditions.sign_grounds(sign::finished) &&
+         std::ranges::all_of(candidate.supports, [&work](const Support& support) {
+           return support.grounds.start.file == work->start.file && support.grounds.start < work->start;
+         });
+}
+
 Candidate assess(const std::string& id, const Cause& cause, Conditions& conditions) {
   Candidate candidate{id};
   double against = 0;
@@ -60,6 +69,7 @@ Candidate assess(const std::string& id, const Cause& cause, Conditions& conditio
   candidate.standing = candidate.score = score - against;
   if (candidate.score >= likely_score) candidate.confidence = Confidence::likely;
   if (std::min(candidate.score, strongest) >= certain_score) candidate.confidence = Confidence::certain;
+  if (!cause.job_may_finish && is_outlived(candidate, conditions)) candidate.limit(Confidence::possible);
   return candidate;
 }
 

@@ -319,7 +319,7 @@ class Builder {
   }
 
   void add_cause(const Entry& entry) {
-    entry.allow_only("id summary confirm explains clue fix");
+    entry.allow_only("id summary confirm explains job_may_finish clue fix");
     const std::string id = id_of(entry, "id");
     refer(Kind::summary, {id}, entry, "id");
     Cause& cause = book_.causes[id];
@@ -328,6 +328,7 @@ class Builder {
       cause.confirm = std::move(text);
     const Names explains = refer(Kind::cause, entry.texts("explains"), entry, "explains");
     cause.explains.insert(cause.explains.end(), explains.begin(), explains.end());
+    cause.job_may_finish |= entry.flag("job_may_finish").value_or(false);
     for (const Entry& clue : entry.tables("clue")) cause.clues.push_back(clue_of(clue));
     for (const Entry& fix : entry.tables("fix")) cause.fixes.push_back(fix_of(fix));
   }

@@ -17,6 +17,9 @@ namespace mpimedic::diagnose {
 namespace sign {
 inline constexpr const char* crashed = "crashed";
 inline constexpr const char* failed = "failed";
+// The rules define these two.
+inline constexpr const char* at_work = "at-work";
+inline constexpr const char* finished = "finished";
 // What only a live job shows.
 inline constexpr const char* no_rank_crashed = "no-rank-crashed";
 inline constexpr const char* first_failure_known = "first-failure-known";
@@ -119,6 +122,7 @@ struct Cause {
   std::string summary;
   std::string confirm;
   Names explains;
+  bool job_may_finish = false;
   std::vector<Clue> clues;
   std::vector<FixRule> fixes;
 };

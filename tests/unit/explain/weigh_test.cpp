@@ -29,6 +29,18 @@ TEST(Weigh, AWarningCountsOnlyIfTheJobFailed) {
   EXPECT_EQ(diagnose(rules, "low tide\nlow fuel\ngave up").findings.at(0).harmless.at(0).line.line, 1U);
 }
 
+TEST(Weigh, AJobThatStartsAfterACauseAndFinishesHasOutlivedIt) {
+  const Rules rules =
+      rules_of("[[sign]]\nid = 'at-work'\nmatch = 'step'\n[[sign]]\nid = 'finished'\nmatch = 'done'\n" +
+               cause("fatal", 95, "match = 'flames'") +
+               cause("lasting", 95, "match = 'drag'", "job_may_finish = true"));
+  EXPECT_EQ(verdict(rules, "flames\nstep\ndone"), "fatal possible");
+  EXPECT_EQ(verdict(rules, "step\nflames\ndone"), "fatal certain");
+  EXPECT_EQ(verdict(rules, "flames\nstep"), "fatal certain");
+  EXPECT_EQ(verdict(rules, "flames\ndone"), "fatal certain");
+  EXPECT_EQ(verdict(rules, "drag\nstep\ndone"), "lasting certain");
+}
+
 TEST(Weigh, ConditionsNarrowAClue) {
   const Rules rules = rules_of(
       "[[sign]]\nid = 'rain'\nmatch = 'rain'\n[[sign]]\nid = 'snow'\nmatch = 'snow'\n[[sign]]\nid = "
