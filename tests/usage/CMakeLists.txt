@@ -15,4 +15,6 @@ add_scratch_test(advice-gpus advice_test.py SimulatedGpus FULL MPIS mpich4 ompi5
 add_scratch_test(advice-two-nodes advice_test.py TwoNodes FULL MPIS ompi4 mpich4)
 add_scratch_test(advice-lammps advice_test.py Lammps FULL MPIS ompi4 NEEDS /usr/bin/lmp)
 add_scratch_test(advice-gromacs advice_test.py Gromacs FULL MPIS ompi4 NEEDS /usr/bin/gmx_mpi)
+# Ranks that yield as they wait give their CPU to the background work too.
+run_last(programs.advice programs.advice-gpus programs.advice-two-nodes programs.advice-lammps programs.advice-gromacs)
 add_scratch_test(ticket ticket_test.py MPIS mpich4)
