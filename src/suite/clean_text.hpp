@@ -9,13 +9,11 @@
 
 namespace mpimedic::suite {
 
-inline std::string clean_line(std::string_view text) { return diagnose::printable(text); }
-
 inline std::string clean_lines(std::string_view text) {
   std::string lines;
   for (std::string_view line : launch::split(text, "\n")) {
     if (line.ends_with('\r')) line.remove_suffix(1);
-    lines += clean_line(line) + '\n';
+    lines += diagnose::printable(line) + '\n';
   }
   lines.pop_back();
   return lines;

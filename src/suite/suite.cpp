@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "diagnose/printable.hpp"
 #include "diagnose/wording.hpp"
 #include "launch/process/job_process.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/preload.hpp"
 #include "launch/system/program_search.hpp"
-#include "suite/clean_text.hpp"
 #include "suite/files.hpp"
 #include "suite/hook/protocol.hpp"
 #include "suite/mode_run.hpp"
@@ -49,11 +49,11 @@ SuitePlan plan_suite(const SuiteOptions& options) {
   if (!ctest) throw Failure("there is no ctest on PATH; it comes with CMake");
 
   CtestSettings settings = read_ctest_settings(build);
-  if (!options.submit_url.empty()) settings["SubmitURL"] = clean_line(options.submit_url);
+  if (!options.submit_url.empty()) settings["SubmitURL"] = diagnose::printable(options.submit_url);
   if (options.submit && submit_url_in(settings).empty())
     throw Failure("the project names no server to submit to; give --submit-url URL");
   const std::string& given = options.build_name.empty() ? settings["BuildName"] : options.build_name;
-  const std::string name = clean_line(given.empty() ? build.filename().native() : given);
+  const std::string name = diagnose::printable(given.empty() ? build.filename().native() : given);
   SuitePlan plan{
       options, fs::absolute(*ctest), build, read_ctest_options(options.ctest_words, build), settings, name};
   if (plan.ctest_options.reruns_failed) plan.last_failures = failures_to_rerun(options.output, build);
@@ -70,7 +70,8 @@ SuiteOutcome store(const std::vector<ModeResult>& results, const Problems& probl
     write_private_file(output / OutputFolder::json, outcome.json);
     write_private_file(output / OutputFolder::page, comparison_page(comparison, problems, plan.build_name));
     if (!comparison.rows.empty())
-      outcome.text += fmt::format("All results: {}\n", clean_line((output / OutputFolder::page).native()));
+      outcome.text +=
+          fmt::format("All results: {}\n", diagnose::printable((output / OutputFolder::page).native()));
   } catch (const Failure& failure) {
     outcome.problems.emplace_back(failure.what());
   }

@@ -4,6 +4,7 @@
 #include "check/judge/library.hpp"
 #include "check/judge/verdicts.hpp"
 #include "check/judge/wording.hpp"
+#include "diagnose/ascii.hpp"
 #include "diagnose/causes.hpp"
 #include "launch/system/text.hpp"
 #include "record/gpu_software.hpp"
@@ -77,7 +78,8 @@ class LayerJudge {
     if (mpi == "spectrum")
       return value_of("OMPI_MCA_pml_pami_enable_cuda") == true ? "" : "the launcher was not given -gpu";
     // From version 3 on, MVAPICH has no MV2_ variables, and also takes MPICH's.
-    if (mpi == "mvapich" && checkup_.setup.version >= "3")
+    if (std::string_view version = checkup_.setup.version;
+        mpi == "mvapich" && diagnose::take_number(version) >= 3)
       return value_of("MPIR_CVAR_ENABLE_GPU") == true ? "" : unless_on("MVP_ENABLE_GPU");
     if (mpi == "mvapich")
       return value_of("MVP_ENABLE_GPU") == true ? "" : unless_on(mvapich_switches[checkup_.vendor()]);

@@ -10,6 +10,7 @@
 #include "launch/line/options.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/text.hpp"
+#include "record/ranges.hpp"
 
 namespace mpimedic::check {
 namespace {
@@ -18,11 +19,9 @@ namespace protocol = record::probe;
 
 // "all", or ranges such as "0-3,7".
 bool includes(std::string_view ranks, int rank) {
-  return ranks == "all" || std::ranges::any_of(launch::split(ranks, ","), [rank](std::string_view range) {
-           const auto ends = launch::split(range, "-");
-           return launch::parse_number<int>(ends.front()) <= rank &&
-                  rank <= launch::parse_number<int>(ends.back());
-         });
+  bool is_included = ranks == "all";
+  record::for_each_range(ranks, [&](int first, int last) { is_included |= first <= rank && rank <= last; });
+  return is_included;
 }
 
 // Makes this rank's changes to the process, and returns the task as it applies to this rank.

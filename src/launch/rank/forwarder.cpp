@@ -178,7 +178,7 @@ void Forwarder::answer(std::string_view question, const std::function<bool(const
     if (handler_) handler_(asked);
   } catch (const std::exception& error) {
     // The rank would die with its keeper.
-    send(record_line(event::Note{.text = std::string("mpimedic could not look at the ranks of one node:  ") +
+    send(record_line(event::Note{.text = std::string("mpimedic could not look at the ranks of one node: ") +
                                          error.what()}));
   }
 }

@@ -1,10 +1,11 @@
 #include "launch/system/memory_cgroup.hpp"
-#include "record/system.hpp"
-#include "record/text.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
+
+#include "record/system.hpp"
+#include "record/text.hpp"
 
 namespace mpimedic::launch {
 namespace {

@@ -7,6 +7,7 @@
 #include "diagnose/causes.hpp"
 #include "diagnose/job/job_diagnosis.hpp"
 #include "diagnose/job/job_findings.hpp"
+#include "diagnose/printable.hpp"
 #include "suite/clean_text.hpp"
 
 namespace mpimedic::suite {
@@ -39,7 +40,7 @@ Finding not_run_finding(const TestResult& result) {
 void fail_for_start(TestResult& result, const std::string& why) {
   result.failed_by_us = !is_failure(result.verdict);
   result.verdict = Verdict::failed;
-  result.reason = clean_line(why);
+  result.reason = diagnose::printable(why);
   result.findings = {
       plain_finding(diagnose::cause::program_not_executable, Confidence::certain, result.reason)};
 }
@@ -102,8 +103,10 @@ void Judge::judge(TestResult& result, const StepFacts& step, const LoggedTest& l
   result.used_gpu = facts.gpu_used;
   if (result.output.empty()) result.output = clean_lines(logged.failed_output);
   for (const GpuSite& site : step.sites)
-    result.sites.push_back({clean_line(look_up_(site.site)), clean_line(site.call), clean_line(site.memory)});
-  for (const diagnose::Message& note : facts.notes.messages) result.notes.push_back(clean_line(note.text));
+    result.sites.push_back({diagnose::printable(look_up_(site.site)), diagnose::printable(site.call),
+                            diagnose::printable(site.memory)});
+  for (const diagnose::Message& note : facts.notes.messages)
+    result.notes.push_back(diagnose::printable(note.text));
   if (!result.had_step && result.verdict != Verdict::not_run && result.verdict != Verdict::skipped)
     result.notes.emplace_back("it ran without the guard, since its program was not there when ctest started");
 

@@ -4,9 +4,9 @@
 
 #include <set>
 
+#include "diagnose/printable.hpp"
 #include "launch/system/text.hpp"
 #include "record/system.hpp"
-#include "suite/clean_text.hpp"
 #include "suite/embedded.hpp"
 #include "suite/files.hpp"
 #include "suite/hook/protocol.hpp"
@@ -90,7 +90,7 @@ void write_ctest_folder(const fs::path& folder, const fs::path& build, CtestSett
   settings.try_emplace("Site", record::host_name());
   settings["BuildDirectory"] = folder;
   // So that ctest gives the tests' paths from there, as it would in the build.
-  settings["SourceDirectory"] = clean_line(build.native());
+  settings["SourceDirectory"] = diagnose::printable(build.native());
   std::string text;
   for (const auto& [key, value] : settings) text += fmt::format("{}: {}\n", key, value);
   write_private_file(folder / settings_name, text);
@@ -118,10 +118,10 @@ std::vector<ListedTest> read_index(const fs::path& folder, const fs::path& build
     if (fields.size() != 4) break;
     const fs::path directory = fs::path(from_hex(fields[1])).lexically_relative(build);
     const std::string name = from_hex(fields[2]);
-    TestResult blank{tests.size() + 1, clean_line(name),
-                     clean_line(directory == "." ? "." : "./" + directory.native())};
+    TestResult blank{tests.size() + 1, diagnose::printable(name),
+                     diagnose::printable(directory == "." ? "." : "./" + directory.native())};
     blank.occurrence = ++occurrences[{blank.directory, blank.name}];
-    blank.awaited_program = clean_line(from_hex(fields[3]));
+    blank.awaited_program = diagnose::printable(from_hex(fields[3]));
     tests.push_back({std::move(blank), name});
   }
   return tests;

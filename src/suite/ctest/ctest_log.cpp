@@ -6,8 +6,8 @@
 #include <map>
 #include <utility>
 
+#include "diagnose/printable.hpp"
 #include "launch/process/output_sample.hpp"
-#include "suite/clean_text.hpp"
 #include "suite/ctest/step_words.hpp"
 
 namespace mpimedic::suite {
@@ -136,7 +136,7 @@ std::vector<TestResult> results_so_far(const LoggedTests& logged, const fs::path
     result.verdict = verdict_named(word);
     result.seconds = seconds;
     result.had_step = true;
-    if (result.verdict != Verdict::passed) result.reason = clean_line(word + detail);
+    if (result.verdict != Verdict::passed) result.reason = diagnose::printable(word + detail);
     result.ended_badly = is_failure(result.verdict) && !launch::contains(detail, "regular expression");
     results.try_emplace(result.number, result);
   }

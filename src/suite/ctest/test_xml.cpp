@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "diagnose/finding_text.hpp"
+#include "diagnose/printable.hpp"
 #include "launch/system/failure.hpp"
 #include "launch/system/posix.hpp"
 #include "suite/clean_text.hpp"
@@ -65,7 +66,7 @@ void read_verdict(Node test, TestResult& result) {
     reason = code == "Failed" ? fmt::format("exit status {}", measurement(test, "Exit Value").child_value())
                               : code;
   }
-  result.reason = clean_line(reason);
+  result.reason = diagnose::printable(reason);
   result.ended_badly =
       !code.empty() && (code != "Failed" || measurement(test, "Exit Value").text().as_int() != 0);
 }
@@ -157,7 +158,8 @@ std::string TestXml::text_for_cdash(const std::vector<TestResult>& results) {
     const Node test = document_->tests.at(result.number).node;
     remove_step(test);
     if (!result.findings.empty())
-      set_measurement(test, "Diagnosis", clean_line(diagnose::finding_header(result.findings.front())));
+      set_measurement(test, "Diagnosis",
+                      diagnose::printable(diagnose::finding_header(result.findings.front())));
     if (!result.failed_by_us) continue;
     test.attribute("Status") = "failed";
     set_measurement(test, "Exit Code", "Failed");

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "diagnose/finding_text.hpp"
+#include "diagnose/printable.hpp"
 #include "suite/clean_text.hpp"
 #include "suite/write/writers.hpp"
 
@@ -25,8 +26,9 @@ void add_case(pugi::xml_node suite, const TestResult& test, const std::string& b
     node.append_child("skipped").append_attribute("message") = test.reason.c_str();
   if (is_failure(test.verdict)) {
     pugi::xml_node failure = node.append_child("failure");
-    failure.append_attribute("message") = clean_line(diagnose::finding_header(test.findings.front())).c_str();
-    failure.append_attribute("type") = clean_line(test.findings.front().cause).c_str();
+    failure.append_attribute("message") =
+        diagnose::printable(diagnose::finding_header(test.findings.front())).c_str();
+    failure.append_attribute("type") = diagnose::printable(test.findings.front().cause).c_str();
     failure.text() = clean_lines(test.reason + '\n' + diagnose::findings_text(test.findings, "")).c_str();
   }
   node.append_child("system-out").text() = test.output.c_str();
