@@ -12,7 +12,8 @@ add_guard_test_program(rma_io ON_MVAPICH SOURCES
 
 set(ordinary --gtest_filter=-FaultSweep.*:Threads.*:ClaimedGpuSupport.*:LazyLock.*:HeldPut.*:NativeOrigin.*)
 add_guard_test(rma_io PROGRAM rma_io SETUPS guarded RANKS 2 3 EVERY_MPI_IN_CI 2 ON_MVAPICH guarded.2
-               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3 SIMULATORS amd-5 amd-7 intel-opaque ARGS ${ordinary})
+               VENDORS_IN_CI guarded.2 VENDORS guarded-direct.3
+               SIMULATORS amd-5 amd-7 amd-readable intel-opaque intel-readable ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS host RANKS 3 ARGS ${ordinary})
 add_guard_test(rma_io PROGRAM rma_io SETUPS mixed RANKS 2 ARGS ${ordinary})
 add_guard_test(fault_sweep PROGRAM rma_io SETUPS guarded RANKS 2

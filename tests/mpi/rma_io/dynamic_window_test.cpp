@@ -65,16 +65,10 @@ Bytes bytes_at(const Buffer& buffer, std::ptrdiff_t offset = 0) {
   return {image.begin() + buffer.origin() + offset, image.begin() + buffer.origin() + offset + few};
 }
 
-bool cpu_reads(const void* address) {
-  std::array<int, 2> ends{};
-  EXPECT_EQ(pipe(ends.data()), 0);
-  const bool readable = write(ends[1], address, 1) == 1;
-  for (const int end : ends) close(end);
-  return readable;
-}
-
 // What the CPU can do with device memory that is not attached.
-bool is_as_the_driver_made_it(const Buffer& buffer) { return cpu_reads(buffer.data()) == !driver::wanted(); }
+bool is_as_the_driver_made_it(const Buffer& buffer) {
+  return cpu_reads(buffer.data()) == cpu_reads_device_memory();
+}
 
 TEST(DynamicWindow, ServesEveryKindOfMemoryAndOfEpoch) {
   for (const Memory memory : {Memory::device, Memory::pool, Memory::managed, Memory::pinned}) {
@@ -234,6 +228,7 @@ TEST(DynamicWindow, OtherCallsStillUseTheGpu) {
 
 TEST(DynamicWindow, ABrokenDriverDoesNotMakeItHostMemory) {
   NEEDS_SIMULATOR();
+  SKIP_UNLESS(!cpu_reads_device_memory(), "needs a region with a shadow");
   const Window window = Window::dynamic(Window::no_locks);
   const Buffer buffer(Memory::device, few);
   const Region region(window, buffer.data());
@@ -321,6 +316,7 @@ void expect_refusal(const Buffer& buffer, const char* reason) {
 
 TEST(DynamicWindow, IsRefusedByNameWhereTheDriverUsesTheAddresses) {
   NEEDS_SIMULATOR();
+  SKIP_UNLESS(!cpu_reads_device_memory(), "needs a region with a shadow");
   const Buffer buffer(Memory::device, 3 << 20);
   ASSERT_EQ(mprotect(static_cast<char*>(page_of(buffer)) + getpagesize(), 1, PROT_READ), 0);
   expect_refusal(buffer, "does not keep those addresses empty");
@@ -363,6 +359,7 @@ TEST(DynamicWindow, ServesARegionAboveTheLimitOnFileSizes) {
 
 TEST(DynamicWindow, HasTheSeparateModelAndFollowsNoLocks) {
   NEEDS_SIMULATOR();
+  SKIP_UNLESS(!cpu_reads_device_memory(), "needs a region with a shadow");
   const Window window = Window::dynamic(Window::no_locks);
   const Buffer buffer(Memory::device, few);
   const Region region(window, buffer.data());

@@ -279,7 +279,7 @@ TEST(PassiveGpuWindow, CopiesOnlyWhatOriginsOnItsNodeAccess) {
   with_lock(next_rank(), created, [&] { put_and_flush(mark_of(rank()), next_rank(), size / 2, created); });
   with_lock(next_rank(), dynamic, [&] { get_and_flush(next_rank(), attached, dynamic); });
   MPI_Barrier(MPI_COMM_WORLD);
-  EXPECT_EQ(driver::counters().bytes_to_host - fetched, 2 * few);
+  EXPECT_EQ(driver::counters().bytes_to_host - fetched, cpu_reads_device_memory() ? few : 2 * few);
   expect_free_calls();
   EXPECT_TRUE(holds(buffer, mark_of(previous_rank()), size / 2));
   MPI_Win_detach(dynamic, buffer.data());

@@ -1,7 +1,11 @@
 #include "mpi/rma_io/window.hpp"
 
-#include <array>
+#include <unistd.h>
 
+#include <array>
+#include <stdexcept>
+
+#include "mpi/support/buffer.hpp"
 #include "mpi/support/world.hpp"
 
 namespace mpimedic::test {
@@ -115,6 +119,20 @@ void with_lock(int target, MPI_Win window, const std::function<void()>& operatio
   MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window);
   operations();
   MPI_Win_unlock(target, window);
+}
+
+bool cpu_reads(const void* address) {
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0) throw std::runtime_error("no pipe");
+  const bool readable = write(ends[1], address, 1) == 1;
+  for (const int end : ends) close(end);
+  return readable;
+}
+
+bool cpu_reads_device_memory() {
+  // Too large to share a page with an attached region.
+  static const bool reads = cpu_reads(Buffer(Memory::device, 3 << 20).data());
+  return reads;
 }
 
 }  // namespace mpimedic::test

@@ -46,6 +46,10 @@ void run_epoch(
 // Runs the operations under an exclusive lock, and synchronises nothing else.
 void with_lock(int target, MPI_Win window, const std::function<void()>& operations);
 
+bool cpu_reads(const void* address);
+// Then a dynamic window takes it as it is.
+bool cpu_reads_device_memory();
+
 // Then windows cannot expose managed memory as it is.
 inline bool managed_memory_moves_by_signal() { return std::string_view(driver::runtime().name()) == "intel"; }
 
