@@ -22,10 +22,10 @@ add_check_test(table Healthy CI ompi4 ompi5 mpich4 mpich5 mpich5-abi impi FULL m
 add_check_test(table OwnMpi CI mpich4 FULL ompi4 ompi5 mpich5 impi mvapich)
 add_check_test(table NoGpuSupport CI mpich4 FULL ompi4 ompi5 mpich5 mpich5-abi impi mvapich)
 add_check_test(table Faults FULL mpich4 ompi5)
-add_check_test(table Terminal CI mpich4)
+add_check_test(table Terminal FULL mpich4)
 add_check_test(table Interrupt CI ompi4 mpich4 FULL ompi5 mpich5 impi)
 
-add_check_test(identity Scripts CI mpich4 FULL ompi4 ompi5 mpich5 impi)
+add_check_test(identity Scripts FULL mpich4 ompi4 ompi5 mpich5 impi)
 add_check_test(identity Strangers CI mpich4 FULL ompi4 ompi5 mpich5 impi)
 add_check_test(identity Refusals CI mpich4 FULL ompi5)
 
@@ -42,14 +42,14 @@ add_check_test(profile Routes CI mpich4)
 add_check_test(profile ParameterFile FULL ompi4)
 add_check_test(profile Switches FULL mpich4)
 add_check_test(profile Spectrum FULL mpich4)
-add_check_test(profile Compare CI mpich4)
+add_check_test(profile Compare FULL mpich4)
 
 add_check_test(proof FaultyMpi CI mpich4)
-add_check_test(proof SoundMpi CI mpich4)
-add_check_test(effort GpuAwareMpi CI mpich4)
+add_check_test(proof SoundMpi FULL mpich4)
+add_check_test(effort GpuAwareMpi FULL mpich4)
 
-add_check_test(vendor Choice CI mpich4 FULL ompi5)
-add_check_test(vendor ReadableMemory CI mpich4 FULL ompi4 ompi5 mpich5 impi)
+add_check_test(vendor Choice FULL mpich4 ompi5)
+add_check_test(vendor ReadableMemory FULL mpich4 ompi4 ompi5 mpich5 impi)
 add_check_test(vendor RocmSwitch CI mpich4)
 add_check_test(vendor PlainMpi FULL ompi4 ompi5 mpich4 mpich5 impi)
 

@@ -5,4 +5,6 @@ set_tests_properties(explain.command PROPERTIES LABELS cli TIMEOUT 120)
 
 file(GLOB casebooks CONFIGURE_DEPENDS ../logs/recorded/*.txt ../logs/composed/*.txt)
 set(wrapped ${MPIMEDIC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/wrapped_test.py $<TARGET_FILE:mpimedic>)
-add_test(NAME explain.wrapped COMMAND ${wrapped} 16 ${casebooks})
+add_test(NAME explain.wrapped COMMAND ${wrapped} 61 ${casebooks})
+add_test(NAME explain.wrapped-more COMMAND ${wrapped} 16 ${casebooks})
+set_tests_properties(explain.wrapped-more PROPERTIES LABELS full)

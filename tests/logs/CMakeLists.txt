@@ -9,7 +9,7 @@ add_test(NAME logs.casebooks COMMAND ${check} --cover ${PROJECT_SOURCE_DIR}/rule
 set_tests_properties(logs.casebooks PROPERTIES LABELS logs)
 
 add_test(NAME logs.help_topics COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/help_topics.py $<TARGET_FILE:mpimedic>)
-set_tests_properties(logs.help_topics PROPERTIES LABELS logs SKIP_RETURN_CODE 77)
+set_tests_properties(logs.help_topics PROPERTIES LABELS "logs;full" SKIP_RETURN_CODE 77)
 
 if(NOT MPIMEDIC_GFORTRAN)
   message(STATUS "Left out: provoking failures needs gfortran")

@@ -31,8 +31,8 @@ foreach(mpi IN LISTS MPIMEDIC_MPIS)
                ${compare} 3 guarded guarded-direct guarded-no-ipc mixed guarded-killed)
   set_property(TEST ${mpi}.differential.variants.3 APPEND PROPERTY LABELS full)
 endforeach()
-thin_out_in_ci(differential.3)
 thin_out_in_ci(differential.routes.3)
+only_on_one_mpi_in_ci(differential.3)
 
 add_vendor_tests(differential.2 IN_CI COMMAND ${compare} 2 guarded guarded-direct
                  SIMULATORS amd-5 amd-7 amd-no-sdma amd-readable intel-opaque intel-readable all-vendors)
