@@ -12,12 +12,13 @@ enum { window_bytes = 32 << 20, chosen_status = 7 };
 
 static int aborts;
 
-// Not allowed, but what many programs do at their time limit, after they have written a checkpoint.
+// NOLINTBEGIN(bugprone-signal-handler): many programs do so at their time limit, after a checkpoint
 static void leave(int signal_number) {
   poll(NULL, 0, 100);
   if (aborts) MPI_Abort(MPI_COMM_WORLD, chosen_status);
   exit(signal_number == SIGALRM ? chosen_status : 1);
 }
+// NOLINTEND(bugprone-signal-handler)
 
 int main(int argc, char** argv) {
   CHECK(argc == 3);
