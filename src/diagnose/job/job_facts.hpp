@@ -60,7 +60,8 @@ struct JobFacts {
   // Counts of processes: a rank number repeats when a job spawns, or a script starts several jobs.
   std::uint64_t attached = 0;    // started MPI under the guard
   std::uint64_t unfinished = 0;  // of those, sent no summary
-  std::uint64_t unseen = 0;      // belong to the job, by its size, but said nothing
+  std::uint64_t unseen = 0;      // belong to the job, by its size, but have not attached
+  std::uint64_t starting = 0;    // of those, were last heard of as they entered MPI_Init
 
   std::string library;           // its own words for its name and version
   std::string foreign_launcher;  // names a launcher and a library of different families

@@ -14,7 +14,8 @@ namespace {
 // Whether the ranks' own words show that each has finished, or that one has chosen to end the job.
 bool no_rank_has_crashed(const JobFacts& facts) {
   const Deaths& deaths = facts.deaths;
-  if (facts.attached == 0 || facts.unseen > 0 || !deaths.crashes.empty() || deaths.has_handled_fault)
+  if (facts.attached == 0 || facts.unseen > facts.starting || !deaths.crashes.empty() ||
+      deaths.has_handled_fault)
     return false;
   // A shell passes on its last command's signal in its status.
   const auto is_fault = [](const RankEnding& ending) {

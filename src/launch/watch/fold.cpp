@@ -36,7 +36,7 @@ std::optional<std::string> Fold::add(const RankRecord& record) {
     if (note->cannot_stage) facts_.cannot_stage = true;
     return add_message(facts_.notes, record);
   }
-  if (const auto init = record.as<event::Init>()) add_init(*init);
+  if (const auto init = record.as<event::Init>()) add_init(record.rank, *init);
   if (const auto start = record.as<event::Start>()) facts_.foreign_launcher = start->text;
   if (const auto attach = record.as<event::Attach>()) add_attach(record.rank, *attach);
   if (const auto native = record.as<event::Native>()) add_native(record.rank, *native);
@@ -51,6 +51,7 @@ diagnose::JobFacts Fold::facts() const {
   for (const auto& [rank, running] : running_by_rank_) facts.unfinished += running;
   if (!attached_ranks_.empty() && largest_size_ > attached_ranks_.size()) {
     facts.unseen = largest_size_ - attached_ranks_.size();
+    facts.starting = guarded_ranks_.size() - attached_ranks_.size();
   }
   // A rank that crashed sent no totals, but each of its native records stands for a call.
   facts.gpu.native_calls = std::max(facts.gpu.native_calls, native_records_);
@@ -68,7 +69,8 @@ void Fold::add_gpu_use(const event::GpuUse& use) {
   if (use.other_gpu) facts_.has_other_gpu = true;
 }
 
-void Fold::add_init(const event::Init& init) {
+void Fold::add_init(int rank, const event::Init& init) {
+  guarded_ranks_.insert(rank);
   facts_.reached_init = true;
   facts_.library = init.text;
 }
@@ -78,6 +80,7 @@ void Fold::add_attach(int rank, const event::Attach& attach) {
   facts_.library = attach.text;
   ++running_by_rank_[rank];
   attached_ranks_.insert(rank);
+  guarded_ranks_.insert(rank);
   largest_size_ = std::max<std::uint64_t>(largest_size_, std::max(attach.size, 0));
   if (attach.abi == "mpich") facts_.mpi_has_mpich_abi = true;
   facts_.claimed_gpus |= attach.claims_gpu;

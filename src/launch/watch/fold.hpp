@@ -29,7 +29,7 @@ class Fold {
 
  private:
   void add_gpu_use(const event::GpuUse& use);
-  void add_init(const event::Init& init);
+  void add_init(int rank, const event::Init& init);
   void add_attach(int rank, const event::Attach& attach);
   void add_native(int rank, const event::Native& native);
   void add_summary(int rank, const event::Summary& summary);
@@ -40,6 +40,7 @@ class Fold {
   DeathFold deaths_;
   std::map<int, std::uint64_t> running_by_rank_;  // processes that have attached and sent no summary yet
   diagnose::RankSet attached_ranks_;
+  diagnose::RankSet guarded_ranks_;  // those, and the ones that have only entered MPI_Init
   std::uint64_t largest_size_ = 0;
   std::uint64_t native_records_ = 0;
 };

@@ -61,6 +61,16 @@ TEST_F(Deaths, TheClockAndNotTheOrderOfArrivalSaysWhoWasFirst) {
   EXPECT_EQ(causes(), "stack-overflow/certain/0,2 first=2");
 }
 
+TEST_F(Deaths, ARankThatIsKilledInsideMpiInitWouldHaveToldOfACrash) {
+  fold = {};
+  hear("attach rank=1 size=2 claims_gpu=0");
+  hear("abort rank=1 call=MPI_Abort time=10 code=7");
+  output = "bash: line 1: 18039 Segmentation fault      tool";
+  EXPECT_NE(causes().find("stack-overflow/possible"), std::string::npos);
+  hear("init rank=0");
+  EXPECT_EQ(causes().find("stack-overflow"), std::string::npos);
+}
+
 TEST_F(Deaths, TheKernelRefusesIntelsSharedMemoryAsItDoesDeviceMemory) {
   hear("native rank=1 call=MPI_Send memory=managed gpus=4");
   output = "process_vm_readv: Bad address";
