@@ -1,5 +1,6 @@
 #include "guard/direct/socket.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -36,6 +37,14 @@ bool reach(decltype(&connect) call, int descriptor, const SocketName& name) {
 }  // namespace
 
 Socket::Socket() : Socket(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {}
+
+// A program that has closed a standard descriptor may put a file there at any time, which we would then
+// close.
+Socket::Socket(int descriptor) : descriptor_(descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return;
+  descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+}
 
 Socket::~Socket() {
   if (descriptor_ >= 0) close(descriptor_);

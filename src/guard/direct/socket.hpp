@@ -15,7 +15,7 @@ struct SocketName {
 class Socket {
  public:
   Socket();
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  explicit Socket(int descriptor);
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
   ~Socket();
